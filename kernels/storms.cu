@@ -1,0 +1,161 @@
+// Energy storms, with the reference's exact bits. The host defines THREADS and MAX_SUSPECTS.
+//
+// Why it is fast:
+// - A block keeps its cells in registers through all the storms. It also computes a halo of one
+//   cell per storm, so blocks never meet and the layer never touches global memory.
+// - Particles are broadcast from shared memory; nothing else is loaded in the hot loop.
+// - One hardware rsqrt yields both the correctly rounded root and the correctly rounded
+//   quotient: 13 instructions a pair, where sqrtf and `/` take about 30.
+
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+constexpr int STAGED = 1024;  // particles held in shared memory at a time
+
+// a / divisor, correctly rounded if `reciprocal` is: an estimate, its remainder, a correction.
+__device__ float quotient(float a, float divisor, float reciprocal) {
+    const float estimate = a * reciprocal;
+    return fmaf(fmaf(-estimate, divisor, a), reciprocal, estimate);
+}
+
+struct Root {
+    float value, reciprocal;
+};
+
+// One Newton step each from the hardware's approximation of 1 / sqrt(distance).
+__device__ Root fast_root(float distance) {
+    float rough;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(distance));
+    const float guess = distance * rough;
+    const float root = fmaf(fmaf(-guess, guess, distance), 0.5f * rough, guess);
+    return {root, fmaf(fmaf(-root, rough, 1.0f), rough, rough)};
+}
+
+// The proof that the fast path is exact below `reach`, in two steps. First, list the distances
+// whose root or reciprocal is not the correctly rounded one. suspects[0] counts them.
+extern "C" __global__ void find_suspects(u32 *suspects, u32 *reach) {
+    const u32 distance = blockIdx.x * THREADS + threadIdx.x + 1;
+    const Root root = fast_root(distance);
+    if (root.value == sqrtf(distance) && root.reciprocal == 1.0f / root.value) return;
+    const u32 slot = atomicAdd(suspects, 1) + 1;
+    if (slot <= MAX_SUSPECTS) suspects[slot] = distance;
+    else atomicMin(reach, distance);
+}
+
+// Then divide every possible significand by each suspect's root.
+extern "C" __global__ void try_suspects(const u32 *suspects, u32 *reach) {
+    const float a = __uint_as_float(0x3f800000 | (blockIdx.x * THREADS + threadIdx.x));
+    for (u32 slot = 1; slot <= min(suspects[0], MAX_SUSPECTS); slot++) {
+        const u32 distance = suspects[slot];
+        const Root root = fast_root(distance);
+        const bool wrong = quotient(a, root.value, root.reciprocal) != a / sqrtf(distance);
+        if (wrong && distance < *reach) atomicMin(reach, distance);
+    }
+}
+
+// Adds a storm's particles, in order. Cell c of a thread is at `first + c * THREADS + threadIdx.x`.
+template <int CELLS>
+__device__ void strike(float (&cells)[CELLS], const int2 *particles, u32 count, int first, u32 size,
+                       u32 reach) {
+    __shared__ __align__(16) float2 staged[STAGED];  // offset from `first`, amplitude
+    for (u32 done = 0; done < count; done += STAGED) {
+        const int batch = min(count - done, STAGED);
+        bool far = false;
+        for (int i = threadIdx.x; i < batch; i += THREADS) {
+            const int2 particle = particles[done + i];
+            const long long offset = (long long)particle.x - first;
+            far |= llabs(offset) + CELLS * THREADS >= reach;
+            staged[i] = make_float2(offset, particle.y * 1000.0f / size);
+        }
+        if (!__syncthreads_or(far)) {
+#pragma unroll(CELLS == 1 ? 32 : CELLS <= 3 ? 8 : 4)
+            for (int i = 0; i < batch; i++) {
+                const float2 particle = staged[i];
+#pragma unroll
+                for (int c = 0; c < CELLS; c++) {
+                    const float offset = c * THREADS + threadIdx.x;
+                    const Root root = fast_root(fabsf(particle.x - offset) + 1.0f);
+                    cells[c] += quotient(particle.y, root.value, root.reciprocal);
+                }
+            }
+        } else {
+#pragma unroll 1
+            for (int i = 0; i < batch; i++) {
+                const int position = particles[done + i].x;
+#pragma unroll
+                for (int c = 0; c < CELLS; c++) {
+                    const u32 distance = __sad(position, (u32)first + c * THREADS + threadIdx.x, 1);
+                    cells[c] += staged[i].y / sqrtf(distance);
+                }
+            }
+        }
+        __syncthreads();
+    }
+}
+
+// Positive floats order like their bits, so one atomicMax finds the highest, then leftmost, peak.
+__device__ u64 pack(float value, u32 position) {
+    return (u64)__float_as_uint(value) << 32 | ~position;
+}
+
+// Runs storms `first_storm` to `end_storm`, of `storm_count`, on this block's cells. `spans` gives
+// each storm's first particle and their number. Only passes in between read or write a layer.
+template <int CELLS>
+__device__ void pass(const int2 *particles, const ulonglong2 *spans, u32 first_storm, u32 end_storm,
+                     u32 storm_count, u32 size, u32 reach, const float *before, float *after,
+                     u64 *peaks) {
+    constexpr int WINDOW = CELLS * THREADS;
+    __shared__ float struck[WINDOW], relaxed[WINDOW];
+    const int halo = end_storm - first_storm + 1;
+    const int first = blockIdx.x * (WINDOW - 2 * halo) - halo;
+
+    // Cells left of the layer wrap round to huge positions, so `< size` excludes them too.
+    auto slot = [](int c) { return c * THREADS + (int)threadIdx.x; };
+    auto position = [&](int c) { return (u32)first + slot(c); };
+    auto interior = [&](int c) { return position(c) - 1 < size - 1 && position(c) + 1 < size; };
+    auto owned = [&](int c) { return slot(c) >= halo && slot(c) < WINDOW - halo; };
+
+    float cells[CELLS];
+#pragma unroll
+    for (int c = 0; c < CELLS; c++)
+        cells[c] = first_storm > 0 && position(c) < size ? before[position(c)] : 0.0f;
+
+    for (u32 storm = first_storm; storm < end_storm; storm++) {
+        strike(cells, particles + spans[storm].x, spans[storm].y, first, size, reach);
+
+#pragma unroll
+        for (int c = 0; c < CELLS; c++) struck[slot(c)] = cells[c];
+        __syncthreads();
+#pragma unroll
+        for (int c = 0; c < CELLS; c++) {
+            const int k = slot(c);
+            if (interior(c) && k > 0 && k < WINDOW - 1)
+                cells[c] = quotient(struck[k - 1] + cells[c] + struck[k + 1], 3.0f, 1.0f / 3.0f);
+            relaxed[k] = cells[c];
+        }
+        __syncthreads();
+
+        u64 best = 0;
+#pragma unroll
+        for (int c = 0; c < CELLS; c++) {
+            const int k = slot(c);
+            if (owned(c) && interior(c) && cells[c] > fmaxf(fmaxf(relaxed[k - 1], relaxed[k + 1]), 0.0f))
+                best = max(best, pack(cells[c], position(c)));
+        }
+        if (best != 0) atomicMax(&peaks[storm], best);
+    }
+
+#pragma unroll
+    for (int c = 0; c < CELLS; c++)
+        if (end_storm < storm_count && owned(c) && position(c) < size) after[position(c)] = cells[c];
+}
+
+#define PASS(CELLS)                                                                             \
+    extern "C" __global__ void __launch_bounds__(THREADS, 2) pass_##CELLS(                      \
+        const int2 *particles, const ulonglong2 *spans, u32 first_storm, u32 end_storm,         \
+        u32 storm_count, u32 size, const u32 *reach, const float *before, float *after,         \
+        u64 *peaks) {                                                                           \
+        pass<CELLS>(particles, spans, first_storm, end_storm, storm_count, size, *reach, before, \
+                    after, peaks);                                                              \
+    }
+PASS(1) PASS(2) PASS(3) PASS(4) PASS(5) PASS(6) PASS(7) PASS(8)

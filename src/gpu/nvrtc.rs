@@ -1,0 +1,160 @@
+//! NVIDIA's run-time compiler. cudarc's own binding misses `libnvrtc.so.13` and yields only PTX,
+//! which a driver older than the compiler refuses; a CUBIN loads on both.
+
+use std::env;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+
+use libloading::{Library, Symbol};
+
+use super::Kernel;
+use crate::support::error::{Context, Error, Result};
+
+const LIBRARY_NAMES: [&str; 3] = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"];
+/// Bit-identical results need every rounding to happen where the source says.
+const OPTIONS: [&str; 2] = ["--std=c++17", "--fmad=false"];
+
+type Program = *mut c_void;
+type Strings = *const *const c_char;
+type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+type Create = unsafe extern "C" fn(
+    *mut Program,
+    *const c_char,
+    *const c_char,
+    c_int,
+    Strings,
+    Strings,
+) -> c_int;
+type Compile = unsafe extern "C" fn(Program, c_int, Strings) -> c_int;
+type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
+type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
+type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+
+pub struct Nvrtc {
+    library: Library,
+    /// Such as "13.0".
+    pub version: String,
+}
+
+impl Nvrtc {
+    pub fn find() -> Result<Self> {
+        if let Some(chosen) = env::var_os("PODIUM_NVRTC").filter(|path| !path.is_empty()) {
+            return Self::open(Path::new(&chosen)).cannot("use PODIUM_NVRTC");
+        }
+        let mut candidates = search_folders()
+            .into_iter()
+            .flat_map(|folder| LIBRARY_NAMES.map(|name| folder.join(name)));
+        candidates
+            .find_map(|path| Self::open(&path).ok())
+            .ok_or_else(|| {
+                Error::failure(
+                    "NVRTC was not found; install the CUDA toolkit or set PODIUM_NVRTC to libnvrtc.so",
+                )
+            })
+    }
+
+    fn open(path: &Path) -> Result<Self, String> {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: the library is NVRTC by its name or the user's word, and `Version` is the
+        // signature that nvrtc.h gives.
+        let opened = unsafe {
+            Library::new(path.as_os_str()).and_then(|library| {
+                library.get::<Version>("nvrtcVersion")?(&mut major, &mut minor);
+                Ok(library)
+            })
+        };
+        Ok(Self {
+            library: opened.map_err(|_| format!("{} is not a usable NVRTC", path.display()))?,
+            version: format!("{major}.{minor}"),
+        })
+    }
+
+    /// All that decides the compiler's output, besides source and architecture.
+    pub fn identity(&self) -> String {
+        format!("{} {OPTIONS:?}", self.version)
+    }
+
+    /// Compiles to a CUBIN for `sm_<architecture>`.
+    pub fn compile(&self, kernel: &Kernel, architecture: u32) -> Result<Vec<u8>> {
+        let text = |text: &str| CString::new(text).cannot("pass text to NVRTC");
+        let (source, name) = (text(&kernel.source)?, text(kernel.name)?);
+        let target = format!("--gpu-architecture=sm_{architecture}");
+        let options = OPTIONS.into_iter().chain([target.as_str()]).map(text);
+        let options = options.collect::<Result<Vec<_>>>()?;
+        let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        let mut program = null_mut();
+        // SAFETY: the types are the signatures in nvrtc.h, the strings outlive the calls, and
+        // `program` is used only between its creation and its destruction.
+        unsafe {
+            let create = self.symbol::<Create>("nvrtcCreateProgram")?;
+            let compile = self.symbol::<Compile>("nvrtcCompileProgram")?;
+            let destroy = self.symbol::<Destroy>("nvrtcDestroyProgram")?;
+            if create(
+                &mut program,
+                source.as_ptr(),
+                name.as_ptr(),
+                0,
+                null(),
+                null(),
+            ) != 0
+            {
+                return Err(Error::failure("NVRTC could not create a program"));
+            }
+            let compiled = compile(program, pointers.len() as c_int, pointers.as_ptr()) == 0;
+            let product = self.fetch(program, if compiled { "CUBIN" } else { "ProgramLog" });
+            destroy(&mut program);
+            if compiled {
+                return product;
+            }
+            Err(Error::failure(format_args!(
+                "NVRTC {} cannot compile {} for sm_{architecture}:\n{}",
+                self.version,
+                kernel.name,
+                String::from_utf8_lossy(&product?).trim_end_matches(['\0', '\n'])
+            )))
+        }
+    }
+
+    /// # Safety
+    /// `program` must be alive.
+    unsafe fn fetch(&self, program: Program, product: &str) -> Result<Vec<u8>> {
+        // SAFETY: both pairs of getters have these signatures, and the buffer has the size asked for.
+        unsafe {
+            let mut size = 0;
+            let sized =
+                self.symbol::<GetSize>(&format!("nvrtcGet{product}Size"))?(program, &mut size);
+            let mut bytes = vec![0; size];
+            let get = self.symbol::<GetBytes>(&format!("nvrtcGet{product}"))?;
+            if sized != 0 || get(program, bytes.as_mut_ptr()) != 0 {
+                return Err(Error::failure(format_args!("NVRTC gave no {product}")));
+            }
+            Ok(bytes)
+        }
+    }
+
+    /// # Safety
+    /// `T` must be the function's signature.
+    unsafe fn symbol<T>(&self, name: &str) -> Result<Symbol<'_, T>> {
+        // SAFETY: the caller vouches for `T`.
+        unsafe { self.library.get(name) }.cannot(format_args!("find {name} in NVRTC"))
+    }
+}
+
+/// Toolkits that the user points to, then the loader's own path, then the usual place.
+fn search_folders() -> Vec<PathBuf> {
+    let named = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let beside_nvcc = env::split_paths(&path)
+        .filter(|folder| folder.join("nvcc").is_file())
+        .map(|folder| folder.join(".."));
+    named
+        .chain(beside_nvcc)
+        .filter(|root| root.is_absolute())
+        .flat_map(|root| [root.join("lib64"), root.join("lib")])
+        .chain([PathBuf::new(), PathBuf::from("/usr/local/cuda/lib64")])
+        .collect()
+}

@@ -1,0 +1,17 @@
+//! The built-in problems. They know nothing of the judge; see docs/adding-a-problem.md.
+
+mod answer_key;
+mod built_in;
+mod engine;
+mod storms;
+
+pub use answer_key::{AnswerKey, Rule, Token, Tolerance};
+pub use built_in::{Argument, BuiltIn, Registered, parse_words, typed};
+pub use engine::{Engine, EngineChoice, Variant};
+
+pub const ALL: &[&dyn Registered] = &[&storms::Storms];
+
+pub fn find(name: &str) -> Option<&'static dyn Registered> {
+    let named = |problem: &&dyn Registered| problem.name().eq_ignore_ascii_case(name);
+    ALL.iter().copied().find(named)
+}

@@ -1,0 +1,143 @@
+//! A storm's answer, and the other answers that honest rounding can give.
+
+use fearless_simd::{Level, dispatch};
+
+use super::input::Scenario;
+use super::tiles::{self, Cell, Observer, Threads};
+use super::tuned::Tuned;
+use crate::problems::{AnswerKey, Rule, Token, Tolerance};
+use crate::support::error::Result;
+
+/// The default, position 0 and value 0, is the answer when there is no peak.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Peak {
+    pub position: usize,
+    pub value: f64,
+}
+
+pub fn result_line(peaks: &[Peak]) -> String {
+    let pairs = peaks
+        .iter()
+        .map(|peak| format!("{} {:.6}", peak.position, peak.value));
+    Vec::from_iter(pairs).join(" ")
+}
+
+/// The cells that stand above both neighbours and above `floor`.
+fn peaks_above<C: Cell>(floor: f64, cells: &[C]) -> impl Iterator<Item = usize> {
+    let is_peak = |near: &[C]| (near[1] > near[0]) & (near[1] > near[2]);
+    // Most stretches of a large layer have no peak, and this test has no branches to vectorise.
+    let any =
+        dispatch!(Level::new(), _ => cells.windows(3).fold(false, |any, near| any | is_peak(near)));
+    let searched = if any { cells } else { &[] };
+    let indexed = (1..).zip(searched.windows(3));
+    indexed
+        .filter(move |(_, near)| is_peak(near) && near[1].into() > floor)
+        .map(|(k, _)| k)
+}
+
+impl<C: Cell> Observer<C> for Peak {
+    fn see(&mut self, first: usize, cells: &[C]) {
+        for k in peaks_above(self.value, cells) {
+            let peak = Peak {
+                position: first + k,
+                value: cells[k].into(),
+            };
+            Observer::<C>::merge(self, peak);
+        }
+    }
+
+    fn merge(&mut self, right: Self) {
+        if right.value > self.value {
+            *self = right;
+        }
+    }
+}
+
+/// The highest peak and its rivals: the peaks, and cells next to one, that are nearly as high.
+#[derive(Clone)]
+pub struct Contenders {
+    tolerance: Tolerance,
+    best: Peak,
+    rivals: Vec<Peak>,
+}
+
+impl Contenders {
+    pub fn of(scenario: &Scenario, tolerance: Tolerance) -> Result<Vec<Self>> {
+        let blank = |_| Self {
+            tolerance,
+            best: Peak::default(),
+            rivals: Vec::new(),
+        };
+        tiles::simulate(
+            scenario,
+            &Tuned::new(scenario, Threads::All),
+            Threads::All,
+            blank,
+        )
+    }
+
+    pub fn admit(&self, answer: Peak) -> bool {
+        let mut places = self.rivals.iter().chain([&self.best]);
+        self.tolerance.admits(answer.value, self.best.value)
+            && places.any(|place| place.position == answer.position)
+    }
+
+    fn tokens(&self, storm: usize) -> [Token; 2] {
+        let others = self
+            .rivals
+            .iter()
+            .filter(|rival| rival.position != self.best.position);
+        let mut alternatives: Vec<i64> = others.map(|rival| rival.position as i64).collect();
+        alternatives.dedup();
+        let position = Token {
+            label: format!("position of storm {storm}"),
+            text: self.best.position.to_string(),
+            rule: Rule::Integer { alternatives },
+        };
+        let value = Token {
+            label: format!("value of storm {storm}"),
+            text: format!("{:.6}", self.best.value),
+            rule: Rule::Number(self.tolerance),
+        };
+        [position, value]
+    }
+}
+
+impl Observer<f32> for Contenders {
+    fn see(&mut self, first: usize, cells: &[f32]) {
+        let mut found = Self {
+            rivals: Vec::new(),
+            ..*self
+        };
+        for k in peaks_above(0.0, cells) {
+            let near = [k - 1, k, k + 1].map(|k| Peak {
+                position: first + k,
+                value: cells[k].into(),
+            });
+            Observer::<f32>::merge(&mut found.best, near[1]);
+            found.rivals.extend(near);
+        }
+        self.merge(found);
+    }
+
+    fn merge(&mut self, mut right: Self) {
+        let (tolerance, best) = (self.tolerance, self.best.value.max(right.best.value));
+        let is_near = |rival: &Peak| tolerance.admits(rival.value, best);
+        if right.best.value > self.best.value {
+            self.best = right.best;
+            self.rivals.retain(is_near);
+        }
+        right.rivals.retain(is_near);
+        self.rivals.extend(right.rivals);
+    }
+}
+
+pub fn key(scenario: &Scenario, tolerance: Tolerance) -> Result<AnswerKey> {
+    let storms = (1..).zip(Contenders::of(scenario, tolerance)?);
+    Ok(AnswerKey {
+        tokens: storms
+            .flat_map(|(storm, contenders)| contenders.tokens(storm))
+            .collect(),
+        work: scenario.size as f64 * scenario.particles() as f64,
+    })
+}

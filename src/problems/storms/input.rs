@@ -1,0 +1,265 @@
+//! Storm files: a count, then that many `position energy` pairs.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::support::error::{Error, Result};
+use crate::support::output::warn;
+use crate::support::text::{quote, skip_preamble};
+
+pub const MAX_SIZE: usize = i32::MAX as usize;
+pub const MAX_PARTICLES: usize = 100_000_000;
+
+const BUFFER_BYTES: usize = 1 << 16;
+/// No number needs more, even with padding zeros.
+const MAX_WORD_BYTES: usize = 256;
+
+/// Laid out as the CUDA kernel's `int2`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct Particle {
+    pub position: i32,
+    pub energy: i32,
+}
+
+impl Particle {
+    /// What the particle gives the cell it hits, in a layer of `size` cells.
+    pub fn amplitude(self, size: usize) -> f32 {
+        self.energy as f32 * 1000.0 / size as f32
+    }
+}
+
+/// Shared, because one file may be given for many storms.
+pub type Storm = Arc<Vec<Particle>>;
+
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    pub size: usize,
+    pub storms: Vec<Storm>,
+}
+
+impl Scenario {
+    pub fn read(size: usize, files: &[PathBuf], in_parallel: bool) -> Result<Self> {
+        let mut distinct: Vec<&Path> = Vec::new();
+        let mut index_of = HashMap::new();
+        for file in files {
+            index_of.entry(file).or_insert_with(|| {
+                distinct.push(file);
+                distinct.len() - 1
+            });
+        }
+        let parsed: Vec<Parsed> = if in_parallel {
+            let all: Vec<Result<Parsed>> =
+                distinct.par_iter().map(|file| read_file(file)).collect();
+            all.into_iter().collect::<Result<_>>()?
+        } else {
+            distinct
+                .iter()
+                .map(|file| read_file(file))
+                .collect::<Result<_>>()?
+        };
+        for (
+            file,
+            Parsed {
+                storm,
+                surplus_line,
+            },
+        ) in distinct.iter().zip(&parsed)
+        {
+            if let Some(line) = surplus_line {
+                let cause = format!(
+                    "the count is {}, so the rest of the file is ignored",
+                    storm.len()
+                );
+                warn(Error::at_line(file, line, cause));
+            }
+        }
+        let storms = files
+            .iter()
+            .map(|file| parsed[index_of[file]].storm.clone())
+            .collect();
+        Ok(Self { size, storms })
+    }
+
+    pub fn particles(&self) -> usize {
+        self.storms.iter().map(|storm| storm.len()).sum()
+    }
+}
+
+pub fn parse_size(word: &str) -> Result<usize> {
+    let size = word
+        .parse()
+        .ok()
+        .filter(|size| (1..=MAX_SIZE).contains(size));
+    size.ok_or_else(|| {
+        let found = quote(word);
+        Error::input(format_args!(
+            "the layer size must be a whole number from 1 to {MAX_SIZE}, not {found}"
+        ))
+    })
+}
+
+#[derive(Debug)]
+pub struct Parsed {
+    pub storm: Storm,
+    /// Where text beyond the announced pairs starts.
+    pub surplus_line: Option<u64>,
+}
+
+fn read_file(path: &Path) -> Result<Parsed> {
+    let file = File::open(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    parse(path, file)
+}
+
+pub fn parse(path: &Path, source: impl Read) -> Result<Parsed> {
+    let mut words = Words::new(path, source)?;
+    let Some(count) = words.integer("particle count")? else {
+        return Err(words.error("the file is empty; it must start with the number of particles"));
+    };
+    if !(0..=MAX_PARTICLES as i32).contains(&count) {
+        return Err(words.error(&format!(
+            "the particle count {count} is not from 0 to {MAX_PARTICLES}"
+        )));
+    }
+    // Grown as pairs arrive: the count alone must not make us allocate.
+    let mut particles = Vec::new();
+    for complete in 0..count {
+        let Some(position) = words.integer("position")? else {
+            let cause =
+                format!("too few pairs: the count is {count}, but the file ends after {complete}");
+            return Err(words.error(&cause));
+        };
+        let Some(energy) = words.integer("energy")? else {
+            let cause = format!(
+                "too few pairs: pair {} of {count} has no energy",
+                complete + 1
+            );
+            return Err(words.error(&cause));
+        };
+        particles.push(Particle { position, energy });
+    }
+    Ok(Parsed {
+        storm: Arc::new(particles),
+        surplus_line: words.skip_blanks()?.then_some(words.word_line),
+    })
+}
+
+/// Blank-separated words, read through a fixed buffer.
+struct Words<'a, R> {
+    path: &'a Path,
+    source: R,
+    buffer: Vec<u8>,
+    next: usize,
+    exhausted: bool,
+    line: u64,
+    /// The line of the latest word.
+    word_line: u64,
+}
+
+impl<'a, R: Read> Words<'a, R> {
+    fn new(path: &'a Path, source: R) -> Result<Self> {
+        let mut words = Self {
+            path,
+            source,
+            buffer: Vec::with_capacity(BUFFER_BYTES),
+            next: 0,
+            exhausted: false,
+            line: 1,
+            word_line: 1,
+        };
+        words
+            .refill()
+            .map_err(|cause| Error::unreadable(path, &cause))?;
+        words.next = words.buffer.len() - skip_preamble(path, &words.buffer)?.len();
+        Ok(words)
+    }
+
+    #[cold]
+    fn refill(&mut self) -> io::Result<()> {
+        self.buffer.drain(..self.next);
+        self.next = 0;
+        let room = BUFFER_BYTES - self.buffer.len();
+        self.exhausted = self
+            .source
+            .by_ref()
+            .take(room as u64)
+            .read_to_end(&mut self.buffer)?
+            < room;
+        Ok(())
+    }
+
+    /// Moves to the next word and has all of it in the buffer. False at the end of the file.
+    #[inline]
+    fn skip_blanks(&mut self) -> Result<bool> {
+        loop {
+            if self.buffer.len() - self.next <= MAX_WORD_BYTES && !self.exhausted {
+                self.refill()
+                    .map_err(|cause| Error::unreadable(self.path, &cause))?;
+            }
+            match self.buffer[self.next..] {
+                [] => return Ok(false),
+                [b'\r', b'\n', ..] => {}
+                [b'\r' | b'\n', ..] => self.line += 1,
+                [byte, ..] if is_blank(byte) => {}
+                _ => break,
+            }
+            self.next += 1;
+        }
+        self.word_line = self.line;
+        Ok(true)
+    }
+
+    #[inline]
+    fn integer(&mut self, role: &str) -> Result<Option<i32>> {
+        if !self.skip_blanks()? {
+            return Ok(None);
+        }
+        let rest = &self.buffer[self.next..];
+        let rest = &rest[..rest.len().min(MAX_WORD_BYTES + 1)];
+        let sign_length = usize::from(matches!(rest[0], b'-' | b'+'));
+        let (mut length, mut magnitude) = (sign_length, 0_i64);
+        while let Some(digit @ b'0'..=b'9') = rest.get(length) {
+            magnitude = (magnitude * 10 + i64::from(digit - b'0')).min(1 << 40);
+            length += 1;
+        }
+        if length == sign_length || rest.get(length).is_some_and(|&byte| !is_blank(byte)) {
+            return Err(self.bad_word(role, "is not an integer"));
+        }
+        match i32::try_from(if rest[0] == b'-' {
+            -magnitude
+        } else {
+            magnitude
+        }) {
+            Ok(value) if length <= MAX_WORD_BYTES => {
+                self.next += length;
+                Ok(Some(value))
+            }
+            _ => Err(self.bad_word(role, "does not fit in 32 bits")),
+        }
+    }
+
+    #[cold]
+    fn bad_word(&self, role: &str, fault: &str) -> Error {
+        let word = self.buffer[self.next..]
+            .split(|&byte| is_blank(byte))
+            .next();
+        self.error(&format!(
+            "the {role} {} {fault}",
+            quote(word.unwrap_or_default())
+        ))
+    }
+
+    fn error(&self, cause: &str) -> Error {
+        Error::at_line(self.path, self.word_line, cause)
+    }
+}
+
+/// C's `isspace`.
+fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}

@@ -1,0 +1,121 @@
+//! High-energy particles hit a layer of cells; reference/storms/statement.md has the rules.
+
+mod answer;
+mod cuda;
+mod generate;
+mod input;
+mod plot;
+mod rayon;
+mod seq;
+mod tiles;
+mod tuned;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Args;
+
+use self::input::{Scenario, parse_size};
+use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
+use crate::gpu::Kernel;
+use crate::support::error::Result;
+use crate::support::output::Output;
+
+pub struct Storms;
+
+#[derive(Args, Clone)]
+pub struct Case {
+    /// Cells in the layer, from 1 to 2147483647
+    #[arg(allow_negative_numbers = true)]
+    size: String,
+    /// One file per storm: a count, then that many `position energy` pairs
+    #[arg(required = true, value_name = "STORM_FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Draw the final layer: as text up to 35 cells, otherwise as an SVG [default: storms.svg]
+    #[arg(long, value_name = "FILE.svg", num_args = 0..=1, require_equals = true)]
+    plot: Option<Option<PathBuf>>,
+}
+
+impl Case {
+    /// Takes out the FILE.svg of `--plot FILE.svg`, which clap cannot tell from a storm file.
+    fn take_svg(&mut self) -> Option<PathBuf> {
+        let is_svg = |path: &Path| {
+            path.extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("svg"))
+        };
+        if self.files.len() < 2 {
+            None
+        } else if is_svg(Path::new(&self.size)) {
+            let size = self.files.remove(0).to_string_lossy().into_owned();
+            Some(std::mem::replace(&mut self.size, size).into())
+        } else {
+            let index = self.files.iter().position(|file| is_svg(file))?;
+            Some(self.files.remove(index))
+        }
+    }
+}
+
+impl BuiltIn for Storms {
+    const NAME: &'static str = "storms";
+    const SUMMARY: &'static str = "High-energy particles hit a layer; find each storm's peak";
+    const WORK_UNIT: &'static str = "pairs";
+
+    type Case = Case;
+    type Options = Options;
+    type Recipe = generate::Recipe;
+
+    fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+        let mut case = case.clone();
+        let plot = options
+            .plot
+            .clone()
+            .map(|svg| svg.or_else(|| case.take_svg()));
+        let size = parse_size(&case.size)?;
+        let on_gpu = match engine {
+            Engine::Cuda(gpu) => Some(cuda::Simulator::load(gpu)?),
+            _ => None,
+        };
+        let in_parallel = !matches!(engine, Engine::Seq | Engine::Tuned);
+        let scenario = Scenario::read(size, &case.files, in_parallel)?;
+
+        let start = Instant::now();
+        let peaks = match (&on_gpu, engine) {
+            (Some(simulator), _) => simulator.peaks(&scenario),
+            (None, Engine::Seq) => seq::peaks(&scenario),
+            (None, Engine::Tuned) => tuned::peaks(&scenario),
+            (None, _) => rayon::peaks(&scenario),
+        }?;
+        let elapsed = start.elapsed();
+
+        if let Some(svg) = plot {
+            plot::draw(&scenario, &peaks, svg, out)?;
+        }
+        out.answer(elapsed, answer::result_line(&peaks))
+    }
+
+    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+        generate::write(recipe, seed, folder)
+    }
+
+    fn arguments(case: &Case) -> Result<Vec<Argument>> {
+        let size = Argument::Text(parse_size(&case.size)?.to_string());
+        let files = case.files.iter().cloned().map(Argument::Input);
+        Ok([size].into_iter().chain(files).collect())
+    }
+
+    fn answer_key(case: &Case, tolerance: Tolerance) -> Result<AnswerKey> {
+        let scenario = Scenario::read(parse_size(&case.size)?, &case.files, true)?;
+        answer::key(&scenario, tolerance)
+    }
+
+    fn kernels() -> Vec<Kernel> {
+        vec![cuda::kernel()]
+    }
+}

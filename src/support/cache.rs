@@ -1,0 +1,75 @@
+//! The cache folder. Everything in it can be made again, so a damaged entry is a miss.
+
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use rustix::fs::{Access, access};
+use sha2::{Digest, Sha256};
+
+use super::error::{Context, Error, Result};
+use super::files;
+use super::output::warn;
+
+/// The cache's own folder, created on first use.
+pub fn root() -> Result<&'static Path> {
+    static ROOT: OnceLock<Option<PathBuf>> = OnceLock::new();
+    ROOT.get_or_init(choose_root).as_deref().ok_or_else(|| {
+        Error::failure("there is no folder to cache in; set PODIUM_CACHE_DIR to a writable one")
+    })
+}
+
+fn choose_root() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let wanted = variable("PODIUM_CACHE_DIR")
+        .map(PathBuf::from)
+        .or_else(|| variable("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("podium")))
+        .or_else(|| env::home_dir().map(|home| home.join(".cache/podium")));
+    if let Some(Ok(root)) = wanted.as_deref().map(make_writable) {
+        return Some(root);
+    }
+    let user = rustix::process::geteuid().as_raw();
+    let spare = make_writable(&env::temp_dir().join(format!("podium-cache-{user}"))).ok()?;
+    if let Some(wanted) = wanted {
+        let (wanted, spare) = (wanted.display(), spare.display());
+        warn(format_args!("cannot write to {wanted}; caching in {spare}"));
+    }
+    // Anyone can plant a folder of that name.
+    (fs::metadata(&spare).ok()?.uid() == user).then_some(spare)
+}
+
+fn make_writable(path: &Path) -> io::Result<PathBuf> {
+    let mut builder = fs::DirBuilder::new();
+    builder.recursive(true).mode(0o700).create(path)?;
+    access(path, Access::WRITE_OK)?;
+    fs::canonicalize(path)
+}
+
+/// The folder for one kind of entry.
+pub fn folder(kind: &str) -> Result<PathBuf> {
+    let path = root()?.join(kind);
+    fs::create_dir_all(&path).cannot(format_args!("create {}", path.display()))?;
+    Ok(path)
+}
+
+/// The bytes that `store` kept, if they are there and whole.
+pub fn load(kind: &str, key: &str) -> Option<Vec<u8>> {
+    let entry = fs::read(root().ok()?.join(kind).join(key)).ok()?;
+    let (checksum, bytes) = entry.split_at_checked(Sha256::output_size())?;
+    (checksum == Sha256::digest(bytes).as_slice()).then(|| bytes.to_vec())
+}
+
+/// Keeps a small entry. A failure costs only time later, so it is a warning.
+pub fn store(kind: &str, key: &str, bytes: &[u8]) {
+    let stored = folder(kind).and_then(|folder| {
+        files::write(&folder.join(key), |file| {
+            file.write_all(&Sha256::digest(bytes))?;
+            file.write_all(bytes)
+        })
+    });
+    if let Err(error) = stored {
+        warn(error);
+    }
+}

@@ -1,0 +1,148 @@
+//! Files that appear whole or not at all, and folders that do not outlive their use.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::error::{Context, Error, Result};
+use super::fingerprint::Fingerprint;
+use super::interrupt::{self, Leftover, Tracked};
+
+const PARTIAL_PREFIX: &str = ".podium-partial-";
+
+/// Writes `path` under another name and renames it when it is complete.
+pub fn write(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> Result<()> {
+    replace(path, fill).map_err(|cause| Error::unwritable(path, &cause))
+}
+
+fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> io::Result<()> {
+    let fill_and_flush = |file: &File| {
+        let mut writer = BufWriter::with_capacity(1 << 16, file);
+        fill(&mut writer)?;
+        writer.flush()
+    };
+    // A rename would replace a device or pipe such as /dev/stdout instead of writing to it.
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return fill_and_flush(&File::options().write(true).open(path)?);
+    }
+    // Write through a symbolic link, as a plain `open` would.
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::metadata(folder)?;
+    let (partial, _tracked) = interrupt::track(|| {
+        let file = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        let leftover = Leftover::Path(file.path().to_owned());
+        Ok((file, leftover))
+    })?;
+    fill_and_flush(partial.as_file())?;
+    partial.persist(&path)?;
+    Ok(())
+}
+
+/// A private folder, removed when dropped or on Ctrl+C.
+pub struct Scratch {
+    path: PathBuf,
+    _tracked: Tracked,
+}
+
+impl Scratch {
+    /// In the system's temporary folder.
+    pub fn new() -> Result<Self> {
+        let parent = std::env::temp_dir();
+        Self::create(&parent, "podium-")
+            .cannot(format_args!("make a folder in {}", parent.display()))
+    }
+
+    /// Inside `parent`, so that its contents can be renamed into place there.
+    pub fn inside(parent: &Path) -> Result<Self> {
+        Self::create(parent, PARTIAL_PREFIX).map_err(|cause| Error::unwritable(parent, &cause))
+    }
+
+    fn create(parent: &Path, prefix: &str) -> io::Result<Self> {
+        let parent = fs::canonicalize(parent)?;
+        let (path, _tracked) = interrupt::track(|| {
+            let path = tempfile::Builder::new()
+                .prefix(prefix)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent)?
+                .keep();
+            Ok((path.clone(), Leftover::Path(path)))
+        })?;
+        Ok(Self { path, _tracked })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Moves every entry to `folder`. Unless `force` is set, it moves none if that would replace
+    /// something different.
+    pub fn deliver(self, folder: &Path, force: bool) -> Result<()> {
+        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let moves: Vec<(PathBuf, PathBuf)> = entries
+            .cannot("list the new files")?
+            .iter()
+            .map(|entry| (entry.path(), folder.join(entry.file_name())))
+            .collect();
+        let clashes = |(new, old): &&(PathBuf, PathBuf)| old.exists() && !same_contents(new, old);
+        if !force && let Some((_, old)) = moves.iter().find(clashes) {
+            let cause = "it exists and differs; choose another folder, or replace it with --force";
+            return Err(Error::in_file(old, cause));
+        }
+        for (new, old) in moves {
+            fs::rename(new, &old).map_err(|cause| Error::unwritable(&old, &cause))?;
+        }
+        Ok(())
+    }
+}
+
+fn same_contents(one: &Path, other: &Path) -> bool {
+    let key = |path: &Path| Fingerprint::default().with_file(path).map(Fingerprint::key);
+    other.is_file() && matches!((key(one), key(other)), (Ok(one), Ok(other)) if one == other)
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        remove_all(&self.path);
+    }
+}
+
+/// Removes a file or a folder, if it is there.
+pub fn remove_all(path: &Path) {
+    // Another thread may still be adding files, so one attempt is not always enough.
+    for _ in 0..5 {
+        let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+        if fs::symlink_metadata(path).is_err() {
+            return;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_keeps_the_old_file_and_leaves_nothing_else() {
+        let folder = Scratch::new().unwrap();
+        let path = folder.path().join("kept");
+        write(&path, |file| file.write_all(b"old")).unwrap();
+        let failed = write(&path, |file| {
+            file.write_all(b"new")?;
+            Err(io::Error::other("disk full"))
+        });
+        assert!(failed.unwrap_err().to_string().contains("disk full"));
+        assert_eq!(fs::read(&path).unwrap(), b"old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

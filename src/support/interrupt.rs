@@ -1,0 +1,102 @@
+//! Ctrl+C and its kin: end our child processes, remove what is half written, then die of the
+//! same signal so that the shell sees what happened.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::{io, thread};
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::files::remove_all;
+
+/// What an interrupt must not leave behind.
+pub enum Leftover {
+    Path(PathBuf),
+    /// The group that a child of ours leads.
+    ProcessGroup(Pid),
+}
+
+/// Keeps a leftover on the list for as long as it lives.
+pub struct Tracked(u64);
+
+static LEFTOVERS: Mutex<BTreeMap<u64, Leftover>> = Mutex::new(BTreeMap::new());
+static STOP_GENTLY: AtomicBool = AtomicBool::new(false);
+static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
+
+/// Creates something and lists it in one step, so that no signal falls in between.
+pub fn track<T>(create: impl FnOnce() -> io::Result<(T, Leftover)>) -> io::Result<(T, Tracked)> {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    listen();
+    let mut list = leftovers();
+    let (created, leftover) = create()?;
+    let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+    list.insert(id, leftover);
+    Ok((created, Tracked(id)))
+}
+
+/// From now on the first signal only sets the returned flag; a second ends the process.
+pub fn stop_gently() -> &'static AtomicBool {
+    STOP_GENTLY.store(true, Ordering::SeqCst);
+    listen();
+    &STOP_REQUESTED
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        leftovers().remove(&self.0);
+    }
+}
+
+fn leftovers() -> MutexGuard<'static, BTreeMap<u64, Leftover>> {
+    LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn listen() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let hangup = (!hangup_is_ignored()).then_some(SIGHUP);
+        let wanted = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hangup);
+        let Ok(mut signals) = Signals::new(wanted) else {
+            return;
+        };
+        thread::spawn(move || {
+            for signal in signals.forever() {
+                let first = !STOP_REQUESTED.swap(true, Ordering::SeqCst);
+                if !(first && STOP_GENTLY.load(Ordering::SeqCst)) {
+                    clean_up_and_die(signal);
+                }
+            }
+        });
+    });
+}
+
+/// True under `nohup`, whose choice we keep.
+fn hangup_is_ignored() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and a null action only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn clean_up_and_die(signal: i32) {
+    // The lock is never released, so other threads stop before they create anything more.
+    let list = leftovers();
+    // Newest first: a process goes before the folder it works in.
+    for leftover in list.values().rev() {
+        match leftover {
+            Leftover::Path(path) => remove_all(path),
+            Leftover::ProcessGroup(leader) => {
+                let _ = kill_process_group(*leader, Signal::KILL);
+                let _ = waitpid(Some(*leader), WaitOptions::empty());
+            }
+        }
+    }
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    std::process::exit(128 + signal);
+}

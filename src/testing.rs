@@ -1,0 +1,28 @@
+//! What unit tests share.
+
+use std::io::Write;
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::gpu::Gpu;
+
+/// Property tests draw the same `cases` on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+/// The GPU, or a note that the calling test was left out.
+pub fn gpu() -> Option<Gpu> {
+    let note = |cause: &_| {
+        let thread = std::thread::current();
+        let test = thread.name().unwrap_or("a test");
+        // Straight to standard error, which the test harness does not capture.
+        let _ = writeln!(std::io::stderr(), "left out: {test}: {cause}");
+    };
+    Gpu::open().inspect_err(note).ok()
+}
