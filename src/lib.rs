@@ -3,8 +3,15 @@
 //! The product is the `podium` command; this library exposes only its entry point.
 
 mod cli;
+mod config;
+mod doctor;
 mod gpu;
+mod judge;
+mod machine;
 mod problems;
+mod programs;
+mod report;
+mod runner;
 mod support;
 #[cfg(test)]
 mod testing;

@@ -1,14 +1,23 @@
 //! The command line: one file per command, each of which only parses and wires.
 
+mod doctor;
 mod generate;
+mod judge;
+mod list;
+mod new;
 mod solve;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand};
+use clap::builder::PossibleValuesParser;
+use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 use console::style;
 
+use crate::config::Config;
 use crate::problems::{self, Registered};
+use crate::runner;
 use crate::support::error::{Error, Exit, Result};
 use crate::support::output::{Output, remark};
 use crate::support::text::printable;
@@ -23,14 +32,43 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Action {
+    /// Check, time and rank the built-in variants and any programs given
+    Judge(Box<judge::Arguments>),
+    /// Write a starter project with the problem's statement
+    New(new::Arguments),
     /// Run one built-in variant as a contestant: print `Time:` and `Result:`
     Solve(PerProblem<solve::Solve>),
     /// Write a seeded input and print the arguments that use it
     Gen(PerProblem<generate::Generate>),
+    /// List the problems, suites and cases
+    List(list::Arguments),
+    /// Say what this machine can run, and how to get what it lacks
+    Doctor(doctor::Arguments),
+    /// Print a shell's completion script, as in `source <(podium completions bash)`
+    Completions { shell: Shell },
+}
+
+#[derive(Args)]
+struct ConfigFlag {
+    /// Settings to lay over the defaults [default: ./judge.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigFlag {
+    fn load(&self) -> Result<Config> {
+        Config::load(self.config.as_deref())
+    }
 }
 
 /// Runs the `podium` command on the process's arguments.
 pub fn main() -> ExitCode {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == runner::WARDEN_FLAG)
+    {
+        return runner::warden_main();
+    }
     let mut out = Output::stdout();
     let ended = run(Cli::parse().action, &mut out).and_then(|exit| out.flush().map(|()| exit));
     let exit = ended.unwrap_or_else(|error| {
@@ -47,7 +85,29 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
     match action {
         Action::Solve(command) => solve::run(&command, out),
         Action::Gen(command) => generate::run(&command, out),
+        Action::Judge(arguments) => judge::run(&arguments, out),
+        Action::New(arguments) => new::run(&arguments, out),
+        Action::List(arguments) => list::run(&arguments, out),
+        Action::Doctor(arguments) => doctor::run(&arguments, out),
+        Action::Completions { shell } => completions(shell, out),
     }
+}
+
+fn completions(shell: Shell, out: &mut Output) -> Result<Exit> {
+    // `judge`, `new` and `list` take any name, because a course adds its own, but complete ours.
+    let names = PossibleValuesParser::new(problems::ALL.iter().map(|problem| problem.name()));
+    let suggest = |argument: clap::Arg| {
+        if argument.get_id() == "problem" {
+            argument.value_parser(names.clone())
+        } else {
+            argument
+        }
+    };
+    let mut command = Cli::command().mut_subcommands(|command| command.mut_args(suggest));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "podium", &mut script);
+    out.line(String::from_utf8_lossy(&script).trim_end())?;
+    Ok(Exit::Success)
 }
 
 /// A command with one subcommand per problem, and flags `F` that they all share.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AnswerKey {
@@ -47,8 +47,16 @@ impl Token {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Tolerance {
+    #[serde(deserialize_with = "margin")]
     pub relative: f64,
+    #[serde(deserialize_with = "margin")]
     pub absolute: f64,
+}
+
+fn margin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let margin = f64::deserialize(deserializer)?;
+    let valid = (0.0..1e30).contains(&margin).then_some(margin);
+    valid.ok_or_else(|| de::Error::custom("a tolerance is a finite number, zero or more"))
 }
 
 impl Tolerance {

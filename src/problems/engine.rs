@@ -7,7 +7,8 @@ use clap::{Args, ValueEnum};
 use crate::gpu::Gpu;
 use crate::support::error::{Context, Error, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Variant {
     /// The plain reference, which defines the answer and 1.0×
     Seq,

@@ -6,7 +6,7 @@ mod engine;
 mod storms;
 
 pub use answer_key::{AnswerKey, Rule, Token, Tolerance};
-pub use built_in::{Argument, BuiltIn, Registered, parse_words, typed};
+pub use built_in::{Argument, BuiltIn, Registered, parse_words};
 pub use engine::{Engine, EngineChoice, Variant};
 
 pub const ALL: &[&dyn Registered] = &[&storms::Storms];

@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use rustix::fs::{Access, access};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::error::{Context, Error, Result};
@@ -71,5 +73,15 @@ pub fn store(kind: &str, key: &str, bytes: &[u8]) {
     });
     if let Err(error) = stored {
         warn(error);
+    }
+}
+
+pub fn load_json<T: DeserializeOwned>(kind: &str, key: &str) -> Option<T> {
+    serde_json::from_slice(&load(kind, key)?).ok()
+}
+
+pub fn store_json(kind: &str, key: &str, value: &impl Serialize) {
+    if let Ok(bytes) = serde_json::to_vec(value) {
+        store(kind, key, &bytes);
     }
 }

@@ -125,7 +125,53 @@ pub fn remove_all(path: &Path) {
         if fs::symlink_metadata(path).is_err() {
             return;
         }
+        open_up(path);
     }
+}
+
+/// Undoes a program's taking away our rights to its folders.
+fn open_up(path: &Path) {
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        if fs::symlink_metadata(&path).is_ok_and(|found| found.is_dir()) {
+            let _ = set_mode(&path, 0o700);
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            pending.extend(entries.map(|entry| entry.path()));
+        }
+    }
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Lets anyone who can reach `path` read all of it, whatever the umask was. A sandboxed program
+/// may run as another user.
+pub fn share(path: &Path) -> io::Result<()> {
+    let found = fs::symlink_metadata(path)?;
+    if found.is_dir() {
+        set_mode(path, 0o755)?;
+        fs::read_dir(path)?.try_for_each(|entry| share(&entry?.path()))
+    } else if found.is_file() {
+        set_mode(path, found.permissions().mode() | 0o444)
+    } else {
+        Ok(())
+    }
+}
+
+/// Copies the files and folders in `from` into `to`, which exists.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let target = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            fs::create_dir(&target)?;
+            copy_tree(&entry.path(), &target)?;
+        } else {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

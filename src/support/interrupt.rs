@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::{io, thread};
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -16,8 +16,8 @@ use super::files::remove_all;
 /// What an interrupt must not leave behind.
 pub enum Leftover {
     Path(PathBuf),
-    /// The group that a child of ours leads.
-    ProcessGroup(Pid),
+    /// A child of ours that ends its own descendants on SIGTERM.
+    Child(Pid),
 }
 
 /// Keeps a leftover on the list for as long as it lives.
@@ -91,9 +91,9 @@ fn clean_up_and_die(signal: i32) {
     for leftover in list.values().rev() {
         match leftover {
             Leftover::Path(path) => remove_all(path),
-            Leftover::ProcessGroup(leader) => {
-                let _ = kill_process_group(*leader, Signal::KILL);
-                let _ = waitpid(Some(*leader), WaitOptions::empty());
+            Leftover::Child(child) => {
+                let _ = kill_process(*child, Signal::TERM);
+                let _ = waitpid(Some(*child), WaitOptions::empty());
             }
         }
     }

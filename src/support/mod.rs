@@ -1,6 +1,7 @@
 //! Small pieces that every other module may use. They depend on nothing else in the crate.
 
 pub mod cache;
+pub mod embedded;
 pub mod error;
 pub mod files;
 pub mod fingerprint;

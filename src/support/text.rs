@@ -68,6 +68,11 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// `printable`, and on one line: for names.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', " ")
+}
+
 /// Text that stays text in HTML and XML, attributes included.
 pub fn escape_markup(text: &str) -> String {
     printable(text)
@@ -85,7 +90,7 @@ pub fn quote(input: impl AsRef<[u8]>) -> String {
     let input = input.as_ref();
     let shown = String::from_utf8_lossy(&input[..input.len().min(SHOWN_BYTES)]);
     let more = if input.len() > SHOWN_BYTES { "…" } else { "" };
-    format!("`{}{more}`", printable(&shown).replace('\n', "\\n"))
+    format!("`{}{more}`", one_line(&shown))
 }
 
 /// Words joined so that a shell reads them back unchanged.

@@ -1,0 +1,37 @@
+//! `podium doctor`
+
+use clap::Args;
+use console::style;
+
+use super::ConfigFlag;
+use crate::doctor::{self, Finding};
+use crate::report::table::Table;
+use crate::support::error::{Exit, Result};
+use crate::support::output::Output;
+use crate::support::text::one_line;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Compile every built-in kernel with NVRTC for these architectures, such as 75,90; needs no GPU
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    compile_kernels: Vec<u32>,
+    #[command(flatten)]
+    config: ConfigFlag,
+}
+
+pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
+    let findings = match &arguments.compile_kernels[..] {
+        [] => doctor::examine(&arguments.config.load()?),
+        architectures => doctor::compile_kernels(architectures)?,
+    };
+    let mut table = Table::new(&["part", "state", "detail"]);
+    for Finding { part, state } in findings {
+        let (label, detail) = match state {
+            Ok(detail) => (style("ok").green(), detail),
+            Err(remedy) => (style("missing").yellow(), remedy),
+        };
+        table.row([one_line(&part), label.to_string(), one_line(&detail)]);
+    }
+    out.line(table.to_string().trim_end())?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,386 @@
+//! `podium judge`
+
+use std::io::Write;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::ConfigFlag;
+use crate::config::{Clock, Config, Seconds};
+use crate::judge::{
+    Contest, Contestant, Draw, Event, Judge, Options, Report, SandboxPolicy, Selection,
+};
+use crate::problems::Variant;
+use crate::programs::Source;
+use crate::report::progress::Progress;
+use crate::report::{scaling, terminal};
+use crate::runner::Isolation;
+use crate::support::error::{Context, Error, Exit, Result};
+use crate::support::files;
+use crate::support::output::Output;
+
+const ALL: &str = "all";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A problem from `podium list`, or `all`
+    problem: String,
+    /// Source files, project folders or executables to judge beside the built-in variants
+    #[arg(value_name = "PATH")]
+    programs: Vec<PathBuf>,
+    /// One case of your own, instead of a suite: the arguments that a program gets
+    #[arg(last = true, value_name = "ARGS", conflicts_with = "case")]
+    own_case: Vec<String>,
+
+    /// The cases to run [default: quick]
+    #[arg(long)]
+    suite: Option<String>,
+    /// Run only this case
+    #[arg(long)]
+    case: Option<String>,
+    /// Built-in variants to run besides seq, or `none` [default: all]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        value_enum,
+        ignore_case = true
+    )]
+    variants: Option<Vec<Wanted>>,
+    /// Build the programs with this toolchain, whatever their files suggest
+    #[arg(long)]
+    toolchain: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    config: ConfigFlag,
+
+    /// Timed runs per case [default: until steady, within the suite's budget]
+    #[arg(long, value_name = "N", help_heading = "Timing")]
+    runs: Option<NonZeroU16>,
+    /// The clock to rank by [default: judged]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Timing")]
+    clock: Option<Clock>,
+    /// The time limit for one run
+    #[arg(long, value_name = "SECONDS", help_heading = "Timing")]
+    time_limit: Option<Seconds>,
+    /// Threads for rayon and OpenMP [default: one per core]
+    #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
+    threads: Option<NonZeroU16>,
+    /// Ranks for MPI
+    #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
+    ranks: Option<NonZeroU16>,
+    /// Time the reference again instead of taking it from the cache
+    #[arg(long, help_heading = "Timing")]
+    fresh: bool,
+
+    /// Generate new inputs from this number, instead of the public or hidden ones
+    #[arg(long, help_heading = "Feedback")]
+    seed: Option<u64>,
+    /// Also run the checks under address and undefined-behaviour sanitizers, or compute-sanitizer
+    #[arg(long, help_heading = "Feedback")]
+    sanitize: bool,
+    /// Also time the programs and rayon with these numbers of threads or ranks, such as 1,2,4,8
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = worker_count, help_heading = "Feedback")]
+    scale: Vec<NonZeroU16>,
+    /// Draw the scaling as a chart
+    #[arg(
+        long,
+        value_name = "FILE.svg",
+        requires = "scale",
+        help_heading = "Feedback"
+    )]
+    plot: Option<PathBuf>,
+    /// Also run the programs under perf or ncu
+    #[arg(long, help_heading = "Feedback")]
+    profile: bool,
+
+    /// Explain failures on hidden cases too
+    #[arg(long, help_heading = "Staff")]
+    reveal: bool,
+    /// The sandbox to use [default: full; without a course secret, the best there is]
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        value_name = "LEVEL",
+        help_heading = "Staff"
+    )]
+    sandbox: Option<Isolation>,
+}
+
+#[derive(Clone, Copy)]
+struct Wanted(Option<Variant>);
+
+impl ValueEnum for Wanted {
+    fn value_variants<'a>() -> &'a [Self] {
+        use Variant::{Cuda, Rayon, Seq, Tuned};
+        &[
+            Self(Some(Seq)),
+            Self(Some(Tuned)),
+            Self(Some(Rayon)),
+            Self(Some(Cuda)),
+            Self(None),
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(
+            self.0
+                .map_or("none".to_owned(), |variant| variant.to_string())
+                .into(),
+        )
+    }
+}
+
+fn worker_count(text: &str) -> Result<NonZeroU16, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|count: &NonZeroU16| count.get() <= 4096)
+        .ok_or("expected a number from 1 to 4096")
+}
+
+pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
+    let config = arguments.config.load()?;
+    let problems = arguments.problems(&config)?;
+    let draw = match arguments.seed {
+        Some(seed) => Draw::Fresh(seed),
+        None => Draw::of_course(&config, "")?,
+    };
+    // With a secret at hand, the programs are taken to be other people's.
+    let level = arguments
+        .sandbox
+        .or(draw.is_hidden().then_some(Isolation::Full));
+    let progress = Progress::start();
+    let show = |event| progress.show(event);
+    let mut judge = Judge::new(
+        &config,
+        level.map_or(SandboxPolicy::BestEffort, SandboxPolicy::Exactly),
+        &show,
+    )?;
+    if arguments
+        .scale
+        .iter()
+        .any(|count| usize::from(count.get()) > judge.machine.cores)
+    {
+        show(Event::Warning(format!(
+            "--scale goes beyond this machine's {} cores",
+            judge.machine.cores
+        )));
+    }
+    let entrants = arguments.enter(&mut judge)?;
+
+    let mut reports = Vec::new();
+    for problem in problems {
+        let options = arguments.options(&config, problem, draw.clone(), &entrants)?;
+        let report = arguments.hold(&Contest::open(&judge, problem, options)?, &entrants)?;
+        if !arguments.json {
+            progress.pause(|| out.line(terminal::Text(&report)).and_then(|()| out.flush()))?;
+        }
+        reports.push(report);
+    }
+    drop(judge);
+    drop(progress);
+
+    if arguments.json {
+        let json = match &reports[..] {
+            [report] if !arguments.wants_all() => serde_json::to_string_pretty(report),
+            _ => serde_json::to_string_pretty(&reports),
+        };
+        out.line(json.cannot("write JSON")?)?;
+    }
+    if let Some(path) = &arguments.plot {
+        files::write(path, |file| write!(file, "{}", scaling::chart(&reports)))?;
+    }
+    Ok(reports
+        .iter()
+        .map(Report::exit)
+        .max()
+        .unwrap_or(Exit::Success))
+}
+
+impl Arguments {
+    fn wants_all(&self) -> bool {
+        self.problem.eq_ignore_ascii_case(ALL)
+    }
+
+    fn problems<'a>(&self, config: &'a Config) -> Result<Vec<&'a str>> {
+        if !self.wants_all() {
+            return Ok(vec![config.problem(&self.problem)?.0]);
+        } else if !self.programs.is_empty() || !self.own_case.is_empty() || self.case.is_some() {
+            return Err(Error::input(
+                "programs and cases belong to one problem; name it instead of `all`",
+            ));
+        }
+        // Not every problem has every suite.
+        let suite = self.suite.as_ref().map(|suite| suite.to_lowercase());
+        let offering = config.problems.iter().filter(|(_, spec)| {
+            suite
+                .as_ref()
+                .is_none_or(|suite| spec.suites().contains_key(suite))
+        });
+        let names: Vec<&str> = offering.map(|(name, _)| name.as_str()).collect();
+        match (names.is_empty(), suite) {
+            (true, Some(suite)) => Err(Error::input(format_args!(
+                "no problem has a suite `{suite}`"
+            ))),
+            _ => Ok(names),
+        }
+    }
+
+    /// Builds the given programs. Each gets a name of its own.
+    fn enter(&self, judge: &mut Judge) -> Result<Vec<(Contestant, Source)>> {
+        self.toolchain
+            .as_ref()
+            .map(|name| judge.config.toolchain(name))
+            .transpose()?;
+        let private = Vec::from_iter(
+            judge
+                .config
+                .secret_file()
+                .and_then(|file| file.canonicalize().ok()),
+        );
+        let sources = self
+            .programs
+            .iter()
+            .map(|path| Source::read(path, &private))
+            .collect::<Result<Vec<_>>>()?;
+        self.programs
+            .iter()
+            .for_each(|path| judge.keep_private(path));
+
+        let mut taken: Vec<String> = Variant::value_variants()
+            .iter()
+            .map(Variant::to_string)
+            .collect();
+        let mut entrants = Vec::new();
+        for (path, source) in self.programs.iter().zip(sources) {
+            let mut contestant = judge.enter(&source, self.toolchain.as_deref(), false)?;
+            let path = path.to_string_lossy().into_owned();
+            let numbered = (2..).map(|number| format!("{} ({number})", source.name));
+            let mut names = [source.name.clone(), path.clone()]
+                .into_iter()
+                .chain(numbered);
+            contestant.name = names.find(|name| !taken.contains(name)).unwrap_or_default();
+            taken.push(contestant.name.clone());
+            contestant.entered_as = vec![path];
+            entrants.push((contestant, source));
+        }
+        Ok(entrants)
+    }
+
+    fn options(
+        &self,
+        config: &Config,
+        problem: &str,
+        draw: Draw,
+        entrants: &[(Contestant, Source)],
+    ) -> Result<Options> {
+        let selection = match (&self.case, &self.own_case[..]) {
+            (Some(name), _) => Selection::Named(name.clone()),
+            (None, []) => Selection::Suite,
+            (None, words) => Selection::Own(words.to_vec()),
+        };
+        // A toolchain's own suite applies if all the programs agree on it.
+        let suite_of = |(contestant, _): &(Contestant, Source)| {
+            config
+                .toolchains
+                .get(contestant.toolchain.as_ref()?)?
+                .suite
+                .clone()
+        };
+        let suites = config.problem(problem)?.1.suites();
+        let agreed = entrants.first().and_then(suite_of).filter(|first| {
+            suites.contains_key(first)
+                && entrants
+                    .iter()
+                    .all(|other| suite_of(other).as_ref() == Some(first))
+        });
+        Ok(Options {
+            suite: self.suite.clone().or(agreed),
+            selection,
+            draw,
+            runs: self.runs,
+            time_limit: self.time_limit,
+            ranks: self.ranks,
+            threads: self.threads,
+            fresh: self.fresh,
+            reveal: self.reveal,
+            repeat_flags: self.repeat_flags(),
+            ..Options::new(self.clock.unwrap_or(config.clock))
+        })
+    }
+
+    /// The flags that bear on a verdict.
+    fn repeat_flags(&self) -> Vec<String> {
+        fn name(value: impl ValueEnum) -> Option<String> {
+            Some(value.to_possible_value()?.get_name().to_owned())
+        }
+        let valued = [
+            (
+                "--config",
+                self.config
+                    .config
+                    .as_ref()
+                    .map(|path| path.display().to_string()),
+            ),
+            ("--suite", self.suite.clone()),
+            ("--toolchain", self.toolchain.clone()),
+            ("--clock", self.clock.and_then(name)),
+            ("--sandbox", self.sandbox.and_then(name)),
+            ("--seed", self.seed.map(|seed| seed.to_string())),
+            ("--threads", self.threads.map(|count| count.to_string())),
+            ("--ranks", self.ranks.map(|count| count.to_string())),
+            (
+                "--time-limit",
+                self.time_limit
+                    .map(|limit| limit.0.as_secs_f64().to_string()),
+            ),
+        ];
+        let valued = valued
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+            .flatten();
+        let switches = [("--sanitize", self.sanitize), ("--reveal", self.reveal)];
+        valued
+            .chain(
+                switches
+                    .into_iter()
+                    .filter(|(_, on)| *on)
+                    .map(|(flag, _)| flag.to_owned()),
+            )
+            .collect()
+    }
+
+    fn hold(&self, contest: &Contest, entrants: &[(Contestant, Source)]) -> Result<Report> {
+        let wanted: Option<Vec<Variant>> = self
+            .variants
+            .as_ref()
+            .map(|listed| listed.iter().filter_map(|wanted| wanted.0).collect());
+        let mut trials = contest.built_in_trials(wanted.as_deref());
+        trials
+            .iter_mut()
+            .try_for_each(|trial| contest.check(trial))?;
+        for (contestant, source) in entrants {
+            let mut trial = contest.trial(contestant.clone());
+            if self.sanitize {
+                contest.sanitize(&mut trial, source)?;
+            }
+            contest.check(&mut trial)?;
+            trials.push(trial);
+        }
+        contest.time(&mut trials)?;
+        let counts: Vec<usize> = self.scale.iter().map(|count| count.get().into()).collect();
+        for trial in &mut trials {
+            if !counts.is_empty() {
+                contest.scale(trial, &counts)?;
+            }
+            if self.profile && !trial.entry.built_in {
+                contest.profile(trial)?;
+            }
+        }
+        Ok(contest.report(trials.into_iter().map(|trial| trial.entry).collect()))
+    }
+}

@@ -1,0 +1,213 @@
+//! Lays a course's judge.toml over the defaults, and remembers the line of each of its keys.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use crate::support::embedded::INPUTS;
+use crate::support::error::{Context, Error, Result};
+use crate::support::text::{self, line_at};
+
+const DEFAULTS: &str = include_str!("../../judge.toml");
+const MAX_BYTES: u64 = 4 << 20;
+/// Keys whose values are names or keywords, and so ignore letter case as keys do.
+const KEYWORD_KEYS: [&str; 9] = [
+    "baseline", "cases", "checks", "clock", "fields", "gpu", "kind", "like", "suite",
+];
+/// The one table whose own keys keep their case.
+const ENVIRONMENT: &str = "env";
+
+#[derive(Debug, Default)]
+pub struct Origin {
+    file: PathBuf,
+    pub folder: Option<PathBuf>,
+    lines: BTreeMap<Vec<String>, usize>,
+}
+
+impl Origin {
+    pub fn line_of(&self, keys: &[&str]) -> Option<usize> {
+        self.lines
+            .get(&Vec::from_iter(keys.iter().map(ToString::to_string)))
+            .copied()
+    }
+
+    pub fn fault(&self, keys: &[&str], cause: impl Display) -> Error {
+        let cause = format!("{}: {cause}", keys.join("."));
+        match (1..=keys.len())
+            .rev()
+            .find_map(|depth| self.line_of(&keys[..depth]))
+        {
+            Some(line) => Error::at_line(&self.file, line, cause),
+            None => Error::input(cause),
+        }
+    }
+}
+
+pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
+    let text = file
+        .map(|file| text::read(file, MAX_BYTES))
+        .transpose()?
+        .unwrap_or_default();
+    let folder = file.map(|file| {
+        std::path::absolute(file).and_then(|file| file.parent().unwrap_or(&file).canonicalize())
+    });
+    let mut origin = Origin {
+        file: file.unwrap_or(Path::new(super::FILE_NAME)).to_owned(),
+        folder: folder.transpose().cannot("find the folder of judge.toml")?,
+        lines: BTreeMap::new(),
+    };
+    Ok((parse(&text, &mut origin)?, origin))
+}
+
+fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
+    let file = origin.file.clone();
+    // The defaults are valid, so whatever is wrong has its place in the course's text.
+    let located = |error: toml::de::Error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        Error::at_line(
+            &file,
+            line,
+            error
+                .message()
+                .replace("unknown field", "unknown key")
+                .replace("missing field", "missing key"),
+        )
+    };
+    let mut merged = DeTable::parse(DEFAULTS).cannot("read the default judge.toml")?;
+    for fragment in INPUTS
+        .dirs()
+        .filter_map(|folder| folder.get_file(folder.path().join(super::FILE_NAME)))
+    {
+        let fragment = DeTable::parse(fragment.contents_utf8().unwrap_or_default())
+            .cannot("read a problem's judge.toml")?;
+        overlay(merged.get_mut(), fragment.into_inner(), false);
+    }
+    let course = DeTable::parse(text).map_err(located)?.into_inner();
+    let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let course = normalise(course, &[], &line_starts, origin)?;
+    overlay(merged.get_mut(), course, false);
+    inherit(merged.get_mut(), origin)?;
+    T::deserialize(Deserializer::from(merged)).map_err(located)
+}
+
+/// Puts keys and keywords in lower case, and notes each key's line.
+fn normalise<'a>(
+    table: DeTable<'a>,
+    path: &[String],
+    newlines: &[usize],
+    origin: &mut Origin,
+) -> Result<DeTable<'a>> {
+    let mut normal = DeTable::new();
+    for (mut key, mut value) in table {
+        if path.last().is_none_or(|parent| parent != ENVIRONMENT) {
+            *key.get_mut() = key.get_ref().to_lowercase().into();
+        }
+        let path = [path, &[key.get_ref().to_string()]].concat();
+        let line = 1 + newlines.partition_point(|&newline| newline < key.span().start);
+        let earlier = origin.lines.insert(path.clone(), line);
+        match value.get_mut() {
+            DeValue::Table(inner) => {
+                *inner = normalise(std::mem::take(inner), &path, newlines, origin)?
+            }
+            _ if earlier.is_some() => {
+                let line = line.max(earlier.unwrap_or(line));
+                return Err(Error::at_line(
+                    &origin.file,
+                    line,
+                    format_args!("`{key}` is set twice"),
+                ));
+            }
+            other if KEYWORD_KEYS.contains(&key.get_ref().as_ref()) => lower(other),
+            _ => {}
+        }
+        overlay(&mut normal, DeTable::from_iter([(key, value)]), false);
+    }
+    Ok(normal)
+}
+
+fn lower(value: &mut DeValue) {
+    match value {
+        DeValue::String(word) => *word = word.to_lowercase().into(),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| lower(item.get_mut())),
+        _ => {}
+    }
+}
+
+/// Tables merge key by key, but a case is replaced whole: half of one makes no sense in another.
+fn overlay<'a>(under: &mut DeTable<'a>, over: DeTable<'a>, whole_entries: bool) {
+    for (key, value) in over {
+        let (span, holds_cases) = (value.span(), key.get_ref() == "cases");
+        match (
+            under.get_mut(&key).map(Spanned::get_mut),
+            value.into_inner(),
+        ) {
+            (Some(DeValue::Table(old)), DeValue::Table(new)) if !whole_entries => {
+                overlay(old, new, holds_cases)
+            }
+            (_, value) => drop(under.insert(key, Spanned::new(span, value))),
+        }
+    }
+}
+
+/// Gives a toolchain with `like = "other"` every key of that one which it does not set itself.
+fn inherit(root: &mut DeTable, origin: &Origin) -> Result<()> {
+    let Some(DeValue::Table(toolchains)) = root.get_mut("toolchains").map(Spanned::get_mut) else {
+        return Ok(());
+    };
+    let written = toolchains.clone();
+    for (name, toolchain) in toolchains.iter_mut() {
+        let DeValue::Table(own) = toolchain.get_mut() else {
+            continue;
+        };
+        let mut ancestors = 0;
+        while let Some(like) = own.remove("like") {
+            ancestors += 1;
+            let parent = like
+                .get_ref()
+                .as_str()
+                .and_then(|parent| written.get(parent)?.get_ref().as_table());
+            let mut combined = parent
+                .filter(|_| ancestors <= written.len())
+                .cloned()
+                .ok_or_else(|| {
+                    origin.fault(
+                        &["toolchains", name.get_ref(), "like"],
+                        "expected the name of another toolchain",
+                    )
+                })?;
+            // How a toolchain is recognised is its own affair.
+            combined.remove("detect");
+            overlay(&mut combined, std::mem::take(own), false);
+            *own = combined;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(100))]
+
+        #[test]
+        fn a_damaged_file_is_read_or_refused_with_a_line(at in any::<prop::sample::Index>(), damage in "[ -~\n]{0,3}") {
+            let mut letters: Vec<char> = DEFAULTS.chars().collect();
+            let at = at.index(letters.len());
+            letters.splice(at..=at, damage.chars());
+            if let Err(error) = parse::<Config>(&String::from_iter(letters), &mut Origin::default()) {
+                let message = error.to_string();
+                prop_assert!(message.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{message}");
+            }
+        }
+    }
+}

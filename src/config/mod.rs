@@ -1,0 +1,159 @@
+//! judge.toml, typed and validated. A course's file is laid over the embedded defaults.
+
+mod layers;
+mod problem;
+mod toolchain;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use problem::{CaseKind, CaseSpec, ProblemSpec, Suite};
+pub use toolchain::{GpuUse, Toolchain};
+pub use values::{Megabytes, Seconds, Words};
+
+use self::layers::Origin;
+use crate::runner::{Job, Resources};
+use crate::support::error::{Error, Result};
+
+pub const FILE_NAME: &str = "judge.toml";
+const DEFAULT_SECRET_FILE: &str = "secret";
+pub const DEFAULT_SUITE: &str = "quick";
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub clock: Clock,
+    secret_file: PathBuf,
+    pub limits: Limits,
+    pub build_limits: Limits,
+    pub patience: Patience,
+    pub sandbox: SandboxSpec,
+    pub toolchains: BTreeMap<String, Toolchain>,
+    pub problems: BTreeMap<String, ProblemSpec>,
+    #[serde(skip)]
+    origin: Origin,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Clock {
+    /// The judge's own, from the first opening of an input to the `Result:` line
+    Judged,
+    /// The program's own `Time:` line, which it can fake
+    Reported,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub time_limit: Seconds,
+    pub memory_mb: Megabytes,
+    pub output_mb: Megabytes,
+    pub disk_mb: Megabytes,
+    pub processes: NonZeroU32,
+}
+
+impl Limits {
+    /// A job under these limits, with no command yet.
+    pub fn job(&self) -> Job {
+        Job {
+            time_limit: self.time_limit.0,
+            output_limit: self.output_mb.bytes(),
+            resources: Some(Resources {
+                memory: self.memory_mb.bytes(),
+                disk: self.disk_mb.bytes(),
+                processes: self.processes.get() as usize,
+            }),
+            ..Job::default()
+        }
+    }
+}
+
+/// Shortens the time limit on cases that the reference finishes quickly.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Patience {
+    pub times_reference: NonZeroU32,
+    pub at_least: Seconds,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SandboxSpec {
+    pub readable: Vec<PathBuf>,
+}
+
+impl Config {
+    /// Reads `chosen`, or else ./judge.toml if there is one, over the defaults.
+    pub fn load(chosen: Option<&Path>) -> Result<Self> {
+        let file = chosen.or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()));
+        let (mut config, origin): (Self, Origin) = layers::read(file)?;
+        config.origin = origin;
+        for (name, toolchain) in &config.toolchains {
+            toolchain.validate(name, &config)?;
+        }
+        for (name, problem) in &config.problems {
+            problem.validate(name, &config)?;
+        }
+        Ok(config)
+    }
+
+    /// The absolute folder of the course's file, which its relative paths start from.
+    pub fn folder(&self) -> Option<&Path> {
+        self.origin.folder.as_deref()
+    }
+
+    /// Where a path that the course's file gives leads.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.folder().unwrap_or(Path::new("")).join(path)
+    }
+
+    /// Only a course has one.
+    pub fn secret_file(&self) -> Option<PathBuf> {
+        self.folder().map(|folder| folder.join(&self.secret_file))
+    }
+
+    pub fn names_own_secret_file(&self) -> bool {
+        self.secret_file != Path::new(DEFAULT_SECRET_FILE)
+    }
+
+    /// Whether the course's file sets this key itself.
+    pub fn sets(&self, keys: &[&str]) -> bool {
+        self.origin.line_of(keys).is_some()
+    }
+
+    /// An error at the line of the course's file that is nearest to `keys`.
+    pub fn fault(&self, keys: &[&str], cause: impl Display) -> Error {
+        self.origin.fault(keys, cause)
+    }
+
+    pub fn problem(&self, name: &str) -> Result<(&str, &ProblemSpec)> {
+        pick("problem", name, &self.problems)
+    }
+
+    pub fn toolchain(&self, name: &str) -> Result<(&str, &Toolchain)> {
+        pick("toolchain", name, &self.toolchains)
+    }
+}
+
+/// The entry called `name` in any letter case, or an error that lists the choices.
+pub fn pick<'a, T>(
+    what: &str,
+    name: &str,
+    choices: &'a BTreeMap<String, T>,
+) -> Result<(&'a str, &'a T)> {
+    let found = choices.get_key_value(&name.to_lowercase());
+    found
+        .map(|(name, entry)| (name.as_str(), entry))
+        .ok_or_else(|| {
+            let names = Vec::from_iter(choices.keys().map(String::as_str)).join(", ");
+            Error::input(format_args!(
+                "there is no {what} `{name}`; choose from: {names}"
+            ))
+        })
+}

@@ -1,0 +1,327 @@
+//! Turns judge.toml's cases into staged inputs with their answer keys.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::problem::Problem;
+use super::{Draw, Event, Judge};
+use crate::config::{CaseKind, CaseSpec, ProblemSpec, Suite, pick};
+use crate::problems::{AnswerKey, Argument};
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::{self, Scratch};
+use crate::support::fingerprint::Fingerprint;
+use crate::support::{cache, embedded};
+
+const OWN_CASE: &str = "own";
+const DEFAULT_SEED: u64 = 1;
+/// Inputs are copied and hashed before they are read, so an absurd one is refused first.
+const MAX_INPUT_BYTES: u64 = 64 << 30;
+
+/// Which cases to judge.
+#[derive(Debug, Clone, Default)]
+pub enum Selection {
+    #[default]
+    Suite,
+    /// One case of judge.toml, under the suite's limits.
+    Named(String),
+    /// The user's own arguments.
+    Own(Vec<String>),
+}
+
+pub struct Case {
+    pub name: String,
+    pub spec: CaseSpec,
+    /// Nothing of its input, answer or output may be shown.
+    pub hidden: bool,
+    pub inputs: Inputs,
+    pub input_bytes: u64,
+    pub public_bytes: u64,
+    pub key: AnswerKey,
+    /// The smaller case on which the reference is timed instead.
+    pub slice: Option<Box<Case>>,
+    /// Seconds that the reference's process takes, once known.
+    pub reference_s: OnceLock<f64>,
+}
+
+pub struct Inputs {
+    /// With files that outlive the judge: the user's own, or the cache's.
+    kept: Vec<Argument>,
+    /// With our private copies, which nobody else opens.
+    pub staged: Vec<Argument>,
+    /// Of the arguments and the files' contents.
+    pub fingerprint: Fingerprint,
+    scratch: Scratch,
+}
+
+impl Inputs {
+    fn stage(kept: Vec<Argument>) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let folder = scratch.path().join("inputs");
+        fs::create_dir(&folder)
+            .and_then(|()| files::share(&folder))
+            .cannot("stage the inputs")?;
+        let (mut staged, mut fingerprint) = (Vec::new(), Fingerprint::default());
+        let mut copies: HashMap<&Path, PathBuf> = HashMap::new();
+        for argument in &kept {
+            staged.push(match argument {
+                Argument::Text(text) => {
+                    fingerprint = fingerprint.with(text);
+                    argument.clone()
+                }
+                // Too large to copy or hash on every run.
+                Argument::Public(path) => {
+                    let found = plain_file(path)?;
+                    let real = path
+                        .canonicalize()
+                        .map_err(|cause| Error::unreadable(path, &cause))?;
+                    fingerprint = fingerprint.with(format!(
+                        "{real:?} {} {}.{}",
+                        found.len(),
+                        found.mtime(),
+                        found.mtime_nsec()
+                    ));
+                    if real.starts_with(cache::root()?) {
+                        files::share(&real).cannot("make public data readable")?;
+                    }
+                    Argument::Public(real)
+                }
+                Argument::Input(path) => {
+                    if !copies.contains_key(path.as_path()) {
+                        let name = path.file_name().unwrap_or_default().to_string_lossy();
+                        let copy = folder.join(format!(
+                            "{}-{}",
+                            copies.len() + 1,
+                            &name[..name.floor_char_boundary(200)]
+                        ));
+                        plain_file(path)?;
+                        fingerprint = fingerprint.with_file(path)?;
+                        fs::copy(path, &copy)
+                            .and_then(|_| files::set_mode(&copy, 0o444))
+                            .cannot(format_args!("stage {}", path.display()))?;
+                        copies.insert(path, copy);
+                    }
+                    let copy = &copies[path.as_path()];
+                    fingerprint =
+                        fingerprint.with(copy.file_name().unwrap_or_default().as_encoded_bytes());
+                    Argument::Input(copy.clone())
+                }
+            });
+        }
+        Ok(Self {
+            kept,
+            staged,
+            fingerprint,
+            scratch,
+        })
+    }
+
+    pub fn kept_words(&self) -> Vec<String> {
+        self.kept.iter().map(Argument::word).collect()
+    }
+
+    /// Each staged file once, in order.
+    pub fn staged_inputs(&self) -> Vec<PathBuf> {
+        let mut seen = std::collections::HashSet::new();
+        let inputs = self.staged.iter().filter_map(|argument| match argument {
+            Argument::Input(path) => Some(path),
+            _ => None,
+        });
+        inputs.filter(|path| seen.insert(*path)).cloned().collect()
+    }
+
+    fn public_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.staged.iter().filter_map(|argument| match argument {
+            Argument::Public(path) => Some(path.clone()),
+            _ => None,
+        })
+    }
+
+    /// What a sandbox must show.
+    pub fn readable(&self) -> impl Iterator<Item = PathBuf> {
+        self.public_files()
+            .chain([self.scratch.path().join("inputs")])
+    }
+}
+
+fn plain_file(path: &Path) -> Result<fs::Metadata> {
+    match fs::metadata(path).map_err(|cause| Error::unreadable(path, &cause))? {
+        found if !found.is_file() => Err(Error::in_file(
+            path,
+            "an input must be a plain file, because it is read many times",
+        )),
+        found if found.len() > MAX_INPUT_BYTES => Err(Error::in_file(
+            path,
+            format_args!("an input may hold at most {} GiB", MAX_INPUT_BYTES >> 30),
+        )),
+        found => Ok(found),
+    }
+}
+
+pub struct Preparation<'a> {
+    pub judge: &'a Judge<'a>,
+    pub name: &'a str,
+    pub spec: &'a ProblemSpec,
+    pub problem: &'a dyn Problem,
+    pub draw: &'a Draw,
+}
+
+impl Preparation<'_> {
+    /// Checks come first, public before hidden and small before large, so that the first failure
+    /// is the easiest one to study.
+    pub fn cases(&self, selection: &Selection, suite: &Suite) -> Result<Vec<Case>> {
+        let chosen = match selection {
+            Selection::Suite => self.spec.cases_of(suite),
+            Selection::Named(name) => vec![pick("case", name, &self.spec.cases)?],
+            Selection::Own(words) => {
+                let _machine = self.judge.share_machine()?;
+                let arguments = self.problem.arguments(words, Path::new(""))?;
+                return Ok(vec![self.finish(
+                    OWN_CASE,
+                    &CaseSpec::default(),
+                    arguments,
+                )?]);
+            }
+        };
+        let blame = |case: &str, error| match error {
+            Error::Input(cause) => self
+                .judge
+                .config
+                .fault(&["problems", self.name, "cases", case], cause),
+            other => other,
+        };
+        let prepared = chosen
+            .into_iter()
+            .map(|(name, spec)| self.case(name, spec).map_err(|error| blame(name, error)));
+        let mut cases = prepared.collect::<Result<Vec<Case>>>()?;
+        cases.sort_by_key(|case| match case.spec.kind {
+            CaseKind::Check => (0, case.hidden, case.key.work as u64, case.input_bytes),
+            _ => (1, false, 0, 0),
+        });
+        // With nothing else to rank by, a shown case is ranked.
+        if cases.iter().all(|case| case.spec.kind != CaseKind::Ranked) {
+            let shown = cases
+                .iter_mut()
+                .filter(|case| case.spec.kind == CaseKind::Shown);
+            shown.for_each(|case| case.spec.kind = CaseKind::Ranked);
+        }
+        Ok(cases)
+    }
+
+    fn case(&self, name: &str, spec: &CaseSpec) -> Result<Case> {
+        let _machine = self.judge.share_machine()?;
+        self.judge.tell(Event::Step(name.to_owned()));
+        let public_seed = spec.seed.unwrap_or(DEFAULT_SEED);
+        let arguments = match &spec.generate {
+            Some(recipe) => self.generated(
+                name,
+                spec,
+                recipe,
+                self.draw.seed(self.name, name, public_seed),
+            )?,
+            None => self.listed(spec.args.as_deref().unwrap_or_default())?,
+        };
+        let mut case = self.finish(name, spec, arguments)?;
+        case.hidden = spec.generate.is_some() && self.draw.is_hidden();
+        if let Some(recipe) = &spec.slice {
+            let slice = self.finish(
+                name,
+                &CaseSpec::default(),
+                self.generated(name, spec, recipe, public_seed)?,
+            )?;
+            if slice.key.work <= 0.0 {
+                return Err(Error::input("its `slice` has no work to scale"));
+            }
+            case.slice = Some(Box::new(slice));
+        }
+        Ok(case)
+    }
+
+    /// A file is looked for beside the course's judge.toml, then among the embedded inputs.
+    fn listed(&self, words: &[String]) -> Result<Vec<Argument>> {
+        let folder = self.judge.config.folder();
+        let locate = |word: &String| -> Result<String> {
+            let is_own = folder.is_some_and(|folder| folder.join(word).exists());
+            let copy = if is_own {
+                None
+            } else {
+                embedded::input(Path::new(word))?
+            };
+            Ok(copy.map_or_else(|| word.clone(), |copy| copy.to_string_lossy().into_owned()))
+        };
+        let words = words.iter().map(locate).collect::<Result<Vec<_>>>()?;
+        self.problem
+            .arguments(&words, folder.unwrap_or(Path::new("")))
+    }
+
+    /// Generated files stay in the cache, where a student can run a failing case again.
+    fn generated(
+        &self,
+        name: &str,
+        spec: &CaseSpec,
+        recipe: &[String],
+        seed: u64,
+    ) -> Result<Vec<Argument>> {
+        let what = format!("{} {recipe:?} {:?} {seed}", self.name, spec.args);
+        let place = Fingerprint::default()
+            .with(&what)
+            .with(format!("{:?}", self.spec.generator))
+            .key();
+        let folder = cache::folder("cases")?.join(format!("{}-{name}-{}", self.name, &place[..12]));
+        let contents = |words: &[String]| {
+            let mut files = words
+                .iter()
+                .map(|word| folder.join(word))
+                .filter(|path| path.is_file());
+            files
+                .try_fold(Fingerprint::default(), |print, path| print.with_file(&path))
+                .map(Fingerprint::key)
+        };
+        let key = self.problem.identity().with(&what).key();
+        let known: Option<(Vec<String>, String)> = cache::load_json("recipes", &key);
+        let words = match known
+            .filter(|(words, kept)| contents(words).is_ok_and(|found| found == *kept))
+        {
+            Some((words, _)) => words,
+            None => {
+                fs::create_dir_all(&folder).cannot(format_args!("create {}", folder.display()))?;
+                let scratch = Scratch::inside(&folder)?;
+                let words = self.problem.generate(spec, recipe, seed, scratch.path())?;
+                scratch.deliver(&folder, true)?;
+                cache::store_json("recipes", &key, &(&words, contents(&words)?));
+                words
+            }
+        };
+        self.problem.arguments(&words, &folder)
+    }
+
+    fn finish(&self, name: &str, spec: &CaseSpec, arguments: Vec<Argument>) -> Result<Case> {
+        let inputs = Inputs::stage(arguments)?;
+        let cache_key = self
+            .problem
+            .identity()
+            .with(inputs.fingerprint.clone().key())
+            .key();
+        let key = match cache::load_json("answers", &cache_key) {
+            Some(key) => key,
+            None => self
+                .problem
+                .answer_key(&inputs)
+                .inspect(|key| cache::store_json("answers", &cache_key, key))?,
+        };
+        let size = |path: PathBuf| path.metadata().map_or(0, |found| found.len());
+        Ok(Case {
+            name: name.to_owned(),
+            spec: spec.clone(),
+            hidden: false,
+            input_bytes: inputs.staged_inputs().into_iter().map(size).sum(),
+            public_bytes: inputs.public_files().map(size).sum(),
+            inputs,
+            key,
+            slice: None,
+            reference_s: OnceLock::new(),
+        })
+    }
+}

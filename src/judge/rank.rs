@@ -1,0 +1,195 @@
+//! From samples to medians, speedups and ranks.
+
+use super::results::{CaseResult, Entry, Sample};
+use super::statistics::{SHORTEST, geometric_mean, interval, median};
+use crate::config::{CaseKind, Clock};
+
+pub const REFERENCE: &str = "seq";
+const TUNED: &str = "tuned";
+/// Times this close tie however steady they are: code alignment alone moves them as much.
+const TIE_MARGIN: f64 = 1.02;
+/// The uncertainty assumed for a time that was measured once.
+const SINGLE_RUN: f64 = 1.05;
+
+pub fn times_on(samples: &[Sample], clock: Clock) -> impl Iterator<Item = f64> {
+    samples.iter().filter_map(move |sample| match clock {
+        Clock::Judged => Some(sample.judged_s),
+        Clock::Reported => sample.reported_s,
+    })
+}
+
+pub fn summarise(result: &mut CaseResult, clock: Clock) {
+    result.judged_s = median(times_on(&result.samples, Clock::Judged));
+    result.reported_s = median(times_on(&result.samples, Clock::Reported));
+    result.interval_s = interval(times_on(&result.samples, clock));
+}
+
+/// Fills in times, speedups and ranks from the cases' medians, and sorts the best first.
+pub fn rank(entries: &mut [Entry], clock: Clock) {
+    for entry in entries.iter_mut() {
+        let over_ranked = |of: &dyn Fn(&CaseResult) -> Option<f64>| {
+            let ranked = entry
+                .cases
+                .iter()
+                .filter(|result| result.kind == CaseKind::Ranked && entry.is_accepted());
+            geometric_mean(ranked.map(of).collect::<Option<Vec<f64>>>()?)
+        };
+        let end = |side: usize| over_ranked(&|result| result.interval_s.map(|ends| ends[side]));
+        (entry.time_s, entry.interval_s) = (
+            over_ranked(&|result| result.time_on(clock)),
+            end(0).zip(end(1)).map(Into::into),
+        );
+    }
+
+    let named = |name: &str| {
+        entries
+            .iter()
+            .find(|entry| entry.built_in && entry.name == name && entry.is_accepted())
+            .cloned()
+    };
+    let (reference, tuned) = (named(REFERENCE), named(TUNED));
+    let ratio =
+        |slow: Option<f64>, fast: Option<f64>| Some(slow?.max(SHORTEST) / fast?.max(SHORTEST));
+    for entry in entries.iter_mut().filter(|entry| entry.is_accepted()) {
+        entry.speedup = ratio(
+            reference.as_ref().and_then(|reference| reference.time_s),
+            entry.time_s,
+        );
+        entry.speedup_over_tuned =
+            ratio(tuned.as_ref().and_then(|tuned| tuned.time_s), entry.time_s);
+        for result in entry
+            .cases
+            .iter_mut()
+            .filter(|result| result.kind != CaseKind::Check)
+        {
+            let slow = reference
+                .as_ref()
+                .and_then(|reference| reference.case(&result.case)?.time_on(clock));
+            result.speedup = ratio(slow, result.time_on(clock));
+        }
+    }
+
+    let order = |entry: &Entry| {
+        (
+            !entry.is_accepted(),
+            !entry.verdict.is_judged(),
+            entry.time_s.unwrap_or(f64::INFINITY),
+        )
+    };
+    entries.sort_by(|a, b| {
+        order(a)
+            .partial_cmp(&order(b))
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
+    // A tie is with the first of a group, so that a chain of near misses does not tie everyone.
+    let mut group: Option<(usize, f64)> = None;
+    for (place, entry) in (1..).zip(entries) {
+        let Some(time) = entry.time_s else { break };
+        let [low, high] = entry
+            .interval_s
+            .unwrap_or([time / SINGLE_RUN, time * SINGLE_RUN]);
+        group = group
+            .filter(|&(_, slowest)| low <= slowest * TIE_MARGIN)
+            .or(Some((place, high)));
+        entry.rank = group.map(|(rank, _)| rank);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::Verdict;
+
+    fn entry(name: &str, cases: &[(CaseKind, &[f64])]) -> Entry {
+        let case = |(number, &(kind, times)): (usize, &(CaseKind, &[f64]))| {
+            let sample = |&time: &f64| Sample {
+                judged_s: time,
+                reported_s: Some(1.0 / time),
+                startup_s: None,
+                process_s: time,
+            };
+            let samples = times.iter().map(sample).collect();
+            let mut result = CaseResult {
+                case: number.to_string(),
+                kind,
+                samples,
+                ..CaseResult::default()
+            };
+            summarise(&mut result, Clock::Judged);
+            result
+        };
+        Entry {
+            name: name.into(),
+            built_in: true,
+            cases: cases.iter().enumerate().map(case).collect(),
+            ..Entry::default()
+        }
+    }
+
+    fn ranks(entries: &[Entry]) -> Vec<(&str, Option<usize>)> {
+        entries
+            .iter()
+            .map(|entry| (entry.name.as_str(), entry.rank))
+            .collect()
+    }
+
+    #[test]
+    fn speedup_is_the_geometric_mean_of_the_ranked_cases() {
+        let times = |a, b, c| {
+            [
+                (CaseKind::Ranked, a),
+                (CaseKind::Ranked, b),
+                (CaseKind::Shown, c),
+            ]
+        };
+        let mut entries = [
+            entry("seq", &times(&[8.0][..], &[8.0][..], &[1.0][..])),
+            entry("tuned", &times(&[4.0], &[1.0], &[99.0])),
+            entry("fast", &times(&[1.0], &[1.0], &[1.0])),
+        ];
+        rank(&mut entries, Clock::Judged);
+        assert_eq!(
+            ranks(&entries),
+            [("fast", Some(1)), ("tuned", Some(2)), ("seq", Some(3))]
+        );
+        assert!((entries[1].speedup.unwrap() - 4.0).abs() < 1e-9);
+        assert!((entries[0].speedup_over_tuned.unwrap() - 2.0).abs() < 1e-9);
+        assert_eq!(entries[1].cases[0].speedup, Some(2.0));
+        rank(&mut entries, Clock::Reported);
+        assert_eq!(entries[0].name, "seq");
+    }
+
+    #[test]
+    fn only_overlapping_intervals_tie_and_the_rejected_have_no_rank() {
+        let around = |name, time: f64| {
+            entry(
+                name,
+                &[(
+                    CaseKind::Ranked,
+                    &[0.97, 0.99, 1.0, 1.0, 1.01, 1.03].map(|x| x * time),
+                )],
+            )
+        };
+        let wrong = Entry {
+            verdict: Verdict::WrongAnswer,
+            ..around("wrong", 0.1)
+        };
+        let mut entries = [
+            wrong,
+            around("c", 1.12),
+            around("b", 1.06),
+            around("a", 1.0),
+            around("seq", 9.0),
+        ];
+        rank(&mut entries, Clock::Judged);
+        let expected = [
+            ("a", Some(1)),
+            ("b", Some(1)),
+            ("c", Some(3)),
+            ("seq", Some(4)),
+            ("wrong", None),
+        ];
+        assert_eq!(ranks(&entries), expected);
+        assert_eq!(entries[4].speedup, None);
+    }
+}

@@ -1,0 +1,155 @@
+//! Compares a `Result:` line with an answer key.
+
+use super::Verdict;
+use crate::problems::{AnswerKey, Rule, Token};
+use crate::support::text::quote;
+
+/// Why a run is not accepted.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rejection {
+    pub verdict: Verdict,
+    pub cause: String,
+}
+
+impl Rejection {
+    pub fn new(verdict: Verdict, cause: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            cause: cause.into(),
+        }
+    }
+}
+
+pub fn is_exact(key: &AnswerKey, result: &str) -> bool {
+    result
+        .split_ascii_whitespace()
+        .eq(key.tokens.iter().map(|token| token.text.as_str()))
+}
+
+/// With `exact`, only the reference's own text passes.
+pub fn verify(key: &AnswerKey, result: &str, exact: bool) -> Result<(), Rejection> {
+    let (found, expected) = (result.split_ascii_whitespace().count(), key.tokens.len());
+    if found != expected {
+        let cause = format!(
+            "its Result: line has {found} tokens instead of {expected}: {}",
+            quote(result)
+        );
+        return Err(Rejection::new(Verdict::BadOutput, cause));
+    }
+    for (number, (token, found)) in
+        (1..).zip(key.tokens.iter().zip(result.split_ascii_whitespace()))
+    {
+        if let Some((verdict, hint)) = fault(token, found, exact) {
+            let label = if token.label.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", token.label)
+            };
+            let cause = format!(
+                "token {number}{label}: expected {}, got {}{hint}",
+                quote(&token.text),
+                quote(found)
+            );
+            return Err(Rejection::new(verdict, cause));
+        }
+    }
+    Ok(())
+}
+
+fn fault(token: &Token, found: &str, exact: bool) -> Option<(Verdict, String)> {
+    let wrong = |hint: &str| Some((Verdict::WrongAnswer, hint.to_owned()));
+    let malformed = |hint: &str| Some((Verdict::BadOutput, hint.to_owned()));
+    if found == token.text {
+        return None;
+    }
+    match &token.rule {
+        Rule::Text => return wrong(""),
+        Rule::Integer { alternatives } => match found.parse::<i128>() {
+            Err(_) => return malformed(", which is not an integer"),
+            Ok(value)
+                if token.text.parse() == Ok(value)
+                    || alternatives.iter().any(|&other| i128::from(other) == value) => {}
+            Ok(_) => return wrong(""),
+        },
+        Rule::Number(tolerance) => match (found.parse::<f64>(), token.text.parse::<f64>()) {
+            (Err(_), _) if found.contains(',') => {
+                return malformed("; write a decimal point, not a comma");
+            }
+            (Err(_), _) => return malformed(", which is not a number"),
+            (Ok(value), _) if !value.is_finite() => return wrong(", which is not a finite number"),
+            (Ok(value), Ok(reference)) if tolerance.admits(value, reference) => {}
+            (Ok(value), Ok(reference)) => {
+                return wrong(&format!(
+                    ", off by {:.1e} where {:.1e} is allowed",
+                    (value - reference).abs(),
+                    tolerance.margin(reference)
+                ));
+            }
+            (Ok(_), Err(_)) => return wrong(""),
+        },
+    }
+    if exact {
+        wrong("; it is close, but the exact text is required")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::problems::Tolerance;
+
+    fn verdict(result: &str, exact: bool) -> Verdict {
+        let tolerance = Tolerance {
+            relative: 5e-5,
+            absolute: 1e-6,
+        };
+        let token = |text: &str, rule| Token {
+            label: String::new(),
+            text: text.into(),
+            rule,
+        };
+        let tokens = vec![
+            token(
+                "7",
+                Rule::Integer {
+                    alternatives: vec![30],
+                },
+            ),
+            token("1000.000000", Rule::Number(tolerance)),
+        ];
+        verify(&AnswerKey { tokens, work: 0.0 }, result, exact)
+            .map_or_else(|rejection| rejection.verdict, |()| Verdict::Accepted)
+    }
+
+    #[test]
+    fn each_answer_gets_its_verdict() {
+        for result in ["7 1000.000000", "30\t1000.049", "+07  1e3", "7 999.951"] {
+            assert_eq!(verdict(result, false), Verdict::Accepted, "{result}");
+        }
+        for result in [
+            "8 1000.0",
+            "7 1000.051",
+            "7 999.949",
+            "7 nan",
+            "7 -nan",
+            "7 inf",
+            "7 1e999",
+            "0 0",
+            "7 -1000",
+        ] {
+            assert_eq!(verdict(result, false), Verdict::WrongAnswer, "{result}");
+        }
+        for result in ["", "7", "7 1000.0 7", "7 1000,0", "7.0 1000.0", "7 0x3e8"] {
+            assert_eq!(verdict(result, false), Verdict::BadOutput, "{result}");
+        }
+    }
+
+    #[test]
+    fn exact_takes_only_the_same_text() {
+        assert_eq!(verdict("7  1000.000000", true), Verdict::Accepted);
+        assert_eq!(verdict("7 1000.000001", true), Verdict::WrongAnswer);
+        assert_eq!(verdict("30 1000.000000", true), Verdict::WrongAnswer);
+    }
+}

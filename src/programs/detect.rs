@@ -1,0 +1,104 @@
+//! Chooses a toolchain from what a submission holds.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::Source;
+use crate::config::{Config, Toolchain};
+
+/// Where directives such as `#pragma omp` are looked for.
+const SCANNED: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh"];
+
+pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a Toolchain)> {
+    let texts = source
+        .with_extensions(&SCANNED)
+        .map(|(_, bytes)| String::from_utf8_lossy(bytes));
+    let lines: HashSet<String> = texts
+        .flat_map(|text| Vec::from_iter(text.split(['\n', '\r']).map(squeeze)))
+        .collect();
+    let has_line = |choices: &String| {
+        choices
+            .split('|')
+            .map(squeeze)
+            .any(|start| lines.iter().any(|line| line.starts_with(&start)))
+    };
+    let matches = |toolchain: &Toolchain| {
+        let rule = &toolchain.detect;
+        let conditions = [
+            (!rule.files.is_empty()).then(|| {
+                rule.files
+                    .iter()
+                    .any(|file| source.files.contains_key(Path::new(file)))
+            }),
+            (!rule.extensions.is_empty())
+                .then(|| source.with_extensions(&rule.extensions).next().is_some()),
+            (!rule.lines.is_empty()).then(|| rule.lines.iter().all(has_line)),
+            rule.executable.then(|| source.executable().is_some()),
+        ];
+        conditions.contains(&Some(true)) && !conditions.contains(&Some(false))
+    };
+    let matching = config
+        .toolchains
+        .iter()
+        .filter(|(_, toolchain)| matches(toolchain));
+    let (name, toolchain) = matching.max_by_key(|(_, toolchain)| toolchain.detect.priority)?;
+    Some((name, toolchain))
+}
+
+fn squeeze(line: &str) -> String {
+    line.chars()
+        .filter(|&letter| !letter.is_whitespace() && letter != '\u{feff}')
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_files_decide_the_toolchain() {
+        let config = Config::load(None).unwrap();
+        for (files, expected) in [
+            (&[("a.c", "int main;")][..], Some("c")),
+            (&[("A.CPP", ""), ("b.c", "")], Some("cpp")),
+            (
+                &[("a.cpp", "  #  pragma  omp parallel\r\n")],
+                Some("openmp"),
+            ),
+            (&[("a.c", "// #pragma omp parallel")], Some("c")),
+            (&[("a.c", "\u{feff}#include<mpi.h>")], Some("mpi")),
+            (
+                &[("a.c", "#pragma omp for"), ("a.h", "#include \"mpi.h\"")],
+                Some("mpi-openmp"),
+            ),
+            (&[("a.cu", "#pragma omp for")], Some("cuda")),
+            (&[("a.rs", "#![allow(unused)]")], Some("rust")),
+            (&[("Cargo.toml", ""), ("src/main.rs", "")], Some("cargo")),
+            (
+                &[("Makefile", ""), ("a.c", "#pragma omp for")],
+                Some("make"),
+            ),
+            (
+                &[("Makefile", ""), ("a.c", "#include <mpi.h>")],
+                Some("make-mpi"),
+            ),
+            (&[("makefile", ""), ("a.cu", "")], Some("make-cuda")),
+            (&[("run", "#!/bin/sh")], Some("executable")),
+            (&[("report.pdf", "%PDF")], None),
+        ] {
+            let files = files
+                .iter()
+                .map(|&(path, text)| (path.into(), text.into()))
+                .collect();
+            let source = Source {
+                name: String::new(),
+                files,
+            };
+            assert_eq!(
+                detect(&config, &source).map(|(name, _)| name),
+                expected,
+                "{source:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Other people's programs: reading their source, choosing a toolchain, and building them.
+
+mod build;
+mod cargo;
+mod detect;
+mod source;
+mod starter;
+mod tools;
+
+pub use build::{Builder, Program, Unbuilt};
+pub use detect::detect;
+pub use source::Source;
+pub use starter::write_project;
+pub use tools::Tools;

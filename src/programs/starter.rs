@@ -1,0 +1,123 @@
+//! A student's first project: a problem's starter, dressed for one toolchain.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::config::{Config, Toolchain};
+use crate::problems;
+use crate::support::embedded::reference;
+use crate::support::error::{Error, Result};
+use crate::support::text;
+
+/// The last line of every C starter.
+const PLAIN_MAIN: &str = "int main(int argc, char **argv) { return solve(argc, argv); }";
+const MAX_BYTES: u64 = 16 << 20;
+
+/// Writes the project into `folder`, where it replaces nothing.
+pub fn write_project(
+    config: &Config,
+    problem: &str,
+    toolchain: &str,
+    folder: &Path,
+    judge_command: &str,
+) -> Result<()> {
+    let mut files = project(config, problem, toolchain)?;
+    let template = reference("projects", "README.md").unwrap_or_default();
+    let readme = template
+        .replace("{problem}", problem)
+        .replace("{command}", judge_command);
+    files.push(("README.md".into(), readme));
+
+    if let Some(taken) = files
+        .iter()
+        .map(|(name, _)| folder.join(name))
+        .find(|path| path.symlink_metadata().is_ok())
+    {
+        return Err(Error::in_file(
+            &taken,
+            "it exists already; choose another folder",
+        ));
+    }
+    for (name, contents) in files {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, contents))
+            .map_err(|cause| Error::unwritable(&path, &cause))?;
+    }
+    Ok(())
+}
+
+fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(PathBuf, String)>> {
+    let ((_, spec), (_, toolchain)) = (config.problem(problem)?, config.toolchain(toolchain_name)?);
+    let name = toolchain.starter.clone();
+    let name = name.ok_or_else(|| {
+        Error::input(format_args!(
+            "the toolchain `{toolchain_name}` has no starter"
+        ))
+    })?;
+    let is_rust = |path: &Path| path.extension().is_some_and(|extension| extension == "rs");
+
+    let (starter, statement) = if problems::find(problem).is_some() {
+        let starter = reference(
+            problem,
+            if is_rust(&name) {
+                "starter.rs"
+            } else {
+                "starter.c"
+            },
+        );
+        (
+            starter.map(str::to_owned),
+            reference(problem, "statement.md").map(str::to_owned),
+        )
+    } else {
+        let read = |path: Option<&PathBuf>| {
+            path.map(|path| text::read(&config.resolve(path), MAX_BYTES))
+                .transpose()
+        };
+        (
+            read(
+                spec.starter
+                    .as_ref()
+                    .filter(|path| is_rust(path) == is_rust(&name)),
+            )?,
+            read(spec.statement.as_ref())?,
+        )
+    };
+    let starter = starter.ok_or_else(|| {
+        Error::input(format_args!(
+            "{problem} has no starter for the toolchain `{toolchain_name}`"
+        ))
+    })?;
+
+    let mut files = vec![(name, dress(&starter, toolchain))];
+    files.extend(statement.map(|statement| ("statement.md".into(), statement)));
+    if let Some(manifest) = toolchain.detect.files.first() {
+        let template = reference("projects", &format!("{toolchain_name}.in"));
+        files.extend(template.map(|template| (manifest.into(), template.to_owned())));
+    }
+    Ok(files)
+}
+
+/// Adds the headers by which the toolchain is recognised, and for MPI a `main` that starts it.
+fn dress(starter: &str, toolchain: &Toolchain) -> String {
+    let choices = toolchain
+        .detect
+        .lines
+        .iter()
+        .map(|choices| choices.split('|').map(str::trim));
+    let headers =
+        choices.filter_map(|mut choices| choices.find(|line| line.starts_with("#include")));
+    let headers: String = headers.map(|line| format!("{line}\n")).collect();
+    let first_include = starter.find("#include").unwrap_or(0);
+    let dressed = [
+        &starter[..first_include],
+        &headers,
+        &starter[first_include..],
+    ]
+    .concat();
+    match reference("projects", "mpi_main.c").filter(|_| toolchain.mpi) {
+        Some(main) => dressed.replace(PLAIN_MAIN, main.trim_end()),
+        None => dressed,
+    }
+}

@@ -1,0 +1,77 @@
+//! How programs scale with threads or ranks, as a table and as a chart.
+
+use console::style;
+
+use super::table::{Table, bar};
+use super::units;
+use crate::judge::{Report, ScalingPoint};
+use crate::support::svg::{Axis, Chart, Point};
+
+const PLOT_WIDTH: usize = 32;
+
+pub fn table(points: &[ScalingPoint]) -> Table {
+    let mut table = Table::new(&[
+        ">workers",
+        ">time",
+        ">speedup",
+        ">efficiency",
+        ">serial fraction",
+        "speedup, and · up to the ideal",
+    ]);
+    let top = points
+        .iter()
+        .map(|point| point.speedup.max(point.workers as f64))
+        .fold(1.0, f64::max);
+    for point in points {
+        let reached = bar(point.speedup / top, PLOT_WIDTH);
+        let ideal = (point.workers as f64 / top * PLOT_WIDTH as f64).round() as usize;
+        let missing = "·".repeat(ideal.saturating_sub(console::measure_text_width(&reached)));
+        table.row([
+            point.workers.to_string(),
+            units::time(point.time_s),
+            units::factor(point.speedup),
+            format!("{:.0}%", 100.0 * point.efficiency),
+            point
+                .serial_fraction
+                .map_or(String::new(), |fraction| format!("{fraction:.3}")),
+            format!("{reached}{}", style(missing).dim()),
+        ]);
+    }
+    table
+}
+
+pub fn chart(reports: &[Report]) -> Chart {
+    let mut lines: Vec<(String, Vec<Point>)> = Vec::new();
+    for report in reports {
+        for entry in report
+            .entries
+            .iter()
+            .filter(|entry| !entry.scaling.is_empty())
+        {
+            let points = entry
+                .scaling
+                .iter()
+                .map(|point| (point.workers as f64, point.speedup));
+            lines.push((
+                format!("{}: {}", report.problem, entry.name),
+                points.collect(),
+            ));
+        }
+    }
+    let points = || lines.iter().flat_map(|(_, points)| points);
+    let most = points().map(|point| point.0).fold(1.0, f64::max);
+    let speedups = Axis::covering("speedup", points().map(|point| point.1).chain([most]));
+    let mut chart = Chart::new(
+        "Speedup over one worker".to_owned(),
+        Axis::covering("threads or ranks", [most]),
+        speedups,
+    );
+    chart.line("ideal", &[(1.0, 1.0), (most, most)]);
+    for (name, points) in &lines {
+        chart.line(name, points);
+        for &point in points {
+            chart.mark(point, &units::factor(point.1), name);
+        }
+    }
+    chart
+}

@@ -1,0 +1,238 @@
+//! A report as text: the ranking, the cases behind it, and why anyone is not in it.
+
+use std::fmt::{self, Formatter};
+
+use console::{StyledObject, style};
+
+use super::table::{Table, bar};
+use super::{scaling, units};
+use crate::config::{CaseKind, Clock};
+use crate::judge::{Entry, Report, Verdict};
+use crate::support::text::{one_line, printable};
+
+const BAR_WIDTH: usize = 16;
+
+pub struct Text<'a>(pub &'a Report);
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self(report) = self;
+        writeln!(
+            out,
+            "{}\n{}\n",
+            style(title(report)).bold(),
+            style(printable(&report.machine.to_string())).dim()
+        )?;
+        write!(out, "{}", ranking(report))?;
+        if report.entries.iter().any(|entry| entry.time_s.is_some()) {
+            write!(out, "\n{}\n{}", cases(report), style(method(report)).dim())?;
+        }
+        for entry in &report.entries {
+            explain(out, entry)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn title(report: &Report) -> String {
+    let of_kind = |kind| report.cases.iter().filter(|case| case.kind == kind).count();
+    let counts = [
+        (of_kind(CaseKind::Check), "check"),
+        (of_kind(CaseKind::Ranked), "ranked case"),
+    ];
+    let mut parts = Vec::from_iter(
+        counts
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| units::count(count, noun)),
+    );
+    let hidden = report.cases.iter().filter(|case| case.hidden).count();
+    parts.extend((hidden > 0).then(|| format!("{hidden} hidden")));
+    let suite = report
+        .suite
+        .as_ref()
+        .map_or(String::new(), |suite| format!(", {suite} suite"));
+    one_line(&format!("{}{suite}: {}", report.problem, parts.join(", ")))
+}
+
+pub fn verdict(verdict: Verdict) -> StyledObject<Verdict> {
+    match verdict {
+        Verdict::Accepted => style(verdict).green(),
+        Verdict::Skipped | Verdict::JudgeError => style(verdict).yellow(),
+        _ => style(verdict).red().bold(),
+    }
+}
+
+fn ranking(report: &Report) -> Table {
+    let mut table = Table::new(&[
+        ">rank",
+        "contestant",
+        "verdict",
+        ">time",
+        "interval",
+        ">speedup",
+        "log scale",
+        ">vs tuned",
+        "bit-exact",
+    ]);
+    let best = report
+        .entries
+        .iter()
+        .filter_map(|entry| entry.speedup)
+        .fold(1.0, f64::max);
+    for entry in &report.entries {
+        let is_tied = report
+            .entries
+            .iter()
+            .filter(|other| other.rank == entry.rank)
+            .count()
+            > 1;
+        let mark = if entry.flags.is_empty() { "" } else { " *" };
+        let cells = [
+            entry
+                .rank
+                .map(|rank| format!("{}{rank}", if is_tied { "=" } else { "" })),
+            Some(one_line(&entry.name) + mark),
+            Some(verdict(entry.verdict).to_string()),
+            entry.time_s.map(units::time),
+            entry
+                .time_s
+                .zip(entry.interval_s)
+                .map(|(time, ends)| style(units::interval(time, ends)).dim().to_string()),
+            entry.speedup.map(units::factor),
+            entry
+                .speedup
+                .map(|speedup| bar(speedup.ln_1p() / best.ln_1p(), BAR_WIDTH)),
+            entry.speedup_over_tuned.map(units::factor),
+            entry
+                .bit_exact
+                .map(|exact| if exact { "yes" } else { "no" }.to_owned()),
+        ];
+        table.row(cells.map(Option::unwrap_or_default));
+    }
+    table
+}
+
+fn cases(report: &Report) -> Table {
+    let mut table = Table::new(&[
+        "case",
+        "contestant",
+        ">judged",
+        ">reported",
+        ">runs",
+        ">speedup",
+        ">rate",
+        "",
+    ]);
+    for case in report
+        .cases
+        .iter()
+        .filter(|case| case.kind != CaseKind::Check)
+    {
+        let mut label = Some(format!(
+            "{}{}",
+            case.case,
+            if case.kind == CaseKind::Shown {
+                " (not ranked)"
+            } else {
+                ""
+            }
+        ));
+        for entry in report.entries.iter().filter(|entry| entry.is_accepted()) {
+            let Some(result) = entry.case(&case.case) else {
+                continue;
+            };
+            let per_second = case
+                .work
+                .zip(result.time_on(report.clock))
+                .map(|(work, seconds)| work / seconds);
+            let notes = [
+                result
+                    .estimate
+                    .as_ref()
+                    .map(|how| format!("estimate: {how}")),
+                result
+                    .cached_at
+                    .as_ref()
+                    .map(|when| format!("measured {when}")),
+            ];
+            let notes = Vec::from_iter(notes.into_iter().flatten()).join("; ");
+            let cells = [
+                label.take(),
+                Some(one_line(&entry.name)),
+                result.judged_s.map(units::time),
+                result.reported_s.map(units::time),
+                Some(result.samples.len().to_string()),
+                result.speedup.map(units::factor),
+                per_second
+                    .filter(|rate| rate.is_normal())
+                    .zip(report.work_unit.as_ref())
+                    .map(|(rate, unit)| units::rate(rate, unit)),
+                (!notes.is_empty()).then(|| style(notes).dim().to_string()),
+            ];
+            table.row(cells.map(Option::unwrap_or_default));
+        }
+    }
+    table
+}
+
+fn method(report: &Report) -> String {
+    let clock = match report.clock {
+        Clock::Judged => "the judge's clock, from opening the input to the Result: line",
+        Clock::Reported => "the programs' own Time: lines",
+    };
+    let is_cached = report
+        .entries
+        .iter()
+        .flat_map(|entry| &entry.cases)
+        .any(|result| result.cached_at.is_some());
+    let cache = if is_cached {
+        "A time with a date comes from the cache; --fresh measures it again.\n"
+    } else {
+        ""
+    };
+    format!(
+        "Ranked by {clock}.\nA time is the geometric mean of the cases' medians, with its 95% interval; = marks a tie.\n{cache}"
+    )
+}
+
+/// Everything about an entry that does not fit in a table.
+fn explain(out: &mut Formatter, entry: &Entry) -> fmt::Result {
+    let name = style(one_line(&entry.name)).bold();
+    if let Some(message) = &entry.message {
+        writeln!(
+            out,
+            "\n{name}: {}: {}",
+            verdict(entry.verdict),
+            indented(message, "    ")
+        )?;
+        if let Some(output) = &entry.output {
+            writeln!(out, "    | {}", indented(output, "    | "))?;
+        }
+        for (label, words) in [("input: ", &entry.input), ("repeat:", &entry.repeat)] {
+            if let Some(words) = words {
+                writeln!(out, "  {label} {}", printable(words))?;
+            }
+        }
+    }
+    for flag in &entry.flags {
+        writeln!(
+            out,
+            "\n* {name}: {}: {}",
+            style(flag).yellow(),
+            flag.explanation()
+        )?;
+    }
+    for remark in &entry.remarks {
+        writeln!(out, "\n{name}: {}", indented(remark, "    | "))?;
+    }
+    if !entry.scaling.is_empty() {
+        write!(out, "\n{name}: scaling\n{}", scaling::table(&entry.scaling))?;
+    }
+    Ok(())
+}
+
+/// No line of someone else's text starts at the margin, where it could pass for ours.
+fn indented(text: &str, margin: &str) -> String {
+    printable(text.trim_end()).replace('\n', &format!("\n{margin}"))
+}

@@ -1,0 +1,68 @@
+//! Numbers as people read them: three digits and a fitting unit.
+
+/// Three significant digits, or all of a whole part that has more.
+pub fn significant(value: f64) -> String {
+    let decimals = [99.95, 9.995, 0.09995]
+        .iter()
+        .take_while(|&&bound| value.abs() < bound)
+        .count();
+    format!("{value:.decimals$}")
+}
+
+fn time_unit(seconds: f64) -> (f64, &'static str) {
+    match seconds {
+        0.9995.. => (1.0, "s"),
+        0.000_999_5.. => (1e3, "ms"),
+        _ => (1e6, "µs"),
+    }
+}
+
+pub fn time(seconds: f64) -> String {
+    let (scale, unit) = time_unit(seconds);
+    format!("{} {unit}", significant(seconds * scale))
+}
+
+/// In the unit that `time` gives `seconds`.
+pub fn interval(seconds: f64, ends: [f64; 2]) -> String {
+    let [low, high] = ends.map(|end| significant(end * time_unit(seconds).0));
+    format!("{low}–{high}")
+}
+
+pub fn factor(ratio: f64) -> String {
+    format!("{}×", significant(ratio))
+}
+
+pub fn rate(per_second: f64, unit: &str) -> String {
+    let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let (scale, prefix) = prefixes
+        .into_iter()
+        .find(|(scale, _)| per_second >= *scale)
+        .unwrap_or((1.0, ""));
+    // A symbol takes its prefix directly, as in MH/s; a word does not.
+    let gap = if unit.len() > 1 && !prefix.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    format!("{} {prefix}{gap}{unit}/s", significant(per_second / scale))
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_up_moves_to_the_next_unit() {
+        let times = [0.9996, 0.9994, 0.099_96, 0.000_012_34, 1234.5].map(time);
+        assert_eq!(times, ["1.00 s", "999 ms", "100 ms", "12.3 µs", "1234 s"]);
+        assert_eq!(interval(1.01, [0.99, 1.2]), "0.99–1.20");
+        assert_eq!(
+            [rate(3.8e10, "H"), rate(2.5e6, "pairs")],
+            ["38.0 GH/s", "2.50 M pairs/s"]
+        );
+    }
+}

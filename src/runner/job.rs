@@ -1,0 +1,164 @@
+//! What to run, and what came of it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Confinement, Excerpt};
+use crate::support::text::printable;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub command: Vec<String>,
+    /// The whole environment. `HOME` and `TMPDIR` default to the program's own folder.
+    pub environment: BTreeMap<String, String>,
+    /// A folder whose contents the program finds in its own.
+    pub furnishings: Option<PathBuf>,
+    /// Files of ours, open nowhere else, whose first opening starts the clock.
+    pub inputs: Vec<PathBuf>,
+    pub time_limit: Duration,
+    /// Bytes on standard output and standard error together.
+    pub output_limit: u64,
+    pub resources: Option<Resources>,
+    /// Confines the program to this many logical processors.
+    pub cores: Option<usize>,
+    pub confinement: Confinement,
+    pub product: Option<Product>,
+}
+
+impl Job {
+    /// A job for podium's or the instructor's own program: no sandbox, and our environment.
+    pub fn trusted(command: Vec<String>, time_limit: Duration) -> Self {
+        let text = |(name, value): (OsString, OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Self {
+            command,
+            environment: std::env::vars_os().filter_map(text).collect(),
+            time_limit,
+            output_limit: 1 << 30,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Resources {
+    /// Resident bytes of all processes, not counting mapped files.
+    pub memory: u64,
+    pub disk: u64,
+    pub processes: usize,
+}
+
+/// An executable to take out of the program's folder after it has succeeded.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Product {
+    /// Where to look, relative to that folder.
+    pub search: PathBuf,
+    pub destination: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub ending: Ending,
+    pub timing: Timing,
+    pub answer: Answer,
+    pub stdout: Excerpt,
+    pub stderr: Excerpt,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    Exceeded(Limit),
+    /// The system refused to execute it.
+    NotStarted(String),
+    /// It succeeded, but left no single executable to take.
+    NoProduct(String),
+}
+
+impl Ending {
+    /// Completes the sentence "it …".
+    pub fn describe(&self, job: &Job) -> String {
+        let most = job.resources.unwrap_or(Resources {
+            memory: 0,
+            disk: 0,
+            processes: 0,
+        });
+        match self {
+            Self::Exited(status) => format!("exited with status {status}"),
+            Self::Signalled(signal) => format!("was killed by {}", describe_signal(*signal)),
+            Self::Exceeded(Limit::Time) => {
+                format!("did not finish in {:.1} s", job.time_limit.as_secs_f64())
+            }
+            Self::Exceeded(Limit::Memory) => {
+                format!("used more than {} MiB of memory", most.memory >> 20)
+            }
+            Self::Exceeded(Limit::Output) => {
+                format!("printed more than {} MiB", job.output_limit >> 20)
+            }
+            Self::Exceeded(Limit::Disk) => format!(
+                "filled its {} MiB of disk, or made too many files",
+                most.disk >> 20
+            ),
+            Self::Exceeded(Limit::Processes) => {
+                format!("had more than {} processes", most.processes)
+            }
+            Self::NotStarted(cause) => format!("could not be started: {cause}"),
+            Self::NoProduct(cause) => printable(cause),
+        }
+    }
+}
+
+fn describe_signal(signal: i32) -> String {
+    let meaning = match signal {
+        libc::SIGSEGV => " (invalid memory access, or a stack overflow)",
+        libc::SIGBUS => " (misaligned or unmapped memory access)",
+        libc::SIGFPE => " (integer division by zero)",
+        libc::SIGILL => " (illegal instruction)",
+        libc::SIGABRT => " (a failed assertion, an uncaught exception or a corrupt heap)",
+        _ => "",
+    };
+    let name = signal_hook::low_level::signal_name(signal);
+    name.map_or(format!("signal {signal}"), |name| {
+        format!("{name}{meaning}")
+    })
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Limit {
+    Time,
+    Memory,
+    Output,
+    Disk,
+    Processes,
+}
+
+/// Moments, counted from the program's start.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Timing {
+    /// False where the file system has no leases, so that an opening cannot be seen.
+    pub watched: bool,
+    pub first_open: Option<Duration>,
+    pub answered: Option<Duration>,
+    pub ended: Duration,
+}
+
+impl Timing {
+    /// The opening that counts: one before the answer.
+    pub fn start(&self) -> Option<Duration> {
+        self.first_open
+            .filter(|&open| open <= self.answered.unwrap_or(self.ended))
+    }
+
+    /// The judge's clock: from the first opening, or else the start, to the answer.
+    pub fn judged(&self) -> Duration {
+        self.answered
+            .unwrap_or(self.ended)
+            .saturating_sub(self.start().unwrap_or_default())
+    }
+}

@@ -1,0 +1,282 @@
+//! The program's parent. It builds the sandbox, starts the program and watches what it uses.
+//! In a full sandbox it is process 1, so the kernel ends every other process when it ends.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::Mode;
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use signal_hook::consts::{SIGCHLD, SIGXFSZ};
+
+use super::processes::{self, signal_pipe};
+use super::sandbox::{self, Isolation};
+use super::{Ending, Job, Limit, Resources, product};
+use crate::support::error::{Context, Error, Result};
+use crate::support::files;
+
+/// Threads and processes together. It only stops a fork bomb between two looks.
+const MAX_TASKS: u64 = 4096;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+/// Looking takes at most one part in this many of a core, while that is under `LONGEST_PAUSE`.
+const PAUSE_PER_LOOK: u32 = 200;
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+pub struct Streams {
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+/// The line between warden and keeper. They take turns, so no message waits in the buffer.
+pub struct Channel(BufReader<UnixStream>);
+
+impl Channel {
+    /// The warden's part in setting up: only a process outside can map the keeper's user ids.
+    pub fn await_sandbox(&mut self, keeper: Pid, job: &Job) -> Result<()> {
+        if job.confinement.isolation == Isolation::Full {
+            sandbox::map_users(keeper).cannot("map user ids in a namespace")?;
+        }
+        self.proceed()?;
+        self.receive()
+    }
+
+    pub fn proceed(&mut self) -> Result<()> {
+        self.send(Ok(()))
+    }
+
+    fn send(&mut self, message: Result<impl Serialize>) -> Result<()> {
+        let mut line =
+            serde_json::to_vec(&message.map_err(|error| error.to_string())).unwrap_or_default();
+        line.push(b'\n');
+        self.0
+            .get_mut()
+            .write_all(&line)
+            .cannot("reach the program's keeper")
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut line = String::new();
+        let _ = self.0.read_line(&mut line);
+        let message: Result<T, String> =
+            serde_json::from_str(&line).map_err(|_| Error::failure("the program's keeper died"))?;
+        message.map_err(Error::Failure)
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.get_ref().as_fd()
+    }
+}
+
+/// Forks the keeper. The calling process must have a single thread.
+pub fn start(job: &Job, scratch: &Path, streams: Streams) -> Result<(Pid, Channel)> {
+    let (ours, theirs) = UnixStream::pair().cannot("open a channel")?;
+    let flags = sandbox::namespaces(job.confinement.isolation) | libc::SIGCHLD;
+    // SAFETY: with no new stack `clone` is `fork`, and with one thread no lock is held across it.
+    let child = unsafe {
+        libc::syscall(
+            libc::SYS_clone,
+            flags as libc::c_ulong,
+            0_usize,
+            0_usize,
+            0_usize,
+            0_usize,
+        )
+    };
+    if child < 0 {
+        return Err(io::Error::last_os_error()).cannot("create a process with its own namespaces");
+    }
+    if let Some(keeper) = Pid::from_raw(child as i32) {
+        return Ok((keeper, Channel(BufReader::new(ours))));
+    }
+    drop(ours);
+    let mut channel = Channel(BufReader::new(theirs));
+    let ending = keep(job, scratch, streams, &mut channel);
+    let _ = channel.send(ending);
+    std::process::exit(0);
+}
+
+fn keep(job: &Job, scratch: &Path, streams: Streams, channel: &mut Channel) -> Result<Ending> {
+    process::set_parent_process_death_signal(Some(Signal::KILL)).cannot("follow the warden")?;
+    channel.receive::<()>()?;
+    process::setsid().cannot("leave the terminal")?;
+    process::set_child_subreaper(Some(process::getpid())).cannot("adopt orphans")?;
+    let destination = job
+        .product
+        .as_ref()
+        .map(|product| File::create(&product.destination));
+    let destination = destination
+        .transpose()
+        .cannot("create a file for the built program")?;
+
+    let folder = scratch.join("work");
+    // In a full sandbox the program may be another user; outside, `scratch` is private anyway.
+    process::umask(Mode::empty());
+    let furnish = |folder: &Path| {
+        fs::create_dir_all(folder)?;
+        job.furnishings
+            .as_ref()
+            .map_or(Ok(()), |from| files::copy_tree(from, folder))
+    };
+    sandbox::enter(job, &folder, furnish).cannot("set up the sandbox")?;
+    process::umask(Mode::WGRP | Mode::WOTH);
+    let mut command = prepare_command(job, &folder, streams)?;
+    let mut deaths = signal_pipe(&[SIGCHLD]).cannot("catch signals")?;
+    channel.proceed()?;
+    channel.receive::<()>()?;
+
+    let program = match command.spawn() {
+        Ok(program) => Pid::from_child(&program),
+        Err(error) => return Ok(Ending::NotStarted(crate::support::error::describe(&error))),
+    };
+    let ending = watch(job, &folder, program, &mut deaths)?;
+    if let (Ending::Exited(0), Some(product), Some(destination)) =
+        (&ending, &job.product, destination)
+    {
+        processes::end_descendants(None);
+        if let Err(cause) = product::take(&folder.join(&product.search), destination) {
+            return Ok(Ending::NoProduct(cause));
+        }
+    }
+    Ok(ending)
+}
+
+fn prepare_command(job: &Job, folder: &Path, streams: Streams) -> Result<Command> {
+    let (program, arguments) = job
+        .command
+        .split_first()
+        .ok_or_else(|| Error::failure("the command is empty"))?;
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs([("HOME", folder), ("TMPDIR", folder)])
+        .envs(&job.environment)
+        .current_dir(folder)
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(streams.stdout)
+        .stderr(streams.stderr);
+
+    let cores = job
+        .cores
+        .map(first_cores)
+        .transpose()
+        .cannot("choose cores")?;
+    let mut limits = vec![(Resource::Core, 0)];
+    if let Some(resources) = job.resources {
+        // Older kernels count all of the user's tasks against the limit, not only the sandbox's.
+        let tasks = processes::tasks_on_machine() + MAX_TASKS;
+        limits.extend([(Resource::Fsize, resources.disk), (Resource::Nproc, tasks)]);
+    }
+    let mut restrictions = sandbox::Restrictions::prepare(job, folder)?;
+    let last_steps = move || {
+        for &(resource, most) in &limits {
+            let most = Some(
+                process::getrlimit(resource)
+                    .maximum
+                    .unwrap_or(most)
+                    .min(most),
+            );
+            process::setrlimit(
+                resource,
+                Rlimit {
+                    current: most,
+                    maximum: most,
+                },
+            )?;
+        }
+        if let Some(cores) = &cores {
+            sched_setaffinity(None, cores)?;
+        }
+        // Should the machine run out of memory after all, the kernel picks the program.
+        let _ = fs::write("/proc/self/oom_score_adj", "1000");
+        restrictions.apply()
+    };
+    // SAFETY: the keeper has one thread, so the forked child may do anything.
+    unsafe { command.pre_exec(last_steps) };
+    Ok(command)
+}
+
+/// `count` of the processors we may use, taking a core's second hardware thread only when
+/// every core is in use.
+fn first_cores(count: usize) -> io::Result<CpuSet> {
+    let allowed = sched_getaffinity(None)?;
+    let mut processors: Vec<usize> = (0..CpuSet::MAX_CPU)
+        .filter(|&cpu| allowed.is_set(cpu))
+        .collect();
+    processors.sort_by_cached_key(|cpu| {
+        let siblings = fs::read_to_string(format!(
+            "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+        ));
+        siblings.is_ok_and(|list| list.trim().split([',', '-']).next() != Some(&cpu.to_string()))
+    });
+    let mut chosen = CpuSet::new();
+    processors
+        .into_iter()
+        .take(count)
+        .for_each(|cpu| chosen.set(cpu));
+    Ok(chosen)
+}
+
+/// Waits for the program's own end, or until it and its descendants use too much.
+fn watch(job: &Job, folder: &Path, program: Pid, deaths: &mut UnixStream) -> Result<Ending> {
+    let mut next_look = Instant::now() + SHORTEST_PAUSE;
+    loop {
+        let pause = job
+            .resources
+            .map(|_| next_look.saturating_duration_since(Instant::now()));
+        let pause = pause.and_then(|pause| Timespec::try_from(pause).ok());
+        let _ = poll(&mut [PollFd::new(deaths, PollFlags::IN)], pause.as_ref());
+        let _ = deaths.read(&mut [0; 256]);
+
+        let mut ending = None;
+        while let Ok(Some((child, status))) = process::wait(WaitOptions::NOHANG) {
+            if child == program {
+                ending = status
+                    .exit_status()
+                    .map(Ending::Exited)
+                    .or(status.terminating_signal().map(Ending::Signalled));
+                break;
+            }
+        }
+        let now = Instant::now();
+        if let Some(resources) = job
+            .resources
+            .filter(|_| ending.is_some() || now >= next_look)
+        {
+            if let Some(limit) = exceeded(job, resources, folder).cannot("measure a program")? {
+                return Ok(Ending::Exceeded(limit));
+            }
+            next_look = now + (now.elapsed() * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        }
+        match ending {
+            Some(Ending::Signalled(SIGXFSZ)) => return Ok(Ending::Exceeded(Limit::Disk)),
+            Some(ending) => return Ok(ending),
+            None => {}
+        }
+    }
+}
+
+fn exceeded(job: &Job, most: Resources, folder: &Path) -> io::Result<Option<Limit>> {
+    let family = processes::descendants()?;
+    Ok(if family.len() > most.processes {
+        Some(Limit::Processes)
+    } else if processes::use_more_memory_than(&family, most.memory) {
+        Some(Limit::Memory)
+    } else if sandbox::disk_is_full(job.confinement.isolation, folder, most.disk)? {
+        Some(Limit::Disk)
+    } else {
+        None
+    })
+}

@@ -1,0 +1,64 @@
+//! One timed run at a time on a machine, across all podium processes and users.
+
+use std::fs::{File, Permissions, TryLockError};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use crate::support::error::{Context, Result};
+
+/// Not under `TMPDIR`, which differs between users and jobs.
+const DEFAULT_PATH: &str = "/tmp/podium.lock";
+
+/// Held until dropped. The kernel releases it when a process dies.
+pub struct MachineLock {
+    _file: File,
+}
+
+impl MachineLock {
+    /// For untimed work, such as builds and checks, which may run beside its like.
+    pub fn shared(on_wait: &dyn Fn()) -> Result<Self> {
+        Self::take(File::try_lock_shared, File::lock_shared, on_wait)
+    }
+
+    /// For timed runs.
+    pub fn exclusive(on_wait: &dyn Fn()) -> Result<Self> {
+        Self::take(File::try_lock, File::lock, on_wait)
+    }
+
+    fn take(
+        attempt: fn(&File) -> Result<(), TryLockError>,
+        wait: fn(&File) -> io::Result<()>,
+        on_wait: &dyn Fn(),
+    ) -> Result<Self> {
+        let path = env::var_os("PODIUM_LOCK").map_or(DEFAULT_PATH.into(), PathBuf::from);
+        let take = || -> io::Result<Self> {
+            // Everyone queues at a gate first, so a stream of builds cannot starve a timed run.
+            let (gate, file) = (open(&path.with_added_extension("gate"))?, open(&path)?);
+            if gate.try_lock().is_err() || attempt(&file).is_err() {
+                on_wait();
+                gate.lock()?;
+                wait(&file)?;
+            }
+            Ok(Self { _file: file })
+        };
+        take().cannot(format_args!(
+            "lock {} (PODIUM_LOCK names another file)",
+            path.display()
+        ))
+    }
+}
+
+/// Another user may own the file; reading is enough to lock it.
+fn open(path: &Path) -> io::Result<File> {
+    match File::create_new(path) {
+        Ok(file) => file
+            .set_permissions(Permissions::from_mode(0o644))
+            .map(|()| file),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(path),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,122 @@
+//! This process's descendants, as /proc shows them.
+
+use std::collections::HashMap;
+use std::os::unix::net::UnixStream;
+use std::{fs, io};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait, waitpid};
+
+/// A stream that becomes readable when one of `signals` arrives. Reading it never blocks.
+pub fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    reader.set_nonblocking(true)?;
+    for &signal in signals {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
+    Ok(reader)
+}
+
+/// Complete only in a subreaper, which orphans cannot leave.
+pub fn descendants() -> io::Result<Vec<Pid>> {
+    let me = getpid();
+    let names = fs::read_dir("/proc")?
+        .flatten()
+        .map(|entry| entry.file_name());
+    let others = names
+        .filter_map(|name| Pid::from_raw(name.to_str()?.parse().ok()?))
+        .filter(|&pid| pid != me);
+    if me.is_init() {
+        return Ok(others.collect());
+    }
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for pid in others {
+        if let Some(parent) = parent_of(pid) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    let mut family = children.remove(&me).unwrap_or_default();
+    let mut visited = 0;
+    while let Some(member) = family.get(visited) {
+        family.extend(children.remove(member).unwrap_or_default());
+        visited += 1;
+    }
+    Ok(family)
+}
+
+fn parent_of(pid: Pid) -> Option<Pid> {
+    let stat = read_lossy(&format!("/proc/{pid}/stat"))?;
+    // The name before it is the program's to choose, and may hold parentheses itself.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)
+}
+
+/// Kills and reaps every descendant of this subreaper. Naming the `keeper` spares a search of
+/// /proc when its end is the end of all.
+pub fn end_descendants(keeper: impl Into<Option<Pid>>) {
+    if let Some(keeper) = keeper.into() {
+        let _ = kill_process(keeper, Signal::KILL);
+        let _ = waitpid(Some(keeper), WaitOptions::empty());
+    }
+    loop {
+        match wait(WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL as u32)) {
+            Ok(Some(_)) | Err(Errno::INTR) => {}
+            Ok(None) => {
+                for pid in descendants().unwrap_or_default() {
+                    let _ = kill_process(pid, Signal::KILL);
+                }
+                std::thread::yield_now();
+            }
+            Err(_) => return,
+        }
+    }
+}
+
+pub fn use_more_memory_than(family: &[Pid], limit: u64) -> bool {
+    let total = |measure: &dyn Fn(Pid) -> Option<u64>| {
+        family.iter().filter_map(|&pid| measure(pid)).sum::<u64>()
+    };
+    // Resident sizes are cheap, but count a page once for each process that shares it.
+    total(&resident) > limit && total(&|pid| proportional(pid).or_else(|| resident(pid))) > limit
+}
+
+fn resident(pid: Pid) -> Option<u64> {
+    let of = |status: &str| sum_of_fields(status, &["RssAnon:", "RssShmem:", "VmSwap:"]);
+    of(&format!("/proc/{pid}/status")).or_else(|| {
+        // A process whose first thread has ended shows its memory only under the others.
+        let mut threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+        threads.find_map(|thread| of(thread.path().join("status").to_str()?))
+    })
+}
+
+fn proportional(pid: Pid) -> Option<u64> {
+    sum_of_fields(
+        &format!("/proc/{pid}/smaps_rollup"),
+        &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"],
+    )
+}
+
+/// In bytes, from lines such as `RssAnon:  12 kB`.
+fn sum_of_fields(path: &str, fields: &[&str]) -> Option<u64> {
+    let text = read_lossy(path)?;
+    let field = |name: &&str| {
+        let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+        value.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    fields
+        .iter()
+        .map(field)
+        .sum::<Option<u64>>()
+        .map(|kibibytes| kibibytes << 10)
+}
+
+/// A process's name need not be UTF-8, and that must not hide it.
+fn read_lossy(path: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+}
+
+pub fn tasks_on_machine() -> u64 {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let total = load.split(['/', ' ']).nth(4);
+    total.and_then(|total| total.parse().ok()).unwrap_or(0)
+}

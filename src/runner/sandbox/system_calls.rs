@@ -1,0 +1,112 @@
+//! System calls that a sandboxed program is denied.
+
+use std::collections::BTreeMap;
+
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
+    SeccompFilter, SeccompRule,
+};
+
+use super::Isolation;
+use crate::runner::Job;
+
+const ALWAYS_DENIED: [i64; 15] = [
+    // Ways into kernel code that no contest needs. `clone3` hides its flags from a filter.
+    libc::SYS_unshare,
+    libc::SYS_setns,
+    libc::SYS_clone3,
+    libc::SYS_mount,
+    libc::SYS_bpf,
+    libc::SYS_userfaultfd,
+    libc::SYS_io_uring_setup,
+    libc::SYS_syslog,
+    // The user's keys, and a place to keep an answer between runs.
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    // Memory that belongs to no process, and so escapes the limit.
+    libc::SYS_memfd_create,
+    libc::SYS_shmget,
+    libc::SYS_msgget,
+    libc::SYS_semget,
+];
+
+/// On x86-64 each call has a second number, for the x32 ABI.
+const X32_BIT: i64 = 0x4000_0000;
+
+/// A call is matched if any of its rules holds, or always if it has none.
+type Calls = BTreeMap<i64, Vec<SeccompRule>>;
+
+pub fn filters(job: &Job) -> Result<Vec<BpfProgram>, BackendError> {
+    let confinement = &job.confinement;
+    let mut denied: Calls = ALWAYS_DENIED
+        .into_iter()
+        .map(|call| (call, Vec::new()))
+        .collect();
+    let new_user = libc::CLONE_NEWUSER as u64;
+    denied.insert(
+        libc::SYS_clone,
+        vec![rule([(0, SeccompCmpOp::MaskedEq(new_user), new_user)])?],
+    );
+    // Lowering the keeper's limits would blind it.
+    denied.insert(libc::SYS_prlimit64, vec![rule([(0, SeccompCmpOp::Ne, 0)])?]);
+    if !confinement.profiling {
+        denied.insert(libc::SYS_perf_event_open, Vec::new());
+    }
+
+    // A network namespace contains these families, but not, say, sockets to the hypervisor.
+    let mut families = vec![
+        libc::AF_UNIX,
+        libc::AF_INET,
+        libc::AF_INET6,
+        libc::AF_NETLINK,
+    ];
+    if confinement.isolation == Isolation::Partial && !confinement.loopback {
+        // CUDA makes local sockets, but needs to reach nobody through them.
+        families.truncate(usize::from(confinement.gpu));
+        denied.insert(libc::SYS_connect, Vec::new());
+    }
+    let is_other = families
+        .iter()
+        .map(|&family| (0, SeccompCmpOp::Ne, family as u64));
+    denied.insert(libc::SYS_socket, Vec::from_iter(rule(is_other).ok()));
+
+    // "Not implemented" makes libraries fall back on older calls.
+    let mut filters = vec![filter(denied, libc::ENOSYS)?];
+    if job.cores.is_some() {
+        // Pretending to succeed keeps the program on its cores without upsetting its runtime.
+        filters.push(filter(
+            Calls::from([(libc::SYS_sched_setaffinity, Vec::new())]),
+            0,
+        )?);
+    }
+    Ok(filters)
+}
+
+/// Holds when all its comparisons of an argument with a value do. It fails for none.
+fn rule(
+    comparisons: impl IntoIterator<Item = (u8, SeccompCmpOp, u64)>,
+) -> Result<SeccompRule, BackendError> {
+    let condition = |(argument, operator, value)| {
+        SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operator, value)
+    };
+    SeccompRule::new(
+        comparisons
+            .into_iter()
+            .map(condition)
+            .collect::<Result<_, _>>()?,
+    )
+}
+
+fn filter(mut calls: Calls, errno: i32) -> Result<BpfProgram, BackendError> {
+    let twins: Vec<i64> = calls.keys().map(|call| call | X32_BIT).collect();
+    calls.extend(twins.into_iter().map(|call| (call, Vec::new())));
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(
+        calls,
+        SeccompAction::Allow,
+        SeccompAction::Errno(errno as u32),
+        architecture,
+    )?
+    .try_into()
+}

@@ -1,0 +1,168 @@
+//! What is kept of a program's output: its `Time:` and `Result:` lines, and a bounded excerpt.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::text::printable;
+
+/// Bytes kept from each end of a stream.
+const EXCERPT_BYTES: usize = 16 << 10;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// What follows the last `Time:`.
+    pub time: Option<String>,
+    /// What follows the first `Result:`.
+    pub result: Option<String>,
+    pub result_lines: usize,
+}
+
+/// Finds the answer in standard output as it arrives.
+#[derive(Default)]
+pub struct AnswerScanner {
+    answer: Answer,
+    line: Vec<u8>,
+    last_arrival: Duration,
+    answered: Option<Duration>,
+}
+
+impl AnswerScanner {
+    pub fn push(&mut self, bytes: &[u8], arrival: Duration) {
+        self.last_arrival = arrival;
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+    }
+
+    /// The answer and when it was complete. A last line needs no newline.
+    pub fn finish(mut self) -> (Answer, Option<Duration>) {
+        self.end_line();
+        (self.answer, self.answered)
+    }
+
+    fn end_line(&mut self) {
+        let line = self
+            .line
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.line)
+            .trim_ascii();
+        let after = |label: &str| {
+            line.strip_prefix(label.as_bytes())
+                .map(<[u8]>::trim_ascii)
+                .map(String::from_utf8_lossy)
+        };
+        if let Some(time) = after("Time:") {
+            self.answer.time = Some(time.into_owned());
+        } else if let Some(result) = after("Result:") {
+            self.answer.result_lines += 1;
+            self.answer
+                .result
+                .get_or_insert_with(|| result.into_owned());
+            self.answered.get_or_insert(self.last_arrival);
+        }
+        self.line.clear();
+    }
+}
+
+/// The beginning and end of a stream.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Excerpt {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    total: u64,
+}
+
+impl Excerpt {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.total += bytes.len() as u64;
+        let (head, tail) = bytes.split_at(bytes.len().min(EXCERPT_BYTES - self.head.len()));
+        self.head.extend_from_slice(head);
+        self.tail.extend_from_slice(tail);
+        self.tail
+            .drain(..self.tail.len().saturating_sub(EXCERPT_BYTES));
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// At most about `max_lines` short lines, mostly the first, that are safe on a terminal.
+    pub fn shown(&self, max_lines: usize) -> String {
+        const MAX_COLUMNS: usize = 240;
+        let whole = self.total == (self.head.len() + self.tail.len()) as u64;
+        let gap: &[u8] = if whole { b"" } else { b"\n[...]\n" };
+        let bytes = [&self.head, gap, &self.tail].concat();
+        let text = String::from_utf8_lossy(&bytes);
+        let shorten = |line: &str| match line.char_indices().nth(MAX_COLUMNS) {
+            Some((end, _)) => printable(&line[..end]) + " [...]",
+            None => printable(line),
+        };
+        let mut lines: Vec<&str> = text.trim_matches(['\n', '\r']).lines().collect();
+        if lines.len() > max_lines {
+            let last = max_lines / 4;
+            lines.splice(max_lines - last..lines.len() - last, ["[...]"]);
+        }
+        Vec::from_iter(lines.into_iter().map(shorten)).join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn scan(pieces: &[&[u8]]) -> (Answer, Option<u64>) {
+        let mut scanner = AnswerScanner::default();
+        for (second, piece) in (0..).zip(pieces) {
+            scanner.push(piece, Duration::from_secs(second));
+        }
+        let (answer, when) = scanner.finish();
+        (answer, when.map(|when| when.as_secs()))
+    }
+
+    #[test]
+    fn the_clock_stops_at_the_end_of_the_result_line() {
+        let (answer, when) = scan(&[b"noise\r\nTime: 1.5\r\nRes", b"ult: 1 ", b"2\r\n", b"bye\n"]);
+        assert_eq!(answer.time.as_deref(), Some("1.5"));
+        assert_eq!(
+            (answer.result.as_deref(), answer.result_lines),
+            (Some("1 2"), 1)
+        );
+        assert_eq!(when, Some(2));
+        assert_eq!(scan(&[b"Result: 1", b"2"]).1, Some(1));
+        assert_eq!(scan(&[b"The Result: 1\n"]), (Answer::default(), None));
+    }
+
+    #[test]
+    fn an_excerpt_keeps_both_ends_of_a_long_stream() {
+        let mut excerpt = Excerpt::default();
+        (0..100_000).for_each(|number| excerpt.push(format!("{number}\x1b\n").as_bytes()));
+        assert_eq!(
+            excerpt.shown(4),
+            "0\\x1b\n1\\x1b\n2\\x1b\n[...]\n99999\\x1b"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn any_output_scans_alike_however_it_is_split(
+            words in vec(prop_oneof![Just(b"\nResult:".to_vec()), Just(b"\nTime:".to_vec()), vec(any::<u8>(), 0..9)], 0..12),
+            size in 1..9_usize,
+        ) {
+            let bytes = words.concat();
+            prop_assert_eq!(scan(&Vec::from_iter(bytes.chunks(size))).0, scan(&[&bytes]).0);
+            let mut excerpt = Excerpt::default();
+            excerpt.push(&bytes);
+            prop_assert!(!excerpt.shown(8).contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The process that times a run, reads its output, and sees to it that nothing survives it.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, ioctl_fionbio};
+use rustix::process::{Pid, Resource, getpid, getrlimit, set_child_subreaper, setrlimit};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
+
+use super::clock::Leases;
+use super::keeper::{self, Channel, Streams};
+use super::processes::{end_descendants, signal_pipe};
+use super::transcript::AnswerScanner;
+use super::{Ending, Excerpt, Job, Limit, Run, Timing};
+use crate::support::error::{Context, Error, Result};
+
+/// As podium's only argument, makes it the warden.
+pub const WARDEN_FLAG: &str = "--internal-warden";
+
+/// Reads one job from standard input and writes its run to standard output, both as JSON.
+pub fn main() -> ExitCode {
+    close_inherited_files();
+    let reply = read_order().and_then(|(job, scratch)| supervise(&job, &scratch));
+    let reply = serde_json::to_vec(&reply.map_err(|error| error.to_string()));
+    match io::stdout().write_all(&reply.unwrap_or_default()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+/// Whatever podium's own parent left open must not reach the program.
+fn close_inherited_files() {
+    let entries = fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let numbers: Vec<i32> = entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
+    for number in numbers.into_iter().filter(|&number| number > 2) {
+        // SAFETY: this process has just started, so nothing in it owns these descriptors.
+        unsafe { libc::close(number) };
+    }
+}
+
+fn read_order() -> Result<(Job, PathBuf)> {
+    let mut line = String::new();
+    io::stdin()
+        .lock()
+        .read_line(&mut line)
+        .cannot("read a job")?;
+    serde_json::from_str(&line).cannot("read a job")
+}
+
+fn supervise(job: &Job, scratch: &Path) -> Result<Run> {
+    set_child_subreaper(Some(getpid())).cannot("adopt orphans")?;
+    let (stdout, terminal) = open_terminal().cannot("open a pseudo-terminal")?;
+    let (stderr, errors) = io::pipe().cannot("open a pipe")?;
+    let streams = Streams {
+        stdout: terminal,
+        stderr: errors.into(),
+    };
+    let (keeper, channel) = keeper::start(job, scratch, streams)?;
+
+    let mut watch = Watch {
+        job,
+        start: Instant::now(),
+        timing: Timing::default(),
+        scanner: AnswerScanner::default(),
+        outputs: [Stream::new(stdout)?, Stream::new(stderr.into())?],
+    };
+    let ending = watch.until_the_end(keeper, channel);
+    watch.timing.ended = watch.start.elapsed();
+    end_descendants(keeper);
+    let mut ending = ending?;
+    while watch.read_outputs() {}
+    if watch.printed_too_much() {
+        ending = Ending::Exceeded(Limit::Output);
+    }
+
+    let (answer, answered) = watch.scanner.finish();
+    let [stdout, stderr] = watch.outputs.map(|stream| stream.excerpt);
+    let timing = Timing {
+        answered,
+        ..watch.timing
+    };
+    Ok(Run {
+        ending,
+        timing,
+        answer,
+        stdout,
+        stderr,
+    })
+}
+
+/// Both ends of a raw pseudo-terminal. On one, C's `printf` delivers each line as it is finished.
+fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let ours = openpt(flags)?;
+    unlockpt(&ours)?;
+    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+    let mut settings = tcgetattr(&theirs)?;
+    settings.make_raw();
+    tcsetattr(&theirs, OptionalActions::Now, &settings)?;
+    Ok((ours, theirs))
+}
+
+struct Stream {
+    /// `None` once the program has closed its end.
+    file: Option<File>,
+    excerpt: Excerpt,
+}
+
+impl Stream {
+    fn new(descriptor: OwnedFd) -> Result<Self> {
+        ioctl_fionbio(&descriptor, true).cannot("watch a program's output")?;
+        Ok(Self {
+            file: Some(descriptor.into()),
+            excerpt: Excerpt::default(),
+        })
+    }
+
+    fn read<'a>(&mut self, buffer: &'a mut [u8]) -> &'a [u8] {
+        let count = match self.file.as_mut().map(|file| file.read(buffer)) {
+            Some(Ok(count @ 1..)) => count,
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => 0,
+            _ => {
+                self.file = None;
+                0
+            }
+        };
+        self.excerpt.push(&buffer[..count]);
+        &buffer[..count]
+    }
+}
+
+struct Watch<'a> {
+    job: &'a Job,
+    start: Instant,
+    timing: Timing,
+    scanner: AnswerScanner,
+    /// Standard output, then standard error.
+    outputs: [Stream; 2],
+}
+
+impl Watch<'_> {
+    fn until_the_end(&mut self, keeper: Pid, mut channel: Channel) -> Result<Ending> {
+        channel.await_sandbox(keeper, self.job)?;
+        let stop = signal_pipe(&[SIGTERM, SIGINT, SIGHUP]).cannot("catch signals")?;
+        let mut knocks = signal_pipe(&[SIGIO]).cannot("catch signals")?;
+        allow_many_open_files();
+        let mut leases = Leases::take(&self.job.inputs);
+        self.timing.watched = leases.is_some();
+        self.start = Instant::now();
+        channel.proceed()?;
+
+        loop {
+            let left = self.job.time_limit.saturating_sub(self.start.elapsed());
+            if left.is_zero() {
+                return Ok(Ending::Exceeded(Limit::Time));
+            }
+            let [knocked, stopped, orphaned, ended] =
+                self.wait([&knocks, &stop, &io::stdin(), &channel], left)?;
+            if knocked && drain(&mut knocks) && leases.as_ref().is_some_and(Leases::challenged) {
+                self.timing.first_open = Some(self.start.elapsed());
+                leases = None;
+            }
+            self.read_outputs();
+            if stopped || orphaned {
+                return Err(Error::failure("the run was interrupted"));
+            } else if self.printed_too_much() {
+                return Ok(Ending::Exceeded(Limit::Output));
+            } else if ended {
+                return channel.receive();
+            }
+        }
+    }
+
+    /// Sleeps until one of `sources` or an output is ready, and says which sources are.
+    fn wait(&self, sources: [&dyn AsFd; 4], longest: std::time::Duration) -> Result<[bool; 4]> {
+        let outputs = self
+            .outputs
+            .iter()
+            .filter_map(|stream| stream.file.as_ref().map(File::as_fd));
+        let all = sources.into_iter().map(AsFd::as_fd).chain(outputs);
+        let mut polled: Vec<PollFd> = all
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
+        match poll(&mut polled, Timespec::try_from(longest).ok().as_ref()) {
+            Ok(_) | Err(Errno::INTR) => {
+                Ok(std::array::from_fn(|i| !polled[i].revents().is_empty()))
+            }
+            Err(error) => Err(error).cannot("watch a run"),
+        }
+    }
+
+    /// Reads once from each output. False when there was nothing, or too much.
+    fn read_outputs(&mut self) -> bool {
+        let mut buffer = [0; 1 << 14];
+        let printed = self.outputs[0].read(&mut buffer);
+        let any_printed = !printed.is_empty();
+        if any_printed {
+            self.scanner.push(printed, self.start.elapsed());
+        }
+        let any_errors = !self.outputs[1].read(&mut buffer).is_empty();
+        (any_printed || any_errors) && !self.printed_too_much()
+    }
+
+    fn printed_too_much(&self) -> bool {
+        self.outputs
+            .iter()
+            .map(|stream| stream.excerpt.total())
+            .sum::<u64>()
+            > self.job.output_limit
+    }
+}
+
+fn drain(signals: &mut UnixStream) -> bool {
+    signals.read(&mut [0; 64]).is_ok()
+}
+
+/// Each leased input is an open file, and a case may have thousands.
+fn allow_many_open_files() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    let _ = setrlimit(Resource::Nofile, limit);
+}

@@ -1,0 +1,34 @@
+//! Files that travel inside the binary, so that an installed podium needs no checkout.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use super::error::Result;
+use super::{cache, files};
+
+pub static INPUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/inputs");
+static REFERENCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/reference");
+
+/// A text file of reference/FOLDER/.
+pub fn reference(folder: &str, name: &str) -> Option<&'static str> {
+    REFERENCE
+        .get_file(Path::new(folder).join(name))?
+        .contents_utf8()
+}
+
+/// A copy in the cache of `path`, if that names a file of inputs/.
+pub fn input(path: &Path) -> Result<Option<PathBuf>> {
+    let inside = path.strip_prefix("inputs").ok();
+    let Some(file) = inside.and_then(|inside| INPUTS.get_file(inside)) else {
+        return Ok(None);
+    };
+    cache::folder(&path.parent().unwrap_or(path).to_string_lossy())?;
+    let copy = cache::root()?.join(path);
+    if !fs::read(&copy).is_ok_and(|found| found == file.contents()) {
+        files::write(&copy, |out| out.write_all(file.contents()))?;
+    }
+    Ok(Some(copy))
+}
