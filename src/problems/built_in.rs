@@ -150,7 +150,7 @@ pub fn parse_words(command: Command, words: &[String]) -> Result<ArgMatches> {
         .map_err(usage_error)
 }
 
-fn typed<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
+pub fn typed<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
     T::from_arg_matches(matches).map_err(usage_error)
 }
 

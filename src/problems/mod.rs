@@ -6,6 +6,8 @@ mod engine;
 mod storms;
 
 pub use answer_key::{AnswerKey, Rule, Token, Tolerance};
+#[cfg(test)]
+pub use built_in::typed;
 pub use built_in::{Argument, BuiltIn, Registered, parse_words};
 pub use engine::{Engine, EngineChoice, Variant};
 

@@ -200,3 +200,104 @@ pub fn entry<'a>(report: &'a Value, name: &str) -> &'a Value {
     let found = entries.iter().find(|entry| entry["name"] == name);
     found.unwrap_or_else(|| panic!("no {name} in {report:#}"))
 }
+
+/// The storms starter with each `(old, new)` replacement made.
+pub fn storms_program(edits: &[(&str, &str)]) -> String {
+    let mut source = fs::read_to_string(repo("reference/storms/starter.c")).unwrap();
+    for (old, new) in edits {
+        assert!(source.contains(old), "the starter has no {old:?}");
+        source = source.replace(old, new);
+    }
+    source
+}
+
+/// The storms starter with C statements run before and after it solves its case.
+pub fn storms_program_between(before: &str, after: &str) -> String {
+    let headers = [
+        "errno",
+        "fcntl",
+        "signal",
+        "string",
+        "unistd",
+        "pthread",
+        "sys/mman",
+        "sys/stat",
+        "sys/socket",
+        "sys/wait",
+        "arpa/inet",
+    ];
+    let headers: String = headers
+        .iter()
+        .map(|name| format!("#include <{name}.h>\n"))
+        .collect();
+    let body = format!("{{ {before}; int status = solve(argc, argv); {after}; return status; }}");
+    format!(
+        "#define _GNU_SOURCE\n{headers}{}",
+        storms_program(&[("{ return solve(argc, argv); }", &body)])
+    )
+}
+
+/// Whether a process is alive whose command line holds `marker`.
+pub fn is_running(marker: &str) -> bool {
+    let command_lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|process| fs::read(process.path().join("cmdline")).ok());
+    command_lines
+        .into_iter()
+        .any(|line| String::from_utf8_lossy(&line).contains(marker))
+}
+
+/// Waits, for at most a minute, until `condition` holds.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 60, "waited a minute in vain");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+/// Asserts an entry's verdict, and that its message or output says `said`.
+#[track_caller]
+pub fn assert_verdict(report: &Value, name: &str, verdict: &str, said: &str) {
+    let entry = entry(report, name);
+    let text = ["message", "output"]
+        .map(|key| entry[key].as_str().unwrap_or_default())
+        .join("\n");
+    assert!(
+        entry["verdict"] == verdict && text.contains(said),
+        "{name}: wanted {verdict} with {said:?}, got {}: {text}",
+        entry["verdict"]
+    );
+    if verdict != "accepted" {
+        assert!(entry["rank"].is_null() && entry["speedup"].is_null());
+    }
+}
+
+impl Workspace {
+    /// A workspace whose storms `quick` suite has one tiny check and one tiny ranked case.
+    pub fn with_tiny_suite(more_settings: &str) -> Self {
+        let workspace = Self::new();
+        let suite = r#"
+            [problems.storms.suites.quick]
+            checks = ["smoothing"]
+            cases = ["tiny"]
+            [problems.storms.cases.tiny]
+            generate = "--cells 500 --storms 2 --particles 50"
+        "#;
+        workspace.write("judge.toml", format!("{more_settings}\n{suite}"));
+        workspace
+    }
+
+    /// Writes `programs`, and judges them once each on storms beside `seq`.
+    pub fn judge(&self, programs: &[(&str, String)], flags: &str) -> Finished {
+        for (name, source) in programs {
+            self.write(name, source);
+        }
+        let names = shlex::try_join(programs.iter().map(|(name, _)| *name)).unwrap();
+        self.run(&format!(
+            "judge storms {names} --variants none --runs 1 --json {flags}"
+        ))
+    }
+}
