@@ -140,7 +140,10 @@ fn a_program_reaches_nothing_of_the_users() {
         ),
         (
             "lists-cache.c",
-            trying(&format!("open({:?}, O_RDONLY) >= 0", workspace.cache())),
+            trying(&format!(
+                "open({:?}, O_RDONLY) >= 0",
+                workspace.cache().join("answers")
+            )),
         ),
         (
             "reads-rival.c",

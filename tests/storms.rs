@@ -237,7 +237,7 @@ fn a_seed_gives_the_same_files_in_every_release() {
         "1000 'my storms/storm-1.txt' 'my storms/storm-2.txt'\n"
     );
     let digest = || Sha256::digest(workspace.read("my storms/storm-2.txt"))[..4].to_vec();
-    assert_eq!(digest(), [0, 0, 0, 0]);
+    assert_eq!(digest(), [107, 194, 140, 188]);
 
     workspace.run(&format!("{generate} --seed 7")).success();
     let first = digest();

@@ -172,7 +172,7 @@ fn honest_differences_pass_and_a_raw_estimate_does_not() {
     let report = strict.judge(&programs[..3], "").exits(1).json();
     assert_verdict(
         &report,
-        "reversed.c",
+        "double.c",
         "wrong-answer",
         "the exact text is required",
     );

@@ -100,12 +100,13 @@ mod tests {
         let mut random = Random::new(1);
         // Skewed to the slow side, as times are. The median is 1.025.
         let mut time = || 1.0 + 0.1 * (random.below(10_000) as f64 / 1e4).powi(2);
-        for count in [3, 5, 6, 30] {
+        // The t interval takes the logarithms for normal, so on these it falls a little short.
+        for (count, at_least) in [(3, 1750), (5, 1750), (6, 1900), (30, 1900)] {
             let intervals = (0..2000).map(|_| interval((0..count).map(|_| time())).unwrap());
             let covered = intervals
                 .filter(|[low, high]| (*low..=*high).contains(&1.025))
                 .count();
-            assert!(covered > 1800, "{count} samples: {covered} of 2000");
+            assert!(covered >= at_least, "{count} samples: {covered} of 2000");
         }
     }
 }

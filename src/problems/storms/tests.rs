@@ -111,15 +111,8 @@ fn cuda_agrees_bit_for_bit() {
 
 #[test]
 fn the_lowest_position_wins_a_tie_and_its_rivals_pass() {
-    let twins = scenario(41, &[[(10, 7), (30, 7)]]);
-    let key = answer::key(
-        &twins,
-        Tolerance {
-            relative: 5e-5,
-            absolute: 1e-6,
-        },
-    )
-    .unwrap();
+    let twins = scenario(41, &[[(10, 8), (30, 8)]]);
+    let key = answer::key(&twins, Tolerance::default()).unwrap();
     assert_eq!(key.tokens[0].text, "10");
     assert_eq!(
         key.tokens[0].rule,
