@@ -5,12 +5,13 @@
 //   cell per storm, so blocks never meet and the layer never touches global memory.
 // - Particles are broadcast from shared memory; nothing else is loaded in the hot loop.
 // - One hardware rsqrt yields both the correctly rounded root and the correctly rounded
-//   quotient: 13 instructions a pair, where sqrtf and `/` take about 30.
+//   quotient: 12 instructions a pair, where sqrtf and `/` take about 30.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
 constexpr int STAGED = 1024;  // particles held in shared memory at a time
+constexpr int GROUP = 32;     // particles staged by one warp
 
 // a / divisor, correctly rounded if `reciprocal` is: an estimate, its remainder, a correction.
 __device__ float quotient(float a, float divisor, float reciprocal) {
@@ -53,31 +54,49 @@ extern "C" __global__ void try_suspects(const u32 *suspects, u32 *reach) {
     }
 }
 
+// Adds staged particles on the fast path. Unless they are AMONG the block's cells, their offsets
+// were moved one cell outwards, which saves adding 1 to every distance.
+template <bool AMONG, int CELLS>
+__device__ void add_staged(float (&cells)[CELLS], const float2 *staged, int count) {
+#pragma unroll(CELLS == 1 ? GROUP : CELLS <= 3 ? 8 : 4)
+    for (int i = 0; i < count; i++) {
+        const float2 particle = staged[i];
+#pragma unroll
+        for (int c = 0; c < CELLS; c++) {
+            const float gap = fabsf(particle.x - float(c * THREADS + threadIdx.x));
+            const Root root = fast_root(AMONG ? gap + 1.0f : gap);
+            cells[c] += quotient(particle.y, root.value, root.reciprocal);
+        }
+    }
+}
+
 // Adds a storm's particles, in order. Cell c of a thread is at `first + c * THREADS + threadIdx.x`.
 template <int CELLS>
 __device__ void strike(float (&cells)[CELLS], const int2 *particles, u32 count, int first, u32 size,
                        u32 reach) {
     __shared__ __align__(16) float2 staged[STAGED];  // offset from `first`, amplitude
+    __shared__ bool is_among[STAGED / GROUP];
     for (u32 done = 0; done < count; done += STAGED) {
         const int batch = min(count - done, STAGED);
         bool far = false;
-        for (int i = threadIdx.x; i < batch; i += THREADS) {
-            const int2 particle = particles[done + i];
+        // Whole warps take part, and a short last group repeats its last particle.
+        for (int i = threadIdx.x; i / GROUP * GROUP < batch; i += THREADS) {
+            const int2 particle = particles[done + min(i, batch - 1)];
             const long long offset = (long long)particle.x - first;
+            const bool among = __any_sync(~0u, offset >= 0 && offset < CELLS * THREADS) ||
+                               i / GROUP == batch / GROUP;
             far |= llabs(offset) + CELLS * THREADS >= reach;
-            staged[i] = make_float2(offset, particle.y * 1000.0f / size);
+            staged[i] = make_float2(offset + (among ? 0 : offset < 0 ? -1 : 1), particle.y * 1000.0f / size);
+            if (i % GROUP == 0) is_among[i / GROUP] = among;
         }
         if (!__syncthreads_or(far)) {
-#pragma unroll(CELLS == 1 ? 32 : CELLS <= 3 ? 8 : 4)
-            for (int i = 0; i < batch; i++) {
-                const float2 particle = staged[i];
-#pragma unroll
-                for (int c = 0; c < CELLS; c++) {
-                    const float offset = c * THREADS + threadIdx.x;
-                    const Root root = fast_root(fabsf(particle.x - offset) + 1.0f);
-                    cells[c] += quotient(particle.y, root.value, root.reciprocal);
-                }
+            const int groups = batch / GROUP;
+            for (int group = 0; group < groups; group++) {
+                if (is_among[group]) add_staged<true>(cells, staged + group * GROUP, GROUP);
+                else add_staged<false>(cells, staged + group * GROUP, GROUP);
             }
+#pragma unroll 1
+            for (int i = groups * GROUP; i < batch; i++) add_staged<true>(cells, staged + i, 1);
         } else {
 #pragma unroll 1
             for (int i = 0; i < batch; i++) {

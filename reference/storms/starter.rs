@@ -51,7 +51,8 @@ fn simulate(size: usize, storms: &[Vec<Particle>]) -> Vec<(usize, f32)> {
 fn read_storm(path: &str) -> Result<Vec<Particle>, Box<dyn Error>> {
     let text = std::fs::read_to_string(path)?;
     let mut words = text.trim_start_matches('\u{feff}').split_ascii_whitespace();
-    let mut next = || -> Result<i32, Box<dyn Error>> { Ok(words.next().ok_or("too few pairs")?.parse()?) };
+    let mut next =
+        || -> Result<i32, Box<dyn Error>> { Ok(words.next().ok_or("too few pairs")?.parse()?) };
     let mut storm = Vec::new();
     for _ in 0..next()? {
         let (position, energy) = (next()?.into(), next()?);
@@ -62,7 +63,10 @@ fn read_storm(path: &str) -> Result<Vec<Particle>, Box<dyn Error>> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
-    let size = arguments.next().ok_or("usage: PROGRAM SIZE STORM_FILE...")?.parse()?;
+    let size = arguments
+        .next()
+        .ok_or("usage: PROGRAM SIZE STORM_FILE...")?
+        .parse()?;
     // The judge's clock starts when the first file is opened.
     let storms: Result<Vec<_>, _> = arguments.map(|path| read_storm(&path)).collect();
     let storms = storms?;

@@ -118,8 +118,8 @@ impl<'a> Simulator<'a> {
     fn shape(&self, size: usize, halo: usize) -> (usize, usize) {
         let blocks = |cells: usize| size.div_ceil(cells * THREADS - 2 * halo);
         let rounds = |cells| blocks(cells).div_ceil(self.gpu.device.multiprocessors as usize);
-        // Instructions per particle and thread: 13 a cell, and one to fetch the particle.
-        let cost = |&cells: &usize| rounds(cells) * (13 * cells + 1);
+        // Instructions per particle and thread: 12 a cell, and one to fetch the particle.
+        let cost = |&cells: &usize| rounds(cells) * (12 * cells + 1);
         let cells = (1..=MAX_CELLS_PER_THREAD).min_by_key(cost).unwrap_or(1);
         (cells, blocks(cells))
     }

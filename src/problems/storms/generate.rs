@@ -9,9 +9,9 @@ use clap::{Args, value_parser};
 use fearless_simd::{Level, dispatch};
 
 use super::answer::{Contenders, Peak};
+use super::distances::{TableLayout, distance};
 use super::input::{MAX_PARTICLES, MAX_SIZE, Particle, Scenario};
 use super::tiles::{self, Impacts, Threads};
-use super::tuned::{TableLayout, distance};
 use crate::problems::{Argument, Tolerance};
 use crate::support::error::{Error, Result};
 use crate::support::files;

@@ -2,6 +2,7 @@
 
 mod answer;
 mod cuda;
+mod distances;
 mod generate;
 mod input;
 mod plot;

@@ -4,27 +4,17 @@
 //! for a tile is one contiguous stretch of it. That leaves a division per cell. Some go to the
 //! divider; the others are done at the same time by the multiply-add units, from the reciprocal.
 
-use std::array;
-use std::ops::RangeInclusive;
-
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, dispatch, f32x16, u32x16};
 
 use super::answer::Peak;
+use super::distances::{TableLayout, distance};
 use super::input::{Particle, Scenario};
 use super::tiles::{self, Impacts, LANES, Threads};
 use crate::support::error::Result;
 
-/// Particles applied in one sweep of a tile.
-const BATCH: usize = 4;
-/// How many of them use the divider.
-const DIVIDED: usize = 2;
-/// With fewer particles a thread, filling the table costs more than it saves.
-const MIN_PARTICLES: usize = 32;
-/// A table of more entries comes from main memory no faster than roots are computed.
-const MAX_ROOTS: usize = 1 << 23;
-/// Reciprocals double the traffic, which pays only while the table stays near the core.
-const MAX_RECIPROCALS: usize = 1 << 23;
+/// Both tables of this many entries fit a core's L2 cache. Beyond it, reciprocals cost more to load.
+const CACHED_ENTRIES: usize = 1 << 17;
 
 pub fn peaks(scenario: &Scenario) -> Result<Vec<Peak>> {
     peaks_on(scenario, Threads::One)
@@ -36,83 +26,51 @@ pub fn peaks_on(scenario: &Scenario, threads: Threads) -> Result<Vec<Peak>> {
     })
 }
 
-/// The positions whose distances to every cell are worth a table, and where each finds them.
-pub struct TableLayout {
-    covered: RangeInclusive<i64>,
-    length: usize,
+/// Numbers that start on a cache line.
+struct Table {
+    padded: Vec<f32>,
+    start: usize,
 }
 
-impl TableLayout {
-    pub fn new(scenario: &Scenario, threads: Threads) -> Self {
-        let size = scenario.size as i64;
-        let (mut lowest, mut highest, mut count) = (i64::MAX, i64::MIN, 0);
-        for particle in scenario.storms.iter().flat_map(|storm| storm.iter()) {
-            let position = i64::from(particle.position);
-            if (-size..2 * size).contains(&position) {
-                (lowest, highest, count) = (lowest.min(position), highest.max(position), count + 1);
-            }
-        }
-        let length = highest.saturating_sub(lowest).max(0) as usize + scenario.size + LANES;
-        let worthwhile = count >= MIN_PARTICLES * threads.count() && length <= MAX_ROOTS;
-        match worthwhile {
-            true => Self {
-                covered: lowest..=highest,
-                length,
-            },
-            false => Self {
-                covered: RangeInclusive::new(1, 0),
-                length: 0,
-            },
-        }
+impl Table {
+    fn new(values: impl Iterator<Item = f32>) -> Self {
+        let mut padded: Vec<f32> = Vec::with_capacity(LANES + values.size_hint().0);
+        let start = padded.as_ptr().align_offset(size_of::<[f32; LANES]>()) % LANES;
+        padded.resize(start, 0.0);
+        padded.extend(values);
+        Self { padded, start }
     }
 
-    /// The distance that each entry is for: falling to 1, then rising again.
-    pub fn distances(&self) -> impl Iterator<Item = u32> {
-        let middle = *self.covered.end();
-        (0..self.length as i64).map(move |entry| entry.abs_diff(middle) as u32 + 1)
-    }
-
-    /// The entry for `particle` and the cell at `first`; the next cell has the next entry.
     #[inline(always)]
-    pub fn entry(&self, particle: Particle, first: usize) -> Option<usize> {
-        let position = i64::from(particle.position);
-        self.covered
-            .contains(&position)
-            .then(|| (self.covered.end() - position) as usize + first)
+    fn vectors(&self, entry: usize, count: usize) -> &[[f32; LANES]] {
+        &self.padded[self.start + entry..].as_chunks().0[..count]
     }
 }
 
 pub struct Tuned {
     size: usize,
-    level: Level,
     layout: TableLayout,
-    roots: Vec<f32>,
-    /// Minus one over each root; empty where only the divider is used.
-    negated_reciprocals: Vec<f32>,
+    roots: Table,
+    /// Minus one over each root.
+    reciprocals: Table,
 }
 
 impl Tuned {
     pub fn new(scenario: &Scenario, threads: Threads) -> Self {
         let layout = TableLayout::new(scenario, threads);
-        let roots: Vec<f32> = layout
-            .distances()
-            .map(|distance| (distance as f32).sqrt())
-            .collect();
-        let negated_reciprocals = match has_fused_multiply_add() && roots.len() <= MAX_RECIPROCALS {
-            true => roots.iter().map(|root| -1.0 / root).collect(),
-            false => Vec::new(),
-        };
+        let roots = Table::new(layout.distances().map(|distance| (distance as f32).sqrt()));
+        let reciprocals = Table::new(roots.padded[roots.start..].iter().map(|root| -1.0 / root));
         Self {
             size: scenario.size,
-            level: Level::new(),
             layout,
             roots,
-            negated_reciprocals,
+            reciprocals,
         }
     }
 
+    /// Sweeps the tile once for every `N` particles, of which `DIVIDED` use the divider.
     #[inline(always)]
-    fn strike_with<S: Simd>(
+    fn strike_in_batches<S: Simd, const N: usize, const DIVIDED: usize, const ALIGNED: bool>(
         &self,
         simd: S,
         particles: &[Particle],
@@ -123,23 +81,23 @@ impl Tuned {
         let mut rest = particles;
         while let [next, ..] = rest {
             let batch = rest
-                .first_chunk::<BATCH>()
+                .first_chunk::<N>()
                 .filter(|batch| batch.iter().all(in_table));
             match batch {
-                Some(batch) if self.negated_reciprocals.is_empty() => {
-                    self.sweep::<S, BATCH, BATCH>(simd, batch, first, cells);
+                Some(batch) => self.sweep::<S, N, DIVIDED, ALIGNED>(simd, batch, first, cells),
+                None if in_table(next) => {
+                    self.sweep::<S, 1, 1, false>(simd, &[*next], first, cells)
                 }
-                Some(batch) => self.sweep::<S, BATCH, DIVIDED>(simd, batch, first, cells),
-                None if in_table(next) => self.sweep::<S, 1, 1>(simd, &[*next], first, cells),
                 None => self.sweep_without_table(*next, first, cells),
             }
-            rest = &rest[batch.map_or(1, |_| BATCH)..];
+            rest = &rest[batch.map_or(1, |_| N)..];
         }
     }
 
-    /// Adds `N` particles that the table covers; the first `D` of them use the divider.
+    /// Adds `N` particles that the table covers. With `ALIGNED`, it computes whole cache lines of
+    /// the table and shifts the results into place, because a load across two lines costs double.
     #[inline(always)]
-    fn sweep<S: Simd, const N: usize, const D: usize>(
+    fn sweep<S: Simd, const N: usize, const DIVIDED: usize, const ALIGNED: bool>(
         &self,
         simd: S,
         particles: &[Particle; N],
@@ -147,29 +105,54 @@ impl Tuned {
         cells: &mut [f32],
     ) {
         let cells = cells.as_chunks_mut::<LANES>().0;
-        let count = cells.len();
-        let mut roots: [&[[f32; LANES]]; N] = [&[]; N];
-        let mut reciprocals = roots;
+        let (count, ahead) = (cells.len(), usize::from(ALIGNED));
+        let mut amplitudes = [0.0; N];
+        let (mut entries, mut shifts) = ([0; N], [0; N]);
         for (i, &particle) in particles.iter().enumerate() {
-            let entry = self.layout.entry(particle, first).unwrap_or_default();
-            roots[i] = &self.roots[entry..].as_chunks().0[..count];
-            if i >= D {
-                reciprocals[i] = &self.negated_reciprocals[entry..].as_chunks().0[..count];
-            }
+            amplitudes[i] = particle.amplitude(self.size);
+            entries[i] = self.layout.entry(particle, first).unwrap_or_default();
+            shifts[i] = ahead * (entries[i] % LANES);
         }
-        let amplitudes: [f32; N] = array::from_fn(|i| particles[i].amplitude(self.size));
-        for k in 0..count {
-            let mut sum = f32x16::load_array_ref(simd, &cells[k]);
+        let roots: [_; N] = each(|i| self.roots.vectors(entries[i] - shifts[i], count + ahead));
+        let reciprocals: [_; N] = each(|i| {
+            self.reciprocals
+                .vectors(entries[i] - shifts[i], count + ahead)
+        });
+        let lanes: [_; N] = each(
+            #[inline(always)]
+            |i| u32x16::from_fn(simd, |lane| lane as u32) + shifts[i] as u32,
+        );
+        let divided = |i: usize| i.is_multiple_of(N / DIVIDED);
+        let mut previous: [_; N] = each(
+            #[inline(always)]
+            |i| {
+                shares(
+                    simd,
+                    amplitudes[i],
+                    &roots[i][0],
+                    &reciprocals[i][0],
+                    divided(i),
+                )
+            },
+        );
+        for k in ahead..count + ahead {
+            let mut sum = f32x16::load_array_ref(simd, &cells[k - ahead]);
             for i in 0..N {
-                let root = f32x16::load_array_ref(simd, &roots[i][k]);
-                sum += if i < D {
-                    f32x16::splat(simd, amplitudes[i]) / root
+                let next = shares(
+                    simd,
+                    amplitudes[i],
+                    &roots[i][k],
+                    &reciprocals[i][k],
+                    divided(i),
+                );
+                sum += if ALIGNED {
+                    pick(simd, previous[i], next, lanes[i])
                 } else {
-                    let reciprocal = f32x16::load_array_ref(simd, &reciprocals[i][k]);
-                    quotient(f32x16::splat(simd, -amplitudes[i]), root, reciprocal)
+                    next
                 };
+                previous[i] = next;
             }
-            sum.store_array(&mut cells[k]);
+            sum.store_array(&mut cells[k - ahead]);
         }
     }
 
@@ -185,29 +168,132 @@ impl Tuned {
 impl Impacts for Tuned {
     type Cell = f32;
 
+    /// The mix that keeps the divider, the multiply-add units and the caches equally busy.
     fn strike(&self, particles: &[Particle], first: usize, cells: &mut [f32]) {
-        dispatch!(self.level, simd => self.strike_with(simd, particles, first, cells));
+        dispatch!(Level::new(), simd => match features(simd) {
+            Features::Avx512 if self.roots.padded.len() <= CACHED_ENTRIES => self.strike_in_batches::<_, 5, 1, true>(simd, particles, first, cells),
+            Features::Avx512 => self.strike_in_batches::<_, 3, 1, true>(simd, particles, first, cells),
+            Features::FusedMultiplyAdd => self.strike_in_batches::<_, 4, 2, false>(simd, particles, first, cells),
+            Features::Basic => self.strike_in_batches::<_, 4, 4, false>(simd, particles, first, cells),
+        });
     }
 }
 
-/// Fits 32 bits for every cell of a layer, and wraps harmlessly in the padding beyond.
-#[inline(always)]
-pub fn distance(particle: Particle, cell: usize) -> u32 {
-    particle.position.abs_diff(cell as i32).wrapping_add(1)
+enum Features {
+    Avx512,
+    FusedMultiplyAdd,
+    Basic,
 }
 
-/// `a / s`, correctly rounded, from `-a`, `s` and the correctly rounded `-1 / s`: an estimate,
-/// its exact excess, and one correction.
 #[inline(always)]
-fn quotient<S: Simd>(minus_a: f32x16<S>, s: f32x16<S>, minus_reciprocal: f32x16<S>) -> f32x16<S> {
-    let estimate = minus_a * minus_reciprocal;
-    let excess = estimate.mul_add_precise(s, minus_a);
-    excess.mul_add_precise(minus_reciprocal, estimate)
+fn features(simd: impl Simd) -> Features {
+    match simd.level() {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => Features::Avx512,
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => Features::FusedMultiplyAdd,
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => Features::FusedMultiplyAdd,
+        _ => Features::Basic,
+    }
 }
 
-fn has_fused_multiply_add() -> bool {
+/// `array::from_fn`, but certain to be inlined into the caller's instruction set.
+#[inline(always)]
+fn each<T: Copy, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
+    let mut items = [item(0); N];
+    for (i, slot) in items.iter_mut().enumerate().skip(1) {
+        *slot = item(i);
+    }
+    items
+}
+
+/// The amplitude over each root, correctly rounded either way. Without the divider that takes an
+/// estimate, its exact excess, and one correction.
+#[inline(always)]
+fn shares<S: Simd>(
+    simd: S,
+    amplitude: f32,
+    roots: &[f32; LANES],
+    negated_reciprocals: &[f32; LANES],
+    by_divider: bool,
+) -> f32x16<S> {
+    let roots = f32x16::load_array_ref(simd, roots);
+    if by_divider {
+        return f32x16::splat(simd, amplitude) / roots;
+    }
+    let negated_amplitude = f32x16::splat(simd, -amplitude);
+    let negated_reciprocals = f32x16::load_array_ref(simd, negated_reciprocals);
+    let estimate = negated_amplitude * negated_reciprocals;
+    let excess = estimate.mul_add_precise(roots, negated_amplitude);
+    excess.mul_add_precise(negated_reciprocals, estimate)
+}
+
+/// The given `lanes` of `low` followed by `high`.
+#[inline(always)]
+fn pick<S: Simd>(simd: S, low: f32x16<S>, high: f32x16<S>, lanes: u32x16<S>) -> f32x16<S> {
     #[cfg(target_arch = "x86_64")]
-    return Level::new().as_avx2().is_some();
-    #[cfg(not(target_arch = "x86_64"))]
-    cfg!(target_arch = "aarch64")
+    if let Some(avx512) = simd.level().as_avx512() {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn permute(
+                avx512: Avx512,
+                low: [f32; LANES],
+                high: [f32; LANES],
+                lanes: [u32; LANES],
+            ) -> [f32; LANES] {
+                let [low, high] = [low, high].map(|half| f32x16::load_array(avx512, half).into());
+                let picked = std::arch::x86_64::_mm512_permutex2var_ps(
+                    low,
+                    u32x16::load_array(avx512, lanes).into(),
+                    high,
+                );
+                f32x16::simd_from(avx512, picked).to_array()
+            }
+        );
+        return f32x16::load_array(
+            simd,
+            permute(avx512, low.to_array(), high.to_array(), lanes.to_array()),
+        );
+    }
+    let both = [low.to_array(), high.to_array()];
+    f32x16::from_fn(simd, |lane| both.as_flattened()[lanes[lane] as usize])
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::support::random::Random;
+
+    /// The variant tests see only the mix that this processor gets.
+    #[test]
+    fn every_mix_gives_the_bits_of_plain_division() {
+        let mut random = Random::new(1);
+        let particle = |_| Particle {
+            position: random.within(-150..=300) as i32,
+            energy: random.word() as i32,
+        };
+        let storm = Arc::new(Vec::from_iter((0..2000).map(particle)));
+        let tuned = Tuned::new(
+            &Scenario {
+                size: 131,
+                storms: vec![storm.clone()],
+            },
+            Threads::One,
+        );
+        let mut expected = [0.0; 48];
+        storm
+            .iter()
+            .for_each(|&particle| tuned.sweep_without_table(particle, 98, &mut expected));
+        let mut found = [[0.0; 48]; 4];
+        dispatch!(Level::new(), simd => {
+            tuned.strike_in_batches::<_, 5, 1, true>(simd, &storm, 98, &mut found[0]);
+            tuned.strike_in_batches::<_, 3, 1, true>(simd, &storm, 98, &mut found[1]);
+            tuned.strike_in_batches::<_, 4, 2, false>(simd, &storm, 98, &mut found[2]);
+            tuned.strike_in_batches::<_, 4, 4, false>(simd, &storm, 98, &mut found[3]);
+        });
+        assert_eq!(found, [expected; 4]);
+    }
 }
