@@ -1,0 +1,248 @@
+//! Takes a range through a problem's search, chunk by chunk, on one thread, all cores or a GPU.
+
+use std::fmt::Display;
+
+use clap::Args;
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use super::progress::Progress;
+use super::{GpuHits, Hits, Launch, Span, Tally};
+use crate::support::error::Result;
+use crate::support::output::Output;
+
+/// With a list to keep in order, the threads meet after this many chunks each.
+const CHUNKS_BETWEEN_MEETINGS: u64 = 8;
+
+/// The `podium solve` flag of every search. Flatten it into a problem's own options.
+#[derive(Args)]
+pub struct Listing {
+    /// Print every hit, in order
+    #[arg(long)]
+    pub list: bool,
+}
+
+type Listener<'a> = Box<dyn FnMut(&[u64]) -> Result<()> + 'a>;
+
+/// One search of a range, and who is told of it.
+pub struct Search<'a> {
+    range: Span,
+    tally: Tally,
+    progress: Progress,
+    listener: Option<Listener<'a>>,
+}
+
+impl<'a> Search<'a> {
+    /// A search that only returns its tally.
+    pub fn silent(range: Span) -> Self {
+        Self {
+            range,
+            tally: Tally::default(),
+            progress: Progress::hidden(),
+            listener: None,
+        }
+    }
+
+    /// A search for `podium solve`: it shows progress in `unit` if it lasts, and with `--list`
+    /// prints `describe(hit)` as a line for each hit.
+    pub fn shown<Line: Display>(
+        range: Span,
+        unit: &'static str,
+        listing: &Listing,
+        out: &'a mut Output,
+        mut describe: impl FnMut(u64) -> Line + 'a,
+    ) -> Self {
+        let search = Self {
+            progress: Progress::new(range.len, unit),
+            ..Self::silent(range)
+        };
+        if !listing.list {
+            return search;
+        }
+        search.with_listener(move |hits| {
+            hits.iter().try_for_each(|&hit| out.line(describe(hit)))?;
+            out.flush()
+        })
+    }
+
+    /// Hands every hit to `listener` as the search goes, in the order of the range.
+    pub fn with_listener(mut self, listener: impl FnMut(&[u64]) -> Result<()> + 'a) -> Self {
+        self.listener = Some(Box::new(listener));
+        self
+    }
+
+    pub fn on_one_thread(
+        self,
+        chunk_len: u64,
+        mut search: impl FnMut(Span, &mut Hits),
+    ) -> Result<Tally> {
+        self.in_turn(chunk_len, |span, listed| {
+            let mut hits = Hits::new(listed);
+            search(span, &mut hits);
+            Ok(hits)
+        })
+    }
+
+    /// A free thread takes the next chunk, so chunks may differ in cost. A chunk that takes
+    /// between 0.1 and 1 ms hides the handing out and leaves no core waiting long at the end.
+    pub fn on_all_cores(
+        mut self,
+        chunk_len: u64,
+        search: impl Fn(Span, &mut Hits) + Sync,
+    ) -> Result<Tally> {
+        let listed = self.listener.is_some();
+        let chunks_per_stage = match listed {
+            true => CHUNKS_BETWEEN_MEETINGS * rayon::current_num_threads() as u64,
+            false => u64::MAX / chunk_len,
+        };
+        for stage in self
+            .range
+            .chunks(chunk_len.saturating_mul(chunks_per_stage))
+        {
+            let progress = &self.progress;
+            let search_chunk = |mut hits, span: Span| {
+                search(span, &mut hits);
+                progress.advance(span.len);
+                hits
+            };
+            let hits = stage
+                .chunks(chunk_len)
+                .par_bridge()
+                .fold(|| Hits::new(listed), search_chunk)
+                .reduce(|| Hits::new(listed), Hits::merged);
+            self.accept(hits)?;
+        }
+        Ok(self.tally)
+    }
+
+    /// `start` launches the kernels that search `launch.span`, and need not wait for them.
+    /// Each launch costs about 20 µs here, so a chunk should take the GPU 10 to 100 ms.
+    pub fn on_gpu(
+        self,
+        gpu_hits: &mut GpuHits,
+        chunk_len: u64,
+        mut start: impl FnMut(&Launch) -> Result<()>,
+    ) -> Result<Tally> {
+        self.in_turn(chunk_len, |span, listed| {
+            gpu_hits.collect(span, listed, &mut start)
+        })
+    }
+
+    fn in_turn(
+        mut self,
+        chunk_len: u64,
+        mut search: impl FnMut(Span, bool) -> Result<Hits>,
+    ) -> Result<Tally> {
+        for span in self.range.chunks(chunk_len) {
+            self.search_whole(span, &mut search)?;
+        }
+        Ok(self.tally)
+    }
+
+    /// A list that is shorter than its count ran out of room: the span is then done again, in
+    /// pieces that should fill half the room each.
+    fn search_whole(
+        &mut self,
+        span: Span,
+        search: &mut impl FnMut(Span, bool) -> Result<Hits>,
+    ) -> Result<()> {
+        let hits = search(span, self.listener.is_some())?;
+        let room = hits.list.as_ref().map(|list| list.len() as u64);
+        if let Some(room) = room.filter(|&room| room < hits.tally.count) {
+            let pieces = 2 * hits.tally.count.div_ceil(room);
+            let mut pieces = span.chunks(span.len.div_ceil(pieces));
+            return pieces.try_for_each(|piece| self.search_whole(piece, search));
+        }
+        self.progress.advance(span.len);
+        self.accept(hits)
+    }
+
+    fn accept(&mut self, hits: Hits) -> Result<()> {
+        self.tally.merge(hits.tally);
+        match (&mut self.listener, hits.list) {
+            (Some(listener), Some(mut list)) if !list.is_empty() => {
+                list.sort_unstable_by_key(|&hit| self.range.offset_of(hit));
+                self.progress.make_way_for(|| listener(&list))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn is_hit(index: u64) -> bool {
+        index % 7 < 3
+    }
+
+    /// Reports backwards, and holds the driver to its promises about spans.
+    fn search(chunk_len: u64) -> impl Fn(Span, &mut Hits) {
+        move |span, hits| {
+            assert!(span.first <= span.last());
+            assert_eq!(span.first / chunk_len, span.last() / chunk_len);
+            hits.extend((span.first..=span.last()).rev().filter(|&i| is_hit(i)));
+        }
+    }
+
+    /// Like a GPU whose buffer holds five hits.
+    fn cramped(search: impl Fn(Span, &mut Hits)) -> impl Fn(Span, bool) -> Result<Hits> {
+        move |span, listed| {
+            let mut hits = Hits::new(listed);
+            search(span, &mut hits);
+            hits.list.iter_mut().for_each(|list| list.truncate(5));
+            Ok(hits)
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn every_driver_finds_every_hit_once_and_in_order(
+            edge in prop::sample::select(vec![0u64, 1 << 32, 1 << 63]),
+            before in 0..600u64,
+            len in 0..1200u64,
+            chunk_len in prop_oneof![1..300u64, Just(u64::MAX)],
+        ) {
+            let range = Span { first: edge.wrapping_sub(before), len };
+            let all: Vec<u64> = range.indices().filter(|&index| is_hit(index)).collect();
+            let expected = Tally {
+                count: all.len() as u64,
+                first: all.iter().copied().min(),
+                sum: all.iter().map(|&hit| u128::from(hit)).sum::<u128>() as u64,
+            };
+            let drivers: [&dyn Fn(Search) -> Result<Tally>; 3] = [
+                &|driver| driver.on_one_thread(chunk_len, search(chunk_len)),
+                &|driver| driver.on_all_cores(chunk_len, search(chunk_len)),
+                &|driver| driver.in_turn(chunk_len, cramped(search(chunk_len))),
+            ];
+            for drive in drivers {
+                let mut listed = Vec::new();
+                let listing = Search::silent(range).with_listener(|hits| {
+                    listed.extend_from_slice(hits);
+                    Ok(())
+                });
+                prop_assert_eq!(drive(listing).unwrap(), expected);
+                prop_assert_eq!(&listed, &all);
+                prop_assert_eq!(drive(Search::silent(range)).unwrap(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_index_is_a_hit_like_any_other() {
+        let only = |len| {
+            let first = u64::MAX;
+            let search = Search::silent(Span { first, len });
+            let tally = search.on_all_cores(8, |span, hits| hits.extend(span.indices()));
+            tally.unwrap().to_string()
+        };
+        assert_eq!(only(0), "0 -1 0");
+        assert_eq!(only(1), "1 18446744073709551615 18446744073709551615");
+        assert_eq!(only(3), "3 0 0");
+    }
+}

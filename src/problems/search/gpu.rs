@@ -1,0 +1,77 @@
+//! The host's side of kernels/search.cu.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut, DeviceRepr};
+
+use super::{Hits, Span, Tally};
+use crate::gpu::{Gpu, Kernel};
+use crate::support::error::Result;
+
+/// The count, the complement of the smallest hit and the sum. All start at zero.
+const TALLY_WORDS: usize = 3;
+/// A launch with more hits to list than this is repeated in pieces.
+const LIST_ROOM: usize = 1 << 16;
+
+/// A problem's CUDA source, with kernels/search.cu in front of it.
+pub fn kernel(name: &'static str, source: &str) -> Kernel {
+    let shared = include_str!("../../../kernels/search.cu");
+    let source = format!("{shared}#line 1\n{source}");
+    Kernel { name, source }
+}
+
+/// A kernel's `Launch` argument: what to search, and where to report.
+#[repr(C)]
+pub struct Launch {
+    pub span: Span,
+    record: u64,
+    room: u64,
+}
+
+// SAFETY: four 64-bit words, laid out like `Launch` in kernels/search.cu.
+unsafe impl DeviceRepr for Launch {}
+
+/// The device memory that kernels report to. Allocate it before opening any input.
+pub struct GpuHits {
+    stream: Arc<CudaStream>,
+    record: CudaSlice<u64>,
+}
+
+impl GpuHits {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        let stream = gpu.stream.clone();
+        let record = stream.alloc_zeros(TALLY_WORDS + LIST_ROOM)?;
+        // The first copy back sets up the driver's staging buffer, which is start-up.
+        stream.clone_dtoh(&record.slice(..TALLY_WORDS))?;
+        Ok(Self { stream, record })
+    }
+
+    /// The tally is always whole; the list may have run out of room.
+    pub(super) fn collect(
+        &mut self,
+        span: Span,
+        listed: bool,
+        start: impl FnOnce(&Launch) -> Result<()>,
+    ) -> Result<Hits> {
+        let stream = &self.stream;
+        stream.memset_zeros(&mut self.record.slice_mut(..TALLY_WORDS))?;
+        let room = if listed { LIST_ROOM as u64 } else { 0 };
+        let (record, in_use) = self.record.device_ptr_mut(stream);
+        start(&Launch { span, record, room })?;
+        drop(in_use);
+
+        let words = stream.clone_dtoh(&self.record.slice(..TALLY_WORDS))?;
+        let mut hits = Hits::new(listed);
+        hits.tally = Tally {
+            count: words[0],
+            first: (words[0] > 0).then_some(!words[1]),
+            sum: words[2],
+        };
+        let stored = words[0].min(room) as usize;
+        if stored > 0 {
+            let list = self.record.slice(TALLY_WORDS..TALLY_WORDS + stored);
+            hits.list = Some(stream.clone_dtoh(&list)?);
+        }
+        Ok(hits)
+    }
+}

@@ -1,0 +1,128 @@
+//! Progress on standard error: a bar on a terminal, an occasional line in a log.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+
+use crate::support::output::remark;
+
+/// A search that is over sooner shows nothing.
+const FIRST_DRAWING: Duration = Duration::from_secs(1);
+const BETWEEN_DRAWINGS: Duration = Duration::from_millis(200);
+const BETWEEN_LOG_LINES: Duration = Duration::from_secs(5);
+
+pub struct Progress(Option<Mutex<Meter>>);
+
+struct Meter {
+    /// 0 for a search without end.
+    total: u64,
+    done: u64,
+    unit: &'static str,
+    note: String,
+    started: Instant,
+    next_showing: Duration,
+    on_terminal: bool,
+    bar: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn hidden() -> Self {
+        Self(None)
+    }
+
+    /// `total` is 0 for a search without end.
+    pub fn new(total: u64, unit: &'static str) -> Self {
+        let on_terminal = console::Term::stderr().is_term() && !console::is_dumb();
+        Self(Some(Mutex::new(Meter {
+            total,
+            done: 0,
+            unit,
+            note: String::new(),
+            started: Instant::now(),
+            next_showing: match on_terminal {
+                true => FIRST_DRAWING,
+                false => BETWEEN_LOG_LINES,
+            },
+            on_terminal,
+            bar: None,
+        })))
+    }
+
+    pub fn advance(&self, amount: u64) {
+        if let Some(mut meter) = self.meter() {
+            meter.done += amount;
+            let elapsed = meter.started.elapsed();
+            if elapsed >= meter.next_showing {
+                meter.show(elapsed);
+            }
+        }
+    }
+
+    /// Shows `note` after the rate from now on.
+    pub fn note(&self, note: impl std::fmt::Display) {
+        if let Some(mut meter) = self.meter() {
+            meter.note = format!(", {note}");
+        }
+    }
+
+    /// Lifts the bar off the terminal while `print` runs.
+    pub fn make_way_for<T>(&self, print: impl FnOnce() -> T) -> T {
+        match self.meter().and_then(|meter| meter.bar.clone()) {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn meter(&self) -> Option<MutexGuard<'_, Meter>> {
+        let meter = self.0.as_ref()?;
+        Some(meter.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Meter {
+    fn show(&mut self, elapsed: Duration) {
+        let status = self.status(elapsed);
+        if !self.on_terminal {
+            self.next_showing = elapsed + BETWEEN_LOG_LINES.max(elapsed / 10);
+            return remark(status);
+        }
+        self.next_showing = elapsed + BETWEEN_DRAWINGS;
+        let bar = self.bar.get_or_insert_with(|| {
+            let template = match self.total {
+                0 => "{spinner} {wide_msg}",
+                _ => "{bar:20} {wide_msg}",
+            };
+            let style = ProgressStyle::with_template(template).expect("the template is valid");
+            ProgressBar::new(self.total).with_style(style)
+        });
+        bar.set_position(self.done);
+        bar.set_message(status);
+    }
+
+    fn status(&self, elapsed: Duration) -> String {
+        let (done, unit) = (self.done as f64, self.unit);
+        let per_second = done / elapsed.as_secs_f64();
+        let rate = format!("{}{unit}/s{}", with_prefix(per_second), self.note);
+        if self.total == 0 {
+            return format!("{}{unit}, {rate}", with_prefix(done));
+        }
+        let percent = 100.0 * done / self.total as f64;
+        let left = (self.total - self.done) as f64 / per_second;
+        let left = HumanDuration(Duration::from_secs(left.min(1e12) as u64));
+        format!("{percent:.1}%, {rate}, {left} left")
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+/// "1.50 G" for 1.5e9, to be followed by a unit.
+fn with_prefix(amount: f64) -> String {
+    let power = (amount.max(1.0).log10() / 3.0).min(6.0) as usize;
+    let prefix = ["", "k", "M", "G", "T", "P", "E"][power];
+    format!("{:.2} {prefix}", amount / 1000f64.powi(power as i32))
+}

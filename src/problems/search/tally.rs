@@ -1,0 +1,87 @@
+//! The answer of a search, and the collector that builds it.
+
+use std::fmt;
+
+use super::Span;
+use crate::problems::{AnswerKey, Token};
+
+/// Prints as `COUNT FIRST SUM`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub count: u64,
+    /// The smallest hit, which in a range that wraps need not be the earliest.
+    pub first: Option<u64>,
+    /// Modulo 2^64.
+    pub sum: u64,
+}
+
+impl Tally {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.first = self.first.into_iter().chain(other.first).min();
+        self.sum = self.sum.wrapping_add(other.sum);
+    }
+
+    /// The key for a search of `span` that found this.
+    pub fn answer_key(self, span: Span) -> AnswerKey {
+        AnswerKey {
+            tokens: vec![
+                Token::integer("number of hits", self.count),
+                Token::integer("smallest hit", self.first_as_printed()),
+                Token::integer("sum of the hits", self.sum),
+            ],
+            work: span.len as f64,
+        }
+    }
+
+    fn first_as_printed(self) -> i128 {
+        self.first.map_or(-1, i128::from)
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let first = self.first_as_printed();
+        write!(out, "{} {first} {}", self.count, self.sum)
+    }
+}
+
+/// Where a CPU variant puts its hits. They are kept only while someone waits for a list.
+pub struct Hits {
+    pub(super) tally: Tally,
+    pub(super) list: Option<Vec<u64>>,
+}
+
+impl Hits {
+    pub(super) fn new(listed: bool) -> Self {
+        Self {
+            tally: Tally::default(),
+            list: listed.then(Vec::new),
+        }
+    }
+
+    pub fn push(&mut self, index: u64) {
+        self.tally.merge(Tally {
+            count: 1,
+            first: Some(index),
+            sum: index,
+        });
+        if let Some(list) = &mut self.list {
+            list.push(index);
+        }
+    }
+
+    pub(super) fn merged(mut self, other: Self) -> Self {
+        self.tally.merge(other.tally);
+        if let (Some(list), Some(more)) = (&mut self.list, other.list) {
+            list.extend(more);
+        }
+        self
+    }
+}
+
+impl Extend<u64> for Hits {
+    fn extend<I: IntoIterator<Item = u64>>(&mut self, indices: I) {
+        indices.into_iter().for_each(|index| self.push(index));
+    }
+}
