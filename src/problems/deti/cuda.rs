@@ -1,0 +1,87 @@
+//! Launches kernels/deti.cu, a thread block for each sheet.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+
+use super::candidate::LastByte;
+use super::input::Job;
+use super::seq::{self, INITIAL, State};
+use super::sheet::{self, SIDE};
+use crate::gpu::{Gpu, Kernel};
+use crate::problems::search::{self, GpuHits, Search, Tally};
+use crate::support::error::Result;
+
+/// About 65 ms on an H100.
+const CHUNK: u64 = 1 << 32;
+/// The prefix and the tag.
+const FIXED_WORDS: usize = 11;
+
+pub fn kernel() -> Kernel {
+    search::kernel("deti.cu", include_str!("../../../kernels/deti.cu"))
+}
+
+#[repr(C)]
+struct KernelJob {
+    fixed_words: [u32; FIXED_WORDS],
+    /// After the rounds that take in those words.
+    state: State,
+    mask: u32,
+    one: u32,
+}
+
+// SAFETY: plain 32-bit words, laid out like `Job` in kernels/deti.cu.
+unsafe impl DeviceRepr for KernelJob {}
+
+impl KernelJob {
+    fn new(job: &Job) -> Self {
+        let block = seq::block(&job.candidate(0));
+        let fixed_words = std::array::from_fn(|t| block[t]);
+        let round = |state, word| seq::round(0, state, word);
+        Self {
+            fixed_words,
+            state: fixed_words.into_iter().fold(INITIAL, round),
+            mask: job.mask(),
+            one: 1,
+        }
+    }
+}
+
+pub struct Searcher {
+    stream: Arc<CudaStream>,
+    plain: CudaFunction,
+    scan: CudaFunction,
+    hits: GpuHits,
+}
+
+impl Searcher {
+    pub fn load(gpu: &Gpu) -> Result<Self> {
+        let module = gpu.load(&kernel())?;
+        Ok(Self {
+            stream: gpu.stream.clone(),
+            plain: module.load_function("deti_plain")?,
+            scan: module.load_function("deti_scan")?,
+            hits: GpuHits::new(gpu)?,
+        })
+    }
+
+    pub fn run(&mut self, job: &Job, search: Search) -> Result<Tally> {
+        let function = match job.last_byte {
+            LastByte::Digit => &self.plain,
+            LastByte::Any => &self.scan,
+        };
+        let (kernel_job, tile_len) = (KernelJob::new(job), sheet::tile_len(job));
+        search.on_gpu(&mut self.hits, CHUNK, |launch| {
+            let tiles = launch.span.last() / tile_len - launch.span.first / tile_len + 1;
+            let shape = LaunchConfig {
+                grid_dim: (SIDE as u32, tiles as u32, 1),
+                block_dim: (SIDE as u32, 1, 1),
+                shared_mem_bytes: 0,
+            };
+            let mut call = self.stream.launch_builder(function);
+            // SAFETY: the arguments match the kernel's, which writes only through `launch`.
+            unsafe { call.arg(launch).arg(&kernel_job).launch(shape) }?;
+            Ok(())
+        })
+    }
+}

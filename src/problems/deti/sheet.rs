@@ -1,0 +1,178 @@
+//! 64 × 64 candidates whose message schedules come almost free.
+//!
+//! SHA-1's schedule is made of XORs and rotations, so changing one byte of the message XORs a
+//! fixed pattern into it, whatever the other bytes are. In a *sheet*, the third digit from the end
+//! changes from row to row and the last byte from column to column, and so
+//!
+//! ```text
+//! schedule(row, column) = schedule(corner) ^ ROWS[row] ^ COLUMNS[column]
+//! ```
+//!
+//! Of all pairs of digits these two get in each other's way least: in all but 15 words they change
+//! different bits, and there XOR is addition, so the round's constant can be added beforehand.
+
+use super::candidate::{DIGIT_ZERO, LastByte};
+use super::input::Job;
+use super::seq::{self, CONSTANTS, INITIAL, Schedule, State};
+use crate::problems::search::Span;
+
+pub const SIDE: usize = 64;
+/// Where the two bytes lie in the message, as word and shift.
+const ROW_BYTE: (usize, u32) = (12, 0);
+const COLUMN_BYTE: (usize, u32) = (13, 16);
+
+static ROWS: [Schedule; SIDE] = patterns(ROW_BYTE, DIGIT_ZERO);
+static DIGIT_COLUMNS: ByWord = by_word(patterns(COLUMN_BYTE, LastByte::Digit.lowest()));
+static BYTE_COLUMNS: ByWord = by_word(patterns(COLUMN_BYTE, LastByte::Any.lowest()));
+
+/// The bits of each word that can differ between rows, and between columns.
+const ROW_BITS: Schedule = any_of(patterns(ROW_BYTE, DIGIT_ZERO));
+const COLUMN_BITS: Schedule = any_of(patterns(COLUMN_BYTE, DIGIT_ZERO));
+
+type ByWord = [[u32; SIDE]; 80];
+
+/// How a round gets its word plus its constant from the row's part and the column's.
+#[derive(Clone, Copy)]
+pub enum Join {
+    /// `row`
+    Row,
+    /// `column`
+    Column,
+    /// `row + column`
+    Add,
+    /// `(row ^ column) + constant`
+    Xor,
+}
+
+pub const fn join(t: usize) -> Join {
+    match (ROW_BITS[t], COLUMN_BITS[t]) {
+        (_, 0) => Join::Row,
+        (0, _) => Join::Column,
+        (row, column) if row & column == 0 => Join::Add,
+        _ => Join::Xor,
+    }
+}
+
+/// For each word, the bits that the row's part holds and the constant added to it.
+const ROW_SHARE: (Schedule, Schedule) = {
+    let (mut bits, mut constants) = ([0; 80], [0; 80]);
+    let mut t = 0;
+    while t < 80 {
+        (bits[t], constants[t]) = match join(t) {
+            Join::Row => (u32::MAX, CONSTANTS[t / 20]),
+            Join::Column | Join::Add => (ROW_BITS[t], 0),
+            Join::Xor => (u32::MAX, 0),
+        };
+        t += 1;
+    }
+    (bits, constants)
+};
+
+/// The columns come first, so that no vector of them straddles two cache lines.
+#[repr(C, align(64))]
+pub struct Sheet {
+    /// Each word's column parts.
+    pub columns: ByWord,
+    corner: Schedule,
+    /// After the rounds that come before the row's byte.
+    shared: State,
+}
+
+/// What the candidates of a row have in common.
+pub struct Row {
+    /// Each word's row part.
+    pub words: Schedule,
+    /// After round 12, the last before the column's byte.
+    pub state: State,
+}
+
+/// The distance in indices from one row to the next.
+pub fn row_stride(job: &Job) -> u64 {
+    (SIDE as u64) << job.last_byte.bits()
+}
+
+/// Sheets interleave. This many consecutive indices, from a multiple of it, are whole sheets.
+pub fn tile_len(job: &Job) -> u64 {
+    SIDE as u64 * row_stride(job)
+}
+
+/// The first index of each sheet in the tiles that `span` touches.
+pub fn corners(job: &Job, span: Span) -> impl Iterator<Item = u64> {
+    let (stride, tile_len) = (row_stride(job), tile_len(job));
+    let tiles = span.first / tile_len..=span.last() / tile_len;
+    tiles.flat_map(move |tile| (tile * tile_len..tile * tile_len + stride).step_by(SIDE))
+}
+
+impl Sheet {
+    pub const BLANK: Self = Self {
+        columns: [[0; SIDE]; 80],
+        corner: [0; 80],
+        shared: INITIAL,
+    };
+
+    #[inline(always)]
+    pub fn move_to(&mut self, job: &Job, corner: u64) {
+        self.corner = seq::expand(seq::block(&job.candidate(corner)));
+        let shared_words = self.corner[..ROW_BYTE.0].iter();
+        self.shared = shared_words.fold(INITIAL, |state, &word| seq::round(0, state, word));
+        let patterns = match job.last_byte {
+            LastByte::Digit => &DIGIT_COLUMNS,
+            LastByte::Any => &BYTE_COLUMNS,
+        };
+        for (t, (parts, patterns)) in self.columns.iter_mut().zip(patterns).enumerate() {
+            let (rest, constant) = match join(t) {
+                Join::Row => continue,
+                Join::Column | Join::Add => (self.corner[t] & !ROW_BITS[t], CONSTANTS[t / 20]),
+                Join::Xor => (0, 0),
+            };
+            for (part, pattern) in parts.iter_mut().zip(patterns) {
+                *part = (rest ^ pattern).wrapping_add(constant);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> Row {
+        let word = |t: usize| self.corner[t] ^ ROWS[row][t];
+        let (bits, constants) = &ROW_SHARE;
+        let mut words = [0; 80];
+        for (t, part) in words.iter_mut().enumerate() {
+            *part = (word(t) & bits[t]).wrapping_add(constants[t]);
+        }
+        let state = seq::round(0, self.shared, word(ROW_BYTE.0));
+        Row { words, state }
+    }
+}
+
+/// What is XORed into the schedule when a byte goes from `lowest` to each of 64 values from there.
+const fn patterns((word, shift): (usize, u32), lowest: u8) -> [Schedule; SIDE] {
+    let mut patterns = [[0; 80]; SIDE];
+    let mut step = 0;
+    while step < SIDE {
+        let mut change = [0; 16];
+        change[word] = ((lowest ^ (lowest + step as u8)) as u32) << shift;
+        patterns[step] = seq::expand(change);
+        step += 1;
+    }
+    patterns
+}
+
+const fn any_of(patterns: [Schedule; SIDE]) -> Schedule {
+    let mut bits = [0; 80];
+    let mut i = 0;
+    while i < 80 * SIDE {
+        bits[i % 80] |= patterns[i / 80][i % 80];
+        i += 1;
+    }
+    bits
+}
+
+const fn by_word(patterns: [Schedule; SIDE]) -> ByWord {
+    let mut turned = [[0; SIDE]; 80];
+    let mut i = 0;
+    while i < 80 * SIDE {
+        turned[i % 80][i / 80] = patterns[i / 80][i % 80];
+        i += 1;
+    }
+    turned
+}
