@@ -17,7 +17,7 @@ use std::time::Instant;
 
 use clap::Args;
 
-pub use self::candidate::{CANDIDATES, Candidate, LastByte, PREFIX, SIGNATURE, Tag};
+pub use self::candidate::{Candidate, LastByte, PREFIX, SIGNATURE, Tag};
 pub use self::input::Job;
 use super::search::{Listing, Search, Tally};
 use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};

@@ -6,6 +6,7 @@ use fearless_simd::Level;
 use proptest::prelude::*;
 use sha1::{Digest, Sha1};
 
+use super::candidate::CANDIDATES;
 use super::generate::Recipe;
 use super::input::KEYS;
 use super::*;

@@ -1,0 +1,103 @@
+//! `podium vault`: verifies every record and changes nothing.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::coin::Coin;
+use super::records::{self, Line};
+use super::statistics::bars;
+use crate::support::error::{Error, Exit, Result};
+use crate::support::output::{Output, warn};
+use crate::support::text::printable;
+
+#[derive(Default)]
+struct Findings {
+    /// With the line of each.
+    coins: HashMap<Coin, u64>,
+    damaged: u64,
+    repeated: u64,
+    /// The first line that has each, and how many do.
+    quirks: BTreeMap<&'static str, (u64, u64)>,
+}
+
+/// Names each damaged or repeated record, and counts the coins by value.
+pub fn audit(path: &Path, out: &mut Output) -> Result<Exit> {
+    let source = open_settled(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    let name = printable(&path.to_string_lossy());
+    let mut findings = Findings::default();
+    records::read(path, source, |line| {
+        let mut faults = findings.take_in(&line).into_iter();
+        faults.try_for_each(|fault| out.line(format_args!("{name}:{}: {fault}", line.number)))
+    })?;
+    findings.summarise(out)?;
+    out.flush()?;
+    for (quirk, (first, count)) in &findings.quirks {
+        warn(format_args!(
+            "{name}:{first}: lines {quirk}: {count}; no coin is lost, but a strict reader of \
+             59-byte records may stumble"
+        ));
+    }
+    Ok(match findings.damaged + findings.repeated {
+        0 => Exit::Success,
+        _ => Exit::Rejected,
+    })
+}
+
+/// The file as long as it is between two deposits, without keeping miners waiting meanwhile.
+fn open_settled(path: &Path) -> io::Result<impl Read + use<>> {
+    let file = File::open(path)?;
+    // Where there are no locks there are no miners either.
+    let _ = file.lock_shared();
+    let found = file.metadata()?;
+    let _ = file.unlock();
+    Ok(file.take(if found.is_file() {
+        found.len()
+    } else {
+        u64::MAX
+    }))
+}
+
+impl Findings {
+    /// Returns what is wrong with the line.
+    fn take_in(&mut self, line: &Line) -> Vec<String> {
+        let mut faults = Vec::new();
+        if let Some(cause) = &line.damage {
+            self.damaged += 1;
+            faults.push(format!("damaged: {cause}"));
+        }
+        match line.coin.map(|coin| self.coins.entry(coin)) {
+            Some(Entry::Occupied(first)) => {
+                self.repeated += 1;
+                faults.push(format!(
+                    "repeated: the coin is also on line {}",
+                    first.get()
+                ));
+            }
+            Some(Entry::Vacant(place)) => drop(place.insert(line.number)),
+            None => {}
+        }
+        if let Some(quirk) = line.quirk {
+            self.quirks.entry(quirk).or_insert((line.number, 0)).1 += 1;
+        }
+        faults
+    }
+
+    fn summarise(&self, out: &mut Output) -> Result<()> {
+        let mut by_value = BTreeMap::new();
+        for coin in self.coins.keys() {
+            *by_value.entry(coin.value()).or_default() += 1;
+        }
+        let label = |(value, count)| (format!("value {value:2}"), count);
+        for bar in bars(by_value.into_iter().map(label).collect()) {
+            out.line(bar)?;
+        }
+        let (valid, damaged, repeated) = (self.coins.len(), self.damaged, self.repeated);
+        let coins = if valid == 1 { "coin" } else { "coins" };
+        out.line(format_args!(
+            "{valid} valid {coins}, {damaged} damaged, {repeated} repeated"
+        ))
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads a vault as bytes. A record holds no newline but its last byte, so damage to one line
+//! never spreads to the next.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use super::coin::Coin;
+use crate::support::error::{Error, Result};
+
+/// Without its newline.
+const RECORD_LEN: usize = 58;
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// What one line turned out to be. It may hold a coin and be damaged too.
+#[derive(Debug, Default)]
+pub struct Line {
+    /// From 1.
+    pub number: u64,
+    pub coin: Option<Coin>,
+    pub damage: Option<String>,
+    /// A change that editors make and that costs no coin. It follows the word "lines".
+    pub quirk: Option<&'static str>,
+    /// Whether it is, or may once have been, a record.
+    pub resembles_record: bool,
+}
+
+/// Hands each line of `source` to `visit`.
+pub fn read(
+    path: &Path,
+    source: impl Read,
+    mut visit: impl FnMut(Line) -> Result<()>,
+) -> Result<()> {
+    let mut source = BufReader::new(source);
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        bytes.clear();
+        let mut bounded = source.by_ref().take(LONGEST_LINE + 1);
+        match bounded.read_until(b'\n', &mut bytes) {
+            Ok(0) => break,
+            Ok(len) if len as u64 <= LONGEST_LINE => visit(examine(number, &bytes))?,
+            Ok(_) => {
+                let cause = format!("this is no vault: a line is over {LONGEST_LINE} bytes long");
+                return Err(Error::at_line(path, number, cause));
+            }
+            Err(cause) => return Err(Error::unreadable(path, &cause)),
+        }
+    }
+    Ok(())
+}
+
+fn examine(number: u64, line: &[u8]) -> Line {
+    let (record, quirk) = tidy(line);
+    let mut line = Line {
+        number,
+        resembles_record: matches!(record, [b'V'] | [b'V', b'0'..=b'9', ..]),
+        ..Line::default()
+    };
+    if record.trim_ascii().is_empty() {
+        line.quirk = Some("that are blank");
+        return line;
+    }
+    match parse(record) {
+        Ok(coin) => (line.coin, line.quirk) = (Some(coin), quirk),
+        Err(cause) => {
+            // A writer that was cut off leaves no newline, and a careless one carries on there.
+            let stray = record.len().saturating_sub(RECORD_LEN);
+            line.coin = parse(&record[stray..]).ok();
+            line.damage = Some(match line.coin {
+                Some(_) => format!("{stray} stray bytes come before a sound record"),
+                None => cause,
+            });
+        }
+    }
+    line.resembles_record |= line.coin.is_some();
+    line
+}
+
+/// The line without its ending and whatever an editor put around it.
+fn tidy(line: &[u8]) -> (&[u8], Option<&'static str>) {
+    let (mut record, mut quirk) = match line.strip_suffix(b"\n") {
+        Some(record) => (record, None),
+        None => (line, Some("without a newline at the end")),
+    };
+    if let Some(rest) = record.strip_prefix("\u{feff}".as_bytes()) {
+        (record, quirk) = (rest, Some("with a byte-order mark"));
+    }
+    // A coin's own last byte may be a CR, so only the length tells.
+    if record.len() == RECORD_LEN + 1 && record.ends_with(b"\r") {
+        (record, quirk) = (&record[..RECORD_LEN], Some("ending in CRLF"));
+    }
+    (record, quirk)
+}
+
+fn parse(record: &[u8]) -> Result<Coin, String> {
+    if record.len() != RECORD_LEN {
+        let edited = match memchr::memmem::find(record, "\u{fffd}".as_bytes()) {
+            Some(_) => "; a text editor has replaced some of them by U+FFFD",
+            None => "",
+        };
+        let (len, right) = (record.len() + 1, RECORD_LEN + 1);
+        return Err(format!("the record has {len} bytes, not {right}{edited}"));
+    }
+    let [
+        b'V',
+        tens @ b'0'..=b'9',
+        units @ b'0'..=b'9',
+        b':',
+        text @ ..,
+    ] = record
+    else {
+        return Err("the record does not start with `V`, two digits and `:`".into());
+    };
+    let mut bytes = [b'\n'; 55];
+    bytes[..54].copy_from_slice(text);
+    let coin = Coin::verify(bytes).map_err(|cause| cause.to_string())?;
+    let (stated, value) = (10 * (tens - b'0') + (units - b'0'), coin.value());
+    if stated != value {
+        return Err(format!("the coin's value is {value}, not {stated}"));
+    }
+    Ok(coin)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    const RECORD: &[u8] = b"V00:DETI coin 2 podium                          0000795JY\\\n";
+
+    fn lines(bytes: &[u8]) -> Vec<Line> {
+        let mut lines = Vec::new();
+        let keep = |line| {
+            lines.push(line);
+            Ok(())
+        };
+        read(Path::new("vault"), bytes, keep).unwrap();
+        lines
+    }
+
+    #[test]
+    fn no_change_to_one_byte_of_a_record_passes() {
+        assert_eq!(lines(RECORD)[0].coin.unwrap().record(), RECORD);
+        for (at, byte) in (0..RECORD_LEN).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut changed = RECORD.to_vec();
+            changed[at] = byte;
+            let lines = lines(&changed);
+            let sound = lines.iter().any(|line| line.coin.is_some());
+            let damaged = lines.iter().any(|line| line.damage.is_some());
+            assert_eq!((sound, damaged), (changed == RECORD, changed != RECORD));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn damage_hides_no_record_after_it(
+            kept in 0..RECORD_LEN,
+            noise in prop::collection::vec(any::<u8>(), 0..130),
+        ) {
+            let lines = lines(&[&RECORD[..kept], &noise, RECORD].concat());
+            prop_assert_eq!(lines.last().unwrap().coin.unwrap().record(), RECORD);
+        }
+    }
+}

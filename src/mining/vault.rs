@@ -1,0 +1,175 @@
+//! The vault as a miner sees it. It only ever grows, by whole records, under a lock.
+//!
+//! Each deposit opens the path afresh, so a vault may be moved away or replaced while mining.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::coin::Coin;
+use super::records;
+use crate::support::error::{Error, Result};
+use crate::support::output::warn;
+
+pub struct Vault {
+    path: PathBuf,
+    /// The coins in the part of the file that has been read.
+    coins: HashSet<Coin>,
+    read_len: u64,
+    /// Device and inode of the file that was read.
+    identity: (u64, u64),
+}
+
+/// What reading the new part of a vault met.
+#[derive(Default)]
+struct News {
+    damaged: u64,
+    any_record: bool,
+}
+
+impl Vault {
+    /// Creates the file if need be, so that a bad path shows before any coin depends on it.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut vault = Self {
+            path: path.to_owned(),
+            coins: HashSet::new(),
+            read_len: 0,
+            identity: (0, 0),
+        };
+        let news = vault.catch_up(&vault.lock()?)?;
+        if news.damaged > 0 {
+            if !news.any_record {
+                let cause = "this is no vault: none of its lines is a record; choose another file";
+                return Err(Error::in_file(path, cause));
+            }
+            warn(format_args!(
+                "{}: damaged records: {}; they stay as they are, and `podium vault` names them",
+                path.display(),
+                news.damaged
+            ));
+        }
+        Ok(vault)
+    }
+
+    /// Returns once the coin is on the disk: true if it is new, false if it was there already.
+    pub fn deposit(&mut self, coin: Coin) -> Result<bool> {
+        let file = self.lock()?;
+        self.catch_up(&file)?;
+        if self.coins.contains(&coin) {
+            return Ok(false);
+        }
+        self.append(&file, coin.record())
+            .map_err(|cause| Error::unwritable(&self.path, &cause))?;
+        Ok(true)
+    }
+
+    /// Keeps other miners out until the file is dropped or this process ends, however it does.
+    pub fn lock(&self) -> Result<File> {
+        if fs::metadata(&self.path).is_ok_and(|found| !found.is_file()) {
+            return Err(Error::in_file(&self.path, "a vault must be a regular file"));
+        }
+        let mut options = File::options();
+        let file = options
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&self.path);
+        file.and_then(|file| file.lock().map(|()| file))
+            .map_err(|cause| Error::unwritable(&self.path, &cause))
+    }
+
+    /// The path that every miner of this vault agrees on, whatever links they came by.
+    pub fn real_path(&self) -> Result<PathBuf> {
+        fs::canonicalize(&self.path).map_err(|cause| Error::unreadable(&self.path, &cause))
+    }
+
+    /// Reads what has been added since the last time.
+    fn catch_up(&mut self, mut file: &File) -> Result<News> {
+        let unreadable = |cause| Error::unreadable(&self.path, &cause);
+        let found = file.metadata().map_err(unreadable)?;
+        let identity = (found.dev(), found.ino());
+        if identity != self.identity || found.len() < self.read_len {
+            self.coins.clear();
+            (self.identity, self.read_len) = (identity, 0);
+        }
+        file.seek(SeekFrom::Start(self.read_len))
+            .map_err(unreadable)?;
+        let mut news = News::default();
+        records::read(&self.path, file, |line| {
+            self.coins.extend(line.coin);
+            news.damaged += u64::from(line.damage.is_some());
+            news.any_record |= line.resembles_record;
+            Ok(())
+        })?;
+        self.read_len = found.len();
+        Ok(news)
+    }
+
+    fn append(&self, mut file: &File, mut record: Vec<u8>) -> io::Result<()> {
+        let mut last = [b'\n'];
+        if let Some(at) = self.read_len.checked_sub(1) {
+            file.read_exact_at(&mut last, at)?;
+        }
+        // Whatever was cut off before must not run into this record.
+        if last != [b'\n'] {
+            record.insert(0, b'\n');
+        }
+        file.write_all(&record)?;
+        file.sync_data()?;
+        // A new file survives a power cut only once its folder does. Not every system allows this.
+        if self.read_len == 0
+            && let Some(folder) = fs::canonicalize(&self.path)?.parent()
+        {
+            let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn coin() -> Coin {
+        Coin::verify(*b"DETI coin 2 podium                          0000795JY\\\n").unwrap()
+    }
+
+    #[test]
+    fn of_many_miners_with_one_coin_exactly_one_stores_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for round in 0..50 {
+            let path = folder.path().join(round.to_string());
+            let together = std::sync::Barrier::new(4);
+            let deposit = || {
+                let mut vault = Vault::open(&path).unwrap();
+                together.wait();
+                u32::from(vault.deposit(coin()).unwrap())
+            };
+            let stored: u32 = std::thread::scope(|scope| {
+                let miners = [(); 4].map(|()| scope.spawn(deposit));
+                miners.map(|miner| miner.join().unwrap()).iter().sum()
+            });
+            assert_eq!((stored, fs::read(&path).unwrap()), (1, coin().record()));
+        }
+    }
+
+    #[test]
+    fn a_vault_that_is_moved_away_or_emptied_starts_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("vault");
+        let mut vault = Vault::open(&path).unwrap();
+        let changes: [&dyn Fn() -> io::Result<()>; 3] = [
+            &|| Ok(()),
+            &|| fs::rename(&path, folder.path().join("handed-in")),
+            &|| fs::write(&path, ""),
+        ];
+        for change in changes {
+            change().unwrap();
+            assert!(vault.deposit(coin()).unwrap());
+            assert!(!vault.deposit(coin()).unwrap());
+            assert_eq!(fs::read(&path).unwrap(), coin().record());
+        }
+    }
+}
