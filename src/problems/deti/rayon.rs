@@ -8,5 +8,7 @@ use crate::problems::search::{Search, Tally};
 use crate::support::error::Result;
 
 pub fn run(job: &Job, search: Search) -> Result<Tally> {
-    search.on_all_cores(sheet::tile_len(job), tuned::searcher(job, Level::new()))
+    search.on_all_cores(sheet::tile_len(job), |span, hits| {
+        tuned::search_on(Level::new(), job, span, hits);
+    })
 }

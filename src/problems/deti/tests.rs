@@ -79,7 +79,8 @@ proptest! {
             prop_assert_eq!(&listed(&job, |search| solver.run(&job, search)), &expected);
         }
         for level in levels() {
-            let run = |search: Search| search.on_one_thread(1 << 40, tuned::searcher(&job, level));
+            let on_level = |span, hits: &mut _| tuned::search_on(level, &job, span, hits);
+            let run = |search: Search| search.on_one_thread(1 << 40, on_level);
             prop_assert_eq!(&listed(&job, run), &expected, "{:?}", level);
         }
     }

@@ -17,11 +17,13 @@ const VECTORS: usize = 2;
 type States<S> = [[<S as Simd>::u32s; 5]; VECTORS];
 
 pub fn run(job: &Job, search: Search) -> Result<Tally> {
-    search.on_one_thread(sheet::tile_len(job), searcher(job, Level::new()))
+    search.on_one_thread(sheet::tile_len(job), |span, hits| {
+        search_on(Level::new(), job, span, hits);
+    })
 }
 
-pub fn searcher(job: &Job, level: Level) -> impl Fn(Span, &mut Hits) + Sync {
-    move |span, hits| dispatch!(level, simd => search_span(simd, job, span, hits))
+pub fn search_on(level: Level, job: &Job, span: Span, hits: &mut Hits) {
+    dispatch!(level, simd => search_span(simd, job, span, hits));
 }
 
 #[inline(always)]
@@ -52,8 +54,6 @@ fn matching_columns<S: Simd>(simd: S, sheet: &Sheet, row: &Row, mask: u32) -> u6
     let lanes = S::u32s::LEN;
     let mut matching = 0;
     for column in (0..SIDE).step_by(VECTORS * lanes) {
-        // Otherwise the compiler spreads all 67 row parts over vectors first, and spills them.
-        let row = std::hint::black_box(row);
         let mut states = [[S::u32s::splat(simd, 0); 5]; VECTORS];
         for state in &mut states {
             for (vector, &word) in state.iter_mut().zip(&row.state) {
@@ -98,7 +98,7 @@ fn round<S: Simd, const T: usize>(
         let [a, b, c, d, e] = *state;
         let mixed = match T / 20 {
             0 => d ^ (b & (c ^ d)),
-            2 => (b & c) | (d & (b | c)),
+            2 => (c & d) + (b & (c ^ d)),
             _ => b ^ c ^ d,
         };
         let sum = ((a << 5) | (a >> 27)) + (mixed + (e + word_and_constant));
