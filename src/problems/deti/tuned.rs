@@ -98,7 +98,7 @@ fn round<S: Simd, const T: usize>(
         let [a, b, c, d, e] = *state;
         let mixed = match T / 20 {
             0 => d ^ (b & (c ^ d)),
-            2 => (c & d) + (b & (c ^ d)),
+            2 => (b & c) | (d & (b | c)),
             _ => b ^ c ^ d,
         };
         let sum = ((a << 5) | (a >> 27)) + (mixed + (e + word_and_constant));

@@ -1,17 +1,19 @@
 //! Takes a range through a problem's search, chunk by chunk, on one thread, all cores or a GPU.
 
+use std::collections::VecDeque;
 use std::fmt::Display;
+use std::sync::mpsc;
 
 use clap::Args;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::progress::Progress;
 use super::{GpuHits, Hits, Launch, Span, Tally};
-use crate::support::error::Result;
+use crate::support::error::{Context, Result};
 use crate::support::output::Output;
 
-/// With a list to keep in order, the threads meet after this many chunks each.
-const CHUNKS_BETWEEN_MEETINGS: u64 = 8;
+/// How far each thread may run ahead of a list, which bounds the hits that wait in memory.
+const CHUNKS_AHEAD: usize = 8;
 
 /// The `podium solve` flag of every search. Flatten it into a problem's own options.
 #[derive(Args)]
@@ -76,42 +78,50 @@ impl<'a> Search<'a> {
         mut search: impl FnMut(Span, &mut Hits),
     ) -> Result<Tally> {
         self.in_turn(chunk_len, |span, listed| {
-            let mut hits = Hits::new(listed);
-            search(span, &mut hits);
-            Ok(hits)
+            Ok(Hits::gather(span, listed, &mut search))
         })
     }
 
     /// A free thread takes the next chunk, so chunks may differ in cost. A chunk that takes
     /// between 0.1 and 1 ms hides the handing out and leaves no core waiting long at the end.
     pub fn on_all_cores(
-        mut self,
+        self,
         chunk_len: u64,
         search: impl Fn(Span, &mut Hits) + Sync,
     ) -> Result<Tally> {
-        let listed = self.listener.is_some();
-        let chunks_per_stage = match listed {
-            true => CHUNKS_BETWEEN_MEETINGS * rayon::current_num_threads() as u64,
-            false => u64::MAX / chunk_len,
-        };
-        for stage in self
-            .range
-            .chunks(chunk_len.saturating_mul(chunks_per_stage))
-        {
-            let progress = &self.progress;
-            let search_chunk = |mut hits, span: Span| {
-                search(span, &mut hits);
-                progress.advance(span.len);
-                hits
-            };
-            let hits = stage
-                .chunks(chunk_len)
-                .par_bridge()
-                .fold(|| Hits::new(listed), search_chunk)
-                .reduce(|| Hits::new(listed), Hits::merged);
-            self.accept(hits)?;
+        if self.listener.is_some() {
+            return self.on_all_cores_in_order(chunk_len, &search);
         }
-        Ok(self.tally)
+        let tally_chunk = |span: Span| {
+            let tally = Hits::gather(span, false, &search).tally;
+            self.progress.advance(span.len);
+            tally
+        };
+        let tallies = self.range.chunks(chunk_len).par_bridge().map(tally_chunk);
+        Ok(tallies.reduce(Tally::default, Tally::plus))
+    }
+
+    /// The pool works a few chunks ahead while this thread, which must not be one of the pool's,
+    /// passes on the oldest.
+    fn on_all_cores_in_order(
+        mut self,
+        chunk_len: u64,
+        search: &(impl Fn(Span, &mut Hits) + Sync),
+    ) -> Result<Tally> {
+        rayon::in_place_scope_fifo(|scope| {
+            let mut started = self.range.chunks(chunk_len).map(|span| {
+                let (sender, receiver) = mpsc::sync_channel(1);
+                scope.spawn_fifo(move |_| drop(sender.send(Hits::gather(span, true, search))));
+                (span, receiver)
+            });
+            let ahead = CHUNKS_AHEAD * rayon::current_num_threads();
+            let mut running: VecDeque<_> = started.by_ref().take(ahead).collect();
+            while let Some((span, receiver)) = running.pop_front() {
+                self.accept(span, receiver.recv().cannot("finish the search")?)?;
+                running.extend(started.next());
+            }
+            Ok(self.tally)
+        })
     }
 
     /// `start` launches the kernels that search `launch.span`, and need not wait for them.
@@ -152,15 +162,15 @@ impl<'a> Search<'a> {
             let mut pieces = span.chunks(span.len.div_ceil(pieces));
             return pieces.try_for_each(|piece| self.search_whole(piece, search));
         }
-        self.progress.advance(span.len);
-        self.accept(hits)
+        self.accept(span, hits)
     }
 
-    fn accept(&mut self, hits: Hits) -> Result<()> {
-        self.tally.merge(hits.tally);
+    fn accept(&mut self, span: Span, hits: Hits) -> Result<()> {
+        self.tally = self.tally.plus(hits.tally);
+        self.progress.advance(span.len);
         match (&mut self.listener, hits.list) {
             (Some(listener), Some(mut list)) if !list.is_empty() => {
-                list.sort_unstable_by_key(|&hit| self.range.offset_of(hit));
+                list.sort_unstable();
                 self.progress.make_way_for(|| listener(&list))
             }
             _ => Ok(()),
@@ -191,8 +201,7 @@ mod tests {
     /// Like a GPU whose buffer holds five hits.
     fn cramped(search: impl Fn(Span, &mut Hits)) -> impl Fn(Span, bool) -> Result<Hits> {
         move |span, listed| {
-            let mut hits = Hits::new(listed);
-            search(span, &mut hits);
+            let mut hits = Hits::gather(span, listed, &search);
             hits.list.iter_mut().for_each(|list| list.truncate(5));
             Ok(hits)
         }

@@ -61,17 +61,14 @@ impl GpuHits {
         drop(in_use);
 
         let words = stream.clone_dtoh(&self.record.slice(..TALLY_WORDS))?;
-        let mut hits = Hits::new(listed);
-        hits.tally = Tally {
+        let tally = Tally {
             count: words[0],
             first: (words[0] > 0).then_some(!words[1]),
             sum: words[2],
         };
         let stored = words[0].min(room) as usize;
-        if stored > 0 {
-            let list = self.record.slice(TALLY_WORDS..TALLY_WORDS + stored);
-            hits.list = Some(stream.clone_dtoh(&list)?);
-        }
-        Ok(hits)
+        let copy = || stream.clone_dtoh(&self.record.slice(TALLY_WORDS..TALLY_WORDS + stored));
+        let list = (stored > 0).then(copy).transpose()?;
+        Ok(Hits { tally, list })
     }
 }

@@ -103,9 +103,9 @@ impl Meter {
     fn status(&self, elapsed: Duration) -> String {
         let (done, unit) = (self.done as f64, self.unit);
         let per_second = done / elapsed.as_secs_f64();
-        let rate = format!("{}{unit}/s{}", with_prefix(per_second), self.note);
+        let rate = format!("{}/s{}", quantity(per_second, unit), self.note);
         if self.total == 0 {
-            return format!("{}{unit}, {rate}", with_prefix(done));
+            return format!("{}, {rate}", quantity(done, unit));
         }
         let percent = 100.0 * done / self.total as f64;
         let left = (self.total - self.done) as f64 / per_second;
@@ -120,9 +120,13 @@ impl Drop for Meter {
     }
 }
 
-/// "1.50 G" for 1.5e9, to be followed by a unit.
-fn with_prefix(amount: f64) -> String {
+/// "1.50 GH" or "1.50 G variations" for 1.5e9.
+fn quantity(amount: f64, unit: &str) -> String {
     let power = (amount.max(1.0).log10() / 3.0).min(6.0) as usize;
     let prefix = ["", "k", "M", "G", "T", "P", "E"][power];
-    format!("{:.2} {prefix}", amount / 1000f64.powi(power as i32))
+    let gap = if power > 0 && unit.len() > 1 { " " } else { "" };
+    format!(
+        "{:.2} {prefix}{gap}{unit}",
+        amount / 1000f64.powi(power as i32)
+    )
 }

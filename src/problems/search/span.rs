@@ -15,15 +15,11 @@ impl Span {
     }
 
     pub fn contains(self, index: u64) -> bool {
-        self.offset_of(index) < self.len
+        index.wrapping_sub(self.first) < self.len
     }
 
     pub fn indices(self) -> impl Iterator<Item = u64> {
         (0..self.len).map(move |offset| self.first.wrapping_add(offset))
-    }
-
-    pub(super) fn offset_of(self, index: u64) -> u64 {
-        index.wrapping_sub(self.first)
     }
 
     /// Cuts the span at every multiple of `chunk_len`, and where it wraps.

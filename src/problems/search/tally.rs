@@ -16,10 +16,12 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub(super) fn merge(&mut self, other: Self) {
-        self.count += other.count;
-        self.first = self.first.into_iter().chain(other.first).min();
-        self.sum = self.sum.wrapping_add(other.sum);
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            first: self.first.into_iter().chain(other.first).min(),
+            sum: self.sum.wrapping_add(other.sum),
+        }
     }
 
     /// The key for a search of `span` that found this.
@@ -53,15 +55,17 @@ pub struct Hits {
 }
 
 impl Hits {
-    pub(super) fn new(listed: bool) -> Self {
-        Self {
+    pub(super) fn gather(span: Span, listed: bool, search: impl FnOnce(Span, &mut Self)) -> Self {
+        let mut hits = Self {
             tally: Tally::default(),
             list: listed.then(Vec::new),
-        }
+        };
+        search(span, &mut hits);
+        hits
     }
 
     pub fn push(&mut self, index: u64) {
-        self.tally.merge(Tally {
+        self.tally = self.tally.plus(Tally {
             count: 1,
             first: Some(index),
             sum: index,
@@ -69,14 +73,6 @@ impl Hits {
         if let Some(list) = &mut self.list {
             list.push(index);
         }
-    }
-
-    pub(super) fn merged(mut self, other: Self) -> Self {
-        self.tally.merge(other.tally);
-        if let (Some(list), Some(more)) = (&mut self.list, other.list) {
-            list.extend(more);
-        }
-        self
     }
 }
 
