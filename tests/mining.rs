@@ -71,6 +71,18 @@ fn every_variant_mines_the_coin_plainly_and_by_scanning() {
 }
 
 #[test]
+fn a_scan_keeps_a_coin_that_holds_a_nul_but_none_that_holds_a_newline() {
+    let workspace = Workspace::new();
+    // This candidate's SHA-1 starts with the signature, and its last byte is a newline.
+    let passed_over = workspace.run("mine 1 scan --start 57434805770").success();
+    assert!(passed_over.stdout.contains("Coins: 0 (0 new)"));
+    let mined = workspace.run("mine 1 scan --start 67891640576").success();
+    assert!(mined.stdout.contains(r"0000?cZPi\x00\n"), "{mined:?}");
+    let record = b"V02:DETI coin 2 podium                          0000?cZPi\0\n";
+    assert_eq!(vault(&workspace), record);
+}
+
+#[test]
 fn a_coin_survives_kill_9_and_is_not_stored_again() {
     let workspace = Workspace::new();
     let mut miner = Running::start(&workspace, &format!("mine 0 --variant seq {NEAR}"));
