@@ -165,6 +165,7 @@ fn what_an_editor_adds_costs_no_coin_and_invites_no_second_copy() {
     for (saved, quirk) in [
         ([b"\xEF\xBB\xBF", RECORD].concat(), "byte-order mark"),
         ([&RECORD[..58], b"\r\n"].concat(), "CRLF"),
+        ([&RECORD[..58], b" \t\n"].concat(), "blanks"),
         (
             [b"\n", RECORD, b" \n"].concat(),
             ":1: lines that are blank: 2",

@@ -84,9 +84,11 @@ fn tidy(line: &[u8]) -> (&[u8], Option<&'static str>) {
     if let Some(rest) = record.strip_prefix("\u{feff}".as_bytes()) {
         (record, quirk) = (rest, Some("with a byte-order mark"));
     }
-    // A coin's own last byte may be a CR, so only the length tells.
-    if record.len() == RECORD_LEN + 1 && record.ends_with(b"\r") {
-        (record, quirk) = (&record[..RECORD_LEN], Some("ending in CRLF"));
+    // A coin's own last byte may be a CR or a blank, so only the length tells.
+    if let Some((proper, extra @ [_, ..])) = record.split_at_checked(RECORD_LEN)
+        && extra.trim_ascii().is_empty()
+    {
+        (record, quirk) = (proper, Some("ending in CRLF or blanks"));
     }
     (record, quirk)
 }

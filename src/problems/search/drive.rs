@@ -185,6 +185,8 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
+    type Driver<'a> = &'a dyn Fn(Search) -> Result<Tally>;
+
     fn is_hit(index: u64) -> bool {
         index % 7 < 3
     }
@@ -224,7 +226,7 @@ mod tests {
                 first: all.iter().copied().min(),
                 sum: all.iter().map(|&hit| u128::from(hit)).sum::<u128>() as u64,
             };
-            let drivers: [&dyn Fn(Search) -> Result<Tally>; 3] = [
+            let drivers: [Driver; 3] = [
                 &|driver| driver.on_one_thread(chunk_len, search(chunk_len)),
                 &|driver| driver.on_all_cores(chunk_len, search(chunk_len)),
                 &|driver| driver.in_turn(chunk_len, cramped(search(chunk_len))),
