@@ -14,7 +14,7 @@ use crate::support::text::quote;
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Mine {
+pub struct Arguments {
     /// Candidates to try; 0 goes on until Ctrl+C [default: 0]
     attempts: Option<String>,
     /// Try all 256 values of the last byte, not only 64 printable ones
@@ -36,7 +36,7 @@ pub struct Mine {
     engine: EngineChoice,
 }
 
-pub fn run(command: Mine, out: &mut Output) -> Result<Exit> {
+pub fn run(command: Arguments, out: &mut Output) -> Result<Exit> {
     let (attempts, scan) = match (command.attempts.as_deref(), command.scan.is_some()) {
         (None, _) => (0, false),
         (Some(word), false) if word.eq_ignore_ascii_case("scan") => (0, true),

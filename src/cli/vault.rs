@@ -11,12 +11,12 @@ use crate::support::output::Output;
 pub const DEFAULT_VAULT: &str = "deti_coins_v2_vault.txt";
 
 #[derive(Args)]
-pub struct Vault {
+pub struct Arguments {
     /// The vault to check
     #[arg(default_value = DEFAULT_VAULT)]
     file: PathBuf,
 }
 
-pub fn run(command: &Vault, out: &mut Output) -> Result<Exit> {
+pub fn run(command: &Arguments, out: &mut Output) -> Result<Exit> {
     mining::audit(&command.file, out)
 }
