@@ -8,6 +8,7 @@ mod doctor;
 mod gpu;
 mod judge;
 mod machine;
+mod mining;
 mod problems;
 mod programs;
 mod report;

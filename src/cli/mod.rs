@@ -4,8 +4,10 @@ mod doctor;
 mod generate;
 mod judge;
 mod list;
+mod mine;
 mod new;
 mod solve;
+mod vault;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -40,6 +42,10 @@ enum Action {
     Solve(PerProblem<solve::Solve>),
     /// Write a seeded input and print the arguments that use it
     Gen(PerProblem<generate::Generate>),
+    /// Search for real DETI coins and keep them in a vault
+    Mine(mine::Arguments),
+    /// Verify a vault of DETI coins and count them by value
+    Vault(vault::Arguments),
     /// List the problems, suites and cases
     List(list::Arguments),
     /// Say what this machine can run, and how to get what it lacks
@@ -87,6 +93,8 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
         Action::Gen(command) => generate::run(&command, out),
         Action::Judge(arguments) => judge::run(&arguments, out),
         Action::New(arguments) => new::run(&arguments, out),
+        Action::Mine(command) => mine::run(command, out),
+        Action::Vault(command) => vault::run(&command, out),
         Action::List(arguments) => list::run(&arguments, out),
         Action::Doctor(arguments) => doctor::run(&arguments, out),
         Action::Completions { shell } => completions(shell, out),

@@ -2,7 +2,9 @@
 
 mod answer_key;
 mod built_in;
+pub mod deti;
 mod engine;
+pub mod search;
 mod storms;
 
 pub use answer_key::{AnswerKey, Rule, Token, Tolerance};
@@ -11,7 +13,7 @@ pub use built_in::typed;
 pub use built_in::{Argument, BuiltIn, Registered, parse_words};
 pub use engine::{Engine, EngineChoice, Variant};
 
-pub const ALL: &[&dyn Registered] = &[&storms::Storms];
+pub const ALL: &[&dyn Registered] = &[&storms::Storms, &deti::Deti];
 
 pub fn find(name: &str) -> Option<&'static dyn Registered> {
     let named = |problem: &&dyn Registered| problem.name().eq_ignore_ascii_case(name);
