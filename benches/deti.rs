@@ -6,9 +6,15 @@ use std::time::Instant;
 use std::{env, fs};
 
 use common::Contest;
+use common::hardware::Bound;
 use common::harness::{Workspace, repo};
 use criterion::{Criterion, criterion_group};
 use sha1::{Digest, Sha1};
+
+/// 67 rounds of two rotations, one choice and three additions, with the schedule for free.
+const HASH: Bound = Bound::Operations(402.0);
+/// The GPU rotates and adds in one instruction, and adds three numbers in another.
+const GPU_HASH: Bound = Bound::Operations(268.0);
 
 fn generated(criterion: &mut Criterion) {
     let workspace = Workspace::new();
@@ -23,13 +29,16 @@ fn generated(criterion: &mut Criterion) {
     };
     let (name, arguments, attempts) = job("small", 4_000_000);
     Contest::new(criterion, &workspace, &name, &arguments, attempts)
+        .bounded_by(HASH, GPU_HASH)
         .variants("deti", &["rayon", "cuda"])
         .peer("sha1-crate", &env::current_exe().unwrap())
         .peer("starter", &starter);
     // Long enough to keep many cores, or a GPU, busy.
     let cores = std::thread::available_parallelism().unwrap().get() as u64;
     let (name, arguments, attempts) = job("wide", 20_000_000 * cores);
-    Contest::new(criterion, &workspace, &name, &arguments, attempts).variants("deti", &["seq"]);
+    Contest::new(criterion, &workspace, &name, &arguments, attempts)
+        .bounded_by(HASH, GPU_HASH)
+        .variants("deti", &["seq"]);
 }
 
 /// A contestant that calls the `sha1` crate, for a job as `podium gen` writes it.

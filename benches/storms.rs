@@ -4,8 +4,13 @@
 mod common;
 
 use common::Contest;
+use common::hardware::Bound;
 use common::harness::{Workspace, repo, rows, shared};
 use criterion::{Criterion, criterion_group, criterion_main};
+
+/// A quotient from its reciprocal and an addition; the GPU computes the root too.
+const CPU: Bound = Bound::Operations(4.0);
+const GPU: Bound = Bound::Operations(12.0);
 
 fn generated(criterion: &mut Criterion) {
     let workspace = Workspace::new();
@@ -26,6 +31,7 @@ fn generated(criterion: &mut Criterion) {
             &arguments,
             cells * 2 * particles,
         )
+        .bounded_by(CPU, GPU)
         .variants("storms", &[])
         .peer("starter", &starter);
     }
@@ -63,10 +69,10 @@ fn assignment(criterion: &mut Criterion) {
             &arguments,
             pairs,
         );
-        contest.variants("storms", &["seq"]);
-        // Ten runs of the original on test_07 take a quarter of an hour.
+        contest.bounded_by(CPU, GPU).variants("storms", &["seq"]);
+        // The original takes two minutes on test_07.
         if name != "test_07" {
-            contest.peer("original", &original);
+            contest.slow_peer("original", &original);
         }
     }
 }
