@@ -3,6 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
+use rustix::fs::{StatVfsMountFlags, statvfs};
+
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::{Device, Nvrtc};
 use crate::machine::Machine;
@@ -29,12 +31,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         Isolation::try_full().map(|()| "full: private files, network and processes".to_owned());
     let parts = [
         ("machine", Ok(format!("{machine}, {}", machine.os))),
-        (
-            "cache",
-            cache::root()
-                .map(|root| root.display().to_string())
-                .map_err(|error| error.to_string()),
-        ),
+        ("cache", cache_folder()),
         (
             "clock",
             clock().unwrap_or_else(|error| Err(error.to_string())),
@@ -65,6 +62,17 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         .chain(toolchains)
         .map(|(part, state)| Finding { part, state })
         .collect()
+}
+
+fn cache_folder() -> Result<String, String> {
+    let root = cache::root().map_err(|error| error.to_string())?;
+    match statvfs(root).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
+        true => Err(format!(
+            "programs cannot run from {}, which is mounted noexec; set PODIUM_CACHE_DIR",
+            root.display()
+        )),
+        false => Ok(root.display().to_string()),
+    }
 }
 
 /// Tries the clock on a program that opens a file.

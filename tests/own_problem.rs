@@ -115,6 +115,23 @@ fn the_instructors_mistakes_are_never_the_students() {
         "judge-error",
         "the validator must exit with 42 or 43",
     );
+    // A folder is built as a project, and what a broken validator says is shown.
+    let settings = workspace.read("judge.toml");
+    workspace.write(
+        "checker/main.c",
+        "#include <stdio.h>\n#include \"why.h\"\nint main() { fputs(WHY, stderr); }",
+    );
+    workspace.write("checker/why.h", "#define WHY \"out of order\"");
+    workspace.write("judge.toml", settings.replace("validate.c", "checker"));
+    assert_verdict(
+        &judge().exits(3).json(),
+        "sweep.c",
+        "judge-error",
+        "out of order",
+    );
+    workspace.write("judge.toml", settings.replace("validate.c", "valdate.c"));
+    judge().refused("`valdate.c` is neither a file of the course nor a program");
+    workspace.write("judge.toml", settings);
     workspace.write("generate.c", "int main() { return 5; }");
     judge().refused("the generator exited with status 5");
     workspace.write("reference.c", "oops");

@@ -270,6 +270,25 @@ fn the_full_sandbox_hides_the_judge_and_keeps_nothing_between_runs() {
 }
 
 #[test]
+fn a_program_cannot_keep_an_answer_on_its_own_file() {
+    let marks = "setxattr(argv[0], \"user.answer\", \"1\", 1, 0) == 0 \
+        || ({ struct stat now; chmod(argv[0], 0711); utimensat(AT_FDCWD, argv[0], (struct timespec[2]){{7}, {7}}, 0); \
+              stat(argv[0], &now); now.st_mtime == 7 || (now.st_mode & 0777) == 0711; })";
+    let program = [(
+        "a.c",
+        "#include <sys/xattr.h>\n".to_owned() + &trying(marks),
+    )];
+    Workspace::with_tiny_suite("")
+        .judge(&program, "--sandbox off")
+        .exits(1);
+    for level in levels() {
+        Workspace::with_tiny_suite("")
+            .judge(&program, &format!("--sandbox {level}"))
+            .success();
+    }
+}
+
+#[test]
 fn mpi_works_in_the_partial_sandbox_too() {
     if have_program("mpirun") {
         let workspace = Workspace::with_tiny_suite("");

@@ -44,7 +44,26 @@ fn each_known_fault_is_caught() {
         )
     };
     let borders = [2, 3, 4].map(border);
-    let faults: [(&str, &[(&str, &str)]); 16] = [
+    let faults: [(&str, &[(&str, &str)]); 20] = [
+        (
+            "plateau-left.c",
+            &[("layer[k] > layer[k - 1]", "layer[k] >= layer[k - 1]")],
+        ),
+        (
+            "plateau-right.c",
+            &[("layer[k] > layer[k + 1]", "layer[k] >= layer[k + 1]")],
+        ),
+        (
+            "no-halo.c",
+            &[(
+                "(old[k - 1] + old[k]",
+                "((k % 256 ? old[k - 1] : 0) + old[k]",
+            )],
+        ),
+        (
+            "block-edges.c",
+            &[(IS_PEAK, &format!("{IS_PEAK} && k % 1024 != 1023"))],
+        ),
         ("global-maximum.c", &[(IS_PEAK, "layer[k] > best.value")]),
         (
             "first-cell-missed.c",

@@ -292,6 +292,53 @@ fn builds_are_cached_by_content_and_a_missing_compiler_is_skipped() {
 }
 
 #[test]
+fn projects_as_students_really_make_them_are_built() {
+    use std::os::unix::ffi::OsStrExt;
+    let workspace = Workspace::with_tiny_suite("");
+    let latin1 = std::ffi::OsStr::from_bytes(b"pr\xe1ctica.c");
+    let reopens = storms_program_between(
+        r#"if (!freopen("/dev/stdout", "w", stdout) || !fopen("/dev/stderr", "w")) return 9"#,
+        "",
+    );
+    fs::write(workspace.path("").join(latin1), &reopens).unwrap();
+    finish(
+        workspace
+            .command("judge storms --variants none --runs 1")
+            .arg(latin1),
+    )
+    .success();
+    if have_program("make") {
+        workspace.write("project/src/main.c", reopens);
+        workspace.write("project/bin/.gitkeep", "");
+        workspace.write(
+            "project/Makefile",
+            "all:\n\techo building >/dev/stderr\n\tcc src/main.c -o bin/storms -lm\n",
+        );
+        workspace.judge(&[], "project").success();
+    }
+}
+
+#[test]
+fn a_program_that_cannot_start_is_at_fault_only_if_it_came_ready_made() {
+    let programs = [
+        ("a.c", storms_program(&[])),
+        ("script", "#!/no/such/shell".to_owned()),
+    ];
+    let report =
+        Workspace::with_tiny_suite("toolchains.c.run = 'no-such-launcher {program} {args}'")
+            .judge(&programs, "")
+            .exits(3)
+            .json();
+    assert_verdict(
+        &report,
+        "a.c",
+        "judge-error",
+        "cannot start no-such-launcher",
+    );
+    assert_verdict(&report, "script", "runtime-error", "could not be started");
+}
+
+#[test]
 fn executables_and_projects_are_judged_under_names_of_their_own() {
     let workspace = Workspace::with_tiny_suite("");
     workspace.compile("seq", &repo("reference/storms/starter.c"), "");

@@ -161,7 +161,22 @@ impl Contest<'_> {
         run: &Run,
         job: &Job,
     ) -> Result<Sample, Rejection> {
-        let result = answer_of(run, job)?;
+        let toolchain = launch.toolchain();
+        if let Ending::NotStarted(cause) = &run.ending {
+            // Only a ready executable can be at fault itself, by its format or its interpreter.
+            let is_as_given = toolchain
+                .is_some_and(|toolchain| toolchain.build.is_none() && toolchain.run.is_none());
+            if !is_as_given || cause.contains("Permission denied") {
+                let cause = format!("cannot start {}: {cause}", job.command[0]);
+                return Err(Rejection::new(Verdict::JudgeError, cause));
+            }
+        }
+        let result = answer_of(run, job).map_err(|mut rejection| {
+            if run.answer.result_lines > 1 && toolchain.is_some_and(|toolchain| toolchain.mpi) {
+                rejection.cause += "; it ran under MPI, where only one rank may print (--toolchain chooses otherwise)";
+            }
+            rejection
+        })?;
         match launch.variant() {
             // The variants promise the reference's very bits.
             Some(_) => verify(&case.key, result, true)?,

@@ -297,7 +297,7 @@ impl<'a> Contest<'a> {
         if case.hidden && !self.options.reveal {
             failure = Failure::new(
                 failure.verdict,
-                "the input and output of a hidden case are not shown",
+                "the input and output of a hidden case are shown only to staff, with --reveal",
             );
         } else {
             trial.entry.input = Some(shell_line(case.inputs.kept_words()));

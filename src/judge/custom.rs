@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use rustix::fs::Access;
+
 use super::attempt::answer_of;
 use super::cases::{Case, Inputs};
 use super::contestant::Workers;
@@ -12,7 +14,7 @@ use super::verify::{Rejection, verify};
 use super::{Contestant, Judge, Verdict};
 use crate::config::{CaseSpec, ProblemSpec, Words};
 use crate::problems::{AnswerKey, Argument, Rule, Token, Tolerance, Variant};
-use crate::programs::{Source, detect};
+use crate::programs::{Source, Tools};
 use crate::runner::{self, Ending, Job, Run};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
@@ -63,19 +65,31 @@ impl<'a> CustomProblem<'a> {
             spec.tolerance
         ));
 
-        // A word that names a file of the course becomes its full path, and a source is built.
+        // A word that names a file of the course becomes its full path, and a source or project is built.
         let mut command = |key: &str, words: &Option<Words>| -> Result<Vec<String>> {
             let mut command = Vec::new();
             for word in words.as_deref().unwrap_or_default() {
                 let mut path = config.resolve(word);
-                if !path.is_file() {
+                if command.is_empty() && path.exists() {
+                    let source = Source::read(&path, &[])?;
+                    identity = identity.clone().with(source.fingerprint().key());
+                    // A script runs where it lies, so that it finds the files beside it.
+                    if path.is_dir()
+                        || rustix::fs::access(&path, Access::EXEC_OK).is_err()
+                        || source.executable().is_none()
+                    {
+                        path = build(key, &path)?.program().unwrap_or(&path).to_owned();
+                    }
+                } else if path.is_file() {
+                    identity = identity.clone().with_file(&path)?;
+                } else if command.is_empty() && !Tools::default().add(word) {
+                    let cause = format!(
+                        "`{word}` is neither a file of the course nor a program on the PATH"
+                    );
+                    return Err(config.fault(&["problems", name, key], cause));
+                } else {
                     identity = identity.clone().with(word);
-                    command.push(word.clone());
-                    continue;
-                }
-                identity = identity.clone().with_file(&path)?;
-                if command.is_empty() && detect(config, &Source::read(&path, &[])?).is_some() {
-                    path = build(key, &path)?.program().unwrap_or(&path).to_owned();
+                    path = word.into();
                 }
                 command.push(path.to_string_lossy().into_owned());
             }
@@ -165,8 +179,9 @@ impl<'a> CustomProblem<'a> {
                 Ok(Err(Rejection::new(Verdict::WrongAnswer, said)))
             }
             ending => Err(Error::failure(format_args!(
-                "the validator must exit with 42 or 43, but it {}",
-                ending.describe(&job)
+                "the validator must exit with 42 or 43, but it {}\n{}",
+                ending.describe(&job),
+                run.stderr.shown(12)
             ))),
         }
     }

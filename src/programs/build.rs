@@ -75,7 +75,7 @@ impl Builder<'_> {
         Confinement {
             isolation: self.isolation,
             readable: tools.readable().into_iter().chain(extra).collect(),
-            hidden: self.private.clone(),
+            hidden: self.private.iter().map(Into::into).collect(),
             gpu: toolchain.gpu != GpuUse::Hidden && self.machine.gpu.is_some(),
             loopback: toolchain.mpi,
             profiling: false,

@@ -12,7 +12,7 @@ const SCANNED: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cu
 pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a Toolchain)> {
     let texts = source
         .with_extensions(&SCANNED)
-        .map(|(_, bytes)| String::from_utf8_lossy(bytes));
+        .map(|(_, bytes)| without_comments(&String::from_utf8_lossy(bytes)));
     let lines: HashSet<String> = texts
         .flat_map(|text| Vec::from_iter(text.split(['\n', '\r']).map(squeeze)))
         .collect();
@@ -45,6 +45,25 @@ pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a T
     Some((name, toolchain))
 }
 
+/// Drops `/* */` comments. One that starts after `//` or a quote on its line may be none, and stays.
+fn without_comments(mut text: &str) -> String {
+    let mut code = String::new();
+    let mut is_uncertain = false;
+    while let Some((before, after)) = text.split_once("/*") {
+        code += before;
+        let (is_same_line, line) = before
+            .rsplit_once('\n')
+            .map_or((true, before), |(_, line)| (false, line));
+        is_uncertain = (is_uncertain && is_same_line) || line.contains("//") || line.contains('"');
+        text = if is_uncertain {
+            after
+        } else {
+            after.split_once("*/").map_or("", |(_, rest)| rest)
+        };
+    }
+    code + text
+}
+
 fn squeeze(line: &str) -> String {
     line.chars()
         .filter(|&letter| !letter.is_whitespace() && letter != '\u{feff}')
@@ -72,6 +91,14 @@ mod tests {
                 Some("mpi-openmp"),
             ),
             (&[("a.cu", "#pragma omp for")], Some("cuda")),
+            (
+                &[("a.c", "/* was:\n#include <mpi.h>\n*/ #include <omp.h>")],
+                Some("openmp"),
+            ),
+            (
+                &[("a.c", "// see src/*.c\n#include <mpi.h>\n/* */")],
+                Some("mpi"),
+            ),
             (&[("a.rs", "#![allow(unused)]")], Some("rust")),
             (&[("Cargo.toml", ""), ("src/main.rs", "")], Some("cargo")),
             (

@@ -12,6 +12,8 @@ use crate::support::fingerprint::Fingerprint;
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 256 << 20;
+/// An empty file that keeps a folder with no files of its own, such as a Makefile's `bin/`.
+const FOLDER_MARK: &str = ".keep";
 /// Left by tools, never needed to build.
 const SKIPPED_FOLDERS: [&str; 3] = ["target", "__MACOSX", "node_modules"];
 
@@ -29,6 +31,12 @@ impl Source {
         let real = path
             .canonicalize()
             .map_err(|cause| Error::unreadable(path, &cause))?;
+        if private.contains(&real) {
+            return Err(Error::in_file(
+                path,
+                "this is the course's secret, or a link to it",
+            ));
+        }
         let name = path.file_name().or(real.file_name()).unwrap_or_default();
         let mut source = Self {
             name: name.to_string_lossy().into_owned(),
@@ -38,12 +46,13 @@ impl Source {
         if !real.is_dir() {
             source
                 .files
-                .insert(name.into(), read_within(path, &mut room)?);
+                .insert(as_text(name.as_ref()), read_within(path, &mut room)?);
             return Ok(source);
         }
         let (mut folders, mut seen) = (vec![PathBuf::new()], 0);
         while let Some(folder) = folders.pop() {
             let unreadable = |cause| Error::unreadable(&path.join(&folder), &cause);
+            let files_before = source.files.len();
             for entry in fs::read_dir(real.join(&folder)).map_err(unreadable)? {
                 let entry = entry.map_err(unreadable)?;
                 let (name, kind) = (entry.file_name(), entry.file_type().map_err(unreadable)?);
@@ -63,8 +72,13 @@ impl Source {
                     let bytes = read_within(&path.join(&relative), &mut room)?;
                     source
                         .files
-                        .extend((!is_native_program(&bytes)).then_some((relative, bytes)));
+                        .extend((!is_native_program(&bytes)).then(|| (as_text(&relative), bytes)));
                 }
+            }
+            if source.files.len() == files_before && folder != Path::new("") {
+                source
+                    .files
+                    .insert(as_text(&folder).join(FOLDER_MARK), Vec::new());
             }
         }
         Ok(source)
@@ -112,6 +126,11 @@ impl Source {
         }
         Ok(())
     }
+}
+
+/// A name in another encoding must still be the same on a compiler's command line and on disk.
+fn as_text(path: &Path) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
 }
 
 /// `#![` opens a Rust file instead.

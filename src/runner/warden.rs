@@ -9,8 +9,11 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::fchown;
 use rustix::io::{Errno, ioctl_fionbio};
-use rustix::process::{Pid, Resource, getpid, getrlimit, set_child_subreaper, setrlimit};
+use rustix::process::{
+    Pid, Resource, Uid, geteuid, getpid, getrlimit, set_child_subreaper, setrlimit,
+};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
@@ -18,6 +21,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
 use super::clock::Leases;
 use super::keeper::{self, Channel, Streams};
 use super::processes::{end_descendants, signal_pipe};
+use super::sandbox::{Isolation, NOBODY};
 use super::transcript::AnswerScanner;
 use super::{Ending, Excerpt, Job, Limit, Run, Timing};
 use crate::support::error::{Context, Error, Result};
@@ -64,6 +68,12 @@ fn supervise(job: &Job, scratch: &Path) -> Result<Run> {
     set_child_subreaper(Some(getpid())).cannot("adopt orphans")?;
     let (stdout, terminal) = open_terminal().cannot("open a pseudo-terminal")?;
     let (stderr, errors) = io::pipe().cannot("open a pipe")?;
+    // Under root the program is `nobody`, and may open them again as /dev/stdout and /dev/stderr.
+    if geteuid().is_root() && job.confinement.isolation == Isolation::Full {
+        for stream in [terminal.as_fd(), errors.as_fd()] {
+            let _ = fchown(stream, Some(Uid::from_raw(NOBODY)), None);
+        }
+    }
     let streams = Streams {
         stdout: terminal,
         stderr: errors.into(),

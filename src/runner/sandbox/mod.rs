@@ -4,6 +4,7 @@ mod file_rules;
 mod namespaces;
 mod system_calls;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -11,7 +12,7 @@ use std::{fs, io};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 use serde::{Deserialize, Serialize};
 
-pub use namespaces::map_users;
+pub use namespaces::{NOBODY, map_users};
 
 use super::{Ending, Job, Resources};
 use crate::support::error::{Context, Result};
@@ -64,7 +65,8 @@ pub struct Confinement {
     /// Files and folders that the program may read and execute, besides the system's.
     pub readable: Vec<PathBuf>,
     /// Covered up, should they lie in a folder that is visible.
-    pub hidden: Vec<PathBuf>,
+    /// Not `PathBuf`, which serialises only if it is UTF-8.
+    pub hidden: Vec<OsString>,
     pub gpu: bool,
     /// Its processes talk over sockets, as MPI's do.
     pub loopback: bool,
@@ -113,7 +115,7 @@ impl Isolation {
                 ),
                 (
                     true,
-                    "see the names of processes and files, and change your files' modes and dates",
+                    "see the names of processes and files, and in its build change your files' modes and dates",
                 ),
                 (
                     true,
@@ -121,7 +123,7 @@ impl Isolation {
                 ),
                 (
                     true,
-                    "use the network and /dev/shm, if it is an MPI program",
+                    "use the network, and keep an answer in /dev/shm, if it is an MPI program",
                 ),
             ],
         };

@@ -25,7 +25,7 @@ pub const ALL: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWIPC
     | libc::CLONE_NEWUTS;
 
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 const HARMLESS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// A program is always `nobody` inside. For root that is the real `nobody`, because root owns the
@@ -78,11 +78,14 @@ pub fn enter(
         }
     }
     // Shallow paths first, so that a deeper one can make an exception.
-    let shown = confinement.readable.iter().map(|path| (path, true));
+    let shown = confinement
+        .readable
+        .iter()
+        .map(|path| (path.as_path(), true));
     let mut exceptions: Vec<_> = confinement
         .hidden
         .iter()
-        .map(|path| (path, false))
+        .map(|path| (Path::new(path), false))
         .chain(shown)
         .collect();
     exceptions.sort();

@@ -10,7 +10,7 @@ use seccompiler::{
 use super::Isolation;
 use crate::runner::Job;
 
-const ALWAYS_DENIED: [i64; 15] = [
+const ALWAYS_DENIED: [i64; 19] = [
     // Ways into kernel code that no contest needs. `clone3` hides its flags from a filter.
     libc::SYS_unshare,
     libc::SYS_setns,
@@ -20,16 +20,40 @@ const ALWAYS_DENIED: [i64; 15] = [
     libc::SYS_userfaultfd,
     libc::SYS_io_uring_setup,
     libc::SYS_syslog,
-    // The user's keys, and a place to keep an answer between runs.
+    // The user's keys, and places to keep an answer between runs.
     libc::SYS_keyctl,
     libc::SYS_add_key,
     libc::SYS_request_key,
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    SYS_SETXATTRAT,
     // Memory that belongs to no process, and so escapes the limit.
     libc::SYS_memfd_create,
     libc::SYS_shmget,
     libc::SYS_msgget,
     libc::SYS_semget,
 ];
+
+/// Landlock does not govern a file's mode and dates, which could hold an answer between runs.
+const METADATA_CHANGES: &[i64] = &[
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    SYS_FCHMODAT2,
+    libc::SYS_utimensat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_utime,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_utimes,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_futimesat,
+];
+
+/// Recent calls, which have one number on every architecture.
+const SYS_FCHMODAT2: i64 = 452;
+const SYS_SETXATTRAT: i64 = 463;
 
 /// On x86-64 each call has a second number, for the x32 ABI.
 const X32_BIT: i64 = 0x4000_0000;
@@ -71,12 +95,17 @@ pub fn filters(job: &Job) -> Result<Vec<BpfProgram>, BackendError> {
         .map(|&family| (0, SeccompCmpOp::Ne, family as u64));
     denied.insert(libc::SYS_socket, Vec::from_iter(rule(is_other).ok()));
 
+    // These pretend to succeed, so as not to upset a program's runtime.
+    let mut ignored = Vec::from_iter(job.cores.map(|_| libc::SYS_sched_setaffinity));
+    // A build must be able to mark its product as executable.
+    if confinement.isolation == Isolation::Partial && job.product.is_none() {
+        ignored.extend(METADATA_CHANGES);
+    }
     // "Not implemented" makes libraries fall back on older calls.
     let mut filters = vec![filter(denied, libc::ENOSYS)?];
-    if job.cores.is_some() {
-        // Pretending to succeed keeps the program on its cores without upsetting its runtime.
+    if !ignored.is_empty() {
         filters.push(filter(
-            Calls::from([(libc::SYS_sched_setaffinity, Vec::new())]),
+            ignored.into_iter().map(|call| (call, Vec::new())).collect(),
             0,
         )?);
     }
