@@ -1,0 +1,110 @@
+//! A partition in its one canonical form, and the `Result:` line that sums it up.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::lts::{Lts, TASK};
+use super::{pages, seq};
+use crate::problems::{AnswerKey, Token};
+
+/// What a variant finds.
+#[derive(Debug)]
+pub struct Refinement {
+    /// Each state's class, as any number below the number of states.
+    pub class: Vec<u32>,
+    pub rounds: usize,
+    pub splitters: usize,
+}
+
+impl Refinement {
+    /// Renames each class after its smallest state.
+    pub fn normalise(&mut self) {
+        let mut smallest = pages::with_capacity(self.class.len());
+        smallest.par_extend(
+            self.class
+                .par_iter()
+                .with_min_len(TASK)
+                .map(|_| AtomicU32::new(u32::MAX)),
+        );
+        self.class
+            .par_chunks(TASK)
+            .enumerate()
+            .for_each(|(task, class)| {
+                for (&class, state) in class.iter().zip((task * TASK) as u32..) {
+                    let smallest = &smallest[class as usize];
+                    // Reading first keeps the threads from fighting over a large class's entry.
+                    if state < smallest.load(Relaxed) {
+                        smallest.fetch_min(state, Relaxed);
+                    }
+                }
+            });
+        self.class
+            .par_iter_mut()
+            .with_min_len(TASK)
+            .for_each(|class| *class = smallest[*class as usize].load(Relaxed));
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub classes: usize,
+    pub checksum: u64,
+}
+
+impl Answer {
+    /// `smallest` gives, for each state, the smallest state in its class.
+    pub fn of(lts: &Lts, smallest: &[u32]) -> Self {
+        let weight = |state: usize| 1 + u64::from(lts.number_in_file(state));
+        let (classes, mut checksum) = (smallest.par_iter().enumerate().with_min_len(TASK))
+            .map(|(state, &first)| {
+                (
+                    usize::from(state == first as usize),
+                    weight(state) * weight(first as usize),
+                )
+            })
+            .reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1.wrapping_add(b.1)));
+        if let Some(sparse) = &lts.sparse {
+            let declared = u64::from(sparse.declared_states);
+            let left_out =
+                declared * (declared + 1) / 2 - (0..lts.states()).map(weight).sum::<u64>();
+            let first = smallest[sparse.stand_in as usize] as usize;
+            checksum = checksum.wrapping_add(left_out.wrapping_mul(weight(first)));
+        }
+        Self { classes, checksum }
+    }
+
+    pub fn key(self, lts: &Lts) -> AnswerKey {
+        AnswerKey {
+            tokens: vec![
+                Token::integer("number of classes", self.classes),
+                Token::integer("checksum", self.checksum),
+            ],
+            work: lts.transitions() as f64,
+        }
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} {}", self.classes, self.checksum)
+    }
+}
+
+/// The first state whose signature differs from that of the smallest state in its class. This
+/// shares no code with the fast variants.
+pub fn first_unstable_state(lts: &Lts, smallest: &[u32]) -> Option<usize> {
+    let mut states: Vec<u32> = (0..lts.states() as u32).collect();
+    states.par_sort_by_key(|&state| smallest[state as usize]);
+    let signature = |state: u32| seq::signature(lts, smallest, state as usize);
+    let unstable = states
+        .par_chunk_by(|&a, &b| smallest[a as usize] == smallest[b as usize])
+        .filter_map(|members| {
+            let expected = signature(members[0]);
+            members[1..]
+                .iter()
+                .find(|&&state| signature(state) != expected)
+        });
+    unstable.min().map(|&state| state as usize)
+}

@@ -1,0 +1,259 @@
+//! Reads an Aldebaran (`.aut`) file, on every thread of the current pool.
+//!
+//! The text is cut at line ends into pieces that fit a core's cache, and a wave of pieces is read
+//! at a time: count each piece's lines, which tells it where its transitions go, then parse them
+//! straight into place. The label table is read-only during a wave, so it needs no lock; the few
+//! lines with a new label are settled between waves.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use memmap2::Mmap;
+use rayon::prelude::*;
+
+use super::labels::Labels;
+use super::pages;
+use super::syntax::{self, Header};
+use crate::support::error::{Error, Result};
+use crate::support::text::skip_preamble;
+
+const PIECE_BYTES: usize = 128 << 10;
+const PIECES_PER_THREAD: usize = 8;
+/// `(0,,0)`
+const SHORTEST_TRANSITION: usize = 6;
+
+/// A file's contents, transitions in the file's order.
+#[derive(Debug)]
+pub struct Aut {
+    pub header: Header,
+    pub sources: Vec<u32>,
+    pub labels: Vec<u32>,
+    pub targets: Vec<u32>,
+    pub label_names: Labels,
+}
+
+pub fn read(path: &Path) -> Result<Aut> {
+    let unreadable = |cause| Error::unreadable(path, &cause);
+    let mut file = File::open(path).map_err(unreadable)?;
+    // SAFETY: the bytes are only read, always within bounds that were checked. Like every tool
+    // that maps its input, this relies on nobody rewriting the file meanwhile.
+    if let Ok(text) = unsafe { Mmap::map(&file) }
+        && !text.is_empty()
+    {
+        return parse(path, &text, PIECE_BYTES);
+    }
+
+    // A pipe or a device. It may never end, so judge its header before taking the rest.
+    let mut text = Vec::new();
+    (&mut file)
+        .take(PIECE_BYTES as u64)
+        .read_to_end(&mut text)
+        .map_err(unreadable)?;
+    find_header(path, &text)?;
+    file.read_to_end(&mut text).map_err(unreadable)?;
+    parse(path, &text, PIECE_BYTES)
+}
+
+/// The header, and where the line after it starts.
+fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
+    let unmarked = skip_preamble(path, text)?;
+    let header_start = text.len() - unmarked.trim_ascii_start().len();
+    if header_start == text.len() {
+        let cause = "the file is empty; expected the header `des (initial, transitions, states)`";
+        return Err(Error::at_line(path, 1, cause));
+    }
+    let body_start = next_line(text, header_start);
+    let line = &text[header_start..body_start];
+    let refuse = |cause| Error::at_line(path, 1 + line_ends(&text[..header_start]), cause);
+    if memchr::memchr(b'\r', line.trim_ascii()).is_some() {
+        return Err(refuse(
+            "lines end in a lone carriage return; save the file with LF or CRLF".into(),
+        ));
+    }
+    Ok((syntax::header(line).map_err(refuse)?, body_start))
+}
+
+pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
+    let refuse = |at: usize, cause: String| Error::at_line(path, 1 + line_ends(&text[..at]), cause);
+    let (header, body_start) = find_header(path, text)?;
+    let declared = header.transitions as usize;
+
+    // The header's word counts only as far as the file's size supports it. A wave needs a place
+    // for each of its lines, blank or surplus ones too; places never written take no memory.
+    let widest_wave = rayon::current_num_threads() * PIECES_PER_THREAD;
+    let places = declared.min(text.len() / SHORTEST_TRANSITION)
+        + text.len().min(widest_wave * (piece_bytes + 2));
+    let mut columns = [(); 3].map(|()| pages::zeroed(places));
+    let mut label_names = Labels::default();
+
+    let (mut at, mut found) = (body_start, 0);
+    // Narrow waves first, while most labels are new.
+    let mut width = 1;
+    while at < text.len() && found <= declared {
+        let mut pieces = Vec::new();
+        while at < text.len() && pieces.len() < width {
+            let end = next_line(text, at + piece_bytes);
+            pieces.push((at, &text[at..end]));
+            at = end;
+        }
+        width = widest_wave.min(width * 2);
+        found = read_wave(
+            &pieces,
+            header.states,
+            &mut label_names,
+            &mut columns,
+            found,
+        )
+        .map_err(|(at, cause)| refuse(at, cause))?;
+    }
+
+    if found > declared {
+        let mut surplus = body_start;
+        for _ in 0..=declared {
+            surplus = next_line(text, text.len() - text[surplus..].trim_ascii_start().len());
+        }
+        return Err(refuse(
+            surplus - 1,
+            format!("this is one transition more than the {declared} that the header declares"),
+        ));
+    }
+    if found < declared {
+        let cause = format!(
+            "the file ends after {found} transitions, but the header declares {declared}; is it cut off?"
+        );
+        return Err(refuse(text.trim_ascii_end().len(), cause));
+    }
+    let [sources, labels, targets] = columns.map(|mut column| {
+        column.truncate(found);
+        column
+    });
+    Ok(Aut {
+        header,
+        sources,
+        labels,
+        targets,
+        label_names,
+    })
+}
+
+/// The offset of a bad line, and what is wrong with it.
+type Fault = (usize, String);
+
+/// Appends the transitions of `pieces` (each with its offset in the file) to the `found` that
+/// `columns` already holds, and returns the new count.
+fn read_wave(
+    pieces: &[(usize, &[u8])],
+    states: u32,
+    label_names: &mut Labels,
+    columns: &mut [Vec<u32>; 3],
+    mut found: usize,
+) -> Result<usize, Fault> {
+    let line_counts: Vec<usize> = pieces
+        .par_iter()
+        .map(|(_, piece)| 1 + line_ends(&piece[..piece.len() - 1]))
+        .collect();
+    let mut free = columns.each_mut().map(|column| &mut column[found..]);
+    let places: Vec<[&mut [u32]; 3]> = line_counts
+        .iter()
+        .map(|&lines| {
+            free.each_mut().map(|column| {
+                column
+                    .split_off_mut(..lines)
+                    .expect("a place for each line")
+            })
+        })
+        .collect();
+
+    let level = Level::new();
+    let outcomes: Vec<Result<Piece, Fault>> = (pieces, places)
+        .into_par_iter()
+        .map(|(&(start, piece), places)| {
+            dispatch!(level, simd => read_piece(simd, piece, states, label_names, places))
+                .map_err(|(at, cause)| (start + at, cause))
+        })
+        .collect();
+
+    let mut written_at = found;
+    for (piece, lines) in outcomes.into_iter().zip(line_counts) {
+        let piece = piece?;
+        // Close the gap that blank lines left.
+        if written_at != found {
+            for column in columns.iter_mut() {
+                column.copy_within(written_at..written_at + piece.transitions, found);
+            }
+        }
+        for (index, name) in piece.new_labels {
+            columns[1][found + index] = label_names.add(name);
+        }
+        written_at += lines;
+        found += piece.transitions;
+    }
+    Ok(found)
+}
+
+struct Piece<'a> {
+    transitions: usize,
+    /// Transitions whose label has no number yet.
+    new_labels: Vec<(usize, &'a [u8])>,
+}
+
+#[inline(always)]
+fn read_piece<'a, S: Simd>(
+    simd: S,
+    text: &'a [u8],
+    states: u32,
+    label_names: &Labels,
+    [sources, labels, targets]: [&mut [u32]; 3],
+) -> Result<Piece<'a>, Fault> {
+    let mut new_labels = Vec::new();
+    let mut count = 0;
+    let mut rest = text;
+    while !rest.is_empty() {
+        let start = text.len() - rest.len();
+        let (line, after) = rest.split_at(line_length(simd, rest));
+        rest = after.get(1..).unwrap_or_default();
+
+        let transition = match syntax::usual_transition(line, states) {
+            Some(transition) => transition,
+            None => match syntax::transition(line, states).map_err(|cause| (start, cause))? {
+                Some(transition) => transition,
+                None => continue,
+            },
+        };
+        sources[count] = transition.source;
+        targets[count] = transition.target;
+        match label_names.find(transition.label) {
+            Some(number) => labels[count] = number,
+            None => new_labels.push((count, transition.label)),
+        }
+        count += 1;
+    }
+    Ok(Piece {
+        transitions: count,
+        new_labels,
+    })
+}
+
+/// Most lines end within one vector, which is cheaper to search than a call to `memchr`.
+#[inline(always)]
+fn line_length<S: Simd>(simd: S, text: &[u8]) -> usize {
+    if let Some(window) = text.get(..64) {
+        let ends = u8x64::from_slice(simd, window).simd_eq(b'\n').to_bitmask();
+        if ends != 0 {
+            return ends.trailing_zeros() as usize;
+        }
+    }
+    memchr::memchr(b'\n', text).unwrap_or(text.len())
+}
+
+/// Where the line after the one that holds `at` starts.
+fn next_line(text: &[u8], at: usize) -> usize {
+    let end = text.get(at..).and_then(|rest| memchr::memchr(b'\n', rest));
+    end.map_or(text.len(), |end| at + end + 1)
+}
+
+fn line_ends(text: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', text).count()
+}

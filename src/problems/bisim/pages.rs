@@ -1,0 +1,43 @@
+//! Large arrays on huge pages.
+
+/// A zeroed array that asks the kernel for 2 MiB pages.
+///
+/// Refinement touches hundreds of megabytes once and then jumps around in them, so with 4 KiB
+/// pages it spends much of its time on page faults and address translation. Pages that are never
+/// touched cost nothing.
+pub fn zeroed<T: Copy + Default>(len: usize) -> Vec<T> {
+    let array = vec![T::default(); len];
+    prefer_huge(&array);
+    array
+}
+
+/// An empty array that can grow to `capacity` on huge pages.
+pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
+    let mut array = Vec::with_capacity(capacity);
+    prefer_huge(array.spare_capacity_mut());
+    array
+}
+
+#[cfg(target_os = "linux")]
+fn prefer_huge<T>(array: &[T]) {
+    use rustix::mm::{Advice, madvise};
+    const HUGE_PAGE: usize = 2 << 20;
+
+    let start = array.as_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(array).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        // SAFETY: the range lies inside `array`, and this advice does not change its contents.
+        // A refusal only leaves the pages small.
+        let _ = unsafe {
+            madvise(
+                start.add(skipped).cast_mut().cast(),
+                len,
+                Advice::LinuxHugepage,
+            )
+        };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge<T>(_array: &[T]) {}

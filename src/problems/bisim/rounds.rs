@@ -1,0 +1,276 @@
+//! Signature refinement for wide rounds, on every thread of the current pool.
+//!
+//! A class is named after one of its states, its leader. In a round, each state whose signature's
+//! hash differs from its leader's moves to a new class with the others that share that hash.
+//! Leaders are picked pseudo-randomly, so a class's largest part usually keeps its name, and only
+//! predecessors of moved states need a new hash. Every pass reads the transitions in order.
+//!
+//! Equal signatures have equal hashes, so equivalent states are never parted. A collision can only
+//! keep different states together, and the exact comparison at the end finds that out.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::handover::{Patience, Progress};
+use super::lts::Lts;
+use super::pages;
+use super::signature::Signatures;
+
+/// States in one task.
+const TASK: usize = 4096;
+/// Fewer tasks than this are not worth waking another thread for.
+const MIN_TASKS: usize = 8;
+
+/// Refines until nothing moves or patience ends. Only the bits of `hash_mask` count in a hash;
+/// tests clear most of them to force collisions.
+pub fn refine(lts: &Lts, hash_mask: u64) -> Progress {
+    let states = lts.states();
+    let threads = rayon::current_num_threads().min(states.div_ceil(TASK * MIN_TASKS));
+    // Thin rounds wait for memory and for each other, so threads help them only so much.
+    let mut patience = Patience::new(states, threads.isqrt());
+
+    let mut class = pages::zeroed(states);
+    let mut hashes = pages::zeroed(states);
+    let mut has_moved = pages::zeroed(states);
+    let mut movers = pages::with_capacity(states.div_ceil(TASK));
+    movers.par_extend(
+        rayon::iter::repeat_n(Selection::NONE, states.div_ceil(TASK)).with_min_len(MIN_TASKS),
+    );
+    let mut election = Election {
+        tickets: pages::with_capacity(2 * states),
+    };
+
+    let mut moved = states;
+    let mut rounds = 0;
+    loop {
+        rounds += 1;
+        // After a round that moved many states, finding the few to skip costs more than it saves.
+        let changes = (moved < states / 4).then_some(&has_moved[..]);
+        update_hashes(lts, &class, changes, hash_mask, &mut hashes);
+        moved = find_movers(&class, &hashes, &mut movers, &mut has_moved);
+        if moved == 0 {
+            let is_stable = is_stable(lts, &class);
+            return Progress {
+                class,
+                rounds,
+                is_stable,
+            };
+        }
+        election.regroup(moved, &movers, &hashes, &mut class);
+        if !patience.survives(moved) {
+            return Progress {
+                class,
+                rounds,
+                is_stable: false,
+            };
+        }
+    }
+}
+
+/// Some of a task's states, by their position in it.
+#[derive(Clone)]
+struct Selection {
+    len: usize,
+    positions: [u16; TASK],
+}
+
+impl Selection {
+    const NONE: Self = Self {
+        len: 0,
+        positions: [0; TASK],
+    };
+
+    /// Selects the positions at which `flags` is true, without a branch.
+    #[inline(always)]
+    fn choose(&mut self, flags: impl Iterator<Item = bool>) {
+        let mut len = 0;
+        for (position, flag) in flags.enumerate() {
+            self.positions[len % TASK] = position as u16;
+            len += usize::from(flag);
+        }
+        self.len = len;
+    }
+
+    fn iter(&self) -> impl Iterator<Item = usize> {
+        self.positions[..self.len]
+            .iter()
+            .map(|&position| position.into())
+    }
+}
+
+/// Hashes the signature of each state with a successor in `changes`, or of all states.
+fn update_hashes(
+    lts: &Lts,
+    class: &[u32],
+    changes: Option<&[bool]>,
+    hash_mask: u64,
+    hashes: &mut [u64],
+) {
+    hashes
+        .par_chunks_mut(TASK)
+        .with_min_len(MIN_TASKS)
+        .enumerate()
+        .for_each_init(
+            || (Signatures::new(lts, class), Selection::NONE),
+            |(signatures, stale), (task, hashes)| {
+                let first = task * TASK;
+                match changes {
+                    Some(has_moved) => {
+                        find_stale(lts, first..first + hashes.len(), has_moved, stale)
+                    }
+                    None => stale.choose(hashes.iter().map(|_| true)),
+                }
+                for position in stale.iter() {
+                    hashes[position] = signatures.hash(first + position) & hash_mask;
+                }
+            },
+        );
+}
+
+/// Selects those of `states` that have a successor that moved.
+fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[bool], stale: &mut Selection) {
+    // A running count of the transitions into moved states leaves no branch to mispredict. A
+    // state is stale if the count rises during its transitions.
+    let span = lts.span(states.clone());
+    let mut counts = Vec::with_capacity(span.len() + 1);
+    counts.push(0u32);
+    let mut count = 0;
+    counts.extend(lts.targets[span.clone()].iter().map(|&target| {
+        count += u32::from(has_moved[target as usize]);
+        count
+    }));
+    let ends = if count == 0 {
+        &[]
+    } else {
+        &lts.offsets[1..][states]
+    };
+    let mut before = 0;
+    stale.choose(ends.iter().map(|&end| {
+        let after = counts[end as usize - span.start];
+        std::mem::replace(&mut before, after) != after
+    }));
+}
+
+/// Lists, marks and counts the states whose hash differs from their leader's.
+fn find_movers(
+    class: &[u32],
+    hashes: &[u64],
+    movers: &mut [Selection],
+    has_moved: &mut [bool],
+) -> usize {
+    (
+        class.par_chunks(TASK),
+        hashes.par_chunks(TASK),
+        movers,
+        has_moved.par_chunks_mut(TASK),
+    )
+        .into_par_iter()
+        .with_min_len(MIN_TASKS)
+        .map(|(leaders, own, movers, has_moved)| {
+            movers
+                .iter()
+                .for_each(|position| has_moved[position] = false);
+            movers.choose(
+                leaders
+                    .iter()
+                    .zip(own)
+                    .map(|(&leader, &hash)| hash != hashes[leader as usize]),
+            );
+            movers
+                .iter()
+                .for_each(|position| has_moved[position] = true);
+            movers.len
+        })
+        .sum()
+}
+
+fn is_stable(lts: &Lts, class: &[u32]) -> bool {
+    class
+        .par_chunks(TASK)
+        .with_min_len(MIN_TASKS)
+        .enumerate()
+        .all(|(task, leaders)| {
+            let mut signatures = Signatures::new(lts, class);
+            (leaders.iter().zip(task * TASK..)).all(|(&leader, state)| {
+                leader as usize == state || signatures.are_equal(state, leader as usize)
+            })
+        })
+}
+
+/// A lock-free hash table that elects a leader for each hash: the state with the highest ticket.
+/// Few states beat the best ticket so far, so threads mostly just read it.
+struct Election {
+    tickets: Vec<AtomicU32>,
+}
+
+impl Election {
+    /// Puts each of the `moved` states in the class of its hash's leader.
+    fn regroup(&mut self, moved: usize, movers: &[Selection], hashes: &[u64], class: &mut [u32]) {
+        self.tickets.clear();
+        self.tickets.par_extend(
+            (0..2 * moved)
+                .into_par_iter()
+                .with_min_len(1 << 18)
+                .map(|_| AtomicU32::new(0)),
+        );
+        // Until the election is over, a mover's `class` holds its slot in the table.
+        for_each_mover(movers, class, |state, class| {
+            *class = self.enter(state as u32, hashes)
+        });
+        for_each_mover(movers, class, |_, class| {
+            *class = holder(self.tickets[*class as usize].load(Relaxed))
+        });
+    }
+
+    #[inline(always)]
+    fn enter(&self, state: u32, hashes: &[u64]) -> u32 {
+        let (hash, own) = (hashes[state as usize], ticket(state));
+        let mut slot = (((hash >> 32) * self.tickets.len() as u64) >> 32) as usize;
+        loop {
+            let mut best = self.tickets[slot].load(Relaxed);
+            if best == 0 {
+                match self.tickets[slot].compare_exchange(0, own, Relaxed, Relaxed) {
+                    Ok(_) => return slot as u32,
+                    Err(rival) => best = rival,
+                }
+            }
+            if hashes[holder(best) as usize] == hash {
+                if own > best {
+                    self.tickets[slot].fetch_max(own, Relaxed);
+                }
+                return slot as u32;
+            }
+            slot = if slot + 1 == self.tickets.len() {
+                0
+            } else {
+                slot + 1
+            };
+        }
+    }
+}
+
+#[inline(always)]
+fn for_each_mover(movers: &[Selection], class: &mut [u32], visit: impl Fn(usize, &mut u32) + Sync) {
+    let tasks = (movers, class.par_chunks_mut(TASK)).into_par_iter();
+    tasks
+        .with_min_len(MIN_TASKS)
+        .enumerate()
+        .for_each(|(task, (movers, class))| {
+            for position in movers.iter() {
+                visit(task * TASK + position, &mut class[position]);
+            }
+        });
+}
+
+/// Shuffles the states, reversibly. No state's ticket is 0.
+#[inline(always)]
+fn ticket(state: u32) -> u32 {
+    (state + 1).wrapping_mul(0x9e37_79b1)
+}
+
+#[inline(always)]
+fn holder(ticket: u32) -> u32 {
+    ticket.wrapping_mul(0x0e8b_2f51) - 1
+}

@@ -1,0 +1,111 @@
+//! Signatures without sorting: their hashes, and exact comparison.
+//!
+//! A state's signature is the set of (label, class of the target) pairs that it can reach.
+
+use super::lts::Lts;
+use super::mix::fold;
+
+const SLOT_BITS: u32 = 10;
+/// Above this many transitions, sorting finds the repeated pairs instead of the table.
+const MAX_TABLE_DEGREE: usize = 128;
+
+/// One thread's means to work with signatures under the partition `class`.
+pub struct Signatures<'a> {
+    lts: &'a Lts,
+    class: &'a [u32],
+    /// A small hash set of pairs. A slot is in use only if it carries the current stamp, so
+    /// emptying the set is one increment.
+    pairs: [u64; 1 << SLOT_BITS],
+    stamps: [u32; 1 << SLOT_BITS],
+    stamp: u32,
+}
+
+impl<'a> Signatures<'a> {
+    pub fn new(lts: &'a Lts, class: &'a [u32]) -> Self {
+        Self {
+            lts,
+            class,
+            pairs: [0; _],
+            stamps: [0; _],
+            stamp: 0,
+        }
+    }
+
+    /// The sum of the distinct pairs' hashes, so order and repeats do not matter.
+    #[inline(always)]
+    pub fn hash(&mut self, state: usize) -> u64 {
+        let pairs = self.pairs_of(state);
+        if pairs.len() > MAX_TABLE_DEGREE {
+            return self
+                .sorted(state)
+                .into_iter()
+                .map(hash_pair)
+                .fold(0, u64::wrapping_add);
+        }
+        self.stamp += 1;
+        let mut sum = 0u64;
+        for pair in pairs {
+            let is_new = self.insert(pair);
+            sum = sum.wrapping_add(hash_pair(pair) & u64::from(is_new).wrapping_neg());
+        }
+        sum
+    }
+
+    /// Whether two states have the same signature. No hash decides this.
+    #[inline(always)]
+    pub fn are_equal(&mut self, a: usize, b: usize) -> bool {
+        let (of_a, of_b) = (self.pairs_of(a), self.pairs_of(b));
+        // Equivalent states usually list their transitions in the same order.
+        if of_a.len() == of_b.len() && of_a.clone().zip(of_b.clone()).all(|(a, b)| a == b) {
+            return true;
+        }
+        if of_a.len().max(of_b.len()) > MAX_TABLE_DEGREE {
+            return self.sorted(a) == self.sorted(b);
+        }
+        // Two sets are equal if each is as large as their union.
+        self.stamp += 1;
+        let size_of_a = of_a.filter(|&pair| self.insert(pair)).count();
+        let only_in_b = of_b.clone().filter(|&pair| self.insert(pair)).count();
+        self.stamp += 1;
+        only_in_b == 0 && size_of_a == of_b.filter(|&pair| self.insert(pair)).count()
+    }
+
+    #[inline(always)]
+    fn pairs_of(&self, state: usize) -> impl ExactSizeIterator<Item = u64> + Clone + use<'a> {
+        let class = self.class;
+        (self.lts.steps(state))
+            .map(move |(label, target)| u64::from(label) << 32 | u64::from(class[target as usize]))
+    }
+
+    fn sorted(&self, state: usize) -> Vec<u64> {
+        let mut pairs: Vec<u64> = self.pairs_of(state).collect();
+        pairs.sort_unstable();
+        pairs.dedup();
+        pairs
+    }
+
+    /// Adds `pair` to the set and says whether it is new. Only a collision takes a branch.
+    #[inline(always)]
+    fn insert(&mut self, pair: u64) -> bool {
+        let mut slot = (spread(pair) >> (64 - SLOT_BITS)) as usize;
+        loop {
+            let is_free = self.stamps[slot] != self.stamp;
+            if std::hint::select_unpredictable(is_free, pair, self.pairs[slot]) == pair {
+                self.pairs[slot] = pair;
+                self.stamps[slot] = self.stamp;
+                return is_free;
+            }
+            slot = (slot + 1) % self.pairs.len();
+        }
+    }
+}
+
+#[inline(always)]
+fn spread(pair: u64) -> u64 {
+    pair.wrapping_mul(0xd6e8_feb8_6659_fd93)
+}
+
+#[inline(always)]
+fn hash_pair(pair: u64) -> u64 {
+    fold(spread(pair), pair)
+}

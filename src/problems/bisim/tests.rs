@@ -1,0 +1,325 @@
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::Path;
+
+use clap::{Args, Command};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+
+use super::answer::{self, Answer, Refinement};
+use super::generate::Recipe;
+use super::handover::Progress;
+use super::input::{self, Aut};
+use super::lts::Lts;
+use super::signature::Signatures;
+use super::{cuda, output, rayon, rounds, seq, tuned};
+use crate::problems::{parse_words, typed};
+use crate::testing::{gpu, seeded};
+
+/// A full hash, one with four values, and one with a single value.
+const HASH_MASKS: [u64; 3] = [u64::MAX, 0x8000_0000_0000_0001, 0];
+
+type Transition = (u32, u32, u32);
+
+fn parse(text: impl AsRef<[u8]>, piece_bytes: usize) -> Result<Aut, String> {
+    input::parse(Path::new("f"), text.as_ref(), piece_bytes).map_err(|error| error.to_string())
+}
+
+fn text_of(states: u32, transitions: &[Transition]) -> String {
+    let mut text = format!("des (0, {}, {states})\n", transitions.len());
+    for (source, label, target) in transitions {
+        writeln!(text, "({source}, \"a{label}\", {target})").unwrap();
+    }
+    text
+}
+
+fn lts_of(text: &str) -> Lts {
+    Lts::new(parse(text, 4096).unwrap())
+}
+
+fn generated(recipe: &str, seed: u64) -> Lts {
+    let words: Vec<String> = recipe.split(' ').map(String::from).collect();
+    let matches = parse_words(Recipe::augment_args(Command::new("gen")), &words).unwrap();
+    typed::<Recipe>(&matches).unwrap().build(seed).unwrap()
+}
+
+fn smallest(mut refinement: Refinement) -> Vec<u32> {
+    refinement.normalise();
+    refinement.class
+}
+
+fn answer_of(lts: &Lts, refinement: Refinement) -> Answer {
+    Answer::of(lts, &smallest(refinement))
+}
+
+/// Arbitrary files, in any order: thin or dense, with few labels so that many states are alike.
+fn arbitrary_texts() -> impl Strategy<Value = String> {
+    (1..40u32, 1..4u32, prop_oneof![4 => 1..4u32, 1 => Just(20)]).prop_flat_map(
+        |(states, labels, degree)| {
+            let transitions = vec(
+                (0..states, 0..labels, 0..states),
+                0..=(states * degree) as usize,
+            );
+            transitions.prop_map(move |transitions| text_of(states, &transitions))
+        },
+    )
+}
+
+/// Systems with large classes: shallow and deep, with light states and heavy ones.
+fn systems() -> impl Strategy<Value = Lts> {
+    let recipes = prop_oneof![
+        (1..300u32, 0..4u32)
+            .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 1")),
+        (1..40u32).prop_map(|n| format!("random {n} --degree 90 --labels 9")),
+        (1..150u32).prop_map(|n| format!("chain {n} --copies 3")),
+        (0..9u32).prop_map(|k| format!("fibonacci {k} --copies 3")),
+        (2..170u32).prop_map(|n| format!("fan-out {n} --copies 2")),
+        (2..40u32, 0..4u32)
+            .prop_map(|(n, k)| format!("product fan-out:{n} fibonacci:{k} --copies 2")),
+    ];
+    prop_oneof![
+        arbitrary_texts().prop_map(|text| lts_of(&text)),
+        (recipes, any::<u64>()).prop_map(|(recipe, seed)| generated(&recipe, seed)),
+    ]
+}
+
+/// The definition itself: the largest relation in which each state can match the other's steps.
+fn by_definition(lts: &Lts) -> Vec<u32> {
+    let states = 0..lts.states();
+    let mut related = vec![vec![true; lts.states()]; lts.states()];
+    loop {
+        let follows = |s, t| {
+            lts.steps(s).all(|(a, u)| {
+                lts.steps(t)
+                    .any(|(b, v)| a == b && related[u as usize][v as usize])
+            })
+        };
+        let row = |s| {
+            states
+                .clone()
+                .map(|t| follows(s, t) && follows(t, s))
+                .collect()
+        };
+        let next: Vec<Vec<bool>> = states.clone().map(row).collect();
+        if next == related {
+            return related
+                .iter()
+                .map(|row| row.iter().position(|&is| is).unwrap() as u32)
+                .collect();
+        }
+        related = next;
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn seq_follows_the_definition(text in arbitrary_texts()) {
+        let lts = lts_of(&text);
+        prop_assert_eq!(smallest(seq::refine(&lts)), by_definition(&lts));
+    }
+
+    #[test]
+    fn rounds_agree_with_seq_however_weak_the_hash(lts in systems()) {
+        let expected = smallest(seq::refine(&lts));
+        for mask in HASH_MASKS {
+            prop_assert_eq!(&smallest(rounds::refine(&lts, mask).finish(&lts)), &expected);
+        }
+    }
+
+    #[test]
+    fn splitters_alone_agree_with_seq(lts in systems()) {
+        let nothing_done = Progress { class: vec![0; lts.states()], rounds: 0, is_stable: false };
+        prop_assert_eq!(smallest(nothing_done.finish(&lts)), smallest(seq::refine(&lts)));
+    }
+
+    #[test]
+    fn signatures_compare_as_sets(lts in systems(), classes in 1..4u32) {
+        let class: Vec<u32> = (0..lts.states() as u32).map(|state| state % classes).collect();
+        let mut signatures = Signatures::new(&lts, &class);
+        for a in 0..lts.states().min(12) {
+            for b in 0..lts.states().min(12) {
+                let expected = seq::signature(&lts, &class, a) == seq::signature(&lts, &class, b);
+                prop_assert_eq!(signatures.are_equal(a, b), expected);
+                prop_assert_eq!(signatures.hash(a) == signatures.hash(b), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_quotient_reduces_to_itself(lts in systems()) {
+        let reduce = |lts: &Lts| output::quotient(lts, &output::number_classes(&smallest(rayon::refine(lts))));
+        let once = reduce(&lts);
+        prop_assert_eq!(once.states(), answer_of(&lts, seq::refine(&lts)).classes);
+        let twice = reduce(&once);
+        prop_assert_eq!(
+            (once.initial, once.offsets, once.labels, once.targets),
+            (twice.initial, twice.offsets, twice.labels, twice.targets)
+        );
+    }
+
+    #[test]
+    fn the_check_rejects_any_two_classes_merged(lts in systems(), pick: prop::sample::Index) {
+        let right = smallest(seq::refine(&lts));
+        prop_assert_eq!(answer::first_unstable_state(&lts, &right), None);
+        let victim = *pick.get(&right);
+        let merged: Vec<u32> = right.iter().map(|&class| if class == victim { 0 } else { class }).collect();
+        prop_assert_eq!(answer::first_unstable_state(&lts, &merged).is_some(), victim != 0);
+    }
+
+    #[test]
+    fn leaving_out_unused_states_changes_no_answer(transitions in vec((0..40u32, 0..2u32, 0..40u32), 0..18)) {
+        let text = text_of(60, &transitions);
+        let (sparse, full) = (lts_of(&text), Lts::with_every_state(parse(&text, 4096).unwrap()));
+        prop_assert!(sparse.states() < full.states());
+        prop_assert_eq!(answer_of(&sparse, rayon::refine(&sparse)), answer_of(&full, seq::refine(&full)));
+    }
+
+    #[test]
+    fn every_spelling_reads_alike(
+        lines in vec((state_numbers(), "[a-c0-9,() é]{0,24}|x{70}", state_numbers(), any::<[u8; 8]>()), 0..60),
+        piece_bytes in 1..400usize,
+    ) {
+        let mut text = format!("\u{feff}\nDES(0,{} , 2147483647)  \r\n", lines.len());
+        for (source, label, target, style) in &lines {
+            let [a, b, c, d, e, f, quoting, ending] = style.map(usize::from);
+            let [a, b, c, d, e, f] = [a, b, c, d, e, f].map(|pick| ["", "", "", "", "", " ", " ", "\t "][pick % 8]);
+            let quote = if quoting % 2 == 0 && label.trim() == label { "" } else { "\"" };
+            let ending = ["\n", "\n", "\r\n", " \n\n"][ending % 4];
+            write!(text, "{a}({b}{source}{c},{d}{quote}{label}{quote}{e},{f}{target}){ending}").unwrap();
+        }
+        let aut = parse(text.trim_end(), piece_bytes).unwrap();
+        let found = (0..aut.sources.len()).map(|i| (aut.sources[i], aut.label_names.name(aut.labels[i]), aut.targets[i]));
+        let written = lines.iter().map(|(source, label, target, _)| (*source, label.as_bytes(), *target));
+        prop_assert_eq!(Vec::from_iter(found), Vec::from_iter(written));
+        let labels = BTreeSet::from_iter(lines.iter().map(|line| &line.1));
+        prop_assert_eq!(aut.label_names.len(), labels.len());
+    }
+
+    #[test]
+    fn damaged_files_are_read_or_refused_alike_in_any_pieces(
+        text in arbitrary_texts(),
+        damage in vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), prop::sample::select(&b"\n(),\" 09/"[..])]), 1..4),
+        cut in prop::option::weighted(0.2, any::<prop::sample::Index>()),
+        piece_bytes in 1..200usize,
+    ) {
+        let mut bytes = text.into_bytes();
+        for (place, byte) in damage {
+            *place.get_mut(&mut bytes) = byte;
+        }
+        bytes.truncate(cut.map_or(bytes.len(), |cut| cut.index(bytes.len())));
+        let solve = |piece_bytes| parse(&bytes, piece_bytes).map(Lts::new).map(|lts| answer_of(&lts, rayon::refine(&lts)));
+        let outcome = solve(piece_bytes);
+        prop_assert_eq!(outcome.as_ref().ok().copied(), solve(1 << 20).ok());
+        prop_assert!(outcome.err().is_none_or(|message| message.starts_with("f:")));
+    }
+}
+
+/// Numbers of every length.
+fn state_numbers() -> impl Strategy<Value = u32> {
+    (0..i32::MAX as u32, 0..31u32).prop_map(|(number, shift)| number >> shift)
+}
+
+/// Large enough to be split among threads at every stage.
+const LARGE: [(&str, usize); 4] = [
+    ("random 150000 --classes 4321", 4321),
+    ("product random:900 fibonacci:8", 90 * 89),
+    ("fibonacci 20 --copies 3", 28_657),
+    ("fan-out 40000 --copies 2", 39_999),
+];
+
+#[test]
+fn large_systems_have_their_planted_classes_on_any_number_of_threads() {
+    let pool = ::rayon::ThreadPoolBuilder::new()
+        .num_threads(5)
+        .build()
+        .unwrap();
+    for (recipe, classes) in LARGE {
+        let lts = generated(recipe, 7);
+        let alone = tuned::on_one_thread(|| Ok(smallest(tuned::refine(&lts)))).unwrap();
+        assert_eq!(Answer::of(&lts, &alone).classes, classes, "{recipe}");
+        assert_eq!(answer::first_unstable_state(&lts, &alone), None, "{recipe}");
+        assert!(
+            pool.install(|| smallest(rayon::refine(&lts))) == alone,
+            "{recipe}"
+        );
+    }
+}
+
+#[test]
+fn the_order_of_a_large_file_does_not_matter() {
+    let lts = generated("random 150000", 3);
+    let by_state = (0..lts.states()).flat_map(|s| {
+        lts.steps(s)
+            .map(move |(label, target)| (s as u32, label, target))
+    });
+    let mut transitions = Vec::from_iter(by_state);
+    let expected = answer_of(&lts, rayon::refine(&lts));
+    let pool = ::rayon::ThreadPoolBuilder::new()
+        .num_threads(3)
+        .build()
+        .unwrap();
+    for _ in 0..2 {
+        let read = pool.install(|| lts_of(&text_of(150_000, &transitions)));
+        assert_eq!(read.offsets, lts.offsets);
+        assert_eq!(answer_of(&read, rayon::refine(&read)), expected);
+        transitions.sort_by_key(|&(_, _, target)| target);
+    }
+}
+
+#[test]
+fn shallow_systems_need_no_splitters_and_deep_ones_few_rounds() {
+    let refine =
+        |recipe| tuned::on_one_thread(|| Ok(tuned::refine(&generated(recipe, 1)))).unwrap();
+    assert_eq!(refine("product random:300 fibonacci:5").splitters, 0);
+    let deep = refine("fan-out 50000");
+    assert!(
+        deep.rounds < 20 && deep.splitters > 40_000,
+        "{} rounds",
+        deep.rounds
+    );
+}
+
+#[test]
+fn a_collision_is_noticed() {
+    let lts = generated("random 500", 1);
+    assert!(rounds::refine(&lts, u64::MAX).is_stable);
+    assert!(!rounds::refine(&lts, 0).is_stable);
+}
+
+#[test]
+fn cuda_agrees_with_seq_however_weak_the_hash() {
+    let Some(gpu) = gpu() else { return };
+    let kernels = cuda::Kernels::load(&gpu).unwrap();
+    let rounds = |lts: &Lts, mask| kernels.upload(lts).unwrap().refine(mask).unwrap();
+    TestRunner::new(seeded(200))
+        .run(&systems(), |lts| {
+            let expected = smallest(seq::refine(&lts));
+            for mask in HASH_MASKS {
+                prop_assert_eq!(&smallest(rounds(&lts, mask).finish(&lts)), &expected);
+            }
+            Ok(())
+        })
+        .unwrap();
+    for (recipe, _) in LARGE {
+        let lts = generated(recipe, 7);
+        assert!(
+            smallest(rounds(&lts, u64::MAX).finish(&lts)) == smallest(rayon::refine(&lts)),
+            "{recipe}"
+        );
+    }
+
+    // The host would mend any mistake that leaves classes too large, so see that it is not needed.
+    for recipe in ["random 5000", "random 500 --degree 40"] {
+        assert!(
+            rounds(&generated(recipe, 1), u64::MAX).is_stable,
+            "{recipe}"
+        );
+    }
+    // Two heavy states whose signatures differ in one pair, but not in size.
+    let loops = |state| (0..40).map(move |label| (state, label + state * (label / 39), state));
+    let twins = lts_of(&text_of(2, &Vec::from_iter(loops(0).chain(loops(1)))));
+    assert!(!rounds(&twins, 0).is_stable);
+}
