@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::lts::{Lts, TASK};
-use super::{pages, seq};
+use super::{memory, seq};
 use crate::problems::{AnswerKey, Token};
 
 /// What a variant finds.
@@ -21,7 +21,7 @@ pub struct Refinement {
 impl Refinement {
     /// Renames each class after its smallest state.
     pub fn normalise(&mut self) {
-        let mut smallest = pages::with_capacity(self.class.len());
+        let mut smallest = memory::with_capacity(self.class.len());
         smallest.par_extend(
             self.class
                 .par_iter()

@@ -1,6 +1,6 @@
 //! A partition that splits in time proportional to the states marked.
 
-use super::pages;
+use super::memory::{self, ahead, prefetch};
 
 /// Each block's states lie side by side in `members`, the marked ones first.
 pub struct Blocks {
@@ -26,11 +26,11 @@ struct Block {
 impl Blocks {
     /// Makes a block of each class. Class numbers are below the number of states.
     pub fn new(class: &[u32]) -> Self {
-        let mut block_of_class: Vec<u32> = pages::zeroed(class.len());
+        let mut block_of_class: Vec<u32> = memory::zeroed(class.len());
         for &class in class {
             block_of_class[class as usize] += 1;
         }
-        let mut blocks = pages::with_capacity(class.len());
+        let mut blocks = memory::with_capacity(class.len());
         let mut start = 0;
         for entry in block_of_class.iter_mut().filter(|size| **size > 0) {
             let size = std::mem::replace(entry, blocks.len() as u32);
@@ -42,8 +42,8 @@ impl Blocks {
             start += size;
         }
 
-        let mut members = pages::zeroed(class.len());
-        let mut places = pages::with_capacity(class.len());
+        let mut members = memory::zeroed(class.len());
+        let mut places = memory::with_capacity(class.len());
         places.extend(class.iter().zip(0..).map(|(&class, state)| {
             let block = block_of_class[class as usize];
             let position = blocks[block as usize].end;
@@ -72,6 +72,18 @@ impl Blocks {
         self.places[state].block
     }
 
+    /// The first step of fetching what marking `state` needs.
+    #[inline(always)]
+    pub fn prefetch_place(&self, state: u32) {
+        prefetch(&self.places, state as usize);
+    }
+
+    /// The second step.
+    #[inline(always)]
+    pub fn prefetch_member(&self, state: u32) {
+        prefetch(&self.members, self.places[state as usize].position as usize);
+    }
+
     /// Marks a state that is not marked yet.
     #[inline(always)]
     pub fn mark(&mut self, state: u32) {
@@ -84,6 +96,11 @@ impl Blocks {
         block.marked_end += 1;
         if front == block.start {
             self.with_marks.push(place.block);
+        }
+        if let Some([soon_displaced, _]) =
+            ahead(&self.members[..block.end as usize], front as usize)
+        {
+            prefetch(&self.places, soon_displaced as usize);
         }
         let displaced = std::mem::replace(&mut self.members[front as usize], state);
         if displaced != state {
@@ -117,7 +134,11 @@ impl Blocks {
             };
             *block = larger;
             if middle < end {
-                for &state in &self.members[smaller.start as usize..smaller.end as usize] {
+                let states = &self.members[smaller.start as usize..smaller.end as usize];
+                for (index, &state) in states.iter().enumerate() {
+                    if let Some([_, far]) = ahead(states, index) {
+                        prefetch(&self.places, far as usize);
+                    }
                     self.places[state as usize].block = new;
                 }
                 self.blocks.push(smaller);

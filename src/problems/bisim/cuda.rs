@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::handover::{Patience, Progress};
 use super::lts::{Lts, TASK};
-use super::pages;
+use super::memory;
 use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;
 
@@ -152,7 +152,7 @@ impl Device<'_> {
                 break false;
             }
         };
-        let mut class = pages::zeroed(states as usize);
+        let mut class = memory::zeroed(states as usize);
         stream.memcpy_dtoh(&self.class, &mut class)?;
         stream.synchronize()?;
         Ok(Progress {

@@ -14,7 +14,7 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 
 use super::labels::Labels;
-use super::pages;
+use super::memory;
 use super::syntax::{self, Header};
 use crate::support::error::{Error, Result};
 use crate::support::text::skip_preamble;
@@ -85,7 +85,7 @@ pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
     let widest_wave = rayon::current_num_threads() * PIECES_PER_THREAD;
     let places = declared.min(text.len() / SHORTEST_TRANSITION)
         + text.len().min(widest_wave * (piece_bytes + 2));
-    let mut columns = [(); 3].map(|()| pages::zeroed(places));
+    let mut columns = [(); 3].map(|()| memory::zeroed(places));
     let mut label_names = Labels::default();
 
     let (mut at, mut found) = (body_start, 0);

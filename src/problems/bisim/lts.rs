@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::input::Aut;
 use super::labels::Labels;
-use super::pages;
+use super::memory;
 
 /// State `s` has the transitions `offsets[s]..offsets[s + 1]` of `labels` and `targets`.
 #[derive(Debug)]
@@ -53,7 +53,7 @@ impl Lts {
             label_names,
         } = aut;
 
-        let mut offsets = pages::zeroed(header.states as usize + 1);
+        let mut offsets = memory::zeroed(header.states as usize + 1);
         if is_sorted(&sources) {
             find_ends(&sources, &mut offsets[1..]);
         } else {
@@ -171,7 +171,7 @@ fn sort_by_source(sources: &[u32], columns: [&[u32]; 2], ends: &mut [u32]) -> [V
         })
         .collect();
 
-    let mut sorted = columns.map(|column| pages::zeroed(column.len()));
+    let mut sorted = columns.map(|column| memory::zeroed(column.len()));
     let mut free = sorted.each_mut().map(Vec::as_mut_slice);
     let mut parts = Vec::new();
     for total in totals {

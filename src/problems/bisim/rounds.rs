@@ -8,6 +8,7 @@
 //! Equal signatures have equal hashes, so equivalent states are never parted. A collision can only
 //! keep different states together, and the exact comparison at the end finds that out.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -15,8 +16,8 @@ use rayon::prelude::*;
 
 use super::handover::{Patience, Progress};
 use super::lts::Lts;
-use super::pages;
-use super::signature::Signatures;
+use super::memory::{self, ahead, prefetch};
+use super::signature::{self, MAX_TABLE_DEGREE, Signatures};
 
 /// States in one task.
 const TASK: usize = 4096;
@@ -31,15 +32,16 @@ pub fn refine(lts: &Lts, hash_mask: u64) -> Progress {
     // Thin rounds wait for memory and for each other, so threads help them only so much.
     let mut patience = Patience::new(states, threads.isqrt());
 
-    let mut class = pages::zeroed(states);
-    let mut hashes = pages::zeroed(states);
-    let mut has_moved = pages::zeroed(states);
-    let mut movers = pages::with_capacity(states.div_ceil(TASK));
+    let mut class = memory::zeroed(states);
+    let mut hashes = memory::zeroed(states);
+    // One bit for each state, which mostly fits a core's own cache.
+    let mut has_moved = memory::zeroed(states.div_ceil(32));
+    let mut movers = memory::with_capacity(states.div_ceil(TASK));
     movers.par_extend(
         rayon::iter::repeat_n(Selection::NONE, states.div_ceil(TASK)).with_min_len(MIN_TASKS),
     );
     let mut election = Election {
-        tickets: pages::with_capacity(2 * states),
+        tickets: memory::with_capacity(2 * states),
     };
 
     let mut moved = states;
@@ -104,7 +106,7 @@ impl Selection {
 fn update_hashes(
     lts: &Lts,
     class: &[u32],
-    changes: Option<&[bool]>,
+    changes: Option<&[u32]>,
     hash_mask: u64,
     hashes: &mut [u64],
 ) {
@@ -130,7 +132,7 @@ fn update_hashes(
 }
 
 /// Selects those of `states` that have a successor that moved.
-fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[bool], stale: &mut Selection) {
+fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[u32], stale: &mut Selection) {
     // A running count of the transitions into moved states leaves no branch to mispredict. A
     // state is stale if the count rises during its transitions.
     let span = lts.span(states.clone());
@@ -138,7 +140,7 @@ fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[bool], stale: &mut S
     counts.push(0u32);
     let mut count = 0;
     counts.extend(lts.targets[span.clone()].iter().map(|&target| {
-        count += u32::from(has_moved[target as usize]);
+        count += has_moved[target as usize / 32] >> (target % 32) & 1;
         count
     }));
     let ends = if count == 0 {
@@ -158,43 +160,63 @@ fn find_movers(
     class: &[u32],
     hashes: &[u64],
     movers: &mut [Selection],
-    has_moved: &mut [bool],
+    has_moved: &mut [u32],
 ) -> usize {
     (
         class.par_chunks(TASK),
         hashes.par_chunks(TASK),
         movers,
-        has_moved.par_chunks_mut(TASK),
+        has_moved.par_chunks_mut(TASK / 32),
     )
         .into_par_iter()
         .with_min_len(MIN_TASKS)
         .map(|(leaders, own, movers, has_moved)| {
-            movers
-                .iter()
-                .for_each(|position| has_moved[position] = false);
             movers.choose(
                 leaders
                     .iter()
                     .zip(own)
                     .map(|(&leader, &hash)| hash != hashes[leader as usize]),
             );
-            movers
-                .iter()
-                .for_each(|position| has_moved[position] = true);
+            has_moved.fill(0);
+            for position in movers.iter() {
+                has_moved[position / 32] |= 1 << (position % 32);
+            }
             movers.len
         })
         .sum()
 }
 
 fn is_stable(lts: &Lts, class: &[u32]) -> bool {
+    // Work these out once: a leader with a million transitions may have a million followers.
+    let heavy_leaders: HashMap<usize, Vec<u64>> = (0..class.len())
+        .into_par_iter()
+        .with_min_len(TASK * MIN_TASKS)
+        .filter(|&state| {
+            class[state] as usize == state && lts.span(state..state + 1).len() > MAX_TABLE_DEGREE
+        })
+        .map(|leader| (leader, signature::sorted(lts, class, leader)))
+        .collect();
     class
         .par_chunks(TASK)
         .with_min_len(MIN_TASKS)
         .enumerate()
         .all(|(task, leaders)| {
             let mut signatures = Signatures::new(lts, class);
-            (leaders.iter().zip(task * TASK..)).all(|(&leader, state)| {
-                leader as usize == state || signatures.are_equal(state, leader as usize)
+            leaders.iter().enumerate().all(|(position, &leader)| {
+                if let Some([near, far]) = ahead(leaders, position) {
+                    prefetch(&lts.offsets, far as usize);
+                    let first = lts.offsets[near as usize] as usize;
+                    prefetch(&lts.labels, first);
+                    prefetch(&lts.targets, first);
+                }
+                let (state, leader) = (task * TASK + position, leader as usize);
+                if state == leader {
+                    true
+                } else if lts.span(leader..leader + 1).len() > MAX_TABLE_DEGREE {
+                    signature::sorted(lts, class, state) == heavy_leaders[&leader]
+                } else {
+                    signatures.are_equal(state, leader)
+                }
             })
         })
 }
@@ -216,18 +238,36 @@ impl Election {
                 .map(|_| AtomicU32::new(0)),
         );
         // Until the election is over, a mover's `class` holds its slot in the table.
-        for_each_mover(movers, class, |state, class| {
-            *class = self.enter(state as u32, hashes)
+        for_each_task(movers, class, |first, movers, class| {
+            let slot_of = |position: u16| self.first_slot(hashes[first + usize::from(position)]);
+            for (index, position) in movers.iter().enumerate() {
+                if let Some([near, far]) = ahead(&movers.positions[..movers.len], index) {
+                    prefetch(&self.tickets, slot_of(far));
+                    prefetch(
+                        hashes,
+                        holder(self.tickets[slot_of(near)].load(Relaxed)) as usize,
+                    );
+                }
+                class[position] = self.enter((first + position) as u32, hashes);
+            }
         });
-        for_each_mover(movers, class, |_, class| {
-            *class = holder(self.tickets[*class as usize].load(Relaxed))
+        for_each_task(movers, class, |_, movers, class| {
+            for position in movers.iter() {
+                class[position] = holder(self.tickets[class[position] as usize].load(Relaxed));
+            }
         });
     }
 
     #[inline(always)]
+    fn first_slot(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.tickets.len() as u64) >> 32) as usize
+    }
+
+    /// Enters `state` in the election for its hash, and returns the slot where that is held.
+    #[inline(always)]
     fn enter(&self, state: u32, hashes: &[u64]) -> u32 {
         let (hash, own) = (hashes[state as usize], ticket(state));
-        let mut slot = (((hash >> 32) * self.tickets.len() as u64) >> 32) as usize;
+        let mut slot = self.first_slot(hash);
         loop {
             let mut best = self.tickets[slot].load(Relaxed);
             if best == 0 {
@@ -251,26 +291,27 @@ impl Election {
     }
 }
 
-#[inline(always)]
-fn for_each_mover(movers: &[Selection], class: &mut [u32], visit: impl Fn(usize, &mut u32) + Sync) {
+/// Calls `visit` with each task's first state, its movers and its part of `class`.
+fn for_each_task(
+    movers: &[Selection],
+    class: &mut [u32],
+    visit: impl Fn(usize, &Selection, &mut [u32]) + Sync,
+) {
     let tasks = (movers, class.par_chunks_mut(TASK)).into_par_iter();
     tasks
         .with_min_len(MIN_TASKS)
         .enumerate()
-        .for_each(|(task, (movers, class))| {
-            for position in movers.iter() {
-                visit(task * TASK + position, &mut class[position]);
-            }
-        });
+        .for_each(|(task, (movers, class))| visit(task * TASK, movers, class));
 }
 
-/// Shuffles the states, reversibly. No state's ticket is 0.
+/// Shuffles the states, reversibly: first runs of 256, then the states in each run. Leaders thus
+/// gather in few runs, where looking them up is cheap. No state's ticket is 0.
 #[inline(always)]
 fn ticket(state: u32) -> u32 {
-    (state + 1).wrapping_mul(0x9e37_79b1)
+    ((state >> 8) + 1).wrapping_mul(0x9e_3779) << 8 | state.wrapping_mul(0x9d) & 0xff
 }
 
 #[inline(always)]
 fn holder(ticket: u32) -> u32 {
-    ticket.wrapping_mul(0x0e8b_2f51) - 1
+    (ticket >> 8).wrapping_mul(0xb382c9).wrapping_sub(1) << 8 | ticket.wrapping_mul(0xb5) & 0xff
 }

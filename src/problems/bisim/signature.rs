@@ -3,11 +3,12 @@
 //! A state's signature is the set of (label, class of the target) pairs that it can reach.
 
 use super::lts::Lts;
+use super::memory::prefetch;
 use super::mix::fold;
 
 const SLOT_BITS: u32 = 10;
 /// Above this many transitions, sorting finds the repeated pairs instead of the table.
-const MAX_TABLE_DEGREE: usize = 128;
+pub const MAX_TABLE_DEGREE: usize = 128;
 
 /// One thread's means to work with signatures under the partition `class`.
 pub struct Signatures<'a> {
@@ -34,10 +35,10 @@ impl<'a> Signatures<'a> {
     /// The sum of the distinct pairs' hashes, so order and repeats do not matter.
     #[inline(always)]
     pub fn hash(&mut self, state: usize) -> u64 {
-        let pairs = self.pairs_of(state);
+        self.prefetch_after(state);
+        let pairs = pairs_of(self.lts, self.class, state);
         if pairs.len() > MAX_TABLE_DEGREE {
-            return self
-                .sorted(state)
+            return sorted(self.lts, self.class, state)
                 .into_iter()
                 .map(hash_pair)
                 .fold(0, u64::wrapping_add);
@@ -54,13 +55,17 @@ impl<'a> Signatures<'a> {
     /// Whether two states have the same signature. No hash decides this.
     #[inline(always)]
     pub fn are_equal(&mut self, a: usize, b: usize) -> bool {
-        let (of_a, of_b) = (self.pairs_of(a), self.pairs_of(b));
+        self.prefetch_after(a);
+        let (of_a, of_b) = (
+            pairs_of(self.lts, self.class, a),
+            pairs_of(self.lts, self.class, b),
+        );
         // Equivalent states usually list their transitions in the same order.
         if of_a.len() == of_b.len() && of_a.clone().zip(of_b.clone()).all(|(a, b)| a == b) {
             return true;
         }
         if of_a.len().max(of_b.len()) > MAX_TABLE_DEGREE {
-            return self.sorted(a) == self.sorted(b);
+            return sorted(self.lts, self.class, a) == sorted(self.lts, self.class, b);
         }
         // Two sets are equal if each is as large as their union.
         self.stamp += 1;
@@ -70,18 +75,20 @@ impl<'a> Signatures<'a> {
         only_in_b == 0 && size_of_a == of_b.filter(|&pair| self.insert(pair)).count()
     }
 
+    /// Fetches the classes that the states after this one will need.
     #[inline(always)]
-    fn pairs_of(&self, state: usize) -> impl ExactSizeIterator<Item = u64> + Clone + use<'a> {
-        let class = self.class;
-        (self.lts.steps(state))
-            .map(move |(label, target)| u64::from(label) << 32 | u64::from(class[target as usize]))
-    }
-
-    fn sorted(&self, state: usize) -> Vec<u64> {
-        let mut pairs: Vec<u64> = self.pairs_of(state).collect();
-        pairs.sort_unstable();
-        pairs.dedup();
-        pairs
+    fn prefetch_after(&self, state: usize) {
+        const AHEAD: usize = 48;
+        const WIDTH: usize = 8;
+        let first = self.lts.offsets[state] as usize + AHEAD;
+        for &target in self
+            .lts
+            .targets
+            .get(first..first + WIDTH)
+            .unwrap_or_default()
+        {
+            prefetch(self.class, target as usize);
+        }
     }
 
     /// Adds `pair` to the set and says whether it is new. Only a collision takes a branch.
@@ -98,6 +105,20 @@ impl<'a> Signatures<'a> {
             slot = (slot + 1) % self.pairs.len();
         }
     }
+}
+
+/// A signature as an ordered list.
+pub fn sorted(lts: &Lts, class: &[u32], state: usize) -> Vec<u64> {
+    let mut pairs: Vec<u64> = pairs_of(lts, class, state).collect();
+    pairs.sort_unstable();
+    pairs.dedup();
+    pairs
+}
+
+#[inline(always)]
+fn pairs_of(lts: &Lts, class: &[u32], state: usize) -> impl ExactSizeIterator<Item = u64> + Clone {
+    lts.steps(state)
+        .map(|(label, target)| u64::from(label) << 32 | u64::from(class[target as usize]))
 }
 
 #[inline(always)]

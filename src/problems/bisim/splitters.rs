@@ -13,7 +13,7 @@ use std::cmp::Reverse;
 
 use super::blocks::Blocks;
 use super::lts::Lts;
-use super::pages;
+use super::memory::{self, ahead, prefetch};
 
 const NONE: u32 = u32::MAX;
 
@@ -23,6 +23,14 @@ struct Incoming {
     label: u32,
     /// [`NONE`] if the transition is a bundle on its own.
     bundle: u32,
+}
+
+/// A transition into the current splitter.
+#[derive(Clone, Copy)]
+struct Arrival {
+    source: u32,
+    /// Its position in `incoming`, or [`NONE`] if it is a bundle on its own.
+    bundled_at: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -58,12 +66,10 @@ struct Refiner {
     incoming: Vec<Incoming>,
     bundles: Vec<Bundle>,
 
-    /// The transitions into the current splitter, as one linked list for each label in `labels`:
-    /// an entry is a position in `incoming` and the next entry.
-    entries: Vec<(u32, u32)>,
-    first_entry: Vec<u32>,
+    /// The transitions into the current splitter, by label, and the labels that have any.
+    arrivals: Vec<Vec<Arrival>>,
     labels: Vec<u32>,
-    /// The bundles that the current list takes from, each after its source.
+    /// The bundles that the current splitter takes from, each after its source.
     touched: Vec<(u32, u32)>,
 }
 
@@ -74,7 +80,7 @@ impl Refiner {
             || (0..lts.states()).filter(|&state| blocks.members(blocks.block_of(state)).len() > 1);
 
         // Shifted by one, so that filling `incoming` moves each offset to where it belongs.
-        let mut offsets: Vec<u32> = pages::zeroed(lts.states() + 2);
+        let mut offsets: Vec<u32> = memory::zeroed(lts.states() + 2);
         for (_, target) in sources().flat_map(|source| lts.steps(source)) {
             offsets[target as usize + 2] += 1;
         }
@@ -84,9 +90,9 @@ impl Refiner {
             *offset = total;
         }
 
-        let mut incoming = pages::with_capacity(total as usize);
+        let mut incoming = memory::with_capacity(total as usize);
         incoming.resize(total as usize, Incoming::default());
-        let mut bundles = pages::with_capacity::<Bundle>(total as usize);
+        let mut bundles = memory::with_capacity::<Bundle>(total as usize);
         // For each label, the state last seen with it, and its latest transition.
         let mut latest = vec![(NONE, 0); lts.label_names.len()];
         for source in sources() {
@@ -122,43 +128,55 @@ impl Refiner {
             offsets,
             incoming,
             bundles,
-            entries: Vec::new(),
-            first_entry: vec![NONE; lts.label_names.len()],
+            arrivals: vec![Vec::new(); lts.label_names.len()],
             labels: Vec::new(),
             touched: Vec::new(),
         }
     }
 
     fn split_by(&mut self, splitter: u32) {
-        self.entries.clear();
-        for &target in self.blocks.members(splitter) {
+        let targets = self.blocks.members(splitter);
+        for (index, &target) in targets.iter().enumerate() {
+            if let Some([near, far]) = ahead(targets, index) {
+                prefetch(&self.offsets, far as usize);
+                prefetch(&self.incoming, self.offsets[near as usize] as usize);
+            }
             for position in self.offsets[target as usize]..self.offsets[target as usize + 1] {
-                let label = self.incoming[position as usize].label;
-                let next = std::mem::replace(
-                    &mut self.first_entry[label as usize],
-                    self.entries.len() as u32,
-                );
-                if next == NONE {
+                let Incoming {
+                    source,
+                    label,
+                    bundle,
+                } = self.incoming[position as usize];
+                let arrivals = &mut self.arrivals[label as usize];
+                if arrivals.is_empty() {
                     self.labels.push(label);
                 }
-                self.entries.push((position, next));
+                self.blocks.prefetch_place(source);
+                arrivals.push(Arrival {
+                    source,
+                    bundled_at: if bundle == NONE { NONE } else { position },
+                });
             }
         }
         while let Some(label) = self.labels.pop() {
-            let first = std::mem::replace(&mut self.first_entry[label as usize], NONE);
-            self.part_sources(first);
+            self.part_sources(label);
             if !self.touched.is_empty() {
-                self.part_bundles(first);
+                self.part_bundles(label);
             }
+            self.arrivals[label as usize].clear();
         }
     }
 
-    /// Parts the sources of a list of transitions from all other states.
+    /// Parts the states that enter the splitter by `label` from all others.
     #[inline(always)]
-    fn part_sources(&mut self, first: u32) {
-        for position in list(&self.entries, first) {
-            let Incoming { source, bundle, .. } = self.incoming[position];
-            if bundle != NONE {
+    fn part_sources(&mut self, label: u32) {
+        let arrivals = &self.arrivals[label as usize];
+        for (index, &Arrival { source, bundled_at }) in arrivals.iter().enumerate() {
+            if let Some([near, far]) = ahead(arrivals, index) {
+                self.blocks.prefetch_place(far.source);
+                self.blocks.prefetch_member(near.source);
+            }
+            if let Some(&Incoming { bundle, .. }) = self.incoming.get(bundled_at as usize) {
                 let taken = &mut self.bundles[bundle as usize].taken;
                 *taken += 1;
                 if *taken > 1 {
@@ -171,9 +189,9 @@ impl Refiner {
         self.blocks.split(&mut self.pending);
     }
 
-    /// Gives a list of transitions bundles of their own, and parts the sources that keep some of
-    /// the old bundle from those that do not.
-    fn part_bundles(&mut self, first: u32) {
+    /// Gives the transitions that enter the splitter by `label` bundles of their own, and parts
+    /// the sources that keep some of the old bundle from those that do not.
+    fn part_bundles(&mut self, label: u32) {
         for &(source, old) in &self.touched {
             let Bundle { size, taken } = self.bundles[old as usize];
             let new = match taken {
@@ -195,9 +213,10 @@ impl Refiner {
         }
         self.blocks.split(&mut self.pending);
 
-        for position in list(&self.entries, first) {
-            let bundle = &mut self.incoming[position].bundle;
-            if *bundle != NONE {
+        for arrival in &self.arrivals[label as usize] {
+            if let Some(Incoming { bundle, .. }) =
+                self.incoming.get_mut(arrival.bundled_at as usize)
+            {
                 *bundle = self.bundles[*bundle as usize].taken;
             }
         }
@@ -205,13 +224,4 @@ impl Refiner {
             self.bundles[old as usize].taken = 0;
         }
     }
-}
-
-#[inline(always)]
-fn list(entries: &[(u32, u32)], mut next: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position;
-        (position, next) = *entries.get(next as usize)?;
-        Some(position as usize)
-    })
 }

@@ -283,6 +283,14 @@ fn shallow_systems_need_no_splitters_and_deep_ones_few_rounds() {
 }
 
 #[test]
+fn a_hub_can_lead_a_large_class() {
+    let states = 400_000;
+    let transitions = Vec::from_iter((0..states).flat_map(|state| [(0, 0, state), (state, 0, 0)]));
+    let progress = rounds::refine(&lts_of(&text_of(states, &transitions)), u64::MAX);
+    assert!(progress.is_stable && progress.class.iter().all(|&leader| leader == 0));
+}
+
+#[test]
 fn a_collision_is_noticed() {
     let lts = generated("random 500", 1);
     assert!(rounds::refine(&lts, u64::MAX).is_stable);

@@ -1,4 +1,28 @@
-//! Large arrays on huge pages.
+//! Two remedies for jumping around in large arrays: huge pages, and fetching ahead.
+
+/// Starts loading `array[index]` into the cache. The index may be out of range.
+#[inline(always)]
+pub fn prefetch<T>(array: &[T], index: usize) {
+    let address = array.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch cannot fault, whatever the address, and every x86-64 has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// The items one and two steps of prefetching after `index`: far enough for a load to arrive
+/// in each step, near enough that it is still cached.
+#[inline(always)]
+pub fn ahead<T: Copy>(items: &[T], index: usize) -> Option<[T; 2]> {
+    const STEP: usize = 12;
+    items
+        .get(index + 2 * STEP)
+        .map(|&far| [items[index + STEP], far])
+}
 
 /// A zeroed array that asks the kernel for 2 MiB pages.
 ///
