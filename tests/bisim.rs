@@ -166,6 +166,7 @@ fn the_checks_give_the_answers_worked_out_from_their_classes() {
 fn files_read_alike_however_they_were_saved() {
     for text in [
         EXAMPLE.replace('\n', "\r\n"),
+        EXAMPLE.replace('\n', "\r"),
         format!("\u{feff}{EXAMPLE}"),
         format!("\n \n{}", EXAMPLE.replace('\n', "  \n\n")),
         EXAMPLE.trim_end().replace(' ', ""),
@@ -196,10 +197,7 @@ fn bad_files_are_refused_with_line_and_cause() {
         ("", ":1: the file is empty"),
         ("\n(0,a,1)\n", ":2: expected the header"),
         ("des (0,1)\n", ":1: expected the header"),
-        (
-            "des (0,1,2)\r(0,a,1)\r",
-            ":1: lines end in a lone carriage return",
-        ),
+        ("des (0,1,2)\r(0,a,2)\r", ":2: the target state `2`"),
         ("d\0e\0s\0", ":1: the file is UTF-16"),
         ("des (0,0,0)", ":1: the initial state `0` is out of range"),
         (

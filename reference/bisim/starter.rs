@@ -22,7 +22,9 @@ fn refine(lts: &System) -> (Vec<u32>, usize) {
         let mut signatures = Vec::new();
         for ends in lts.offsets.windows(2) {
             let steps = lts.steps[ends[0]..ends[1]].iter();
-            let mut pairs: Vec<_> = steps.map(|&(label, target)| (label, classes[target as usize])).collect();
+            let mut pairs: Vec<_> = steps
+                .map(|&(label, target)| (label, classes[target as usize]))
+                .collect();
             pairs.sort_unstable();
             pairs.dedup();
             signatures.push(pairs);
@@ -58,7 +60,10 @@ fn fields(line: &str) -> Result<[&str; 3], &'static str> {
 /// The judge's clock starts when the file is opened, so reading it faster counts too.
 fn read_system(path: &str) -> Result<System, Box<dyn Error>> {
     let text = std::fs::read_to_string(path)?;
-    let mut lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
+    let mut lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .filter(|line| !line.trim().is_empty());
     let states: usize = fields(lines.next().ok_or("the file is empty")?)?[2].parse()?;
 
     let mut names = HashMap::new();
@@ -70,7 +75,10 @@ fn read_system(path: &str) -> Result<System, Box<dyn Error>> {
         if source.max(target) as usize >= states {
             return Err("a state is out of range".into());
         }
-        let name = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(name);
+        let name = name
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .unwrap_or(name);
         let unused = names.len() as u32;
         transitions.push((source, *names.entry(name).or_insert(unused), target));
         offsets[source as usize + 1] += 1;
@@ -80,7 +88,10 @@ fn read_system(path: &str) -> Result<System, Box<dyn Error>> {
     for state in 0..states {
         offsets[state + 1] += offsets[state];
     }
-    let steps = transitions.iter().map(|&(_, label, target)| (label, target)).collect();
+    let steps = transitions
+        .iter()
+        .map(|&(_, label, target)| (label, target))
+        .collect();
     Ok(System { offsets, steps })
 }
 
@@ -100,6 +111,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let start = Instant::now();
     let (classes, count) = refine(&lts);
     let sum = checksum(&classes, count);
-    println!("\nTime: {:.6}\nResult: {count} {sum}", start.elapsed().as_secs_f64());
+    println!(
+        "\nTime: {:.6}\nResult: {count} {sum}",
+        start.elapsed().as_secs_f64()
+    );
     Ok(())
 }

@@ -56,7 +56,7 @@ pub fn read(path: &Path) -> Result<Aut> {
     parse(path, &text, PIECE_BYTES)
 }
 
-/// The header, and where the line after it starts.
+/// The header, and where its line ends.
 fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
     let unmarked = skip_preamble(path, text)?;
     let header_start = text.len() - unmarked.trim_ascii_start().len();
@@ -64,20 +64,26 @@ fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
         let cause = "the file is empty; expected the header `des (initial, transitions, states)`";
         return Err(Error::at_line(path, 1, cause));
     }
-    let body_start = next_line(text, header_start);
-    let line = &text[header_start..body_start];
-    let refuse = |cause| Error::at_line(path, 1 + line_ends(&text[..header_start]), cause);
-    if memchr::memchr(b'\r', line.trim_ascii()).is_some() {
-        return Err(refuse(
-            "lines end in a lone carriage return; save the file with LF or CRLF".into(),
-        ));
-    }
-    Ok((syntax::header(line).map_err(refuse)?, body_start))
+    let line = text[header_start..]
+        .split(|byte| b"\r\n".contains(byte))
+        .next()
+        .unwrap_or_default();
+    let header = syntax::header(line)
+        .map_err(|cause| Error::at_line(path, 1 + line_ends(&text[..header_start]), cause))?;
+    Ok((header, header_start + line.len()))
 }
 
 pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
     let refuse = |at: usize, cause: String| Error::at_line(path, 1 + line_ends(&text[..at]), cause);
-    let (header, body_start) = find_header(path, text)?;
+    let (header, header_end) = find_header(path, text)?;
+    let body_start = next_line(text, header_end);
+    if !text[header_end..body_start].trim_ascii().is_empty() {
+        // Lines end in a lone carriage return, which is too rare to slow the reader for.
+        let unified = text
+            .iter()
+            .map(|&byte| if byte == b'\r' { b'\n' } else { byte });
+        return parse(path, &Vec::from_iter(unified), piece_bytes);
+    }
     let declared = header.transitions as usize;
 
     // The header's word counts only as far as the file's size supports it. A wave needs a place

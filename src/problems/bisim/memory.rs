@@ -14,11 +14,12 @@ pub fn prefetch<T>(array: &[T], index: usize) {
     let _ = address;
 }
 
-/// The items one and two steps of prefetching after `index`: far enough for a load to arrive
-/// in each step, near enough that it is still cached.
+/// How many items ahead to prefetch: far enough for a load to arrive, near enough that it stays.
+pub const STEP: usize = 12;
+
+/// The items one and two steps after `index`, to prefetch a load and another that depends on it.
 #[inline(always)]
 pub fn ahead<T: Copy>(items: &[T], index: usize) -> Option<[T; 2]> {
-    const STEP: usize = 12;
     items
         .get(index + 2 * STEP)
         .map(|&far| [items[index + STEP], far])

@@ -77,7 +77,7 @@ impl BuiltIn for Bisim {
         let solution = match engine {
             Engine::Seq => tuned::on_one_thread(|| Solution::on_cpu(file, seq::refine)),
             Engine::Tuned => tuned::on_one_thread(|| Solution::on_cpu(file, tuned::refine)),
-            Engine::Rayon => Solution::on_cpu(file, rayon::refine),
+            Engine::Rayon => rayon::on_all_threads(|| Solution::on_cpu(file, rayon::refine)),
             Engine::Cuda(gpu) => {
                 let kernels = cuda::Kernels::load(gpu)?;
                 Solution::find(

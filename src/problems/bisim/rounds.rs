@@ -12,11 +12,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::handover::{Patience, Progress};
 use super::lts::Lts;
-use super::memory::{self, ahead, prefetch};
+use super::memory::{self, STEP, ahead, prefetch};
 use super::signature::{self, MAX_TABLE_DEGREE, Signatures};
 
 /// States in one task.
@@ -100,6 +101,11 @@ impl Selection {
             .iter()
             .map(|&position| position.into())
     }
+
+    #[inline(always)]
+    fn ahead(&self, index: usize) -> Option<[usize; 2]> {
+        ahead(&self.positions[..self.len], index).map(|positions| positions.map(usize::from))
+    }
 }
 
 /// Hashes the signature of each state with a successor in `changes`, or of all states.
@@ -120,11 +126,15 @@ fn update_hashes(
                 let first = task * TASK;
                 match changes {
                     Some(has_moved) => {
-                        find_stale(lts, first..first + hashes.len(), has_moved, stale)
+                        dispatch!(Level::new(), _ => find_stale(lts, first..first + hashes.len(), has_moved, stale))
                     }
                     None => stale.choose(hashes.iter().map(|_| true)),
                 }
-                for position in stale.iter() {
+                for (index, position) in stale.iter().enumerate() {
+                    if let Some([near, far]) = stale.ahead(index) {
+                        signatures.prefetch_steps(first + far);
+                        signatures.prefetch_classes(first + near);
+                    }
                     hashes[position] = signatures.hash(first + position) & hash_mask;
                 }
             },
@@ -132,6 +142,7 @@ fn update_hashes(
 }
 
 /// Selects those of `states` that have a successor that moved.
+#[inline(always)]
 fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[u32], stale: &mut Selection) {
     // A running count of the transitions into moved states leaves no branch to mispredict. A
     // state is stale if the count rises during its transitions.
@@ -205,9 +216,9 @@ fn is_stable(lts: &Lts, class: &[u32]) -> bool {
             leaders.iter().enumerate().all(|(position, &leader)| {
                 if let Some([near, far]) = ahead(leaders, position) {
                     prefetch(&lts.offsets, far as usize);
-                    let first = lts.offsets[near as usize] as usize;
-                    prefetch(&lts.labels, first);
-                    prefetch(&lts.targets, first);
+                    signatures.prefetch_steps(near as usize);
+                    signatures.prefetch_classes(task * TASK + position + STEP / 2);
+                    signatures.prefetch_classes(leaders[position + STEP / 2] as usize);
                 }
                 let (state, leader) = (task * TASK + position, leader as usize);
                 if state == leader {
@@ -239,9 +250,9 @@ impl Election {
         );
         // Until the election is over, a mover's `class` holds its slot in the table.
         for_each_task(movers, class, |first, movers, class| {
-            let slot_of = |position: u16| self.first_slot(hashes[first + usize::from(position)]);
+            let slot_of = |position: usize| self.first_slot(hashes[first + position]);
             for (index, position) in movers.iter().enumerate() {
-                if let Some([near, far]) = ahead(&movers.positions[..movers.len], index) {
+                if let Some([near, far]) = movers.ahead(index) {
                     prefetch(&self.tickets, slot_of(far));
                     prefetch(
                         hashes,

@@ -35,7 +35,6 @@ impl<'a> Signatures<'a> {
     /// The sum of the distinct pairs' hashes, so order and repeats do not matter.
     #[inline(always)]
     pub fn hash(&mut self, state: usize) -> u64 {
-        self.prefetch_after(state);
         let pairs = pairs_of(self.lts, self.class, state);
         if pairs.len() > MAX_TABLE_DEGREE {
             return sorted(self.lts, self.class, state)
@@ -55,7 +54,6 @@ impl<'a> Signatures<'a> {
     /// Whether two states have the same signature. No hash decides this.
     #[inline(always)]
     pub fn are_equal(&mut self, a: usize, b: usize) -> bool {
-        self.prefetch_after(a);
         let (of_a, of_b) = (
             pairs_of(self.lts, self.class, a),
             pairs_of(self.lts, self.class, b),
@@ -75,19 +73,22 @@ impl<'a> Signatures<'a> {
         only_in_b == 0 && size_of_a == of_b.filter(|&pair| self.insert(pair)).count()
     }
 
-    /// Fetches the classes that the states after this one will need.
+    /// The first step of fetching what a state's signature needs.
     #[inline(always)]
-    fn prefetch_after(&self, state: usize) {
-        const AHEAD: usize = 48;
-        const WIDTH: usize = 8;
-        let first = self.lts.offsets[state] as usize + AHEAD;
-        for &target in self
-            .lts
-            .targets
-            .get(first..first + WIDTH)
-            .unwrap_or_default()
-        {
-            prefetch(self.class, target as usize);
+    pub fn prefetch_steps(&self, state: usize) {
+        let first = self.lts.offsets[state] as usize;
+        prefetch(&self.lts.labels, first);
+        prefetch(&self.lts.targets, first);
+    }
+
+    /// The second step. It takes a typical number of transitions, which needs no branch.
+    #[inline(always)]
+    pub fn prefetch_classes(&self, state: usize) {
+        let first = self.lts.offsets[state] as usize;
+        if let Some(targets) = self.lts.targets[first..].first_chunk::<6>() {
+            for &target in targets {
+                prefetch(self.class, target as usize);
+            }
         }
     }
 

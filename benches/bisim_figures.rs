@@ -1,0 +1,242 @@
+//! `cargo bench --bench bisim_figures [-- merc | growth]`: the tables of docs/bisim.md.
+//!
+//! The `merc` table needs ../shared. It builds benches/peers/merc, which takes minutes the first
+//! time, unless `PODIUM_MERC` names that program.
+
+mod common;
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use common::harness::{Workspace, finish, repo, shared, variants};
+
+const RUNS: usize = 5;
+/// merc takes seconds, and varies less.
+const MERC_RUNS: usize = 3;
+
+/// Milliseconds. Reading includes indexing by source state, as it does in merc.
+#[derive(Clone, Copy)]
+struct Times {
+    read: f64,
+    refine: f64,
+    reported: f64,
+}
+
+fn main() {
+    let words: Vec<String> = env::args().skip(1).collect();
+    // `cargo test --all-targets` runs benchmarks too, without this flag.
+    let is_benchmark = words.iter().any(|word| word == "--bench");
+    let is_wanted =
+        |table: &str| is_benchmark && (words.len() == 1 || words.iter().any(|word| word == table));
+    if is_wanted("merc")
+        && let Some(data) = shared("data/bisim")
+    {
+        beside_merc(&data);
+    }
+    if is_wanted("growth") {
+        growth();
+    }
+}
+
+fn beside_merc(data: &Path) {
+    let merc = env::var_os("PODIUM_MERC").map_or_else(build_merc, PathBuf::from);
+    let variants = &variants()[1..];
+    let product = |a: &str, b: &str| format!("product '{0}/{a}.aut' '{0}/{b}.aut'", data.display());
+    println!(
+        "| System | Program | Read, ms | Refine, ms | `Time:`, ms | merc / read | merc / refine |"
+    );
+    println!("|---|---|--:|--:|--:|--:|--:|");
+    for (name, recipe) in [
+        (
+            "vasy_0_1 × vasy_8_24",
+            Some(product("vasy_0_1", "vasy_8_24")),
+        ),
+        ("vasy_1_4 × cwi_1_2", Some(product("vasy_1_4", "cwi_1_2"))),
+        ("chain 1M", Some("chain 1000000".into())),
+        ("fibonacci 27", Some("fibonacci 27".into())),
+        ("fan-out 40,000", Some("fan-out 40000".into())),
+        ("vasy_40_60", None),
+    ] {
+        let workspace = Workspace::new();
+        let file = recipe.map_or(data.join("vasy_40_60.aut"), |recipe| {
+            generate(&workspace, &recipe)
+        });
+        let mut commands = vec![(
+            workspace.program(&merc, &format!("'{}'", file.display())),
+            MERC_RUNS,
+        )];
+        commands.extend(
+            variants
+                .iter()
+                .map(|variant| (solve(&workspace, variant, &file), RUNS)),
+        );
+        let (times, results) = interleaved(&mut commands);
+        assert!(
+            results.iter().all(|result| *result == results[0]),
+            "{name}: {results:?}"
+        );
+        for (program, own) in ["merc"].iter().chain(variants).zip(&times) {
+            let Times {
+                read,
+                refine,
+                reported,
+            } = own;
+            let gains = (times[0].read / read, times[0].refine / refine);
+            println!(
+                "| {name} | {program} | {read:.1} | {refine:.1} | {reported:.1} | {:.1}× | {:.1}× |",
+                gains.0, gains.1
+            );
+        }
+    }
+}
+
+fn growth() {
+    println!(
+        "\n| Small | Large | Transitions | Refine, ms | Time for 10× the input | With reading | Memory / (40 m + 64 n) |"
+    );
+    println!("|---|---|--:|--:|--:|--:|--:|");
+    for recipes in [
+        ["chain 1000000", "chain 10000000"],
+        ["fibonacci 22", "fibonacci 27"],
+        ["fibonacci 27", "fibonacci 32"],
+        ["fan-out 400000", "fan-out 4000000"],
+        [
+            "product random:150 random:1500",
+            "product random:1500 random:1500",
+        ],
+        ["random 300000", "random 3000000"],
+    ] {
+        let workspace = Workspace::new();
+        let files = recipes.map(|recipe| generate(&workspace, recipe));
+        let [(few, _), (many, states)] = files.each_ref().map(|file| transitions_and_states(file));
+        let mut commands = files.map(|file| (solve(&workspace, "tuned", &file), 3));
+        let (times, _) = interleaved(&mut commands);
+        let growth = |time: fn(Times) -> f64| time(times[1]) / time(times[0]) * 10.0 * few / many;
+        println!(
+            "| {} | {} | {few} → {many} | {:.0} → {:.0} | {:.1}× | {:.1}× | {:.2} |",
+            recipes[0],
+            recipes[1],
+            times[0].refine,
+            times[1].refine,
+            growth(|times| times.refine),
+            growth(|times| times.read + times.refine),
+            peak_bytes(&mut commands[1].0) / (40.0 * many + 64.0 * states),
+        );
+    }
+}
+
+fn build_merc() -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("merc");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args(["build", "--release", "--locked", "--target-dir"])
+        .arg(&target);
+    assert!(
+        cargo
+            .current_dir(repo("benches/peers/merc"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    target.join("release/merc-peer")
+}
+
+fn generate(workspace: &Workspace, recipe: &str) -> PathBuf {
+    let file = workspace.path(
+        workspace
+            .run(&format!("gen bisim {recipe}"))
+            .success()
+            .stdout
+            .trim(),
+    );
+    // Otherwise the disk is still busy during the first runs.
+    fs::File::open(&file).unwrap().sync_all().unwrap();
+    file
+}
+
+fn solve(workspace: &Workspace, variant: &str, file: &Path) -> Command {
+    workspace.command(&format!(
+        "solve bisim --variant {variant} --time '{}'",
+        file.display()
+    ))
+}
+
+fn transitions_and_states(file: &Path) -> (f64, f64) {
+    let mut header = String::new();
+    BufReader::new(fs::File::open(file).unwrap())
+        .read_line(&mut header)
+        .unwrap();
+    let numbers: Vec<f64> = header
+        .split([',', ')'])
+        .filter_map(|word| word.trim().parse().ok())
+        .collect();
+    (numbers[0], numbers[1])
+}
+
+/// Runs the commands in turn, each as often as it says. Returns their medians and their results.
+fn interleaved(commands: &mut [(Command, usize)]) -> (Vec<Times>, Vec<String>) {
+    let mut samples = vec![Vec::new(); commands.len()];
+    let mut results = Vec::new();
+    for turn in 0..RUNS {
+        for ((command, runs), samples) in commands.iter_mut().zip(&mut samples) {
+            if turn < *runs {
+                let finished = finish(command).success();
+                samples.push(times_in(&finished.stdout));
+                results.push(finished.result());
+            }
+        }
+    }
+    let medians = samples.iter().map(|samples| {
+        let median = |field: fn(&Times) -> f64| {
+            let mut values: Vec<f64> = samples.iter().map(field).collect();
+            values.sort_by(f64::total_cmp);
+            values[values.len() / 2]
+        };
+        Times {
+            read: median(|times| times.read),
+            refine: median(|times| times.refine),
+            reported: median(|times| times.reported),
+        }
+    });
+    (medians.collect(), results)
+}
+
+fn times_in(stdout: &str) -> Times {
+    let reported = 1e3 * number_after("Time:", stdout).expect("a Time: line");
+    match ["load", "preprocess", "algorithm"].map(|word| number_after(word, stdout)) {
+        [Some(load), Some(preprocess), Some(refine)] => Times {
+            read: load + preprocess,
+            refine,
+            reported,
+        },
+        _ => Times {
+            read: 1e3 * number_after("Load:", stdout).expect("a Load: line"),
+            refine: reported,
+            reported,
+        },
+    }
+}
+
+fn number_after(word: &str, text: &str) -> Option<f64> {
+    let number = text
+        .split_whitespace()
+        .skip_while(|found| *found != word)
+        .nth(1)?;
+    number.trim_end_matches(',').parse().ok()
+}
+
+/// The most memory seen resident, without the mapped file, looking every millisecond.
+fn peak_bytes(command: &mut Command) -> f64 {
+    let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+    let mut peak = 0.0_f64;
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        peak = peak.max(number_after("RssAnon:", &status).unwrap_or(0.0) * 1024.0);
+        thread::sleep(Duration::from_millis(1));
+    }
+    assert!(child.wait().unwrap().success());
+    peak
+}
