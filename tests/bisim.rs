@@ -71,7 +71,7 @@ fn public_systems_give_their_known_answers() {
 }
 
 #[test]
-#[ignore = "seq takes about a minute"]
+#[ignore = "seq needs 20,000 rounds"]
 fn seq_gives_the_known_answers_of_deep_public_systems() {
     public_systems(true, &["seq"]);
 }
@@ -110,7 +110,7 @@ fn the_families_give_their_known_answers() {
 }
 
 #[test]
-#[ignore = "writes 900 MB, and seq takes half a minute"]
+#[ignore = "writes 900 MB, and seq is slow on it"]
 fn the_products_give_their_known_answers() {
     let Some(folder) = shared("data/bisim") else {
         return;
