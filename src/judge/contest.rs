@@ -348,6 +348,10 @@ impl<'a> Contest<'a> {
 
     /// Ranks `entries`, the reference's first.
     pub fn report(&self, mut entries: Vec<Entry>) -> Report {
+        for entry in &mut entries {
+            let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
+            entry.flags.extend(is_estimated.then_some(Flag::Estimated));
+        }
         rank::rank(&mut entries, self.options.clock);
         let summary = |case: &Case| CaseSummary {
             case: case.name.clone(),

@@ -1,6 +1,7 @@
 //! The built-in problems. They know nothing of the judge; see docs/adding-a-problem.md.
 
 mod answer_key;
+mod bisim;
 mod built_in;
 pub mod deti;
 mod engine;
@@ -13,7 +14,7 @@ pub use built_in::typed;
 pub use built_in::{Argument, BuiltIn, Registered, parse_words};
 pub use engine::{Engine, EngineChoice, Variant};
 
-pub const ALL: &[&dyn Registered] = &[&storms::Storms, &deti::Deti];
+pub const ALL: &[&dyn Registered] = &[&storms::Storms, &bisim::Bisim, &deti::Deti];
 
 pub fn find(name: &str) -> Option<&'static dyn Registered> {
     let named = |problem: &&dyn Registered| problem.name().eq_ignore_ascii_case(name);
