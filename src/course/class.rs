@@ -1,0 +1,246 @@
+//! Who is graded together, which of their submissions may count, and how late each one is.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Identity, Store, Student, Submission, fold};
+use crate::config::{Config, Counts, Exception, Grading};
+use crate::support::error::Result;
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+pub struct Class {
+    pub groups: Vec<Group>,
+    /// Names in judge.toml that mean nobody.
+    pub warnings: Vec<String>,
+}
+
+/// A team, or a student alone.
+#[derive(Default)]
+pub struct Group {
+    pub team: Option<String>,
+    pub pseudonym: String,
+    pub members: Vec<Student>,
+    /// The members' ranked ones, oldest first.
+    pub submissions: Vec<Submission>,
+    /// What judge.toml says of the team (`None`) and of single members.
+    exceptions: Vec<(Option<i64>, Exception)>,
+}
+
+impl Class {
+    pub fn load(store: &Store, config: &Config, problem: &str) -> Result<Self> {
+        let mut students = store.students_of(problem)?;
+        let (mut groups, mut group_of) = (Vec::new(), HashMap::new());
+        for (team, names) in &config.teams {
+            let members = team_members(config, team, names, &mut students)?;
+            let mut ids = Vec::from_iter(members.iter().map(|member| member.id));
+            // An LMS may name a team's hand-in after the team.
+            let named = students
+                .iter()
+                .filter(|s| fold(&s.identity.name) == fold(team));
+            ids.extend(named.map(|student| student.id));
+            let stored = students.iter().find(|s| s.id > 0 && ids.contains(&s.id));
+            let pseudonym = stored.map(|student| student.pseudonym.clone());
+            for id in ids {
+                if group_of
+                    .insert(id, groups.len())
+                    .is_some_and(|i| i != groups.len())
+                {
+                    let cause = "one of its members is in another team too";
+                    return Err(config.fault(&["teams", team], cause));
+                }
+            }
+            groups.push(Group {
+                team: Some(team.clone()),
+                pseudonym: pseudonym.unwrap_or_default(),
+                members,
+                ..Group::default()
+            });
+        }
+        for student in &students {
+            group_of.entry(student.id).or_insert_with(|| {
+                groups.push(Group {
+                    pseudonym: student.pseudonym.clone(),
+                    members: vec![student.clone()],
+                    ..Group::default()
+                });
+                groups.len() - 1
+            });
+        }
+        for submission in store.submissions_where("problem = ? AND queue = 'ranked'", [problem])? {
+            // One that arrived since the students were read waits for the next reading.
+            if let Some(&index) = group_of.get(&submission.student) {
+                groups[index].submissions.push(submission);
+            }
+        }
+        for group in &mut groups {
+            if group.submissions.iter().all(|s| s.submitted_at.is_some()) {
+                group.submissions.sort_by_key(|s| s.submitted_at);
+            }
+        }
+        let mut warnings = Vec::new();
+        for (who, exception) in &config.grading(problem).students {
+            let team = config.teams.keys().position(|team| fold(team) == fold(who));
+            let found = team.map(|index| Ok((index, None))).unwrap_or_else(|| {
+                Student::find(&students, who).map(|found| (group_of[&found.id], Some(found.id)))
+            });
+            match found {
+                Ok((index, id)) => groups[index].exceptions.push((id, exception.clone())),
+                Err(cause) => {
+                    let keys = ["grading", problem, "students", who];
+                    warnings.push(config.fault(&keys, cause).to_string());
+                }
+            }
+        }
+        Ok(Self { groups, warnings })
+    }
+}
+
+/// A download names only the member who handed in, so the others are added to `students`.
+fn team_members(
+    config: &Config,
+    team: &str,
+    names: &[String],
+    students: &mut Vec<Student>,
+) -> Result<Vec<Student>> {
+    let mut members = Vec::new();
+    for name in names {
+        let wanted = fold(name);
+        if !students
+            .iter()
+            .any(|s| s.identity.aliases().any(|a| a == wanted))
+        {
+            let mut identity = Identity::named(name);
+            let any_has = |id: fn(&Identity) -> bool| students.iter().any(|s| id(&s.identity));
+            let number = Some(wanted).filter(|id| id.bytes().all(|b| b.is_ascii_digit()));
+            if name.contains('@') {
+                identity.email = Some(name.clone());
+            } else if any_has(|other| other.canvas_id.is_some()) {
+                identity.canvas_id = number;
+            } else if any_has(|other| other.moodle_id.is_some()) {
+                identity.moodle_id = number;
+            }
+            students.push(Student {
+                id: -1 - students.len() as i64,
+                identity,
+                ..Student::default()
+            });
+        }
+        let found = Student::find(&*students, name);
+        members.push(
+            found
+                .map_err(|cause| config.fault(&["teams", team], cause))?
+                .clone(),
+        );
+    }
+    Ok(members)
+}
+
+#[derive(Default)]
+pub struct Lateness {
+    pub days: u32,
+    pub reason: String,
+    /// Past `late.max_days`.
+    pub is_excluded: bool,
+}
+
+impl Group {
+    /// The latest that any member has, because they hand in together.
+    fn extension(&self, config: &Config) -> Option<Timestamp> {
+        let own = self.exceptions.iter().filter_map(|(_, own)| own.deadline);
+        own.map(|moment| config.course.instant(moment)).max()
+    }
+
+    pub fn deadline(&self, config: &Config, grading: &Grading) -> Option<Timestamp> {
+        let common = grading.deadline.map(|moment| config.course.instant(moment));
+        self.extension(config).or(common)
+    }
+
+    pub fn submitted_at(&self, config: &Config, submission: &Submission) -> Option<Timestamp> {
+        let stated = self.exceptions.iter().find_map(|(_, own)| own.submitted);
+        let is_last = self.submissions.last().map(|last| last.id) == Some(submission.id);
+        let stated = stated.filter(|_| is_last);
+        (stated.map(|moment| config.course.instant(moment))).or(submission.submitted_at)
+    }
+
+    pub fn lateness(&self, config: &Config, submission: &Submission) -> Lateness {
+        let grading = config.grading(&submission.problem);
+        let times = (self.submitted_at(config, submission)).zip(self.deadline(config, grading));
+        let (days, reason) = match times {
+            Some((at, due)) => {
+                let grace = SignedDuration::from_mins(grading.late.grace_minutes.into());
+                let days = (at.duration_since(due) - grace)
+                    .div_duration_f64(DAY)
+                    .ceil() as u32;
+                let [at, due] = [at, due].map(|instant| config.course.local_time(instant));
+                (days, format!("handed in {at}, due {due}"))
+            }
+            // The LMS knows nothing of an extension that only judge.toml grants.
+            None if submission.marked_late && self.extension(config).is_none() => {
+                (grading.late.marked_days, "marked late".to_owned())
+            }
+            None => return Lateness::default(),
+        };
+        Lateness {
+            days,
+            reason,
+            is_excluded: grading.late.max_days.is_some_and(|most| days > most),
+        }
+    }
+
+    /// A member's own override comes before the team's.
+    pub fn override_for(&self, student: i64) -> Option<(f64, &str)> {
+        [Some(student), None].into_iter().find_map(|wanted| {
+            let mut own = self.exceptions.iter().filter(|(who, _)| *who == wanted);
+            own.find_map(|(_, own)| Some((own.points?.0, own.reason.as_deref()?)))
+        })
+    }
+
+    /// The submissions with `toolchain`, or with any, in the order in which they have a claim to
+    /// count. Those that came too late are there only if there is nothing else.
+    pub fn claimants(&self, config: &Config, toolchain: Option<&str>) -> Vec<&Submission> {
+        let all = self.submissions.iter();
+        let fits = |s: &&Submission| toolchain.is_none() || s.toolchain.as_deref() == toolchain;
+        let mut all = Vec::from_iter(all.filter(fits));
+        let Some(grading) = all.first().map(|first| config.grading(&first.problem)) else {
+            return all;
+        };
+        let is_in_time = |s: &&Submission| !self.lateness(config, s).is_excluded;
+        if grading.late.max_days.is_some() && all.iter().any(is_in_time) {
+            all.retain(is_in_time);
+        }
+        if grading.counts != Counts::First {
+            all.reverse();
+        }
+        all
+    }
+
+    /// `claimants` for each toolchain that the group has used.
+    pub fn contests(&self, config: &Config) -> BTreeMap<&str, Vec<&Submission>> {
+        let mut contests = BTreeMap::new();
+        for name in self
+            .submissions
+            .iter()
+            .filter_map(|s| s.toolchain.as_deref())
+        {
+            (contests.entry(name)).or_insert_with(|| self.claimants(config, Some(name)));
+        }
+        contests
+    }
+}
+
+impl Store {
+    /// The deadline that holds for a student, with any extension of theirs or their team's.
+    pub fn deadline(
+        &self,
+        config: &Config,
+        problem: &str,
+        student: i64,
+    ) -> Result<Option<Timestamp>> {
+        let (class, grading) = (Class::load(self, config, problem)?, config.grading(problem));
+        let is_theirs = |group: &Group| group.members.iter().any(|member| member.id == student);
+        let group = class.groups.into_iter().find(is_theirs).unwrap_or_default();
+        Ok(group.deadline(config, grading))
+    }
+}

@@ -1,0 +1,25 @@
+//! A course: who handed in what, what the judge found, and what that is worth.
+//!
+//! ```text
+//! intake → Store ← Grader (here, or on Slurm)
+//!            ↓
+//!        Gradebook (points, leaderboards)
+//! ```
+//!
+//! The store holds facts only. Points and ranks are worked out from them and judge.toml whenever
+//! a `Gradebook` is loaded, so a new rubric needs no new run.
+
+mod class;
+mod gradebook;
+mod grader;
+mod order;
+mod points;
+mod records;
+mod store;
+
+pub use gradebook::{Board, Gradebook, Row, View};
+pub use grader::Grader;
+pub use order::{Order, Round};
+pub use points::{Part, Score};
+pub use records::{Identity, Outcome, Queue, Student, Submission, Unmatched, fold};
+pub use store::{Detail, Store};

@@ -1,0 +1,179 @@
+//! From outcomes and a rubric to points, with the reason for each.
+
+use serde::Serialize;
+
+use super::Outcome;
+use crate::config::{CHECKS, Rubric, Scale, Speed};
+use crate::report::units;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Score {
+    /// To two decimals. `None` is "not graded", which is never a zero.
+    pub points: Option<f64>,
+    pub out_of: f64,
+    /// Why there are no points.
+    pub not_graded: Option<String>,
+    /// They add up to `points`.
+    pub parts: Vec<Part>,
+    pub days_late: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Part {
+    /// `checks`, `suite NAME`, `speed`, `late` or `override`.
+    pub name: String,
+    pub points: f64,
+    /// `None` for a penalty or an override.
+    pub out_of: Option<f64>,
+    pub reason: String,
+}
+
+impl Score {
+    pub fn ungraded(rubric: &Rubric, why: impl ToString) -> Self {
+        let correctness: f64 = rubric.correctness.values().map(|amount| amount.0).sum();
+        Self {
+            out_of: rounded(correctness + rubric.speed.scale.most()),
+            not_graded: Some(why.to_string()),
+            ..Self::default()
+        }
+    }
+
+    /// Before any penalty or override.
+    pub fn earned(rubric: &Rubric, outcomes: &[Outcome]) -> Self {
+        match parts(rubric, outcomes) {
+            Ok(parts) => Self::ungraded(rubric, "").with(parts),
+            Err(why) => Self::ungraded(rubric, why),
+        }
+    }
+
+    /// Takes `percent` of what was earned.
+    pub fn penalised(self, days_late: u32, percent: f64, why: &str) -> Self {
+        let score = Self { days_late, ..self };
+        let Some(points) = score.points.filter(|_| days_late > 0) else {
+            return score;
+        };
+        let percent = rounded(percent.min(100.0));
+        let reason = format!("{why}: {percent}% off");
+        score.with([part("late", -points * percent / 100.0, None, reason)])
+    }
+
+    pub fn overridden(self, points: f64, why: &str) -> Self {
+        let was = self.points.map_or("no grade".into(), |was| was.to_string());
+        let reason = format!("set to {points} in place of {was}: {why}");
+        let change = points - self.points.unwrap_or(0.0);
+        self.with([part("override", change, None, reason)])
+    }
+
+    fn with(mut self, parts: impl IntoIterator<Item = Part>) -> Self {
+        self.parts.extend(parts);
+        self.points = Some(rounded(self.parts.iter().map(|part| part.points).sum()));
+        self.not_graded = None;
+        self
+    }
+}
+
+fn part(name: &str, points: f64, out_of: Option<f64>, reason: String) -> Part {
+    Part {
+        name: name.to_owned(),
+        points: rounded(points),
+        out_of,
+        reason,
+    }
+}
+
+/// Adding zero turns -0 into 0.
+fn rounded(points: f64) -> f64 {
+    (points * 100.0).round() / 100.0 + 0.0
+}
+
+fn parts(rubric: &Rubric, outcomes: &[Outcome]) -> Result<Vec<Part>, String> {
+    let on = |suite: &str| {
+        let found = outcomes.iter().find(|outcome| outcome.suite == suite);
+        let outcome = found.ok_or_else(|| format!("not judged yet on suite {suite}"))?;
+        match outcome.entry.verdict.is_judged() {
+            true => Ok(outcome),
+            false => Err(failure(outcome)),
+        }
+    };
+    let ranked = on(&rubric.suite)?;
+    let mut parts = Vec::new();
+    for (name, worth) in &rubric.correctness {
+        let (name, outcome, passed) = match name.as_str() {
+            CHECKS => (name.clone(), ranked, ranked.passed_checks),
+            suite => {
+                let outcome = on(suite)?;
+                (
+                    format!("suite {suite}"),
+                    outcome,
+                    outcome.entry.is_accepted(),
+                )
+            }
+        };
+        parts.push(match passed {
+            true => part(&name, worth.0, Some(worth.0), "passed".to_owned()),
+            false => part(&name, 0.0, Some(worth.0), failure(outcome)),
+        });
+    }
+    if rubric.speed.scale.most() > 0.0 {
+        parts.push(speed(&rubric.speed, ranked)?);
+    }
+    Ok(parts)
+}
+
+fn failure(outcome: &Outcome) -> String {
+    let message = outcome.entry.message.as_deref().unwrap_or_default();
+    let first_line = message.lines().next().unwrap_or_default();
+    format!("{}: {first_line}", outcome.entry.verdict)
+}
+
+fn speed(Speed { against, scale }: &Speed, outcome: &Outcome) -> Result<Part, String> {
+    let out_of = Some(scale.most());
+    if !outcome.entry.is_accepted() {
+        let reason = "only an accepted program earns points for speed";
+        return Ok(part("speed", 0.0, out_of, reason.to_owned()));
+    }
+    let mut landmarks = outcome.landmarks.entries.iter();
+    let rival = landmarks.find(|entry| entry.name == against.to_string());
+    let speedup = (outcome
+        .entry
+        .time_s
+        .zip(rival.and_then(|rival| rival.time_s)))
+    .map(|(own, rival)| rival / own)
+    .ok_or_else(|| {
+        let suite = &outcome.suite;
+        format!("speed is measured against {against}, which has no time on suite {suite} here")
+    })?;
+    let (points, rule) = scale.apply(speedup);
+    let reason = format!("{} the speed of {against}; {rule}", units::factor(speedup));
+    Ok(part("speed", points, out_of, reason))
+}
+
+impl Scale {
+    fn most(&self) -> f64 {
+        match self {
+            Self::Thresholds(steps) => steps.last().map_or(0.0, |[_, points]| *points),
+            Self::Curve { points, .. } => *points,
+        }
+    }
+
+    /// The points for `speedup`, and the rule in words.
+    fn apply(&self, speedup: f64) -> (f64, String) {
+        match self {
+            Self::Thresholds(steps) => {
+                let (reached, ahead) = steps.split_at(steps.partition_point(|s| s[0] <= speedup));
+                let rule = match ahead.first() {
+                    Some([next, points]) => format!("{next}× would earn {points}"),
+                    None => "that meets the highest threshold".to_owned(),
+                };
+                (reached.last().map_or(0.0, |[_, points]| *points), rule)
+            }
+            Self::Curve { from, to, points } => {
+                let share = (speedup / from).log(to / from).clamp(0.0, 1.0);
+                (
+                    points * share,
+                    format!("the curve rises from {from}× to {to}×"),
+                )
+            }
+        }
+    }
+}

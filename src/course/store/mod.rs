@@ -1,0 +1,171 @@
+//! The course's SQLite file: students, submissions with their source, and results.
+//!
+//! A `Store` is one connection, so each thread opens its own. Whatever a method writes is on disk
+//! when it returns, and `atomically` makes several calls one. Other modules keep tables of their
+//! own through `migrate` and `sql`.
+
+mod results;
+mod students;
+mod submissions;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
+
+pub use results::{Detail, brief};
+
+use crate::config::Config;
+use crate::judge::Report;
+use crate::support::error::{Error, Result};
+
+/// Only ever append to this list: stores in use have run the steps before.
+const SCHEMA: [&str; 1] = [include_str!("schema-1.sql")];
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Store {
+    connection: Connection,
+    path: PathBuf,
+    /// Parsed landmarks, by their row and its number of accepted variants.
+    landmarks: RefCell<HashMap<(i64, i64), Arc<Report>>>,
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        Self::failure(format_args!("cannot use the course's store: {cause}"))
+    }
+}
+
+impl Store {
+    /// The course's store, which is created if there is none.
+    pub fn open(config: &Config) -> Result<Self> {
+        let path = Self::path_of(config)?;
+        // Closing a file drops this process's SQLite locks on it, so an old one is not opened.
+        let created = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path);
+        match created.map(drop) {
+            Err(cause) if !path.exists() => Err(Error::unwritable(&path, &cause)),
+            _ => Self::at(path),
+        }
+    }
+
+    /// For commands that only read.
+    pub fn open_existing(config: &Config) -> Result<Self> {
+        match Self::path_of(config)? {
+            path if path.exists() => Self::at(path),
+            path => Err(Error::in_file(
+                &path,
+                "nothing has been graded yet; run `podium grade` first",
+            )),
+        }
+    }
+
+    fn path_of(config: &Config) -> Result<PathBuf> {
+        let path = config
+            .folder()
+            .map(|_| config.resolve(&config.course.store));
+        path.ok_or_else(|| {
+            Error::input("there is no judge.toml here; `podium init` makes a course folder")
+        })
+    }
+
+    fn at(path: PathBuf) -> Result<Self> {
+        let connect = || {
+            let connection = Connection::open(&path)?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            connection.execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+                 CREATE TABLE IF NOT EXISTS schema_versions
+                     (part TEXT PRIMARY KEY, version INTEGER NOT NULL) STRICT",
+            )?;
+            Ok(connection)
+        };
+        let connection = connect().map_err(|cause: rusqlite::Error| {
+            Error::in_file(&path, format_args!("cannot open this store: {cause}"))
+        })?;
+        let store = Self {
+            connection,
+            path,
+            landmarks: RefCell::default(),
+        };
+        store.migrate("course", &SCHEMA)?;
+        Ok(store)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Runs those of `part`'s `steps` that this store has not had yet.
+    pub fn migrate(&self, part: &str, steps: &[&str]) -> Result<()> {
+        let due = || {
+            let query = "SELECT version FROM schema_versions WHERE part = ?";
+            let done: Option<u32> = self.row(query, [part], |row| row.get(0))?;
+            steps.get(done.unwrap_or(0) as usize..).ok_or_else(|| {
+                Error::in_file(
+                    &self.path,
+                    "a newer podium wrote this store; upgrade podium",
+                )
+            })
+        };
+        if due()?.is_empty() {
+            return Ok(());
+        }
+        self.atomically(|| {
+            for step in due()? {
+                self.connection.execute_batch(step)?;
+            }
+            let note = "REPLACE INTO schema_versions VALUES (?, ?)";
+            self.execute(note, (part, steps.len() as i64))
+        })
+    }
+
+    /// All of `work`'s writes happen, or none. Calls may nest.
+    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.connection.is_autocommit() {
+            return work();
+        }
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let done = work()?;
+        transaction.commit()?;
+        Ok(done)
+    }
+
+    pub fn sql(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
+        self.connection.prepare(statement)?.execute(values)?;
+        Ok(())
+    }
+
+    pub fn row<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.connection.query_row(query, values, read).optional()?)
+    }
+
+    pub fn rows<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut statement = self.connection.prepare(query)?;
+        let rows = statement.query_map(values, read)?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+}
