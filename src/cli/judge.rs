@@ -14,13 +14,18 @@ use crate::judge::{
 use crate::problems::Variant;
 use crate::programs::Source;
 use crate::report::progress::Progress;
-use crate::report::{scaling, terminal};
+use crate::report::review::Review;
+use crate::report::saved::Request;
+use crate::report::{github, scaling, terminal};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Exit, Result};
 use crate::support::files;
-use crate::support::output::Output;
+use crate::support::output::{Output, remark};
+use crate::support::text::one_line;
 
 const ALL: &str = "all";
+
+type Entrant = (Contestant, Source);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -97,6 +102,13 @@ pub struct Arguments {
     #[arg(long, help_heading = "Feedback")]
     profile: bool,
 
+    /// Also write a report as junit, markdown, gradescope or html; may be repeated
+    #[arg(long, value_name = "FORMAT=FILE", help_heading = "CI")]
+    report: Vec<Request>,
+    /// Exit with status 1 unless every program given, or else the fastest variant, has this speedup
+    #[arg(long, value_name = "X", value_parser = speedup, help_heading = "CI")]
+    min_speedup: Option<f64>,
+
     /// Explain failures on hidden cases too
     #[arg(long, help_heading = "Staff")]
     reveal: bool,
@@ -142,9 +154,52 @@ fn worker_count(text: &str) -> Result<NonZeroU16, &'static str> {
         .ok_or("expected a number from 1 to 4096")
 }
 
+fn speedup(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches(['x', '×']).parse().ok();
+    number
+        .filter(|speedup| (1e-9..1e12).contains(speedup))
+        .ok_or("expected a positive number, such as 1.5")
+}
+
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
+    let Some(log) = github::Log::pause(arguments.json, out)? else {
+        let (reports, _) = judge_and_print(arguments, str::to_owned, out)?;
+        return Ok(arguments.exit(&reports));
+    };
+    let judged = judge_and_print(arguments, github::defuse, out);
+    let mut annotations = Vec::new();
+    if let Ok((reports, entrants)) = &judged {
+        let reviews = arguments.reviews(reports);
+        github::append_summary(&reviews);
+        for review in &reviews {
+            for entry in review.subjects() {
+                let mut given = arguments.programs.iter().zip(entrants);
+                let found = given.find(|(_, (contestant, _))| contestant.name == entry.name);
+                let origin = found.map(|(path, (_, source))| (path.as_path(), source));
+                annotations.extend(github::annotations(review, entry, origin));
+            }
+        }
+    }
+    log.resume(&annotations, out)?;
+    let (reports, _) = judged.map_err(|error| match error {
+        Error::Input(cause) => Error::Input(github::defuse(&cause)),
+        Error::Failure(cause) => Error::Failure(github::defuse(&cause)),
+        Error::OutputClosed => error,
+    })?;
+    Ok(arguments.exit(&reports))
+}
+
+/// Whatever is printed passes through `for_log`.
+fn judge_and_print(
+    arguments: &Arguments,
+    for_log: fn(&str) -> String,
+    out: &mut Output,
+) -> Result<(Vec<Report>, Vec<Entrant>)> {
     let config = arguments.config.load()?;
     let problems = arguments.problems(&config)?;
+    for request in &arguments.report {
+        request.prepare(&config, &arguments.programs)?;
+    }
     let draw = match arguments.seed {
         Some(seed) => Draw::Fresh(seed),
         None => Draw::of_course(&config, "")?,
@@ -154,7 +209,13 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .sandbox
         .or(draw.is_hidden().then_some(Isolation::Full));
     let progress = Progress::start();
-    let show = |event| progress.show(event);
+    let show = |event| {
+        progress.show(match event {
+            Event::Stage(text) => Event::Stage(for_log(&text)),
+            Event::Warning(text) => Event::Warning(for_log(&text)),
+            Event::Step(_) | Event::Waiting => event,
+        });
+    };
     let mut judge = Judge::new(
         &config,
         level.map_or(SandboxPolicy::BestEffort, SandboxPolicy::Exactly),
@@ -177,7 +238,8 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         let options = arguments.options(&config, problem, draw.clone(), &entrants)?;
         let report = arguments.hold(&Contest::open(&judge, problem, options)?, &entrants)?;
         if !arguments.json {
-            progress.pause(|| out.line(terminal::Text(&report)).and_then(|()| out.flush()))?;
+            let text = for_log(&terminal::Text(&report).to_string());
+            progress.pause(|| out.line(text).and_then(|()| out.flush()))?;
         }
         reports.push(report);
     }
@@ -189,19 +251,42 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
             [report] if !arguments.wants_all() => serde_json::to_string_pretty(report),
             _ => serde_json::to_string_pretty(&reports),
         };
-        out.line(json.cannot("write JSON")?)?;
+        out.line(for_log(&json.cannot("write JSON")?))?;
     }
     if let Some(path) = &arguments.plot {
         files::write(path, |file| write!(file, "{}", scaling::chart(&reports)))?;
     }
-    Ok(reports
-        .iter()
-        .map(Report::exit)
-        .max()
-        .unwrap_or(Exit::Success))
+    let reviews = arguments.reviews(&reports);
+    for review in &reviews {
+        for entry in review.subjects() {
+            if let Some(shortfall) = review.shortfall(entry) {
+                remark(for_log(&format!(
+                    "too slow: {}: {shortfall}",
+                    one_line(&entry.name)
+                )));
+            }
+        }
+    }
+    for request in &arguments.report {
+        request.save(&reviews, &config)?;
+    }
+    Ok((reports, entrants))
 }
 
 impl Arguments {
+    fn reviews<'a>(&self, reports: &'a [Report]) -> Vec<Review<'a>> {
+        let min_speedup = self.min_speedup;
+        Vec::from_iter(reports.iter().map(|report| Review {
+            report,
+            min_speedup,
+        }))
+    }
+
+    fn exit(&self, reports: &[Report]) -> Exit {
+        let worst = self.reviews(reports).iter().map(Review::exit).max();
+        worst.unwrap_or(Exit::Success)
+    }
+
     fn wants_all(&self) -> bool {
         self.problem.eq_ignore_ascii_case(ALL)
     }
@@ -231,7 +316,7 @@ impl Arguments {
     }
 
     /// Builds the given programs. Each gets a name of its own.
-    fn enter(&self, judge: &mut Judge) -> Result<Vec<(Contestant, Source)>> {
+    fn enter(&self, judge: &mut Judge) -> Result<Vec<Entrant>> {
         self.toolchain
             .as_ref()
             .map(|name| judge.config.toolchain(name))
@@ -276,7 +361,7 @@ impl Arguments {
         config: &Config,
         problem: &str,
         draw: Draw,
-        entrants: &[(Contestant, Source)],
+        entrants: &[Entrant],
     ) -> Result<Options> {
         let selection = match (&self.case, &self.own_case[..]) {
             (Some(name), _) => Selection::Named(name.clone()),
@@ -284,7 +369,7 @@ impl Arguments {
             (None, words) => Selection::Own(words.to_vec()),
         };
         // A toolchain's own suite applies if all the programs agree on it.
-        let suite_of = |(contestant, _): &(Contestant, Source)| {
+        let suite_of = |(contestant, _): &Entrant| {
             config
                 .toolchains
                 .get(contestant.toolchain.as_ref()?)?
@@ -354,7 +439,7 @@ impl Arguments {
             .collect()
     }
 
-    fn hold(&self, contest: &Contest, entrants: &[(Contestant, Source)]) -> Result<Report> {
+    fn hold(&self, contest: &Contest, entrants: &[Entrant]) -> Result<Report> {
         let wanted: Option<Vec<Variant>> = self
             .variants
             .as_ref()

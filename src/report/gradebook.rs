@@ -1,0 +1,252 @@
+//! A graded class in the formats that are one file of podium's own making.
+
+use serde_json::{Map, Value, json};
+
+use super::markdown::{Markdown, code};
+use super::review::{Review, Status, Test};
+use super::{gradescope, junit, units, wording};
+use crate::course::{Gradebook, Outcome, Part, Row};
+use crate::support::sheet::{Dialect, inert};
+
+const SCHEMA: u32 = 1;
+/// New columns go at the end, because instructors' formulas count them.
+const COLUMNS: [&str; 17] = [
+    "name",
+    "email",
+    "lms_id",
+    "team",
+    "pseudonym",
+    "points",
+    "out_of",
+    "verdict",
+    "toolchain",
+    "speedup",
+    "time_s",
+    "rank",
+    "days_late",
+    "submitted_at",
+    "flags",
+    "problem",
+    "explanation",
+];
+
+pub fn csv(book: &Gradebook) -> Vec<u8> {
+    fn cell(value: Option<impl ToString>) -> String {
+        value.map_or(String::new(), |value| inert(&value.to_string()))
+    }
+    let record = |row: &Row| -> [String; COLUMNS.len()] {
+        let (identity, entry, submission) =
+            (&row.student.identity, row.entry(), row.submission.as_ref());
+        let flags = entry
+            .iter()
+            .flat_map(|entry| &entry.flags)
+            .map(ToString::to_string);
+        [
+            inert(&identity.name),
+            cell(identity.email.as_ref()),
+            cell(identity.lms_id()),
+            cell(row.team.as_ref()),
+            inert(&row.pseudonym),
+            cell(row.score.points),
+            row.score.out_of.to_string(),
+            cell(entry.map(|entry| entry.verdict)),
+            cell(submission.and_then(|submission| submission.toolchain.as_ref())),
+            cell(
+                entry
+                    .and_then(|entry| entry.speedup)
+                    .map(|speedup| format!("{speedup:.3}")),
+            ),
+            cell(
+                entry
+                    .and_then(|entry| entry.time_s)
+                    .map(|time| format!("{time:.6}")),
+            ),
+            cell(entry.and_then(|entry| entry.rank)),
+            cell(submission.map(|_| row.score.days_late)),
+            cell(
+                submission
+                    .and_then(|submission| submission.submitted_at)
+                    .map(|at| format!("{at:.0}")),
+            ),
+            Vec::from_iter(flags).join(" "),
+            inert(&book.problem),
+            inert(&explanation(row).join(". ")),
+        ]
+    };
+    Dialect::PLAIN.write(
+        [COLUMNS.map(String::from)]
+            .into_iter()
+            .chain(book.rows.iter().map(record)),
+    )
+}
+
+/// A line for each part of the points, or why there are none.
+pub fn explanation(row: &Row) -> Vec<String> {
+    let part = |part: &Part| {
+        format!(
+            "{}: {} ({})",
+            part.name,
+            points(part.points, part.out_of),
+            part.reason
+        )
+    };
+    let ungraded = row
+        .score
+        .not_graded
+        .iter()
+        .map(|why| format!("not graded: {why}"));
+    ungraded.chain(row.score.parts.iter().map(part)).collect()
+}
+
+pub fn points(points: f64, out_of: Option<f64>) -> String {
+    out_of.map_or(format!("{points:+}"), |most| format!("{points} of {most}"))
+}
+
+pub fn total(row: &Row) -> String {
+    let graded = |earned| points(earned, Some(row.score.out_of));
+    row.score.points.map_or("not graded".to_owned(), graded)
+}
+
+pub fn title(book: &Gradebook) -> String {
+    match book.title.as_str() {
+        "" => book.problem.clone(),
+        course => format!("{course}: {}", book.problem),
+    }
+}
+
+pub fn json(book: &Gradebook) -> String {
+    let outcome = |outcome: &Outcome| {
+        json!({
+            "suite": outcome.suite,
+            "draw": outcome.draw,
+            "judged_at": outcome.judged_at,
+            "commands": outcome.commands,
+            "machine": outcome.landmarks.machine,
+            "entry": outcome.entry,
+        })
+    };
+    let student = |row: &Row| {
+        let (identity, entry) = (&row.student.identity, row.entry());
+        json!({
+            "name": identity.name,
+            "email": identity.email,
+            "lms_id": identity.lms_id(),
+            "team": row.team,
+            "pseudonym": row.pseudonym,
+            "points": row.score.points,
+            "out_of": row.score.out_of,
+            "not_graded": row.score.not_graded,
+            "parts": row.score.parts,
+            "verdict": entry.map(|entry| entry.verdict),
+            "speedup": entry.and_then(|entry| entry.speedup),
+            "rank": entry.and_then(|entry| entry.rank),
+            "deadline": row.deadline,
+            "days_late": row.score.days_late,
+            "submission": row.submission,
+            "outcomes": Vec::from_iter(row.outcomes.iter().map(outcome)),
+        })
+    };
+    let document = json!({
+        "schema": SCHEMA,
+        "title": book.title,
+        "problem": book.problem,
+        "students": Vec::from_iter(book.rows.iter().map(student)),
+        "boards": book.boards,
+        "unmatched": book.unmatched,
+    });
+    format!("{document:#}\n")
+}
+
+/// The leaderboards, and unless it `is_public` the grades.
+pub fn markdown(book: &Gradebook, is_public: bool) -> String {
+    let mut page = Markdown::default();
+    page.paragraph(&format!("# {}", code(&title(book))));
+    for board in &book.boards {
+        page.paragraph(&format!("## Leaderboard: {}", code(&board.toolchain)));
+        page.setting(&board.report);
+        page.ranking(&board.report.entries);
+    }
+    if !is_public {
+        let cells = |row: &Row| {
+            [
+                code(&row.student.identity.label()),
+                code(&row.pseudonym),
+                row.entry()
+                    .map(|entry| entry.verdict.to_string())
+                    .unwrap_or_default(),
+                row.entry()
+                    .and_then(|entry| entry.speedup)
+                    .map(units::factor)
+                    .unwrap_or_default(),
+                total(row),
+                code(&explanation(row).join(". ")),
+            ]
+        };
+        page.paragraph("## Grades (for staff only)");
+        page.table(
+            [
+                "Student",
+                "Pseudonym",
+                "Verdict",
+                ">Speedup",
+                ">Points",
+                "Why",
+            ],
+            book.rows.iter().map(cells),
+        );
+    }
+    page.0
+}
+
+/// The grade, and then the tests of each suite.
+fn tests(row: &Row) -> Vec<Test> {
+    let mut tests = vec![Test {
+        name: "grade".to_owned(),
+        status: if row.score.points.is_some() {
+            Status::Passed
+        } else {
+            Status::Skipped
+        },
+        summary: total(row),
+        detail: format!("{}\n{}", total(row), explanation(row).join("\n")),
+        seconds: None,
+    }];
+    for outcome in &row.outcomes {
+        let review = Review {
+            report: &outcome.landmarks,
+            min_speedup: None,
+        };
+        let in_suite = |test: Test| Test {
+            name: format!("{}: {}", outcome.suite, test.name),
+            ..test
+        };
+        tests.extend(review.tests(&outcome.entry).into_iter().map(in_suite));
+    }
+    tests
+}
+
+pub fn junit(book: &Gradebook) -> String {
+    let suite = |row: &Row| junit::Suite {
+        name: format!("{}: {}", book.problem, row.student.identity.label()),
+        outcome: row.entry().map(wording::outcome).unwrap_or_default(),
+        tests: tests(row),
+    };
+    junit::document(&Vec::from_iter(book.rows.iter().map(suite)))
+}
+
+pub fn gradescope_results(row: &Row) -> Value {
+    let speedup = row.entry().and_then(|entry| entry.speedup);
+    gradescope::results(row.score.points, &total(row), &tests(row), speedup)
+}
+
+/// Everyone's results.json under their email, or else their name.
+pub fn gradescope_class(book: &Gradebook) -> Value {
+    let keyed = |row: &Row| {
+        let identity = &row.student.identity;
+        (
+            identity.email.clone().unwrap_or_else(|| identity.label()),
+            gradescope_results(row),
+        )
+    };
+    json!({ "schema": SCHEMA, "students": Map::from_iter(book.rows.iter().map(keyed)) })
+}

@@ -1,0 +1,85 @@
+//! A class's leaderboards, which are public, and each student's feedback, which is not.
+
+use maud::{Markup, html};
+
+use super::{Plain, feedback, figures, page, ranking};
+use crate::course::{Board, Gradebook, Row};
+use crate::report::{gradebook, terminal};
+
+pub fn leaderboard_page(book: &Gradebook) -> String {
+    page(&gradebook::title(book), &leaderboards(book, None))
+}
+
+/// `you` is a pseudonym to highlight.
+pub fn leaderboards(book: &Gradebook, you: Option<&str>) -> Markup {
+    html! {
+        @for board in &book.boards {
+            (heading(board))
+            (ranking::board(&board.report.entries, you))
+        }
+        @match book.boards.first() {
+            Some(board) => p.muted {
+                "Speedup is over the sequential reference. Built-in variants are landmarks and take no rank. "
+                (terminal::method(&board.report))
+            },
+            None => p { "No program has been accepted yet." },
+        }
+    }
+}
+
+fn heading(board: &Board) -> Markup {
+    html! { h2 { (Plain(&board.toolchain)) " leaderboard" } (feedback::setting(&board.report)) }
+}
+
+/// `leaderboard` is the address of the page with the whole leaderboards.
+pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> String {
+    let is_theirs = |board: &&Board| {
+        board
+            .report
+            .entries
+            .iter()
+            .any(|entry| entry.name == row.pseudonym)
+    };
+    let body = html! {
+        p {
+            "Feedback for " strong { (Plain(&row.student.identity.name)) }
+            @if let Some(team) = &row.team { " of team " (Plain(team)) }
+            @if !row.pseudonym.is_empty() { ", called " strong { (Plain(&row.pseudonym)) } " on the leaderboard" }
+            "."
+        }
+        (grade(row))
+        @for board in book.boards.iter().filter(is_theirs) {
+            h2 { "Your place among the " (Plain(&board.toolchain)) " programs" }
+            (super::spread::chart(&board.report.entries, Some(&row.pseudonym)))
+        }
+        @if let Some(address) = leaderboard { p { a href=(address) { "The whole leaderboard" } } }
+        @for outcome in &row.outcomes {
+            h2 { "Suite " (Plain(&outcome.suite)) }
+            (feedback::setting(&outcome.landmarks))
+            (feedback::details(&outcome.landmarks, &outcome.entry))
+        }
+    };
+    page(&gradebook::title(book), &body)
+}
+
+/// The points, and the reason for each part of them.
+pub fn grade(row: &Row) -> Markup {
+    let points = ("Points", Some(html! { (gradebook::total(row)) }));
+    let rank = (
+        "Rank",
+        row.entry()
+            .and_then(|entry| entry.rank)
+            .map(|rank| html! { (rank) }),
+    );
+    let headline = row.entry().into_iter().flat_map(feedback::headline);
+    html! {
+        (figures([points].into_iter().chain(headline).chain([rank])))
+        @if let Some(why) = &row.score.not_graded { p.note { "Not graded: " (Plain(why)) } }
+        @if !row.score.parts.is_empty() {
+            table { tbody { @for part in &row.score.parts { tr {
+                td.name { (Plain(&part.name)) br; small { (Plain(&part.reason)) } }
+                td.number { (gradebook::points(part.points, part.out_of)) }
+            } } } }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Web pages that need no script and no other file, and the fragments they are made of.
+
+pub mod class;
+pub mod feedback;
+pub mod ranking;
+mod spread;
+
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
+
+use crate::judge::Verdict;
+use crate::support::text::escape_markup;
+
+pub const STYLE: &str = include_str!("style.css");
+/// Marks a page as one that a later export may replace.
+pub const GENERATOR: &str = r#"<meta name="generator" content="podium">"#;
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+/// Someone else's text. maud alone would let control characters and reordering marks through.
+pub struct Plain<'a>(pub &'a str);
+
+impl Render for Plain<'_> {
+    fn render_to(&self, buffer: &mut String) {
+        buffer.push_str(&escape_markup(self.0));
+    }
+}
+
+pub fn page(title: &str, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                // A private page is private by its address.
+                meta name="referrer" content="no-referrer";
+                meta name="robots" content="noindex";
+                (PreEscaped(GENERATOR))
+                title { (Plain(title)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body { main { h1 { (Plain(title)) } (body) } }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+pub fn verdict(verdict: Verdict) -> Markup {
+    let tone = match verdict {
+        Verdict::Accepted => "good",
+        Verdict::Skipped | Verdict::JudgeError => "unsure",
+        _ => "bad",
+    };
+    html! { span class=(tone) { (verdict) } }
+}
+
+/// A row of tiles, each with a label and a value. Those without a value are left out.
+pub fn figures<'a>(tiles: impl IntoIterator<Item = (&'a str, Option<Markup>)>) -> Markup {
+    html! {
+        dl.figures {
+            @for (label, value) in tiles {
+                @if let Some(value) = value { div { dt { (label) } dd { (value) } } }
+            }
+        }
+    }
+}

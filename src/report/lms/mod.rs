@@ -1,0 +1,222 @@
+//! Fills in a sheet that the instructor exported from a learning management system.
+
+mod canvas;
+mod matching;
+mod moodle;
+
+use crate::course::{Gradebook, Identity, Row};
+use crate::report::units;
+use crate::support::error::{Error, Result};
+use crate::support::sheet::{self, Sheet};
+use crate::support::text::{escape_markup, one_line};
+
+/// Opens each comment of ours, so that a later export tells them from the instructor's.
+const SIGNATURE: &str = "podium: ";
+const EXCUSED: &str = "EX";
+
+#[derive(Clone, Copy)]
+pub enum Lms {
+    Canvas,
+    Moodle,
+}
+
+/// Where things are in a sheet whose first row is its header.
+struct Layout {
+    people: Vec<Person>,
+    grade: usize,
+    feedback: Option<usize>,
+    out_of: Option<f64>,
+    decimal_comma: bool,
+    /// A student's id of the sort that `people` have.
+    id_of: fn(&Identity) -> Option<&str>,
+}
+
+#[derive(Default)]
+struct Person {
+    row: usize,
+    id: String,
+    name: String,
+    /// Logins, emails and student numbers.
+    handles: Vec<String>,
+    /// Cells of which one may name their group.
+    groups: Vec<String>,
+}
+
+pub struct Filled {
+    pub bytes: Vec<u8>,
+    /// What was done, in a line.
+    pub summary: String,
+    pub warnings: Vec<String>,
+}
+
+pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) -> Result<Filled> {
+    let layout = match lms {
+        Lms::Canvas => canvas::layout(&mut sheet, column, &book.problem)?,
+        Lms::Moodle => moodle::layout(&mut sheet, column, &book.problem)?,
+    };
+    let owners = matching::owners(&layout, &book.rows);
+    if owners.iter().all(Option::is_none) {
+        let cause = format!(
+            "none of its students has a result for {}; is it this assignment's sheet?",
+            book.problem
+        );
+        return Err(Error::in_file(&sheet.path, cause));
+    }
+
+    let (mut filled, mut replaced, mut warnings) = (0, 0, Vec::new());
+    for (person, owner) in layout.people.iter().zip(&owners) {
+        let Some(row) = owner.map(|owner| &book.rows[owner]) else {
+            continue;
+        };
+        let Some(points) = layout.points_of(row) else {
+            continue;
+        };
+        let cells = &mut sheet.rows[person.row];
+        if cells.cell(layout.grade).eq_ignore_ascii_case(EXCUSED) {
+            warnings.push(format!(
+                "{} is excused in the sheet, and stays so",
+                one_line(&person.name)
+            ));
+            continue;
+        }
+        let old = sheet::number(cells.cell(layout.grade));
+        replaced += usize::from(old.is_some_and(|old| (old - points).abs() > 0.005));
+        filled += 1;
+        let mark = if layout.decimal_comma { "," } else { "." };
+        cells.set(layout.grade, format!("{points:.2}").replace('.', mark));
+        let is_free = |&column: &usize| {
+            cells.cell(column).is_empty() || cells.cell(column).starts_with(SIGNATURE)
+        };
+        if let Some(column) = layout.feedback.filter(is_free) {
+            cells.set(column, comment(row));
+        }
+        if let Some(most) = layout
+            .out_of
+            .filter(|&most| points > most && matches!(lms, Lms::Moodle))
+        {
+            warnings.push(format!(
+                "{} has more than {most} points, which Moodle will skip",
+                one_line(&person.name)
+            ));
+        }
+    }
+    for (index, row) in book.rows.iter().enumerate() {
+        if let Some(points) = row.score.points.filter(|_| !owners.contains(&Some(index))) {
+            let who = one_line(&row.student.identity.label());
+            warnings.push(format!(
+                "{who} has {points} points, but no row of the sheet is clearly theirs"
+            ));
+        }
+    }
+
+    let title = one_line(sheet.rows[0].cell(layout.grade));
+    let mut summary = format!(
+        "filled in `{title}` for {filled} of {}",
+        units::count(layout.people.len(), "student")
+    );
+    let is_scaled = |most: &f64| book.rows.iter().any(|row| row.score.out_of != *most);
+    if let Some(most) = layout.out_of.filter(is_scaled) {
+        summary += &format!(", scaled to the sheet's maximum of {most}");
+    }
+    if replaced > 0 {
+        summary += &format!(", replacing {}", units::count(replaced, "different grade"));
+    }
+    Ok(Filled {
+        bytes: sheet.to_bytes(),
+        summary,
+        warnings,
+    })
+}
+
+impl Layout {
+    fn points_of(&self, row: &Row) -> Option<f64> {
+        let most = self.out_of.filter(|_| row.score.out_of > 0.0);
+        let points = row.score.points? * most.map_or(1.0, |most| most / row.score.out_of);
+        Some((points * 100.0).round() / 100.0)
+    }
+}
+
+/// Moodle shows comments as HTML.
+fn comment(row: &Row) -> String {
+    sheet::inert(&escape_markup(&format!(
+        "{SIGNATURE}{}",
+        super::gradebook::explanation(row).join(". ")
+    )))
+}
+
+/// Drops what someone typed above the header.
+fn start_at(sheet: &mut Sheet, header: Option<usize>, expected: &str) -> Result<()> {
+    let header = header.ok_or_else(|| {
+        Error::at_line(
+            &sheet.path,
+            sheet.rows.first().map_or(1, |row| row.line),
+            expected,
+        )
+    })?;
+    sheet.rows.drain(..header);
+    Ok(())
+}
+
+/// Students choose their own names, and the instructor may open the filled sheet.
+fn disarm(cells: &mut [String]) {
+    for cell in cells.iter_mut().filter(|cell| sheet::is_formula(cell)) {
+        cell.insert(0, '\'');
+    }
+}
+
+/// The one of `candidates` that `--column` means, or else whose title names the problem.
+fn choose_column(
+    sheet: &Sheet,
+    candidates: &[usize],
+    wanted: Option<&str>,
+    problem: &str,
+) -> Result<usize> {
+    let header = &sheet.rows[0];
+    let sought = wanted.unwrap_or(problem).trim().to_lowercase();
+    let title = |column: usize| header.cell(column).to_lowercase();
+    let fitting = |fits: &dyn Fn(&str) -> bool| {
+        Vec::from_iter(
+            candidates
+                .iter()
+                .copied()
+                .filter(|&column| fits(&title(column))),
+        )
+    };
+    let exact = fitting(&|title| {
+        let (name, id) = title.rsplit_once(" (").unwrap_or((title, ""));
+        [title, name, id.trim_end_matches(')')].contains(&sought.as_str())
+    });
+    let is_ungraded = |column: usize| {
+        let rows = sheet.rows[1..]
+            .iter()
+            .filter(|row| !canvas::is_points_row(row));
+        rows.map(|row| row.cell(column))
+            .all(|cell| sheet::number(cell).is_none())
+    };
+    match (
+        &exact[..],
+        &fitting(&|title| title.contains(&sought))[..],
+        candidates,
+    ) {
+        (&[column], ..) | ([], &[column], _) => Ok(column),
+        (_, _, &[only]) if wanted.is_none() && is_ungraded(only) => Ok(only),
+        (_, _, []) => Err(Error::at_line(
+            &sheet.path,
+            header.line,
+            "there is no assignment's column; create the assignment, then export the sheet again",
+        )),
+        _ => {
+            let titles = Vec::from_iter(
+                candidates
+                    .iter()
+                    .map(|&column| format!("`{}`", one_line(header.cell(column)))),
+            );
+            let cause = format!(
+                "no single column is called `{}`; choose with --column from: {}",
+                one_line(&sought),
+                titles.join(", ")
+            );
+            Err(Error::at_line(&sheet.path, header.line, cause))
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Moodle's grading worksheet and its gradebook export. Their titles are translated, so columns
+//! are found by what they hold.
+
+use super::{Layout, Person, choose_column, disarm, start_at};
+use crate::support::error::{Error, Result};
+use crate::support::sheet::{self, Dialect, Row, Sheet};
+
+const EXPECTED: &str = "expected Moodle's grading worksheet, whose rows start like `Participant 4021`, \
+    or its gradebook export, which has email addresses";
+/// Parts of "Feedback comments" in many languages.
+const FEEDBACK_WORDS: [&str; 5] = ["feedback", "comment", "coment", "komment", "koment"];
+
+pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<Layout> {
+    let first_with =
+        |test: fn(&Row) -> bool| (1..sheet.rows.len()).find(|&row| test(&sheet.rows[row]));
+    let is_export = sheet
+        .rows
+        .iter()
+        .flat_map(|row| &row.cells)
+        .any(|cell| cell.trim().ends_with("(Real)"));
+    let layout = match first_with(|row| participant(row).is_some()).filter(|_| !is_export) {
+        Some(first) => {
+            start_at(sheet, Some(first - 1), EXPECTED)?;
+            worksheet(sheet, wanted)?
+        }
+        None => {
+            let first = first_with(|row| email_column(row).is_some());
+            start_at(sheet, first.map(|first| first - 1), EXPECTED)?;
+            gradebook(sheet, wanted, problem)?
+        }
+    };
+    // Every Moodle reads commas and decimal points; one in English would take 7,5 for 7.
+    sheet.dialect = Dialect {
+        delimiter: b',',
+        ..sheet.dialect
+    };
+    for person in &layout.people {
+        let row = &mut sheet.rows[person.row];
+        let grade = row.cell(layout.grade);
+        if let Some(number) = sheet::number(grade).filter(|_| grade.contains(',')) {
+            row.set(layout.grade, number.to_string());
+        }
+        let others = row.cells.iter_mut().enumerate();
+        for (_, cell) in others.filter(|(column, _)| Some(*column) != layout.feedback) {
+            disarm(std::slice::from_mut(cell));
+        }
+    }
+    Ok(layout)
+}
+
+/// The number in `Participant 4021` or `Teilnehmer/in4021`.
+fn participant(row: &Row) -> Option<&str> {
+    let word = row
+        .cell(0)
+        .trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let number = &row.cell(0)[word.len()..];
+    (!word.is_empty() && !number.is_empty() && !row.cell(1).is_empty()).then_some(number)
+}
+
+fn email_column(row: &Row) -> Option<usize> {
+    row.cells
+        .iter()
+        .rposition(|cell| cell.contains('@') && !cell.trim().contains(' '))
+}
+
+fn cells(row: &Row, columns: std::ops::Range<usize>) -> Vec<String> {
+    columns.map(|column| row.cell(column).to_owned()).collect()
+}
+
+fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
+    let header = &sheet.rows[0];
+    let rows = Vec::from_iter(
+        sheet
+            .rows
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter_map(|(index, row)| Some((index, row, participant(row)?))),
+    );
+    let all = |column: usize, test: &dyn Fn(&str) -> bool| {
+        rows.iter().all(|(_, row, _)| test(row.cell(column)))
+    };
+    let constant = |column: usize| {
+        let first = sheet::number(rows.first()?.1.cell(column))?;
+        (first > 0.0 && all(column, &|cell| sheet::number(cell) == Some(first))).then_some(first)
+    };
+    let titled = |title: &str| {
+        (0..header.cells.len()).find(|&column| header.cell(column).eq_ignore_ascii_case(title))
+    };
+    // The grade stands before the maximum, which is the last column that is one number throughout.
+    let maximum = titled("Maximum grade")
+        .or_else(|| (2..header.cells.len()).rfind(|&column| constant(column).is_some()));
+    let Some(maximum) = maximum.filter(|&column| constant(column).is_some()) else {
+        let cause = "no column holds one maximum grade for everyone; the assignment must be graded in points, not on a scale";
+        return Err(Error::at_line(&sheet.path, header.line, cause));
+    };
+    let grade = match wanted {
+        Some(_) => choose_column(sheet, &Vec::from_iter(1..header.cells.len()), wanted, "")?,
+        None => titled("Grade").unwrap_or(maximum - 1),
+    };
+    let holds_grades = |cell: &str| cell.is_empty() || cell == "-" || sheet::number(cell).is_some();
+    if let Some((_, row, _)) = rows
+        .iter()
+        .find(|(_, row, _)| !holds_grades(row.cell(grade)))
+    {
+        let [title, cell] = [header, row].map(|row| crate::support::text::quote(row.cell(grade)));
+        let cause = format!(
+            "{cell} in the column {title} is not a grade; mend it, or choose another with --column"
+        );
+        return Err(Error::at_line(&sheet.path, row.line, cause));
+    }
+    let is_feedback = |&column: &usize| {
+        FEEDBACK_WORDS
+            .iter()
+            .any(|word| header.cell(column).to_lowercase().contains(word))
+    };
+    let person = |&(index, row, id): &(usize, &Row, &str)| Person {
+        row: index,
+        id: id.to_owned(),
+        name: row.cell(1).to_owned(),
+        handles: cells(row, 2..grade),
+        groups: cells(row, 2..grade),
+    };
+    Ok(Layout {
+        people: rows.iter().map(person).collect(),
+        grade,
+        feedback: (maximum + 1..header.cells.len()).find(is_feedback),
+        out_of: constant(maximum),
+        decimal_comma: false,
+        id_of: |identity| identity.moodle_id.as_deref(),
+    })
+}
+
+/// First name, last name, other identities up to the email, and then the grade items.
+fn gradebook(sheet: &Sheet, wanted: Option<&str>, problem: &str) -> Result<Layout> {
+    let header = &sheet.rows[0];
+    let email = sheet.rows[1..].iter().find_map(email_column).unwrap_or(0);
+    // An item's title ends in how it is shown, as in `Assignment: Lab 1 (Real)`.
+    let is_item = |&column: &usize| {
+        let title = header.cell(column);
+        wanted.is_some() || title.contains(':') && !title.ends_with("(Feedback)")
+    };
+    let items = Vec::from_iter((email + 1..header.cells.len()).filter(is_item));
+    let person = |(index, row): (usize, &Row)| Person {
+        row: index,
+        name: cells(row, 0..2).join(" "),
+        handles: cells(row, 2..email + 1),
+        ..Person::default()
+    };
+    Ok(Layout {
+        people: sheet.rows.iter().enumerate().skip(1).map(person).collect(),
+        grade: choose_column(sheet, &items, wanted, problem)?,
+        feedback: None,
+        out_of: None,
+        decimal_comma: false,
+        // The participant number of a download is not in this sheet.
+        id_of: |_| None,
+    })
+}

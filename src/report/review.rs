@@ -1,0 +1,151 @@
+//! A report as CI sees it: the programs under test, and for each a list of tests.
+
+use super::{units, wording};
+use crate::config::CaseKind;
+use crate::judge::{Entry, Report, Verdict};
+use crate::support::error::Exit;
+
+#[derive(Clone, Copy)]
+pub struct Review<'a> {
+    pub report: &'a Report,
+    pub min_speedup: Option<f64>,
+}
+
+pub struct Test {
+    pub name: String,
+    pub status: Status,
+    /// One line, such as the verdict.
+    pub summary: String,
+    pub detail: String,
+    pub seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Status {
+    Passed,
+    /// The program's fault.
+    Failed,
+    /// The judge's fault.
+    Broken,
+    Skipped,
+}
+
+impl<'a> Review<'a> {
+    /// The programs that were given, or else the built-in variants.
+    pub fn subjects(&self) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        let entries = &self.report.entries;
+        let only_built_in = entries.iter().all(|entry| entry.built_in);
+        entries
+            .iter()
+            .filter(move |entry| entry.built_in == only_built_in)
+    }
+
+    /// The speedup that `entry` must reach. Of the built-in variants, only the fastest must.
+    fn target(&self, entry: &Entry) -> Option<f64> {
+        let is_first = self
+            .subjects()
+            .next()
+            .is_some_and(|first| first.name == entry.name);
+        self.min_speedup
+            .filter(|_| entry.is_accepted() && (is_first || !entry.built_in))
+    }
+
+    /// Says so if `entry` is correct but too slow.
+    pub fn shortfall(&self, entry: &Entry) -> Option<String> {
+        let target = self.target(entry)?;
+        match entry.speedup {
+            Some(speedup) if speedup >= target => None,
+            Some(speedup) => {
+                // Rounded down, so that it never reads as the target itself.
+                let shown = units::factor((speedup * 100.0).floor() / 100.0);
+                Some(format!(
+                    "its speedup of {shown} is below the required {target}×"
+                ))
+            }
+            None => Some(format!(
+                "a speedup of {target}× is required, but no ranked case was timed"
+            )),
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        let is_slow = self.subjects().any(|entry| self.shortfall(entry).is_some());
+        let speed = if is_slow {
+            Exit::Rejected
+        } else {
+            Exit::Success
+        };
+        self.report.exit().max(speed)
+    }
+
+    pub fn passed_checks(&self, entry: &Entry) -> bool {
+        let (passed, checks) = wording::check_counts(self.report, entry);
+        has_run(entry) && passed == checks
+    }
+
+    /// The build, every case, and the speedup if one is required.
+    pub fn tests(&self, entry: &Entry) -> Vec<Test> {
+        let failed = |name: &str, verdict| Test::new(name, verdict, wording::failure(entry));
+        let mut tests = vec![match has_run(entry) {
+            true => Test::new("build", Verdict::Accepted, String::new()),
+            false => failed("build", entry.verdict),
+        }];
+        for case in &self.report.cases {
+            let kind = if case.kind == CaseKind::Check {
+                "check"
+            } else {
+                "case"
+            };
+            let name = format!("{kind} {}", case.case);
+            tests.push(match entry.case(&case.case) {
+                Some(result) if result.verdict == Verdict::Accepted => {
+                    let seconds = result.time_on(self.report.clock);
+                    let speed = seconds
+                        .zip(result.speedup)
+                        .map(|(time, speedup)| wording::speed(time, speedup));
+                    Test {
+                        seconds,
+                        ..Test::new(&name, result.verdict, speed.unwrap_or_default())
+                    }
+                }
+                Some(result) => failed(&name, result.verdict),
+                None => Test::new(&name, Verdict::Skipped, "not run".to_owned()),
+            });
+        }
+        if self.target(entry).is_some() {
+            let mut test = Test::new("speedup", Verdict::Accepted, wording::outcome(entry));
+            if let Some(shortfall) = self.shortfall(entry) {
+                (test.status, test.summary, test.detail) =
+                    (Status::Failed, "too slow".to_owned(), shortfall);
+            }
+            tests.push(test);
+        }
+        tests
+    }
+}
+
+fn has_run(entry: &Entry) -> bool {
+    entry.is_accepted()
+        || entry
+            .cases
+            .iter()
+            .any(|case| case.verdict != Verdict::Accepted)
+}
+
+impl Test {
+    fn new(name: &str, verdict: Verdict, detail: String) -> Self {
+        let status = match verdict {
+            Verdict::Accepted => Status::Passed,
+            Verdict::Skipped => Status::Skipped,
+            Verdict::JudgeError => Status::Broken,
+            _ => Status::Failed,
+        };
+        Self {
+            name: name.to_owned(),
+            status,
+            summary: verdict.to_string(),
+            detail,
+            seconds: None,
+        }
+    }
+}

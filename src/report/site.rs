@@ -1,0 +1,89 @@
+//! A folder to publish: the leaderboard, and a page for each student at an address only they get.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::html::{GENERATOR, class};
+use crate::course::{Gradebook, Row, Store};
+use crate::support::error::{Error, Result};
+use crate::support::files;
+use crate::support::fingerprint::Fingerprint;
+use crate::support::sheet::{Dialect, inert};
+
+const INDEX: &str = "index.html";
+const PRIVATE: &str = "feedback";
+/// The key is kept in the store, so that addresses outlast a new export and a new course secret.
+const STEPS: [&str; 1] = ["CREATE TABLE page_key AS SELECT hex(randomblob(32)) AS key"];
+
+/// Returns the list of whose page is which. It lies beside the store, where nobody publishes it.
+pub fn write(
+    book: &Gradebook,
+    toolchain: Option<&str>,
+    store: &Store,
+    folder: &Path,
+) -> Result<PathBuf> {
+    let course = std::path::absolute(store.path()).and_then(fs::canonicalize);
+    if folder
+        .canonicalize()
+        .is_ok_and(|folder| course.is_ok_and(|store| store.starts_with(folder)))
+    {
+        return Err(Error::in_file(
+            folder,
+            "this folder holds the course's store; publish from a folder of its own",
+        ));
+    }
+    let index = folder.join(INDEX);
+    if fs::read(&index).is_ok_and(|old| !String::from_utf8_lossy(&old).contains(GENERATOR)) {
+        return Err(Error::in_file(
+            &index,
+            "podium did not write this page; choose another folder",
+        ));
+    }
+    let private = folder.join(PRIVATE);
+    fs::create_dir_all(&private).map_err(|cause| Error::unwritable(folder, &cause))?;
+    let save = |path: &Path, bytes: &[u8]| files::write(path, |file| file.write_all(bytes));
+    // Without this a web server would list the folder.
+    save(
+        &private.join(INDEX),
+        b"<!DOCTYPE html><title>Feedback</title>Use the address that you were sent.\n",
+    )?;
+
+    store.migrate("pages", &STEPS)?;
+    let key: Option<String> = store.row("SELECT key FROM page_key", [], |row| row.get(0))?;
+    let key =
+        key.ok_or_else(|| Error::in_file(store.path(), "its key for private pages is missing"))?;
+    let contest = Vec::from_iter([book.problem.as_str()].into_iter().chain(toolchain)).join("-");
+    let mut links = vec![["name", "email", "lms_id", "pseudonym", "page"].map(String::from)];
+    for row in &book.rows {
+        let address = format!("{PRIVATE}/{}.html", page_name(&key, &contest, row));
+        let page = class::personal_page(book, row, Some("../index.html"));
+        save(&folder.join(&address), page.as_bytes())?;
+        let who = &row.student.identity;
+        let cells = [
+            &who.name,
+            who.email.as_deref().unwrap_or(""),
+            who.lms_id().unwrap_or(""),
+            &row.pseudonym,
+            &address,
+        ];
+        links.push(cells.map(inert));
+    }
+    save(&index, class::leaderboard_page(book).as_bytes())?;
+    let list = store.path().with_file_name(format!("{contest}-links.csv"));
+    save(&list, &Dialect::PLAIN.write(links))?;
+    Ok(list)
+}
+
+fn page_name(key: &str, contest: &str, row: &Row) -> String {
+    // A team member whom only judge.toml knows has no lasting id.
+    let who = match row.student.id {
+        id @ 0.. => format!("id {id}"),
+        _ => format!("name {}", row.student.identity.name),
+    };
+    Fingerprint::default()
+        .with(key)
+        .with(contest)
+        .with(who)
+        .key()
+}

@@ -1,0 +1,82 @@
+//! Phrases that several formats share.
+
+use super::units;
+use crate::config::CaseKind;
+use crate::judge::{Entry, Report, Verdict};
+
+/// Each entry's rank, with `=` before one that is shared.
+pub fn ranks(entries: &[Entry]) -> Vec<String> {
+    let mut holders = std::collections::HashMap::<usize, usize>::new();
+    for rank in entries.iter().filter_map(|entry| entry.rank) {
+        *holders.entry(rank).or_default() += 1;
+    }
+    let label = |rank| format!("{}{rank}", if holders[&rank] > 1 { "=" } else { "" });
+    Vec::from_iter(
+        entries
+            .iter()
+            .map(|entry| entry.rank.map(label).unwrap_or_default()),
+    )
+}
+
+/// The verdict, with the speed of an accepted program.
+pub fn outcome(entry: &Entry) -> String {
+    match entry.time_s.zip(entry.speedup) {
+        Some((time, speedup)) => format!("{}, {}", entry.verdict, speed(time, speedup)),
+        None => entry.verdict.to_string(),
+    }
+}
+
+pub fn speed(time_s: f64, speedup: f64) -> String {
+    format!(
+        "{}, speedup {}",
+        units::time(time_s),
+        units::factor(speedup)
+    )
+}
+
+/// Why a program is out, what it said, and how to see that again.
+pub fn failure(entry: &Entry) -> String {
+    let repeat = entry
+        .repeat
+        .as_ref()
+        .map(|line| format!("To run this case again: {line}"));
+    let parts = [entry.message.clone(), entry.output.clone(), repeat];
+    Vec::from_iter(parts.into_iter().flatten()).join("\n\n")
+}
+
+pub fn about_case(report: &Report, name: &str) -> String {
+    let Some(case) = report.cases.iter().find(|case| case.case == name) else {
+        return String::new();
+    };
+    let parts = [
+        (!case.about.is_empty(), case.about.as_str()),
+        (case.hidden, "hidden"),
+        (case.kind == CaseKind::Shown, "not ranked"),
+    ];
+    Vec::from_iter(
+        parts
+            .into_iter()
+            .filter_map(|(applies, part)| applies.then_some(part)),
+    )
+    .join("; ")
+}
+
+pub fn checks_passed(report: &Report, entry: &Entry) -> String {
+    let (passed, checks) = check_counts(report, entry);
+    format!("{passed} of {} passed", units::count(checks, "check"))
+}
+
+/// How many checks `entry` passed, and how many there are.
+pub fn check_counts(report: &Report, entry: &Entry) -> (usize, usize) {
+    let checks = Vec::from_iter(
+        report
+            .cases
+            .iter()
+            .filter(|case| case.kind == CaseKind::Check),
+    );
+    let results = checks.iter().filter_map(|check| entry.case(&check.case));
+    let passed = results
+        .filter(|result| result.verdict == Verdict::Accepted)
+        .count();
+    (passed, checks.len())
+}

@@ -1,0 +1,328 @@
+//! CSV as spreadsheets save it, and CSV that a spreadsheet will not execute.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::error::{Error, Result};
+use super::text::{line_at, one_line};
+
+const MAX_BYTES: u64 = 64 << 20;
+const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
+/// Windows-1252 from 0x80 to 0x9f. Its other bytes are their own code points.
+const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+
+pub struct Sheet {
+    pub path: PathBuf,
+    pub dialect: Dialect,
+    /// Without those that are blank.
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub byte_order_mark: bool,
+    pub crlf: bool,
+}
+
+pub struct Row {
+    pub line: usize,
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    /// Trimmed, and empty beyond the row's end.
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", |cell| cell.trim())
+    }
+
+    pub fn set(&mut self, column: usize, text: String) {
+        if self.cells.len() <= column {
+            self.cells.resize(column + 1, String::new());
+        }
+        self.cells[column] = text;
+    }
+}
+
+impl Sheet {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::unreadable(path, &cause))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(Error::in_file(
+                path,
+                format_args!("a sheet may have at most {} MiB", MAX_BYTES >> 20),
+            ));
+        }
+        Self::parse(path, &bytes)
+    }
+
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xD0\xCF\x11\xE0") {
+            return Err(Error::in_file(
+                path,
+                "this is a workbook or an archive; save the sheet as CSV",
+            ));
+        }
+        let decoded = decode(bytes);
+        let text = decoded.trim_start_matches('\u{feff}');
+        // Excel's hint. Its line ending stays, so that line numbers hold.
+        let hint = DELIMITERS
+            .into_iter()
+            .find(|&mark| text.starts_with(&format!("sep={}", mark as char)));
+        let text = if hint.is_some() {
+            &text["sep=,".len()..]
+        } else {
+            text
+        };
+        let dialect = Dialect {
+            delimiter: hint.unwrap_or_else(|| likeliest_delimiter(text)),
+            byte_order_mark: decoded.starts_with('\u{feff}'),
+            crlf: text
+                .split('\n')
+                .next()
+                .is_some_and(|first| first.ends_with('\r')),
+        };
+        let text = if text.contains('\n') {
+            text
+        } else {
+            &text.replace('\r', "\n")
+        };
+
+        // A quote that is never closed swallows this line too.
+        let ended = format!("{text}\nend");
+        let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
+        for record in reader(&ended, dialect.delimiter).records() {
+            let record = record.map_err(|cause| Error::at_line(path, line, cause))?;
+            let before = record
+                .position()
+                .map_or(0, |position| position.byte() as usize);
+            let start = ended.len() - ended[before..].trim_start_matches(['\r', '\n']).len();
+            line += line_at(&ended[counted..], start - counted) - 1;
+            counted = start;
+            if record.iter().any(|cell| !cell.trim().is_empty()) {
+                rows.push(Row {
+                    line,
+                    cells: record.iter().map(String::from).collect(),
+                });
+            }
+        }
+        if rows.pop().is_some_and(|last| last.cells != ["end"]) {
+            return Err(Error::at_line(
+                path,
+                line,
+                "a quotation mark in this row is never closed",
+            ));
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            dialect,
+            rows,
+        })
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.dialect.write(self.rows.iter().map(|row| &row.cells))
+    }
+}
+
+impl Dialect {
+    pub const PLAIN: Self = Self {
+        delimiter: b',',
+        byte_order_mark: false,
+        crlf: false,
+    };
+
+    /// Always UTF-8.
+    pub fn write(
+        self,
+        rows: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<[u8]>>>,
+    ) -> Vec<u8> {
+        let start = if self.byte_order_mark { "\u{feff}" } else { "" };
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(self.delimiter)
+            .terminator(if self.crlf {
+                csv::Terminator::CRLF
+            } else {
+                csv::Terminator::Any(b'\n')
+            })
+            .flexible(true)
+            .from_writer(Vec::from(start));
+        let written = rows
+            .into_iter()
+            .try_for_each(|row| writer.write_record(row));
+        written
+            .ok()
+            .and(writer.into_inner().ok())
+            .expect("writing to memory cannot fail")
+    }
+}
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes())
+}
+
+/// The one that cuts the first rows into the most cells, counting only rows of the commonest width.
+fn likeliest_delimiter(text: &str) -> u8 {
+    let cuts = |&delimiter: &u8| {
+        let widths = Vec::from_iter(
+            reader(text, delimiter)
+                .records()
+                .flatten()
+                .take(20)
+                .map(|row| row.len()),
+        );
+        let cuts_at =
+            |&width: &usize| (width - 1) * widths.iter().filter(|&&other| other == width).count();
+        widths.iter().map(cuts_at).max()
+    };
+    DELIMITERS
+        .into_iter()
+        .max_by_key(|delimiter| (cuts(delimiter), *delimiter == b','))
+        .unwrap_or(b',')
+}
+
+/// What is neither UTF-8 nor marked as UTF-16 is taken to be Excel's plain CSV, in Windows-1252.
+fn decode(bytes: &[u8]) -> String {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&Vec::from_iter(
+            bytes.as_chunks().0.iter().map(|&pair| unit(pair)),
+        ))
+    };
+    let windows = |&byte: &u8| match byte {
+        0x80..=0x9f => WINDOWS_1252
+            .chars()
+            .nth(usize::from(byte - 0x80))
+            .unwrap_or('\u{fffd}'),
+        _ => char::from(byte),
+    };
+    match (bytes, std::str::from_utf8(bytes)) {
+        ([0xFF, 0xFE, ..] | [1..=127, 0, _, 0, ..], _) => utf16(u16::from_le_bytes),
+        ([0xFE, 0xFF, ..] | [0, 1..=127, 0, ..], _) => utf16(u16::from_be_bytes),
+        (_, Ok(text)) => text.to_owned(),
+        ([0xEF, 0xBB, 0xBF, ..], _) => String::from_utf8_lossy(bytes).into_owned(),
+        _ => bytes.iter().map(windows).collect(),
+    }
+}
+
+/// A number with a decimal point or comma. As in Canvas, the last such mark is the decimal one.
+pub fn number(cell: &str) -> Option<f64> {
+    let (whole, fraction) = cell
+        .trim()
+        .rsplit_once(['.', ','])
+        .unwrap_or((cell.trim(), ""));
+    let whole = whole.replace(['.', ',', ' ', '\u{a0}', '\u{202f}'], "");
+    format!("{whole}.{fraction}")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+}
+
+pub fn is_formula(cell: &str) -> bool {
+    let cell = cell.trim_start();
+    cell.starts_with(['=', '+', '-', '@']) && cell != "-" && number(cell).is_none()
+}
+
+/// Someone's text as a cell. The apostrophe keeps a spreadsheet from taking it for a formula.
+pub fn inert(text: &str) -> String {
+    // A spreadsheet that expects semicolons splits an unquoted cell at them.
+    let pieces = one_line(text);
+    let guard = |piece: &str| {
+        format!(
+            "{}{piece}",
+            if is_formula(piece.trim_start_matches('"')) {
+                "'"
+            } else {
+                ""
+            }
+        )
+    };
+    Vec::from_iter(pieces.split(';').map(guard)).join(";")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn parse(bytes: &[u8]) -> Result<Sheet> {
+        Sheet::parse(Path::new("s.csv"), bytes)
+    }
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_cells() {
+        let tabs = "\u{feff}a\tb\r\nŠ, é\t1,5\r\n";
+        let utf16 = Vec::from_iter(tabs.encode_utf16().flat_map(u16::to_le_bytes));
+        for bytes in [
+            "a,b\n\"Š, é\",\"1,5\"".as_bytes(),
+            "\u{feff}a;b\r\n;\r\n\r\nŠ, é;1,5\r\n".as_bytes(),
+            "sep=;\na;b\nŠ, é;1,5\n".as_bytes(),
+            b"a;b\r\x8a, \xe9;1,5\r",
+            &utf16,
+        ] {
+            let rows = parse(bytes).unwrap().rows;
+            assert_eq!(
+                Vec::from_iter(rows.iter().map(|row| row.cells.join("|"))),
+                ["a|b", "Š, é|1,5"]
+            );
+        }
+    }
+
+    #[test]
+    fn rows_know_their_lines_and_an_open_quote_is_refused() {
+        let rows = parse(b"a,b\r\n\r\n\"x\r\ny\",1\r\nz,2\r\n").unwrap().rows;
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| row.line)), [1, 3, 5]);
+        let message = parse(b"a,b\n\"x,1\nz,2\n").err().unwrap().to_string();
+        assert_eq!(
+            message,
+            "s.csv:2: a quotation mark in this row is never closed"
+        );
+    }
+
+    #[test]
+    fn numbers_take_either_decimal_mark() {
+        let numbers = ["7", " 7,50 ", "1.000,5", "1,000.5", "-", "", "inf", "EX"].map(number);
+        assert_eq!(
+            numbers,
+            [
+                Some(7.0),
+                Some(7.5),
+                Some(1000.5),
+                Some(1000.5),
+                None,
+                None,
+                None,
+                None
+            ]
+        );
+    }
+
+    #[test]
+    fn formulas_become_text() {
+        let cells = ["=1+1", "\t@SUM(A1)", "a;=b", "-2+3", "-2", "O'Neil"].map(inert);
+        assert_eq!(
+            cells,
+            ["'=1+1", "' @SUM(A1)", "a;'=b", "'-2+3", "-2", "O'Neil"]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded(3000))]
+
+        #[test]
+        fn damaged_sheets_are_read_or_refused(bytes in proptest::string::bytes_regex(r#"(?-u)([a,;\t"\r\n\x00\xff\xfe\xe9]|sep=|\xef\xbb\xbf){0,20}"#).unwrap()) {
+            if let Ok(sheet) = parse(&bytes) {
+                prop_assert!(sheet.rows.is_sorted_by_key(|row| row.line));
+            }
+        }
+    }
+}
