@@ -1,0 +1,134 @@
+//! `podium similar`
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::ConfigFlag;
+use crate::config::Config;
+use crate::course::{Gradebook, Store, View};
+use crate::programs::Source;
+use crate::report::saved::check_destination;
+use crate::report::similar::{Text, web_page};
+use crate::similar::{self, Thresholds, Work, published};
+use crate::support::error::{Context, Error, Exit, Result};
+use crate::support::files;
+use crate::support::output::Output;
+
+const PIPE_COLUMNS: u16 = 160;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A problem from `podium list`
+    problem: String,
+    /// Files or project folders, one for each author [default: the submissions that count in the course]
+    #[arg(value_name = "PATH")]
+    programs: Vec<PathBuf>,
+    /// Code that everyone was given besides the starter
+    #[arg(long, value_name = "PATH")]
+    handed_out: Vec<PathBuf>,
+    /// List a pair if this percentage of either's own code is shared
+    #[arg(long, value_name = "PERCENT", default_value_t = 35, value_parser = clap::value_parser!(u8).range(0..=100))]
+    min_share: u8,
+    /// …and at least this many tokens. Six times as many are listed at any share
+    #[arg(long, value_name = "N", default_value = "80")]
+    min_tokens: NonZeroUsize,
+    /// The most pairs to list
+    #[arg(long, value_name = "N", default_value = "100")]
+    limit: NonZeroUsize,
+    /// Only the course's submissions with this toolchain
+    #[arg(long, conflicts_with = "programs")]
+    toolchain: Option<String>,
+    /// Also write a page with every shared passage side by side
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print the pairs as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    config: ConfigFlag,
+}
+
+pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
+    let config = arguments.config.load()?;
+    let problem = config.problem(&arguments.problem)?.0;
+    if let Some(path) = &arguments.html {
+        check_destination(path, &config, &arguments.programs)?;
+    }
+    let mut handed_out = read(&arguments.handed_out)?;
+    handed_out.push(published::starters(&config, problem)?);
+    let mut works = match &arguments.programs[..] {
+        [] => counted(&config, problem, arguments.toolchain.as_deref())?,
+        paths => read(paths)?,
+    };
+    works.extend(published::solutions(problem));
+
+    let thresholds = Thresholds {
+        min_tokens: arguments.min_tokens.get(),
+        min_share: f64::from(arguments.min_share) / 100.0,
+        max_pairs: arguments.limit.get(),
+    };
+    let findings = &similar::find(problem, &works, &handed_out, thresholds);
+    if let Some(path) = &arguments.html {
+        files::write(path, |file| file.write_all(web_page(findings).as_bytes()))?;
+    }
+    if arguments.json {
+        out.line(serde_json::to_string_pretty(findings).cannot("write JSON")?)?;
+    } else {
+        let size = console::Term::stdout().size_checked();
+        let columns = size.map_or(PIPE_COLUMNS, |(_, columns)| columns).into();
+        out.line(Text { findings, columns })?;
+    }
+    Ok(Exit::Success)
+}
+
+fn read(paths: &[PathBuf]) -> Result<Vec<Work>> {
+    let work = |path: &PathBuf| {
+        let work = Work::of_source(&path.to_string_lossy(), &Source::read(path, &[])?);
+        match work.files.is_empty() {
+            true => Err(Error::in_file(
+                path,
+                "there is no C, C++, CUDA or Rust source here",
+            )),
+            false => Ok(work),
+        }
+    };
+    paths.iter().map(work).collect()
+}
+
+/// A team's members share one submission.
+fn counted(config: &Config, problem: &str, toolchain: Option<&str>) -> Result<Vec<Work>> {
+    let store = Store::open_existing(config)?;
+    let book = Gradebook::load(
+        &store,
+        config,
+        problem,
+        View {
+            toolchain,
+            ..View::default()
+        },
+    )?;
+    let (mut works, mut seen) = (Vec::new(), HashSet::new());
+    for row in &book.rows {
+        let submission = row
+            .submission
+            .as_ref()
+            .filter(|submission| submission.refusal.is_none());
+        if let Some(submission) = submission.filter(|submission| seen.insert(submission.id)) {
+            let name = row
+                .team
+                .clone()
+                .unwrap_or_else(|| row.student.identity.label());
+            works.push(Work::of_source(&name, &store.source(submission)?));
+        }
+    }
+    if works.is_empty() {
+        return Err(Error::input(format_args!(
+            "there is no submission to compare; run `podium grade {problem} SOURCE` first"
+        )));
+    }
+    Ok(works)
+}

@@ -1,0 +1,47 @@
+//! The code that every student can get from podium itself.
+
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+
+use super::Work;
+use crate::config::Config;
+use crate::support::embedded::reference;
+use crate::support::error::Result;
+use crate::support::text;
+
+static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
+static PROBLEMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/problems");
+const MAX_STARTER_BYTES: u64 = 16 << 20;
+
+/// Every kernel, and the problem's Rust variants.
+pub fn solutions(problem: &str) -> Vec<Work> {
+    let kernels = KERNELS.files().map(|file| ("kernels", file));
+    let variants = PROBLEMS.get_dir(problem).into_iter().flat_map(Dir::files);
+    let files = kernels.chain(variants.map(|file| ("src/problems", file)));
+    let works = files.map(|(folder, file)| {
+        let path = Path::new(folder).join(file.path());
+        let mut work = Work::new(&format!("podium's {}", path.display()));
+        work.add(&path, file.contents_utf8().unwrap_or_default());
+        work.is_published = true;
+        work
+    });
+    works.collect()
+}
+
+/// What `podium new` hands out.
+pub fn starters(config: &Config, problem: &str) -> Result<Work> {
+    let mut work = Work::new("starters");
+    let embedded = [
+        (problem, "starter.c"),
+        (problem, "starter.rs"),
+        ("projects", "mpi_main.c"),
+    ];
+    for (folder, name) in embedded {
+        work.add(Path::new(name), reference(folder, name).unwrap_or_default());
+    }
+    if let Some(path) = &config.problem(problem)?.1.starter {
+        work.add(path, &text::read(&config.resolve(path), MAX_STARTER_BYTES)?);
+    }
+    Ok(work)
+}
