@@ -3,20 +3,21 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::course::{Gradebook, Store, View};
+use crate::course::{Gradebook, Intake, Store, View};
 use crate::programs::Source;
 use crate::report::saved::check_destination;
 use crate::report::similar::{Text, web_page};
 use crate::similar::{self, Thresholds, Work, published};
 use crate::support::error::{Context, Error, Exit, Result};
-use crate::support::files;
-use crate::support::output::Output;
+use crate::support::files::{self, Scratch};
+use crate::support::output::{Output, warn};
+use crate::support::text::one_line;
 
 const PIPE_COLUMNS: u16 = 160;
 
@@ -24,7 +25,8 @@ const PIPE_COLUMNS: u16 = 160;
 pub struct Arguments {
     /// A problem from `podium list`
     problem: String,
-    /// Files or project folders, one for each author [default: the submissions that count in the course]
+    /// One zip or folder with a whole class, as for `podium grade`, or several programs [default: the
+    /// submissions that count in the course]
     #[arg(value_name = "PATH")]
     programs: Vec<PathBuf>,
     /// Code that everyone was given besides the starter
@@ -60,8 +62,17 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     }
     let mut handed_out = read(&arguments.handed_out)?;
     handed_out.push(published::starters(&config, problem)?);
+    let toolchain = arguments.toolchain.as_deref();
     let mut works = match &arguments.programs[..] {
-        [] => counted(&config, problem, arguments.toolchain.as_deref())?,
+        [] => counted(&Store::open_existing(&config)?, &config, problem, toolchain)?,
+        [class]
+            if class.is_dir()
+                || class
+                    .extension()
+                    .is_some_and(|end| end.eq_ignore_ascii_case("zip")) =>
+        {
+            downloaded(class, &config, problem)?
+        }
         paths => read(paths)?,
     };
     works.extend(published::solutions(problem));
@@ -99,11 +110,29 @@ fn read(paths: &[PathBuf]) -> Result<Vec<Work>> {
     paths.iter().map(work).collect()
 }
 
+/// Leaves the course's own store alone.
+fn downloaded(class: &Path, config: &Config, problem: &str) -> Result<Vec<Work>> {
+    let scratch = Scratch::new()?;
+    let store = &Store::at(scratch.path().join("class.db"))?;
+    Intake {
+        store,
+        config,
+        problem,
+        toolchain: None,
+    }
+    .read(class)?;
+    counted(store, config, problem, None)
+}
+
 /// A team's members share one submission.
-fn counted(config: &Config, problem: &str, toolchain: Option<&str>) -> Result<Vec<Work>> {
-    let store = Store::open_existing(config)?;
+fn counted(
+    store: &Store,
+    config: &Config,
+    problem: &str,
+    toolchain: Option<&str>,
+) -> Result<Vec<Work>> {
     let book = Gradebook::load(
-        &store,
+        store,
         config,
         problem,
         View {
@@ -113,11 +142,19 @@ fn counted(config: &Config, problem: &str, toolchain: Option<&str>) -> Result<Ve
     )?;
     let (mut works, mut seen) = (Vec::new(), HashSet::new());
     for row in &book.rows {
-        let submission = row
+        let Some(submission) = row
             .submission
             .as_ref()
-            .filter(|submission| submission.refusal.is_none());
-        if let Some(submission) = submission.filter(|submission| seen.insert(submission.id)) {
+            .filter(|submission| seen.insert(submission.id))
+        else {
+            continue;
+        };
+        if let Some(why) = &submission.refusal {
+            warn(one_line(&format!(
+                "{} is not compared: {why}",
+                row.student.identity.label()
+            )));
+        } else {
             let name = row
                 .team
                 .clone()

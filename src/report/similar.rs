@@ -13,20 +13,30 @@ use crate::support::text::{one_line, printable};
 
 const CAUTION: &str =
     "Shared code is a reason to look, not proof of copying. No grade has changed.";
+/// With fewer submissions, none is typical.
+const TELLING_CLASS: usize = 10;
 const TERMINAL_PAIRS: usize = 5;
 const TERMINAL_LINES: usize = 20;
 
 fn summary(findings: &Findings) -> String {
     let mut text = format!(
-        "Of {}, {} over the thresholds. A typical submission shares {} of its own code with its closest classmate.",
+        "Of {}, {} over the thresholds.",
         units::count(findings.submissions, "submission"),
         match findings.pairs_found {
             0 => "no pair is".to_owned(),
             1 => "1 pair is".to_owned(),
             many => format!("{many} pairs are"),
         },
-        units::percent(findings.usual_share),
     );
+    if let Some(share) = findings
+        .usual_share
+        .filter(|_| findings.submissions >= TELLING_CLASS)
+    {
+        let share = units::percent(share);
+        text += &format!(
+            " A typical submission shares {share} of its own code with its closest classmate."
+        );
+    }
     if findings.pairs.len() < findings.pairs_found {
         text += &format!(
             " The first {} are listed; --limit lists more.",
@@ -38,18 +48,20 @@ fn summary(findings: &Findings) -> String {
 
 fn place(pair: &Pair, side: usize, excerpt: &Excerpt) -> String {
     let lines = format!("lines {}–{}", excerpt.first_line, excerpt.last_line);
-    one_line(&match pair.published && side == 1 {
+    one_line(&match pair.names[side].ends_with(&excerpt.file) {
         true => format!("{}, {lines}", pair.names[side]),
         false => format!("{}: {}, {lines}", pair.names[side], excerpt.file),
     })
 }
 
-/// With line numbers, and without the indentation that all lines have.
+/// With line numbers, and without blank lines or the indentation that all lines have.
 fn numbered(excerpt: &Excerpt) -> Vec<String> {
     let text = printable(&excerpt.text).replace('\t', "    ");
     let indent = |line: &str| line.find(|letter| letter != ' ');
     let common = text.lines().filter_map(indent).min().unwrap_or(0);
-    let lines = (excerpt.first_line..).zip(text.lines());
+    let lines = (excerpt.first_line..)
+        .zip(text.lines())
+        .filter(|(_, line)| indent(line).is_some());
     Vec::from_iter(
         lines.map(|(number, line)| format!("{number:>4} {}", line.get(common..).unwrap_or(""))),
     )

@@ -37,8 +37,8 @@ pub struct Findings {
     schema: u32,
     pub problem: String,
     pub submissions: usize,
-    /// The median over the class of each submission's highest share with another.
-    pub usual_share: f64,
+    /// The median of each submission's highest share with another, over those with enough code.
+    pub usual_share: Option<f64>,
     /// Those over the thresholds, of which `pairs` holds the first.
     pub pairs_found: usize,
     pub pairs: Vec<Pair>,
@@ -73,6 +73,7 @@ pub fn find(
             .flat_map(Work::numbered_phrases)
             .map(|(_, phrase)| phrase),
     );
+    given.extend(works.iter().flat_map(Work::monotonous_phrases));
     // What most of a class has came from a lecture. If it is podium's code, that is still news.
     let most = NEVER_COMMON_UP_TO.max(submissions / 2);
     let is_common = |holders: &[u32]| {
@@ -108,6 +109,11 @@ pub fn find(
         }
     }
     found.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let substantial = closest
+        .into_iter()
+        .zip(&totals)
+        .filter(|(_, own)| **own >= thresholds.min_tokens);
+    let mut closest = Vec::from_iter(substantial.map(|(share, _)| share));
     closest.sort_by(f64::total_cmp);
 
     let listed = found.iter().take(thresholds.max_pairs);
@@ -122,7 +128,7 @@ pub fn find(
         schema: SCHEMA,
         problem: problem.to_owned(),
         submissions,
-        usual_share: closest.get(submissions / 2).copied().unwrap_or(0.0),
+        usual_share: closest.get(closest.len().saturating_sub(1) / 2).copied(),
         pairs_found: found.len(),
         pairs: pairs.collect(),
     }

@@ -10,6 +10,8 @@ use crate::support::text::one_line;
 
 /// Tokens in a phrase: longer than a `for` header, shorter than two ordinary statements.
 pub const PHRASE: usize = 18;
+/// A phrase with no more sorts of token than this is a table or a list of parameters.
+const MONOTONOUS: usize = 5;
 const EXTENSIONS: [&str; 12] = [
     "c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh", "inc", "inl", "rs",
 ];
@@ -85,6 +87,30 @@ impl Work {
     /// The index in `files` of the file that holds a token.
     pub fn file_of(&self, token: usize) -> usize {
         self.files.partition_point(|file| file.first_token <= token) - 1
+    }
+
+    /// The phrases that look alike whoever writes them.
+    pub fn monotonous_phrases(&self) -> impl Iterator<Item = u64> {
+        let is_monotonous = |&(start, _): &(usize, u64)| {
+            let sorts = self.tokens[start..start + PHRASE]
+                .iter()
+                .map(|token| match token.kind {
+                    Kind::Name(_) => Kind::Name(0),
+                    kind => kind,
+                });
+            let is_new = |&(place, sort): &(usize, Kind)| {
+                !sorts.clone().take(place).any(|earlier| earlier == sort)
+            };
+            sorts
+                .clone()
+                .enumerate()
+                .filter(is_new)
+                .nth(MONOTONOUS)
+                .is_none()
+        };
+        self.numbered_phrases()
+            .filter(is_monotonous)
+            .map(|(_, phrase)| phrase)
     }
 
     pub fn numbered_phrases(&self) -> impl Iterator<Item = (usize, u64)> {
