@@ -10,7 +10,7 @@ use super::store::brief;
 use super::{Detail, Outcome, Score, Store, Student, Submission, Unmatched, fold};
 use crate::config::{Config, Counts};
 use crate::judge::{Entry, Report, rank};
-use crate::support::error::Result;
+use crate::support::error::{Exit, Result};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Gradebook {
@@ -74,6 +74,19 @@ struct Marked<'a> {
 type BoardKey = (String, String, String);
 
 impl Gradebook {
+    /// As for `podium judge`. A student who handed in nothing does not bear on it.
+    pub fn exit(&self) -> Exit {
+        let exit = |row: &Row| match (&row.submission, row.score.points) {
+            (None, _) => Exit::Success,
+            (Some(submission), None) if submission.refusal.is_none() => Exit::JudgeFailed,
+            _ if row.entry().is_some() && row.outcomes.iter().all(|o| o.entry.is_accepted()) => {
+                Exit::Success
+            }
+            _ => Exit::Rejected,
+        };
+        self.rows.iter().map(exit).max().unwrap_or(Exit::Success)
+    }
+
     pub fn load(store: &Store, config: &Config, problem: &str, view: View) -> Result<Self> {
         let problem = config.problem(problem)?.0;
         let toolchain = view.toolchain.map(|name| config.toolchain(name));

@@ -12,13 +12,19 @@
 mod class;
 mod gradebook;
 mod grader;
+mod init;
+pub mod intake;
 mod order;
+pub mod plan;
 mod points;
 mod records;
+pub mod slurm;
 mod store;
 
 pub use gradebook::{Board, Gradebook, Row, View};
 pub use grader::Grader;
+pub use init::write_course;
+pub use intake::Intake;
 pub use order::{Order, Round};
 pub use points::{Part, Score};
 pub use records::{Identity, Outcome, Queue, Student, Submission, Unmatched, fold};

@@ -1,0 +1,39 @@
+//! `podium init`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::config::Config;
+use crate::course::write_course;
+use crate::support::error::{Exit, Result};
+use crate::support::output::Output;
+use crate::support::text::printable;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Where to set up the course; files that are there already are kept
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+    /// The problem that the rubric and the CI files start with
+    #[arg(long, default_value = "storms")]
+    problem: String,
+}
+
+pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
+    let config = Config::load(None)?;
+    let problem = config.problem(&arguments.problem)?.0;
+    for (name, is_new) in write_course(&arguments.folder, problem)? {
+        let (verb, path) = (
+            if is_new { "wrote" } else { "kept " },
+            arguments.folder.join(name),
+        );
+        out.line(printable(&format!("{verb} {}", path.display())))?;
+    }
+    out.line(format_args!(
+        "\nSet the points and the deadline in judge.toml. Then, in that folder:\n\n    \
+         podium grade {problem} submissions.zip\n    \
+         podium export {problem} --format csv -o grades.csv"
+    ))?;
+    Ok(Exit::Success)
+}

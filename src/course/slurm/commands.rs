@@ -1,0 +1,93 @@
+//! sbatch, squeue and scancel. Jobs are known by their names, which are chosen before they are
+//! submitted, so that no crash can lose track of one. Nothing needs Slurm's accounting.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::config::SlurmSpec;
+use crate::support::error::{Context, Error, Result};
+use crate::support::text::shell_line;
+
+pub struct Array<'a> {
+    pub name: &'a str,
+    pub folder: &'a Path,
+    pub tasks: usize,
+    pub submissions_per_task: usize,
+    pub needs_gpu: bool,
+}
+
+impl Array<'_> {
+    pub fn submit(&self, spec: &SlurmSpec) -> Result<()> {
+        let podium = std::env::current_exe().cannot("find podium's own path")?;
+        let [podium, folder] = [&podium, self.folder].map(Path::to_string_lossy);
+        let cap = spec.nodes.map_or(String::new(), |most| format!("%{most}"));
+        // One more share, for the built-in variants.
+        let minutes =
+            usize::from(spec.minutes_per_submission.get()) * (self.submissions_per_task + 1);
+        let mut sbatch = Command::new("sbatch");
+        sbatch
+            .args([
+                "--exclusive",
+                "--nodes=1",
+                "--ntasks=1",
+                "--mem=0",
+                "--export=ALL",
+            ])
+            .arg(format!("--time={minutes}"))
+            .args(
+                spec.partition
+                    .iter()
+                    .map(|name| format!("--partition={name}")),
+            )
+            .args(
+                (self.needs_gpu && !spec.gres.is_empty()).then(|| format!("--gres={}", spec.gres)),
+            )
+            .args(spec.options.iter())
+            .arg(format!("--job-name={}", self.name))
+            .arg(format!("--array=0-{}{cap}", self.tasks - 1))
+            .args([&format!("--chdir={folder}"), "--output=task-%a.log"])
+            .arg(format!(
+                "--wrap=exec {}",
+                shell_line([&podium, "slurm-task", &folder])
+            ));
+        run(&mut sbatch).map(drop)
+    }
+}
+
+/// The name and index of each task of these arrays that has not ended.
+pub fn unfinished(names: &[&str]) -> Result<HashSet<(String, usize)>> {
+    let mut squeue = Command::new("squeue");
+    squeue.args(["--noheader", "--all", "--array", "--format=%j %K"]);
+    // A user's defaults for squeue could hide tasks.
+    for (variable, _) in std::env::vars_os() {
+        if variable.as_encoded_bytes().starts_with(b"SQUEUE_") {
+            squeue.env_remove(variable);
+        }
+    }
+    let listing = run(squeue.arg(format!("--name={}", names.join(","))))?;
+    let task = |line: &str| {
+        let (name, index) = line.trim().split_once(' ')?;
+        Some((name.to_owned(), index.parse().ok()?))
+    };
+    Ok(listing.lines().filter_map(task).collect())
+}
+
+pub fn cancel(name: &str) -> Result<()> {
+    run(Command::new("scancel").arg(format!("--name={name}"))).map(drop)
+}
+
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.cannot(format_args!("run Slurm's {program}"))?;
+    match output.status.success() {
+        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        false => Err(Error::failure(format_args!(
+            "{program} failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+                .trim()
+                .replace("error: ", "")
+        ))),
+    }
+}

@@ -1,0 +1,229 @@
+//! A gradebook in the terminal: the class, a leaderboard, one student's grade, and its replay.
+
+use std::fmt::{self, Formatter};
+
+use console::style;
+
+use super::table::Table;
+use super::{terminal, units};
+use crate::config::CourseSpec;
+use crate::course::{Board, Gradebook, Outcome, Row, Score};
+use crate::judge::Entry;
+use crate::support::text::one_line;
+
+/// A long cause is left to `podium show`.
+const NOTE_WIDTH: usize = 90;
+
+pub struct Class<'a>(pub &'a Gradebook);
+
+impl fmt::Display for Class<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self(book) = self;
+        let mut table = Table::new(&[
+            "student",
+            "team",
+            "toolchain",
+            "verdict",
+            ">speedup",
+            ">rank",
+            ">points",
+            "",
+        ]);
+        for row in &book.rows {
+            let entry = row.entry();
+            let cells = [
+                Some(one_line(&row.student.identity.label())),
+                row.team.as_deref().map(one_line),
+                row.submission
+                    .as_ref()
+                    .and_then(|s| s.toolchain.as_deref().map(one_line)),
+                entry.map(|entry| terminal::verdict(entry.verdict).to_string()),
+                entry.and_then(|entry| entry.speedup).map(units::factor),
+                entry
+                    .and_then(|entry| entry.rank)
+                    .map(|rank| rank.to_string()),
+                Some(points(&row.score)),
+                Some(console::truncate_str(&note(row), NOTE_WIDTH, "…").into_owned()),
+            ];
+            table.row(cells.map(Option::unwrap_or_default));
+        }
+        writeln!(out, "{table}")?;
+        if !book.unmatched.is_empty() {
+            writeln!(out, "{}", style("Not in any submission:").yellow())?;
+            for item in &book.unmatched {
+                writeln!(
+                    out,
+                    "  {}: {}",
+                    one_line(&item.path),
+                    one_line(&item.reason)
+                )?;
+            }
+            writeln!(out)?;
+        }
+        let graded = book
+            .rows
+            .iter()
+            .filter(|row| row.score.points.is_some())
+            .count();
+        write!(
+            out,
+            "{problem}: {graded} of {} graded. `podium show {problem} STUDENT` explains a grade.",
+            units::count(book.rows.len(), "student"),
+            problem = book.problem,
+        )
+    }
+}
+
+fn points(score: &Score) -> String {
+    match score.points {
+        Some(points) => format!("{points} / {}", score.out_of),
+        None => style("not graded").yellow().to_string(),
+    }
+}
+
+/// What staff should look at.
+fn note(row: &Row) -> String {
+    let score = &row.score;
+    let late =
+        (score.days_late > 0).then(|| units::count(score.days_late as usize, "day") + " late");
+    let is_overridden = score.parts.iter().any(|part| part.name == "override");
+    let flags = row.entry().into_iter().flat_map(|entry| &entry.flags);
+    let notes = (late.into_iter())
+        .chain(is_overridden.then(|| "overridden".to_owned()))
+        .chain(flags.map(ToString::to_string))
+        .chain(score.not_graded.clone());
+    one_line(&Vec::from_iter(notes).join("; "))
+}
+
+pub struct Leaderboard<'a>(pub &'a Board);
+
+impl fmt::Display for Leaderboard<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self(Board { toolchain, report }) = self;
+        let title = style(format!(
+            "{}, {}",
+            one_line(toolchain),
+            terminal::title(report)
+        ))
+        .bold();
+        let machine = style(one_line(&report.machine.to_string())).dim();
+        write!(out, "{title}\n{machine}\n{}", terminal::ranking(report))
+    }
+}
+
+pub struct Explanation<'a>(pub &'a Row, pub &'a CourseSpec);
+
+impl fmt::Display for Explanation<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self(row, course) = self;
+        let name = style(one_line(&row.student.identity.label())).bold();
+        writeln!(out, "{name}: {}", points(&row.score))?;
+        if let Some(why) = &row.score.not_graded {
+            writeln!(out, "  {}", one_line(why))?;
+        } else {
+            let mut table = Table::new(&["for", ">points", ">of", "why"]);
+            for part in &row.score.parts {
+                let out_of = part.out_of.map(|most| most.to_string()).unwrap_or_default();
+                table.row([
+                    one_line(&part.name),
+                    part.points.to_string(),
+                    out_of,
+                    one_line(&part.reason),
+                ]);
+            }
+            write!(out, "\n{table}")?;
+        }
+        writeln!(out)?;
+        let (submission, ranked) = (row.submission.as_ref(), row.outcomes.first());
+        let time = |instant| course.local_time(instant);
+        let toolchain = submission.and_then(|s| s.toolchain.clone());
+        let rank = row.entry().and_then(|entry| entry.rank).zip(toolchain);
+        let facts = [
+            ("pseudonym", Some(row.pseudonym.clone())),
+            ("team", row.team.clone()),
+            (
+                "rank",
+                rank.map(|(rank, toolchain)| format!("{rank} in {toolchain}")),
+            ),
+            (
+                "submission",
+                submission.map(|s| format!("{}, from {}", s.id, s.origin)),
+            ),
+            ("source hash", submission.map(|s| s.source_hash.clone())),
+            (
+                "handed in",
+                submission.and_then(|s| s.submitted_at).map(time),
+            ),
+            ("due", row.deadline.map(time)),
+            (
+                "judged",
+                ranked.map(|o| format!("{}, on {}", time(o.judged_at), cases(o))),
+            ),
+        ];
+        let commands = ranked.iter().flat_map(|outcome| &outcome.commands);
+        let commands = commands.map(|command| ("command", Some(command.clone())));
+        for (label, fact) in facts.into_iter().chain(commands) {
+            if let Some(fact) = fact.filter(|fact| !fact.is_empty()) {
+                writeln!(out, "{:<12} {}", style(label).dim(), one_line(&fact))?;
+            }
+        }
+        for outcome in &row.outcomes {
+            write!(out, "\n{}", terminal::Text(&outcome.report()))?;
+        }
+        Ok(())
+    }
+}
+
+fn cases(outcome: &Outcome) -> String {
+    match outcome.draw.as_deref() {
+        None => "public cases".to_owned(),
+        Some("") => "the running leaderboard's hidden cases".to_owned(),
+        Some(label) => format!("the hidden cases of draw `{label}`"),
+    }
+}
+
+/// A student's row, and what its submission did when it was run again.
+pub struct Replay<'a>(pub &'a Row, pub &'a [Outcome]);
+
+impl fmt::Display for Replay<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self(row, replayed) = self;
+        let summary = |outcome: &Outcome| {
+            let entries = outcome.report().entries;
+            let own: Entry = entries
+                .into_iter()
+                .find(|e| !e.built_in)
+                .unwrap_or_default();
+            let timing = own.time_s.zip(own.speedup).map(|(time, speedup)| {
+                format!(", {}, {}", units::time(time), units::factor(speedup))
+            });
+            format!(
+                "{}{}",
+                terminal::verdict(own.verdict),
+                timing.unwrap_or_default()
+            )
+        };
+        let mut table = Table::new(&["suite", "as graded", "replayed", ""]);
+        for new in *replayed {
+            let old = row.outcomes.iter().find(|old| old.suite == new.suite);
+            let hardware = |outcome: &Outcome| outcome.landmarks.machine.hardware_id();
+            let changes = old.into_iter().flat_map(|old| {
+                [
+                    (old.setup != new.setup).then_some("the cases or limits have changed"),
+                    (old.recipe != new.recipe).then_some("the toolchain has changed"),
+                    (hardware(old) != hardware(new)).then_some("this is other hardware"),
+                ]
+            });
+            table.row([
+                one_line(&new.suite),
+                old.map_or("not judged".to_owned(), summary),
+                summary(new),
+                Vec::from_iter(changes.flatten()).join("; "),
+            ]);
+        }
+        write!(
+            out,
+            "{table}\nThe grade is unchanged; `podium grade --again` lets a new run count."
+        )
+    }
+}
