@@ -2,9 +2,9 @@
 
 mod common;
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 
+use common::course::{BROKEN, zip};
 use common::pages::Browser;
 use common::{Workspace, storms_program, storms_program_between};
 use serde_json::Value;
@@ -25,14 +25,10 @@ fn half_right() -> String {
 fn graded(settings: &str, download: &[(&str, String)]) -> Workspace {
     let workspace = Workspace::with_tiny_suite(&format!("{RUBRIC}{settings}"));
     workspace.run("init").success();
-    let mut archive = zip::ZipWriter::new(File::create(workspace.path("download.zip")).unwrap());
-    for (name, contents) in download {
-        archive
-            .start_file(*name, zip::write::SimpleFileOptions::default())
-            .unwrap();
-        archive.write_all(contents.as_bytes()).unwrap();
-    }
-    archive.finish().unwrap();
+    let entries = download
+        .iter()
+        .map(|(name, contents)| (*name, contents.as_bytes()));
+    workspace.write("download.zip", zip(&Vec::from_iter(entries)));
     workspace.run("grade storms download.zip").exits(1);
     workspace
 }
@@ -103,17 +99,17 @@ fn a_canvas_download_ends_in_the_instructors_own_sheet() {
     let workspace = graded(
         "[teams]\nred = [\"1001\", \"1008\"]",
         &[
-            ("premièreélève_1001_9001_storms.c", "broken".to_owned()),
+            ("premièreélève_1001_9001_storms.c", BROKEN.to_owned()),
             ("premièreélève_1001_9010_storms-1.c", right()),
             ("latestudent_LATE_1002_9002_main.c", right()),
             ("twinstudent_1003_9003_storms.c", half_right()),
-            ("twinstudent_1004_9004_storms.c", "broken".to_owned()),
-            ("excusedstudent_1006_9006_storms.c", "broken".to_owned()),
+            ("twinstudent_1004_9004_storms.c", BROKEN.to_owned()),
+            ("excusedstudent_1006_9006_storms.c", BROKEN.to_owned()),
             (
                 "essaystudent_1007_9007_text.html",
                 "<p>Sorry</p>".to_owned(),
             ),
-            ("droppedstudent_1099_9099_storms.c", "broken".to_owned()),
+            ("droppedstudent_1099_9099_storms.c", BROKEN.to_owned()),
         ],
     );
     let said = assert_fills(&workspace, "canvas", CANVAS);

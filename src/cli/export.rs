@@ -154,7 +154,8 @@ impl Arguments {
         let is_page = path
             .extension()
             .is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
-        self.format == Format::Html && self.student.is_none() && !is_page
+        let is_device = path.exists() && !path.is_dir() && !path.is_file();
+        self.format == Format::Html && self.student.is_none() && !is_page && !is_device
     }
 
     fn render(&self, book: &Gradebook) -> Result<Vec<u8>> {

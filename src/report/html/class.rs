@@ -44,7 +44,7 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
         p {
             "Feedback for " strong { (Plain(&row.student.identity.name)) }
             @if let Some(team) = &row.team { " of team " (Plain(team)) }
-            @if !row.pseudonym.is_empty() { ", called " strong { (Plain(&row.pseudonym)) } " on the leaderboard" }
+            @if !row.pseudonym.is_empty() { ", whose pseudonym is " strong { (Plain(&row.pseudonym)) } }
             "."
         }
         (grade(row))
@@ -77,7 +77,7 @@ pub fn grade(row: &Row) -> Markup {
         @if let Some(why) = &row.score.not_graded { p.note { "Not graded: " (Plain(why)) } }
         @if !row.score.parts.is_empty() {
             table { tbody { @for part in &row.score.parts { tr {
-                td.name { (Plain(&part.name)) br; small { (Plain(&part.reason)) } }
+                td.name { (Plain(&part.name)) div.muted { (Plain(&part.reason)) } }
                 td.number { (gradebook::points(part.points, part.out_of)) }
             } } } }
         }

@@ -17,7 +17,7 @@ pub fn page(reviews: &[Review]) -> String {
             @for subject in review.subjects() {
                 h2 { (Plain(&subject.name)) }
                 (figures(headline(subject)))
-                @if let Some(shortfall) = review.shortfall(subject) { p.note.rejected { (shortfall) } }
+                @if let Some(shortfall) = review.shortfall(subject) { p.note.rejected { "Too slow: " (shortfall) "." } }
                 (details(report, subject))
             }
             h2 { "Ranking" }
@@ -60,7 +60,7 @@ pub fn details(report: &Report, entry: &Entry) -> Markup {
 }
 
 fn case_name(report: &Report, name: &str) -> Markup {
-    html! { td.name { (Plain(name)) " " small { (Plain(&wording::about_case(report, name))) } } }
+    html! { td.name { (Plain(name)) div.muted { (Plain(&wording::about_case(report, name))) } } }
 }
 
 fn timed_cases(report: &Report, entry: &Entry) -> Markup {

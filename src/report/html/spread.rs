@@ -101,7 +101,10 @@ pub fn chart(entries: &[Entry], you: Option<&str>) -> Markup {
                     }
                 }
             }
-            figcaption.muted { "Speedup on a logarithmic scale. Each dot is a program." }
+            figcaption.muted {
+                "Each dot is a program's speedup, on a log scale."
+                @if programs.last().is_some_and(|(entry, _)| is_you(entry)) { " The ring is yours." }
+            }
         }
     }
 }
