@@ -1,0 +1,256 @@
+//! From downloads as Canvas and Moodle make them, and from folders, to grades and filled sheets.
+
+mod common;
+
+use common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, zip};
+use common::{finish, have_program};
+use flate2::write::GzEncoder;
+
+const GOOD: &[u8] = RIGHT.as_bytes();
+const PDF: &[u8] = b"%PDF-1.7";
+
+#[track_caller]
+fn assert_holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
+#[test]
+fn a_canvas_download_fills_in_the_gradebook() {
+    let course = Course::new(RUBRIC);
+    let from_a_mac = zip(&[
+        ("hw 1/", b""),
+        ("hw 1/main.c", GOOD),
+        ("hw 1/.DS_Store", b"\0"),
+        ("__MACOSX/hw 1/._main.c", b"\0\x05\x16\x07"),
+    ]);
+    let download = zip(&[
+        ("plain_101_9001_energy.c", GOOD),
+        ("plain_101_9002_report.pdf", PDF),
+        ("tardy_LATE_102_9003_energy_v2.c", GOOD),
+        (
+            "again_103_9010_energy-1.c",
+            b"#include \"body.h\"\n// main()\n",
+        ),
+        ("again_103_9011_body-2.h", GOOD),
+        ("again_103_9004_energy.c", WRONG.as_bytes()),
+        ("müllerzoë_104_9005_hw 1-1.zip", &from_a_mac),
+        ("李明_105_9006_作业.c", WRONG.as_bytes()),
+        ("plain_106_9007_energy.c", BROKEN.as_bytes()),
+        ("typed_107_text.html", b"<p>see my mail</p>"),
+        ("notes.c", GOOD),
+        ("__MACOSX/._notes.c", b"\0"),
+    ]);
+    course.write("submissions.zip", download);
+    let graded = course.run("grade storms submissions.zip").exits(1);
+    assert_holds(
+        &graded.stdout,
+        &[
+            "submissions.zip/notes.c: it is not named as Canvas or Moodle",
+            "energy.c: again (103) handed in another version",
+            "refused: it holds no program",
+            "6 of 7 students graded",
+        ],
+    );
+    assert!(!graded.stdout.contains("MACOSX"), "{}", graded.stdout);
+
+    let sheet = |cells: [&str; 8], gap: &str| {
+        let mut text = "Student|ID|Section|Storms (55)\r\n    Points Possible|||100\r\n".to_owned();
+        for (id, cell) in (101..).zip(cells) {
+            text += &format!("Student {id}|{id}|A|{cell}\r\n");
+        }
+        text.replace('|', gap)
+    };
+    course.write("canvas.csv", sheet([""; 8], ","));
+    course.run("export storms --format canvas --sheet canvas.csv -o out.csv");
+    assert_eq!(
+        course.read("out.csv"),
+        sheet(
+            ["60.00", "54.00", "60.00", "60.00", "0.00", "0.00", "", ""],
+            ","
+        )
+    );
+
+    // As a European spreadsheet saves it, and under a new rubric.
+    course.configure(&format!("{RUBRIC}late.percent_per_day = 12.5"));
+    course.write("canvas.csv", format!("\u{feff}{}", sheet(["1,5"; 8], ";")));
+    course.run("export storms --format canvas --sheet canvas.csv -o out.csv");
+    let filled = sheet(
+        [
+            "60,00", "52,50", "60,00", "60,00", "0,00", "0,00", "1,5", "1,5",
+        ],
+        ";",
+    );
+    assert_eq!(course.read("out.csv"), format!("\u{feff}{filled}"));
+
+    course
+        .run("show storms plain")
+        .refused("could be plain (101) or plain (106)");
+    course.run("show storms MÜLLERZOË --files zoe").success();
+    assert_eq!(course.read("zoe/main.c"), RIGHT);
+}
+
+#[test]
+fn a_moodle_download_fills_in_the_worksheet() {
+    let course = Course::new(RUBRIC);
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut header = tar::Header::new_gnu();
+    header.set_size(GOOD.len() as u64);
+    tar.append_data(&mut header, "./work/energy.c", GOOD)
+        .unwrap();
+    let tar = tar.into_inner().unwrap().finish().unwrap();
+    let nested = zip(&[("inner.zip", &zip(&[("src\\energy.c", GOOD)]))]);
+    let download = zip(&[
+        ("New Style_201_assignsubmission_file/energy.c", GOOD),
+        (
+            "New Style_201_assignsubmission_onlinetext/onlinetext.html",
+            b"<p>hi</p>",
+        ),
+        ("Old Style_202_assignsubmission_file_/", b""),
+        (
+            "Old Style_202_assignsubmission_file_/energy.c",
+            WRONG.as_bytes(),
+        ),
+        ("Flat Mode_203_assignsubmission_file_my_energy.c", GOOD),
+        (
+            "Joa\u{303}o Conceic\u{327}a\u{303}o_204_assignsubmission_file/p1.tar.gz",
+            &tar,
+        ),
+        (
+            "Group A-Zip In Zip_205_assignsubmission_file/outer.ZIP",
+            &nested,
+        ),
+    ]);
+    course.write("PAR-Storms-77.zip", download);
+    course.run("grade storms PAR-Storms-77.zip").exits(1);
+    assert_eq!(course.grades()["João Conceição"]["verdict"], "accepted");
+
+    let sheet = |cells: [&str; 6]| {
+        let mut text =
+            "\u{feff}Identifier,Status,Grade,Maximum Grade,Last modified (grade)\n".to_owned();
+        for (id, cell) in (201..).zip(cells) {
+            text += &format!("Participant {id},Submitted,{cell},100.00,-\n");
+        }
+        text
+    };
+    course.write("worksheet.csv", sheet([""; 6]));
+    course.run("export storms --format moodle --sheet worksheet.csv -o out.csv");
+    assert_eq!(
+        course.read("out.csv"),
+        sheet(["60.00", "0.00", "60.00", "60.00", "60.00", ""])
+    );
+}
+
+#[test]
+fn a_bad_entry_costs_only_its_own_student() {
+    let course = Course::new(RUBRIC);
+    let deep = (0..4).fold(GOOD.to_vec(), |inner, level| {
+        zip(&[(if level == 0 { "a.c" } else { "a.zip" }, &inner)])
+    });
+    let download = zip(&[
+        ("Fine_1_assignsubmission_file/a.c", GOOD),
+        ("Climb_2_assignsubmission_file/../../escaped.c", GOOD),
+        (
+            "Rooted_3_assignsubmission_file/a.zip",
+            &zip(&[("/escaped.c", GOOD)]),
+        ),
+        ("Link_4_assignsubmission_file/a.c -> ../secret", b""),
+        (
+            "Huge_5_assignsubmission_file/a.zip",
+            &zip(&[("a.c", &vec![0; 65 << 20])]),
+        ),
+        ("Deep_6_assignsubmission_file/a.zip", &deep),
+        ("Cut_7_assignsubmission_file/a.zip", &deep[..100]),
+        ("../escaped.c", GOOD),
+    ]);
+    course.write("class.zip", download);
+    let graded = course.run("grade storms class.zip").exits(1);
+    assert_holds(
+        &graded.stdout,
+        &["../escaped.c: it leads out of the download"],
+    );
+    let grades = course.grades();
+    assert_eq!(grades["Fine"]["points"], "60");
+    for (who, cause) in [
+        ("Climb", "../../escaped.c leads out of its folder"),
+        ("Rooted", "/escaped.c leads out of its folder"),
+        ("Link", "a.c is a link"),
+        ("Huge", "more than 64 MiB"),
+        ("Deep", "nested more than 3 deep"),
+        ("Cut", "cannot read a.zip"),
+    ] {
+        assert_eq!(grades[who]["points"], "");
+        assert_holds(&grades[who]["explanation"], &[cause]);
+    }
+    assert!(!course.path("../escaped.c").exists());
+
+    // Staff mend one by hand, and reading the download again does not undo that.
+    course.write("mended/4.c", RIGHT);
+    course.run("grade storms mended").exits(1);
+    course.run("grade storms class.zip").exits(1);
+    assert_eq!(course.grades()["Link"]["points"], "60");
+}
+
+#[test]
+fn a_folder_may_hold_files_folders_archives_and_clones() {
+    if !have_program("git") || !have_program("make") {
+        return;
+    }
+    let course = Course::new(&format!("{RUBRIC}deadline = 2027-03-01"));
+    course.write("class/one.file.c", RIGHT);
+    course.write("class/zipped.zip", zip(&[("a/b/main.c", GOOD)]));
+    course.write("class/made/report.pdf", PDF);
+    course.write(
+        "class/made/code/Makefile",
+        "program:\n\tcc a.c -o program -lm\n",
+    );
+    course.write("class/made/code/a.c", RIGHT);
+    course.write("class/clone/main.c", RIGHT);
+    course.write("class/clone/old.zip", zip(&[("old.c", WRONG.as_bytes())]));
+    course.write("class/README.md", "marks");
+    course.write("class/linked/notes.txt", "");
+    std::os::unix::fs::symlink(course.path("secret"), course.path("class/linked/a.c")).unwrap();
+    for line in [
+        "init",
+        "add .",
+        "-c user.name=t -c user.email=t@example.com commit -m t",
+    ] {
+        let mut git = course.program("git", &format!("-C class/clone {line}"));
+        finish(git.env("GIT_COMMITTER_DATE", "2027-03-03T01:00:00Z")).success();
+    }
+    let graded = course.run("grade storms class").exits(1);
+    assert_holds(&graded.stdout, &["class/README.md: it holds no program"]);
+    assert_holds(&graded.stderr, &["do not say when they came"]);
+    assert_eq!(
+        course.summary(&["toolchain", "days_late", "points"]),
+        [
+            "clone: c 2 48",
+            "linked: - 0 -",
+            "made: make 0 60",
+            "one.file: c 0 60",
+            "zipped: c 0 60"
+        ]
+    );
+}
+
+#[test]
+fn what_is_no_download_is_refused() {
+    let course = Course::new("");
+    course.write("a.c", RIGHT);
+    course.write("empty/notes.txt", "");
+    for (line, cause) in [
+        ("grade storms", "no submission for storms is stored"),
+        ("grade storms absent.zip", "absent.zip: cannot read it"),
+        ("grade storms a.c", "a.c: expected a zip file, or a folder"),
+        (
+            "grade storms empty",
+            "there is no submission in it\n  `notes.txt`",
+        ),
+        ("grade storms .", "holds the course itself"),
+        ("grade storms empty --toolchain ada", "no toolchain `ada`"),
+    ] {
+        course.run(line).refused(cause);
+    }
+    assert_eq!(course.count("students"), 0);
+}
