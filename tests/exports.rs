@@ -236,6 +236,23 @@ fn a_moodle_download_ends_in_the_instructors_own_worksheet() {
         "{said}"
     );
 
+    let annotated = |sheet: &str| sheet.replacen("comments\n", "comments\n,,,,,points\n", 1);
+    assert_eq!(
+        fill(
+            &workspace,
+            "moodle",
+            format!("Lab 2,\n{}", annotated(&before))
+        )
+        .0,
+        annotated(&after)
+    );
+    refuse(
+        &workspace,
+        "moodle",
+        before.replace("No submission,,,20.00", "No submission,,,"),
+        "sheet.csv:4: the maximum",
+    );
+
     let other_assignment = before
         .replace("Participant 3", "Participant 4")
         .replace("Blue", "Red");

@@ -203,7 +203,7 @@ fn choose_column(
         (_, _, []) => Err(Error::at_line(
             &sheet.path,
             header.line,
-            "there is no assignment's column; create the assignment, then export the sheet again",
+            "no column is an assignment's; export the sheet once the assignment exists, and keep its columns in order",
         )),
         _ => {
             let titles = Vec::from_iter(
@@ -217,6 +217,73 @@ fn choose_column(
                 titles.join(", ")
             );
             Err(Error::at_line(&sheet.path, header.line, cause))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::course::{Score, Student};
+    use crate::testing::seeded;
+
+    const SHEETS: [&str; 3] = [
+        "Student,ID,SIS Login ID,Section,storms (1)\nPoints Possible,,,,10\nA B,7,a,S,\nC,8,c,S,1",
+        "Identifier,Full name,Status,Grade,Maximum Grade,Feedback\nP 7,A B,,,10,\nP 8,C,,1,10,",
+        "First,Last,Email,Task: storms (Real)\nA,B,a@b,-\nC,D,c@d,1",
+    ];
+
+    fn book() -> Gradebook {
+        let row = Row {
+            student: Student {
+                identity: Identity::named("a b"),
+                ..Student::default()
+            },
+            team: None,
+            pseudonym: String::new(),
+            deadline: None,
+            submission: None,
+            outcomes: Vec::new(),
+            score: Score {
+                points: Some(4.25),
+                out_of: 10.0,
+                ..Score::default()
+            },
+        };
+        Gradebook {
+            title: String::new(),
+            problem: "storms".to_owned(),
+            rows: vec![row],
+            boards: Vec::new(),
+            unmatched: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(3000))]
+
+        #[test]
+        fn a_damaged_sheet_is_refused_or_gets_the_grade_once(
+            which in 0..SHEETS.len(),
+            edits in vec((0..60_usize, 0..12_usize, "[,;\n\"7=]?"), 0..4),
+        ) {
+            let mut text = SHEETS[which].to_owned();
+            for (start, length, new) in &edits {
+                let start = *start.min(&text.len());
+                text.replace_range(start..text.len().min(start + length), new);
+            }
+            let lms = if which == 0 { Lms::Canvas } else { Lms::Moodle };
+            let sheet = Sheet::parse(Path::new("s.csv"), text.as_bytes());
+            match sheet.and_then(|sheet| fill(lms, sheet, None, &book())) {
+                Ok(filled) => prop_assert!(filled.summary.contains("for 1 of"), "{}", filled.summary),
+                Err(error) => prop_assert!(!edits.is_empty() && error.to_string().starts_with("s.csv")),
+            }
         }
     }
 }

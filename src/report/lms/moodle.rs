@@ -4,6 +4,7 @@
 use super::{Layout, Person, choose_column, disarm, start_at};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Dialect, Row, Sheet};
+use crate::support::text::quote;
 
 const EXPECTED: &str = "expected Moodle's grading worksheet, whose rows start like `Participant 4021`, \
     or its gradebook export, which has email addresses";
@@ -20,12 +21,16 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         .any(|cell| cell.trim().ends_with("(Real)"));
     let layout = match first_with(|row| participant(row).is_some()).filter(|_| !is_export) {
         Some(first) => {
-            start_at(sheet, Some(first - 1), EXPECTED)?;
+            start_at(sheet, header_above(sheet, first), EXPECTED)?;
             worksheet(sheet, wanted)?
         }
         None => {
             let first = first_with(|row| email_column(row).is_some());
-            start_at(sheet, first.map(|first| first - 1), EXPECTED)?;
+            start_at(
+                sheet,
+                first.and_then(|first| header_above(sheet, first)),
+                EXPECTED,
+            )?;
             gradebook(sheet, wanted, problem)?
         }
     };
@@ -46,6 +51,18 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         }
     }
     Ok(layout)
+}
+
+/// The fullest row before the first student's.
+fn header_above(sheet: &Sheet, first: usize) -> Option<usize> {
+    let filled = |&row: &usize| {
+        sheet.rows[row]
+            .cells
+            .iter()
+            .filter(|cell| !cell.trim().is_empty())
+            .count()
+    };
+    (0..first).rev().max_by_key(filled)
 }
 
 /// The number in `Participant 4021` or `Teilnehmer/in4021`.
@@ -90,20 +107,28 @@ fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
     // The grade stands before the maximum, which is the last column that is one number throughout.
     let maximum = titled("Maximum grade")
         .or_else(|| (2..header.cells.len()).rfind(|&column| constant(column).is_some()));
-    let Some(maximum) = maximum.filter(|&column| constant(column).is_some()) else {
-        let cause = "no column holds one maximum grade for everyone; the assignment must be graded in points, not on a scale";
-        return Err(Error::at_line(&sheet.path, header.line, cause));
+    let Some((maximum, out_of)) = maximum.and_then(|column| Some((column, constant(column)?)))
+    else {
+        let is_odd =
+            |row: &Row| maximum.is_some_and(|column| row.cell(column) != rows[0].1.cell(column));
+        let odd = rows.iter().map(|(_, row, _)| *row).find(|row| is_odd(row));
+        let cause = "the maximum grade must be one number for everyone; grade the assignment in points, not on a scale";
+        return Err(Error::at_line(
+            &sheet.path,
+            odd.unwrap_or(header).line,
+            cause,
+        ));
     };
     let grade = match wanted {
         Some(_) => choose_column(sheet, &Vec::from_iter(1..header.cells.len()), wanted, "")?,
-        None => titled("Grade").unwrap_or(maximum - 1),
+        None => titled("Grade").unwrap_or(maximum.saturating_sub(1)),
     };
     let holds_grades = |cell: &str| cell.is_empty() || cell == "-" || sheet::number(cell).is_some();
     if let Some((_, row, _)) = rows
         .iter()
         .find(|(_, row, _)| !holds_grades(row.cell(grade)))
     {
-        let [title, cell] = [header, row].map(|row| crate::support::text::quote(row.cell(grade)));
+        let [title, cell] = [header, row].map(|row| quote(row.cell(grade)));
         let cause = format!(
             "{cell} in the column {title} is not a grade; mend it, or choose another with --column"
         );
@@ -125,7 +150,7 @@ fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
         people: rows.iter().map(person).collect(),
         grade,
         feedback: (maximum + 1..header.cells.len()).find(is_feedback),
-        out_of: constant(maximum),
+        out_of: Some(out_of),
         decimal_comma: false,
         id_of: |identity| identity.moodle_id.as_deref(),
     })
