@@ -178,7 +178,7 @@ fn a_canvas_download_ends_in_the_instructors_own_sheet() {
         &workspace,
         "moodle",
         &plain,
-        "sheet.csv:1: expected Moodle's",
+        "sheet.csv:1: this is Canvas's header",
     );
     refuse(&workspace, "canvas", "", "expected Canvas's header");
     refuse(&workspace, "canvas", "PK\x03\x04", "save the sheet as CSV");
@@ -236,6 +236,12 @@ fn a_moodle_download_ends_in_the_instructors_own_worksheet() {
         "{said}"
     );
 
+    refuse(
+        &workspace,
+        "moodle",
+        "Name,Points\nA,1\n",
+        "expected Moodle's",
+    );
     let annotated = |sheet: &str| sheet.replacen("comments\n", "comments\n,,,,,points\n", 1);
     assert_eq!(
         fill(

@@ -169,7 +169,7 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// The one that cuts the first rows into the most cells, counting only rows of the commonest width.
+/// The one that cuts the first rows into the most cells, counting only rows that repeat a width.
 fn likeliest_delimiter(text: &str) -> u8 {
     let cuts = |&delimiter: &u8| {
         let widths = Vec::from_iter(
@@ -179,8 +179,10 @@ fn likeliest_delimiter(text: &str) -> u8 {
                 .take(20)
                 .map(|row| row.len()),
         );
-        let cuts_at =
-            |&width: &usize| (width - 1) * widths.iter().filter(|&&other| other == width).count();
+        let cuts_at = |&width: &usize| {
+            let rows = widths.iter().filter(|&&other| other == width).count();
+            ((width - 1) * (rows - 1), width)
+        };
         widths.iter().map(cuts_at).max()
     };
     DELIMITERS

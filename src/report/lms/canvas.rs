@@ -9,8 +9,6 @@ const EXPECTED: &str =
 const HANDLE_COLUMNS: [&str; 3] = ["sis user id", "sis login id", "integration id"];
 
 pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<Layout> {
-    // The name takes one column, or two.
-    let id_column = |row: &Row| (1..=2).find(|&column| row.cell(column).eq_ignore_ascii_case("ID"));
     start_at(
         sheet,
         sheet.rows.iter().position(|row| id_column(row).is_some()),
@@ -73,6 +71,11 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         decimal_comma,
         id_of: |identity| identity.canvas_id.as_deref(),
     })
+}
+
+/// Of a header. The name before it takes one column, or two.
+pub fn id_column(row: &Row) -> Option<usize> {
+    (1..=2).find(|&column| row.cell(column).eq_ignore_ascii_case("ID"))
 }
 
 /// As in `Lab 1 (4021)`. Canvas's own totals have no such number.

@@ -1,7 +1,7 @@
 //! Moodle's grading worksheet and its gradebook export. Their titles are translated, so columns
 //! are found by what they hold.
 
-use super::{Layout, Person, choose_column, disarm, start_at};
+use super::{Layout, Person, canvas, choose_column, disarm, start_at};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Dialect, Row, Sheet};
 use crate::support::text::quote;
@@ -12,6 +12,17 @@ const EXPECTED: &str = "expected Moodle's grading worksheet, whose rows start li
 const FEEDBACK_WORDS: [&str; 5] = ["feedback", "comment", "coment", "komment", "koment"];
 
 pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<Layout> {
+    if let Some(header) = sheet
+        .rows
+        .iter()
+        .find(|row| canvas::id_column(row).is_some())
+    {
+        return Err(Error::at_line(
+            &sheet.path,
+            header.line,
+            "this is Canvas's header; use --format canvas",
+        ));
+    }
     let first_with =
         |test: fn(&Row) -> bool| (1..sheet.rows.len()).find(|&row| test(&sheet.rows[row]));
     let is_export = sheet
@@ -19,7 +30,13 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         .iter()
         .flat_map(|row| &row.cells)
         .any(|cell| cell.trim().ends_with("(Real)"));
-    let layout = match first_with(|row| participant(row).is_some()).filter(|_| !is_export) {
+    // A name may end in a digit too, but not most names.
+    let is_worksheet = |&first: &usize| {
+        let rows = &sheet.rows[first..];
+        let numbered = rows.iter().filter_map(participant).count();
+        !is_export && 2 * numbered >= rows.len()
+    };
+    let layout = match first_with(|row| participant(row).is_some()).filter(is_worksheet) {
         Some(first) => {
             start_at(sheet, header_above(sheet, first), EXPECTED)?;
             worksheet(sheet, wanted)?
