@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 
-use common::course::{BROKEN, zip};
+use common::course::{BROKEN, Course, zip};
 use common::pages::Browser;
 use common::{Workspace, storms_program, storms_program_between};
 use serde_json::Value;
@@ -22,9 +22,8 @@ fn half_right() -> String {
     storms_program_between("if (atoi(argv[1]) == 500) exit(1)", "")
 }
 
-fn graded(settings: &str, download: &[(&str, String)]) -> Workspace {
-    let workspace = Workspace::with_tiny_suite(&format!("{RUBRIC}{settings}"));
-    workspace.run("init").success();
+fn graded(settings: &str, download: &[(&str, String)]) -> Course {
+    let workspace = Course::new(&format!("{RUBRIC}{settings}"));
     let entries = download
         .iter()
         .map(|(name, contents)| (*name, contents.as_bytes()));
@@ -282,7 +281,7 @@ fn a_moodle_download_ends_in_the_instructors_own_worksheet() {
     );
 }
 
-fn class_by_name() -> Workspace {
+fn class_by_name() -> Course {
     let noisy = storms_program_between(
         r#"fputs("</pre><script>alert(1)</script>\033[2J]]>", stderr); exit(1)"#,
         "",

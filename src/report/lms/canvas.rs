@@ -49,7 +49,8 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
     for (index, row) in sheet.rows.iter_mut().enumerate().skip(1) {
         let name = Vec::from_iter((0..id).map(|column| row.cell(column))).join(" ");
         // The rows of posting policies have no name.
-        if !is_points_row(row) && !(name.trim().is_empty() && row.cell(id).is_empty()) {
+        let is_someone = !name.trim().is_empty() || !row.cell(id).is_empty();
+        if is_someone && !is_points_row(row) {
             people.push(Person {
                 row: index,
                 id: row.cell(id).to_owned(),
