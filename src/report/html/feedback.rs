@@ -82,7 +82,7 @@ fn timed_cases(report: &Report, entry: &Entry) -> Markup {
                     td.word { (verdict(case.verdict)) }
                     td.number { (case.judged_s.map(units::time).unwrap_or_default()) }
                     td.number.wide { (case.reported_s.map(units::time).unwrap_or_default()) }
-                    td.number.wide { (case.samples.len()) }
+                    td.number.wide { @if !case.samples.is_empty() { (case.samples.len()) } }
                     td.number { (case.speedup.map(units::factor).unwrap_or_default()) }
                 } } }
             }
