@@ -162,6 +162,8 @@ fn a_bad_entry_costs_only_its_own_student() {
         ),
         ("Deep_6_assignsubmission_file/a.zip", &deep),
         ("Cut_7_assignsubmission_file/a.zip", &deep[..100]),
+        ("Both_8_assignsubmission_file/a.c", GOOD),
+        ("Both_8_assignsubmission_file/a.c/b.c", GOOD),
         ("../escaped.c", GOOD),
     ]);
     course.write("class.zip", download);
@@ -179,6 +181,7 @@ fn a_bad_entry_costs_only_its_own_student() {
         ("Huge", "more than 64 MiB"),
         ("Deep", "nested more than 3 deep"),
         ("Cut", "cannot read a.zip"),
+        ("Both", "no folder can hold a file called `a.c/b.c`"),
     ] {
         assert_eq!(grades[who]["points"], "");
         assert_holds(&grades[who]["explanation"], &[cause]);

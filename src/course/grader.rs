@@ -186,7 +186,7 @@ impl<'a> Grader<'a> {
             let run = toolchain.run.as_deref().map(<[_]>::to_vec);
             let run = run.unwrap_or_else(|| vec!["{program}".into(), "{args}".into()]);
             let build = toolchain.build.as_deref().map(<[_]>::to_vec);
-            build.into_iter().chain([run]).map(shell_line)
+            build.into_iter().chain([run]).map(command_line)
         });
         // With no checks to pass, merely compiling must not earn their points.
         let mut kinds = stage.landmarks.cases.iter().map(|case| case.kind);
@@ -203,6 +203,15 @@ impl<'a> Grader<'a> {
             entry: trial.entry,
         })
     }
+}
+
+/// For reading, so only a word with blanks is quoted.
+fn command_line(words: Vec<String>) -> String {
+    let quoted = |word: String| match word.contains(char::is_whitespace) {
+        true => shell_line([word]),
+        false => word,
+    };
+    Vec::from_iter(words.into_iter().map(quoted)).join(" ")
 }
 
 fn stage_keys(order: &Order) -> impl Iterator<Item = StageKey> {

@@ -50,7 +50,10 @@ impl Identity {
 
 /// Equal for names that differ only in letter case, outer blanks or how accents are encoded.
 pub fn fold(name: &str) -> String {
-    name.trim().to_lowercase().nfc().collect()
+    match name.trim().to_lowercase() {
+        plain if plain.is_ascii() => plain,
+        other => other.nfc().collect(),
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]

@@ -149,7 +149,12 @@ impl fmt::Display for Explanation<'_> {
                 "submission",
                 submission.map(|s| format!("{}, from {}", s.id, s.origin)),
             ),
-            ("source hash", submission.map(|s| s.source_hash.clone())),
+            (
+                "source hash",
+                submission
+                    .filter(|s| s.refusal.is_none())
+                    .map(|s| s.source_hash.clone()),
+            ),
             (
                 "handed in",
                 submission.and_then(|s| s.submitted_at).map(time),

@@ -9,9 +9,12 @@ use super::names::{archive_stem, before_renaming};
 use crate::config::Config;
 use crate::programs::{Source, detect};
 use crate::runner::is_native_program;
+use crate::support::text::quote;
 
 /// Of archives within archives.
 const MAX_DEPTH: usize = 3;
+const MAX_NAME: usize = 255;
+const MAX_PATH: usize = 1024;
 
 /// One entry at the top of a download.
 pub struct Upload {
@@ -82,12 +85,24 @@ pub fn shape(
     if files.len() > 1 {
         files.retain(|_, bytes| !is_native_program(bytes));
     }
+    if let Some(path) = files.keys().find(|path| !can_be_written(path, &files)) {
+        return Err(format!("no folder can hold a file called {}", quote(path)));
+    }
     let root = project_root(config, &files).unwrap_or_default();
     let inside = |(path, bytes): (String, _)| {
         Some((Path::new(&path).strip_prefix(&root).ok()?.to_owned(), bytes))
     };
     let files = files.into_iter().filter_map(inside).collect();
     Ok(named(files))
+}
+
+/// False if a name is too long, or is needed for both a file and a folder.
+fn can_be_written(path: &str, files: &Files) -> bool {
+    path.len() <= MAX_PATH
+        && path.split('/').all(|name| name.len() <= MAX_NAME)
+        && path
+            .match_indices('/')
+            .all(|(slash, _)| !files.contains_key(&path[..slash]))
 }
 
 /// Called after its one file, if it has only one.

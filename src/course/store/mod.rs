@@ -77,7 +77,8 @@ impl Store {
         })
     }
 
-    fn at(path: PathBuf) -> Result<Self> {
+    /// A store that is not the course's.
+    pub fn at(path: PathBuf) -> Result<Self> {
         let connect = || {
             let connection = Connection::open(&path)?;
             connection.busy_timeout(BUSY_TIMEOUT)?;
