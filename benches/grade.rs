@@ -24,8 +24,8 @@ tiny = { checks = ["slope"], cases = ["tiny"], budget = 0.001 }
 [problems.storms.cases]
 tiny = { generate = "--cells 500 --storms 2 --particles 50" }
 "#;
-/// The `c` toolchain's.
-const BUILD: &str = "-O3 -march=native -ffp-contract=off -g1 -pthread energy.c -o program -lm";
+/// As the `c` toolchain has it. The `tiny` classes go without optimisation, to save time.
+const BUILD: &str = "-march=native -ffp-contract=off -g1 -pthread energy.c -o program -lm";
 
 fn main() {
     let mut classes = Vec::from_iter(std::env::args().skip(1).filter(|word| word.contains(':')));
@@ -41,9 +41,10 @@ fn main() {
 
 fn measure(suite: &str, size: usize) {
     let course = Course::new("");
+    let build = format!("-O{} {BUILD}", if suite == "tiny" { 0 } else { 3 });
     course.write(
         "judge.toml",
-        format!("grading.storms.suite = '{suite}'\n{SUITES}"),
+        format!("grading.storms.suite = '{suite}'\ntoolchains.c.build = 'cc {build}'\n{SUITES}"),
     );
     let files = Vec::from_iter((0..size).map(|id| {
         (
@@ -58,7 +59,7 @@ fn measure(suite: &str, size: usize) {
     course.write("energy.c", RIGHT);
 
     // The quickest of several, so that any doubt counts as overhead.
-    let compile = || seconds(|| drop(finish(&mut course.program("cc", BUILD)).success()));
+    let compile = || seconds(|| drop(finish(&mut course.program("cc", &build)).success()));
     let compile_s = (0..5).map(|_| compile()).fold(f64::MAX, f64::min);
     let mut peak_kib = 0;
     let total_s = seconds(|| peak_kib = grade(&course));

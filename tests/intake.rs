@@ -214,6 +214,7 @@ fn a_folder_may_hold_files_folders_archives_and_clones() {
     course.write("class/README.md", "marks");
     course.write("class/linked/notes.txt", "");
     std::os::unix::fs::symlink(course.path("secret"), course.path("class/linked/a.c")).unwrap();
+    std::os::unix::fs::symlink("made", course.path("class/alias")).unwrap();
     for line in [
         "init",
         "add .",
@@ -223,11 +224,15 @@ fn a_folder_may_hold_files_folders_archives_and_clones() {
         finish(git.env("GIT_COMMITTER_DATE", "2027-03-03T01:00:00Z")).success();
     }
     let graded = course.run("grade storms class").exits(1);
-    assert_holds(&graded.stdout, &["class/README.md: it holds no program"]);
+    assert_holds(
+        &graded.stdout,
+        &["class/README.md: it holds no program", "alias is a link"],
+    );
     assert_holds(&graded.stderr, &["do not say when they came"]);
     assert_eq!(
         course.summary(&["toolchain", "days_late", "points"]),
         [
+            "alias: - 0 -",
             "clone: c 2 48",
             "linked: - 0 -",
             "made: make 0 60",

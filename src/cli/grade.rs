@@ -34,17 +34,22 @@ pub struct Arguments {
     /// Judge on a Slurm cluster's nodes instead of this machine
     #[arg(long)]
     slurm: bool,
-    /// The sandbox to use
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        value_name = "LEVEL",
-        default_value = "full"
-    )]
-    sandbox: Isolation,
+    #[command(flatten)]
+    sandbox: SandboxFlag,
     #[command(flatten)]
     config: ConfigFlag,
+}
+
+#[derive(Args)]
+pub struct SandboxFlag {
+    /// The sandbox that students' programs run in
+    #[arg(
+        long = "sandbox",
+        value_enum,
+        ignore_case = true,
+        default_value = "full"
+    )]
+    pub level: Isolation,
 }
 
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
@@ -123,7 +128,7 @@ impl Arguments {
         if self.slurm {
             let show = |event| progress.show(event);
             let name = format!("grade-{problem}");
-            let mut cluster = Cluster::new(config, store, &name, self.sandbox, &show)?;
+            let mut cluster = Cluster::new(config, store, &name, self.sandbox.level, &show)?;
             for (submission, last_words) in cluster.judge_all(orders, &mut done)? {
                 let who = author(submission);
                 show(Event::Warning(format!(
@@ -138,7 +143,7 @@ impl Arguments {
             Event::Step(_) => {}
             other => progress.show(other),
         };
-        let mut judge = Judge::new(config, SandboxPolicy::Exactly(self.sandbox), &show)?;
+        let mut judge = Judge::new(config, SandboxPolicy::Exactly(self.sandbox.level), &show)?;
         judge.keep_private(store.path());
         self.source.iter().for_each(|path| judge.keep_private(path));
         Grader::new(&judge).judge_all(store, orders, &mut done)

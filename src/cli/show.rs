@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::ConfigFlag;
+use super::grade::SandboxFlag;
 use crate::config::Config;
 use crate::course::{
     Detail, Gradebook, Grader, Order, Outcome, Round, Row, Store, Student, Submission, View,
@@ -13,7 +14,6 @@ use crate::course::{
 use crate::judge::{Judge, SandboxPolicy};
 use crate::report::progress::Progress;
 use crate::report::{grades, terminal};
-use crate::runner::Isolation;
 use crate::support::error::{Error, Exit, Result};
 use crate::support::files::{self, Scratch};
 use crate::support::output::{Output, warn};
@@ -36,15 +36,8 @@ pub struct Arguments {
     /// In the replay, explain failures on hidden cases too
     #[arg(long, requires = "replay")]
     reveal: bool,
-    /// The sandbox for the replay
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        value_name = "LEVEL",
-        default_value = "full"
-    )]
-    sandbox: Isolation,
+    #[command(flatten)]
+    sandbox: SandboxFlag,
     #[command(flatten)]
     config: ConfigFlag,
 }
@@ -121,7 +114,7 @@ impl Arguments {
         {
             let progress = Progress::start();
             let show = |event| progress.show(event);
-            let mut judge = Judge::new(config, SandboxPolicy::Exactly(self.sandbox), &show)?;
+            let mut judge = Judge::new(config, SandboxPolicy::Exactly(self.sandbox.level), &show)?;
             judge.keep_private(store.path());
             let mut grader = Grader::new(&judge);
             grader.reveal = self.reveal;

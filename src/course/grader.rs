@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::order::{recipe, setup};
-use super::{Detail, Order, Outcome, Round, Store, Submission};
+use super::{Order, Outcome, Round, Store};
 use crate::config::CaseKind;
 use crate::judge::{Contest, Draw, Judge, Options, Report, Trial, Verdict};
 use crate::programs::Source;
@@ -44,20 +44,8 @@ impl<'a> Grader<'a> {
         }
     }
 
-    /// Judges a stored submission, records the result and returns it. After an error nothing is
-    /// recorded. A failure that concerns this submission alone is an outcome, `judge-error`.
-    pub fn judge(
-        &mut self,
-        store: &Store,
-        submission: &Submission,
-        round: Round,
-    ) -> Result<Vec<Outcome>> {
-        let order = Order::new(self.judge.config, submission, round);
-        self.judge_all(store, &[order], &mut |_, _| {})?;
-        store.outcomes(submission.id, Detail::Full)
-    }
-
-    /// Records each order's outcomes as soon as it has them, and then tells `done`.
+    /// Records each order's outcomes as soon as it has them, and then tells `done`. A failure that
+    /// concerns one submission alone is no error but its verdict, `judge-error`.
     pub fn judge_all(
         &mut self,
         store: &Store,

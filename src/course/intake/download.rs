@@ -135,7 +135,7 @@ fn in_folder(folder: &Path) -> io::Result<Vec<Top>> {
         let entry = entry?;
         tops.push(Top {
             name: entry.file_name().to_string_lossy().into_owned(),
-            is_folder: entry.path().is_dir(),
+            is_folder: entry.file_type()?.is_dir(),
             place: Place::Disk(entry.path()),
         });
     }

@@ -2,7 +2,7 @@
 //!
 //! A `Store` is one connection, so each thread opens its own. Whatever a method writes is on disk
 //! when it returns, and `atomically` makes several calls one. Other modules keep tables of their
-//! own through `migrate` and `sql`.
+//! own through `migrate`, `execute` and `rows`.
 
 mod results;
 mod students;
@@ -139,10 +139,6 @@ impl Store {
         let done = work()?;
         transaction.commit()?;
         Ok(done)
-    }
-
-    pub fn sql(&self) -> &Connection {
-        &self.connection
     }
 
     pub fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
