@@ -162,6 +162,8 @@ fn a_bad_entry_costs_only_its_own_student() {
         ),
         ("Deep_6_assignsubmission_file/a.zip", &deep),
         ("Cut_7_assignsubmission_file/a.zip", &deep[..100]),
+        ("Both_8_assignsubmission_file/a.c", GOOD),
+        ("Both_8_assignsubmission_file/a.c/b.c", GOOD),
         ("../escaped.c", GOOD),
     ]);
     course.write("class.zip", download);
@@ -179,6 +181,7 @@ fn a_bad_entry_costs_only_its_own_student() {
         ("Huge", "more than 64 MiB"),
         ("Deep", "nested more than 3 deep"),
         ("Cut", "cannot read a.zip"),
+        ("Both", "no folder can hold a file called `a.c/b.c`"),
     ] {
         assert_eq!(grades[who]["points"], "");
         assert_holds(&grades[who]["explanation"], &[cause]);
@@ -211,6 +214,7 @@ fn a_folder_may_hold_files_folders_archives_and_clones() {
     course.write("class/README.md", "marks");
     course.write("class/linked/notes.txt", "");
     std::os::unix::fs::symlink(course.path("secret"), course.path("class/linked/a.c")).unwrap();
+    std::os::unix::fs::symlink("made", course.path("class/alias")).unwrap();
     for line in [
         "init",
         "add .",
@@ -220,11 +224,15 @@ fn a_folder_may_hold_files_folders_archives_and_clones() {
         finish(git.env("GIT_COMMITTER_DATE", "2027-03-03T01:00:00Z")).success();
     }
     let graded = course.run("grade storms class").exits(1);
-    assert_holds(&graded.stdout, &["class/README.md: it holds no program"]);
+    assert_holds(
+        &graded.stdout,
+        &["class/README.md: it holds no program", "alias is a link"],
+    );
     assert_holds(&graded.stderr, &["do not say when they came"]);
     assert_eq!(
         course.summary(&["toolchain", "days_late", "points"]),
         [
+            "alias: - 0 -",
             "clone: c 2 48",
             "linked: - 0 -",
             "made: make 0 60",

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::order::{recipe, setup};
-use super::{Detail, Order, Outcome, Round, Store, Submission};
+use super::{Order, Outcome, Round, Store};
 use crate::config::CaseKind;
 use crate::judge::{Contest, Draw, Judge, Options, Report, Trial, Verdict};
 use crate::programs::Source;
@@ -44,20 +44,8 @@ impl<'a> Grader<'a> {
         }
     }
 
-    /// Judges a stored submission, records the result and returns it. After an error nothing is
-    /// recorded. A failure that concerns this submission alone is an outcome, `judge-error`.
-    pub fn judge(
-        &mut self,
-        store: &Store,
-        submission: &Submission,
-        round: Round,
-    ) -> Result<Vec<Outcome>> {
-        let order = Order::new(self.judge.config, submission, round);
-        self.judge_all(store, &[order], &mut |_, _| {})?;
-        store.outcomes(submission.id, Detail::Full)
-    }
-
-    /// Records each order's outcomes as soon as it has them, and then tells `done`.
+    /// Records each order's outcomes as soon as it has them, and then tells `done`. A failure that
+    /// concerns one submission alone is no error but its verdict, `judge-error`.
     pub fn judge_all(
         &mut self,
         store: &Store,
@@ -186,7 +174,7 @@ impl<'a> Grader<'a> {
             let run = toolchain.run.as_deref().map(<[_]>::to_vec);
             let run = run.unwrap_or_else(|| vec!["{program}".into(), "{args}".into()]);
             let build = toolchain.build.as_deref().map(<[_]>::to_vec);
-            build.into_iter().chain([run]).map(shell_line)
+            build.into_iter().chain([run]).map(command_line)
         });
         // With no checks to pass, merely compiling must not earn their points.
         let mut kinds = stage.landmarks.cases.iter().map(|case| case.kind);
@@ -203,6 +191,15 @@ impl<'a> Grader<'a> {
             entry: trial.entry,
         })
     }
+}
+
+/// For reading, so only a word with blanks is quoted.
+fn command_line(words: Vec<String>) -> String {
+    let quoted = |word: String| match word.contains(char::is_whitespace) {
+        true => shell_line([word]),
+        false => word,
+    };
+    Vec::from_iter(words.into_iter().map(quoted)).join(" ")
 }
 
 fn stage_keys(order: &Order) -> impl Iterator<Item = StageKey> {

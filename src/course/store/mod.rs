@@ -2,7 +2,7 @@
 //!
 //! A `Store` is one connection, so each thread opens its own. Whatever a method writes is on disk
 //! when it returns, and `atomically` makes several calls one. Other modules keep tables of their
-//! own through `migrate` and `sql`.
+//! own through `migrate`, `execute` and `rows`.
 
 mod results;
 mod students;
@@ -77,7 +77,8 @@ impl Store {
         })
     }
 
-    fn at(path: PathBuf) -> Result<Self> {
+    /// A store that is not the course's.
+    pub fn at(path: PathBuf) -> Result<Self> {
         let connect = || {
             let connection = Connection::open(&path)?;
             connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -138,10 +139,6 @@ impl Store {
         let done = work()?;
         transaction.commit()?;
         Ok(done)
-    }
-
-    pub fn sql(&self) -> &Connection {
-        &self.connection
     }
 
     pub fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
