@@ -4,6 +4,8 @@
 
 mod cli;
 mod config;
+mod course;
+mod course_ci;
 mod doctor;
 mod gpu;
 mod judge;
@@ -13,6 +15,7 @@ mod problems;
 mod programs;
 mod report;
 mod runner;
+mod similar;
 mod support;
 #[cfg(test)]
 mod testing;

@@ -1,11 +1,16 @@
 //! The command line: one file per command, each of which only parses and wires.
 
 mod doctor;
+mod export;
 mod generate;
+mod grade;
+mod init;
 mod judge;
 mod list;
 mod mine;
 mod new;
+mod show;
+mod similar;
 mod solve;
 mod vault;
 
@@ -46,6 +51,18 @@ enum Action {
     Mine(mine::Arguments),
     /// Verify a vault of DETI coins and count them by value
     Vault(vault::Arguments),
+    /// Set up a course folder: judge.toml, a secret and CI files
+    Init(init::Arguments),
+    /// Judge a whole class and work out its points
+    Grade(grade::Arguments),
+    /// Explain a student's grade, or list the class with its leaderboards
+    Show(show::Arguments),
+    #[command(hide = true)]
+    SlurmTask(grade::TaskArguments),
+    /// Write a graded class as a gradebook, a filled-in LMS sheet or web pages
+    Export(export::Arguments),
+    /// List submissions that share unusually much code, side by side
+    Similar(similar::Arguments),
     /// List the problems, suites and cases
     List(list::Arguments),
     /// Say what this machine can run, and how to get what it lacks
@@ -95,6 +112,12 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
         Action::New(arguments) => new::run(&arguments, out),
         Action::Mine(command) => mine::run(command, out),
         Action::Vault(command) => vault::run(&command, out),
+        Action::Init(arguments) => init::run(&arguments, out),
+        Action::Grade(arguments) => grade::run(&arguments, out),
+        Action::Show(arguments) => show::run(&arguments, out),
+        Action::SlurmTask(arguments) => grade::run_task(&arguments),
+        Action::Export(arguments) => export::run(&arguments, out),
+        Action::Similar(arguments) => similar::run(&arguments, out),
         Action::List(arguments) => list::run(&arguments, out),
         Action::Doctor(arguments) => doctor::run(&arguments, out),
         Action::Completions { shell } => completions(shell, out),

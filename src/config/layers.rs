@@ -15,15 +15,16 @@ use crate::support::text::{self, line_at};
 const DEFAULTS: &str = include_str!("../../judge.toml");
 const MAX_BYTES: u64 = 4 << 20;
 /// Keys whose values are names or keywords, and so ignore letter case as keys do.
-const KEYWORD_KEYS: [&str; 9] = [
-    "baseline", "cases", "checks", "clock", "fields", "gpu", "kind", "like", "suite",
+const KEYWORD_KEYS: [&str; 11] = [
+    "against", "baseline", "cases", "checks", "clock", "counts", "fields", "gpu", "kind", "like",
+    "suite",
 ];
 /// The one table whose own keys keep their case.
 const ENVIRONMENT: &str = "env";
 
 #[derive(Debug, Default)]
 pub struct Origin {
-    file: PathBuf,
+    pub file: PathBuf,
     pub folder: Option<PathBuf>,
     lines: BTreeMap<Vec<String>, usize>,
 }

@@ -1,5 +1,6 @@
 //! judge.toml, typed and validated. A course's file is laid over the embedded defaults.
 
+mod course;
 mod layers;
 mod problem;
 mod toolchain;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use course::{CHECKS, Counts, CourseSpec, Exception, Grading, Rubric, Scale, SlurmSpec, Speed};
 pub use problem::{CaseKind, CaseSpec, ProblemSpec, Suite};
 pub use toolchain::{GpuUse, Toolchain};
 pub use values::{Megabytes, Seconds, Words};
@@ -35,6 +37,14 @@ pub struct Config {
     pub sandbox: SandboxSpec,
     pub toolchains: BTreeMap<String, Toolchain>,
     pub problems: BTreeMap<String, ProblemSpec>,
+    #[serde(default)]
+    pub course: CourseSpec,
+    #[serde(default)]
+    pub teams: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    grading: BTreeMap<String, Grading>,
+    #[serde(default)]
+    pub slurm: SlurmSpec,
     #[serde(skip)]
     origin: Origin,
 }
@@ -100,12 +110,18 @@ impl Config {
         for (name, problem) in &config.problems {
             problem.validate(name, &config)?;
         }
+        config.validate_course()?;
         Ok(config)
     }
 
     /// The absolute folder of the course's file, which its relative paths start from.
     pub fn folder(&self) -> Option<&Path> {
         self.origin.folder.as_deref()
+    }
+
+    /// The course's file, by an absolute path.
+    pub fn file(&self) -> Option<PathBuf> {
+        Some(self.folder()?.join(self.origin.file.file_name()?))
     }
 
     /// Where a path that the course's file gives leads.

@@ -46,6 +46,10 @@ impl Draw {
         })
     }
 
+    pub fn is_given_by_environment() -> bool {
+        env::var_os(SECRET_VARIABLE).is_some_and(|secret| !secret.is_empty())
+    }
+
     pub fn is_hidden(&self) -> bool {
         matches!(self, Self::Hidden { .. })
     }

@@ -27,6 +27,7 @@ pub use contest::{Contest, Options, Trial};
 pub use contestant::Contestant;
 pub use draw::Draw;
 pub use flags::Flag;
+pub use rank::rank;
 pub use results::{CaseResult, Entry, Report, ScalingPoint, Verdict};
 
 use crate::config::Config;

@@ -17,7 +17,7 @@ const FOLDER_MARK: &str = ".keep";
 /// Left by tools, never needed to build.
 const SKIPPED_FOLDERS: [&str; 3] = ["target", "__MACOSX", "node_modules"];
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Source {
     /// The file's or folder's name.
     pub name: String,
@@ -82,6 +82,11 @@ impl Source {
             }
         }
         Ok(source)
+    }
+
+    /// Whether a folder of this name is left out of a project.
+    pub fn ignores_folder(name: &str) -> bool {
+        name.starts_with('.') || SKIPPED_FOLDERS.contains(&name)
     }
 
     /// The bytes of a submission that is one executable or script.

@@ -1,7 +1,20 @@
 //! Presents what the judge found. One file per format.
 
+pub mod github;
+pub mod gradebook;
+pub mod grades;
+mod gradescope;
+pub mod html;
+mod junit;
+pub mod lms;
+mod markdown;
 pub mod progress;
+pub mod review;
+pub mod saved;
 pub mod scaling;
+pub mod similar;
+pub mod site;
 pub mod table;
 pub mod terminal;
 pub mod units;
+mod wording;

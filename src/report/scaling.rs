@@ -30,7 +30,7 @@ pub fn table(points: &[ScalingPoint]) -> Table {
             point.workers.to_string(),
             units::time(point.time_s),
             units::factor(point.speedup),
-            format!("{:.0}%", 100.0 * point.efficiency),
+            units::percent(point.efficiency),
             point
                 .serial_fraction
                 .map_or(String::new(), |fraction| format!("{fraction:.3}")),

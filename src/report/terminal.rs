@@ -63,7 +63,7 @@ pub fn verdict(verdict: Verdict) -> StyledObject<Verdict> {
     }
 }
 
-fn ranking(report: &Report) -> Table {
+pub fn ranking(report: &Report) -> Table {
     let mut table = Table::new(&[
         ">rank",
         "contestant",
@@ -176,7 +176,7 @@ fn cases(report: &Report) -> Table {
     table
 }
 
-fn method(report: &Report) -> String {
+pub fn method(report: &Report) -> String {
     let clock = match report.clock {
         Clock::Judged => "the judge's clock, from opening the input to the Result: line",
         Clock::Reported => "the programs' own Time: lines",

@@ -32,6 +32,10 @@ pub fn factor(ratio: f64) -> String {
     format!("{}×", significant(ratio))
 }
 
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 pub fn rate(per_second: f64, unit: &str) -> String {
     let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     let (scale, prefix) = prefixes

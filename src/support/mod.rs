@@ -8,5 +8,6 @@ pub mod fingerprint;
 pub mod interrupt;
 pub mod output;
 pub mod random;
+pub mod sheet;
 pub mod svg;
 pub mod text;

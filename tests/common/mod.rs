@@ -1,6 +1,10 @@
 //! What the integration tests share.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+pub mod course;
+pub mod pages;
+pub mod slurm;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
