@@ -111,6 +111,8 @@ fn only_what_changed_runs_again() {
         course.configure(RUBRIC);
         regrade(&course, "");
         course.configure(&format!("{RUBRIC}{change}"));
+        let warnings = course.run("show storms").stderr;
+        assert_eq!(warnings.contains("final draw"), change.starts_with("draw"));
         assert_eq!(regrade(&course, ""), 2, "{change}");
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::class::{Class, Group};
 use super::store::brief;
-use super::{Detail, Outcome, Score, Store, Student, Submission, Unmatched, fold};
+use super::{Detail, Outcome, Round, Score, Store, Student, Submission, Unmatched, fold};
 use crate::config::{Config, Counts};
 use crate::judge::{Entry, Report, rank};
 use crate::support::error::{Exit, Result};
@@ -104,19 +104,7 @@ impl Gradebook {
             rows.extend(marker.rows(group, &ranks)?);
         }
         rows.sort_by_cached_key(|row| fold(&row.student.identity.label()));
-        let mut warnings = class.warnings;
-        let is_undated = |row: &&Row| {
-            let undated = |s: &Submission| s.submitted_at.is_none() && !s.marked_late;
-            // Canvas would have marked it.
-            let is_from_canvas = row.student.identity.canvas_id.is_some();
-            row.deadline.is_some() && !is_from_canvas && row.submission.iter().any(undated)
-        };
-        if let count @ 1.. = rows.iter().filter(is_undated).count() {
-            warnings.push(format!(
-                "there is a deadline, but {count} of the submissions do not say when they came and \
-                 count as on time; set `submitted` in judge.toml for those that were late"
-            ));
-        }
+        let warnings = [class.warnings, doubts(config, problem, &rows)].concat();
         Ok(Self {
             title: config.course.title.clone(),
             problem: problem.to_owned(),
@@ -126,6 +114,39 @@ impl Gradebook {
             warnings,
         })
     }
+}
+
+/// What could make these grades other than the course means them to be.
+fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
+    let is_undated = |row: &&Row| {
+        let undated = |s: &Submission| s.submitted_at.is_none() && !s.marked_late;
+        // Canvas would have marked it.
+        let is_from_canvas = row.student.identity.canvas_id.is_some();
+        row.deadline.is_some() && !is_from_canvas && row.submission.iter().any(undated)
+    };
+    let wanted = Round::for_grades(config, problem);
+    let is_provisional = |row: &&Row| {
+        let mut draws = row
+            .outcomes
+            .iter()
+            .filter_map(|outcome| outcome.draw.clone());
+        draws.any(|label| Round::Final(label) != wanted)
+    };
+    let counts = [
+        (
+            rows.iter().filter(is_undated).count(),
+            "submissions do not say when they came and count as on time; set `submitted` in \
+             judge.toml for those that were late",
+        ),
+        (
+            rows.iter().filter(is_provisional).count(),
+            "grades do not rest on the final draw of hidden cases yet; run `podium grade`",
+        ),
+    ];
+    let present = counts.into_iter().filter(|(count, _)| *count > 0);
+    present
+        .map(|(count, doubt)| format!("{count} of the {doubt}"))
+        .collect()
 }
 
 struct Marker<'a> {
