@@ -1,0 +1,253 @@
+// Clan boss: one thread fights two bundles of variations (see src/problems/clanboss/plan.rs).
+// The host defines the numbers of the game.
+//
+// Why it is fast:
+// - Most ticks are never fought twice. The leading warcaster's delays are the bits of a mask, and
+//   the other delays share one fight until it forks.
+// - Every number fits in 16 bits, so each instruction advances two fights. A tick is tuned.rs's,
+//   with masks in place of branches.
+// - A warp holds neighbouring speeds, which fork and die at nearly the same tick. It forks as a
+//   whole, so its threads never diverge.
+// - The team is sorted by kind and the tick is compiled for each number of skills, so the whole
+//   fight stays in registers.
+
+constexpr int TEAM = 5;
+constexpr u32 WARP = 0xffffffff;
+
+// These mirror `KernelSlot` and `KernelPlan` in cuda.rs.
+struct Slot {
+    u64 speed_stride, delay_stride;  // in a variation's index
+    u64 bundle_stride;               // in a bundle's number
+    u32 speeds, delay_groups, shared_delays, min_speed, min_delay;
+    u32 rank, kind, cooldown;
+};
+
+struct Plan {
+    Slot slots[TEAM];
+    u64 first_bundle, bundles;
+    u32 boss_speed, turns, hopeful;
+};
+
+// Two 16-bit numbers or masks. No half ever overflows, so plain + and - work on both.
+typedef u32 Pair;
+
+__device__ constexpr Pair both(u32 half) { return half * 0x10001; }
+__device__ Pair choose(Pair mask, Pair yes, Pair no) { return (mask & yes) | (~mask & no); }
+
+// Compares as half-precision floats, which takes one instruction. For a `number` from 1 to 0x7bff
+// that is the same as comparing bits.
+__device__ Pair equal(Pair pair, u32 number) {
+    Pair mask;
+    asm("set.eq.u32.f16x2 %0, %1, %2;" : "=r"(mask) : "r"(pair), "r"(both(number)));
+    return mask;
+}
+
+// Two fights, just before someone acts. SKILLS counts the skills besides the leader's, in slot 0.
+// The fields are those of `Fights` in tuned.rs.
+template <int SKILLS> struct Fights {
+    Pair meters[TEAM], paces[TEAM], next_paces[TEAM], clocks[1 + SKILLS];
+    Pair boss_meter, boss_turn, calm;
+    Pair started, cooling[3], shielded, alive, won;
+    // The delays that this branch stands for, counted from the bundle's shortest.
+    int from[1 + SKILLS], to[1 + SKILLS];
+};
+
+// What a tick needs and never changes.
+struct Team {
+    Pair speeds[TEAM], buffed_speeds[TEAM];
+};
+
+// From the bundle's shortest delay on, one more delay ends with each of the leader's turns.
+template <int SKILLS> __device__ void leader_turn(Fights<SKILLS> &fights, Pair acts, Pair resets) {
+    const Pair ready = equal(fights.clocks[0], READY);
+    fights.started |= (2 * fights.started | both(1)) & acts & ready;
+    fights.clocks[0] += acts & ~ready & both(1);
+    Pair(&cooling)[3] = fights.cooling;
+    const Pair shields = acts & fights.started & ~(cooling[0] | cooling[1] | cooling[2]);
+    const Pair keeps = ~(acts | resets);
+    cooling[2] = (keeps & cooling[2]) | (acts & cooling[1]);
+    cooling[1] = (keeps & cooling[1]) | (acts & cooling[0]);
+    cooling[0] = (keeps & cooling[0]) | shields;
+    fights.shielded |= shields;
+}
+
+template <int SKILLS> __device__ void boss_turn(Fights<SKILLS> &fights, Pair acts, const Plan &plan) {
+    fights.boss_meter = (fights.boss_meter & ~acts) + both(SCALE * plan.boss_speed);
+    const Pair last_of_round = equal(fights.calm, 1);
+    const Pair deadly = acts & (last_of_round | equal(fights.calm, 2));
+    fights.alive &= fights.shielded | ~deadly;
+    fights.calm += (acts & last_of_round & both(3)) - (acts & both(1));
+    const Pair ends = equal(fights.boss_turn, plan.turns);
+    fights.boss_turn += acts & ~ends & both(1);
+    fights.won |= fights.alive & acts & ends;
+    fights.alive &= ~(acts & ends);
+}
+
+// Lets one fighter act, if a meter is full, and grows the meters. Forks go on `branches`.
+template <int SKILLS>
+__device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, const Team &team,
+                                     Fights<SKILLS> *branches, int &pending) {
+    Pair highest = __vmaxu2(fights.boss_meter, both(SCALE * FULL_METER));
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) highest = __vmaxu2(highest, fights.meters[i]);
+    const Pair above = highest + both(1);
+    Pair acts[TEAM], uses_skill[1 + SKILLS], forks = 0;
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) acts[i] = equal(above - fights.meters[i], 1);
+#pragma unroll
+    for (int i = 1; i <= SKILLS; i++) {
+        uses_skill[i] = acts[i] & equal(fights.clocks[i], READY);
+        if (fights.from[i] < fights.to[i]) forks |= uses_skill[i];
+    }
+    if (__any_sync(WARP, forks & fights.alive)) {
+#pragma unroll
+        for (int i = 1; i <= SKILLS; i++) {
+            if (!__any_sync(WARP, forks & fights.alive & uses_skill[i])) continue;
+            // Go on with the shortest delay; the longer ones resume from here.
+            Fights<SKILLS> later = fights;
+            later.clocks[i] -= both(1);
+            later.from[i]++;
+            branches[pending++] = later;
+            fights.to[i] = fights.from[i];
+        }
+    }
+
+    Pair skill = 0;
+#pragma unroll
+    for (int i = 1; i <= SKILLS; i++) skill |= uses_skill[i] & both(plan.slots[i].kind);
+    const Pair buffs = equal(skill, APOTHECARY), resets = equal(skill, KYMER);
+    const Pair gift = (buffs & both(SCALE * APOTHECARY_GIFT)) | (resets & both(SCALE * KYMER_GIFT));
+
+    // Any champion's turn drops a shield, and the team needs all five.
+    const Pair boss_acts = equal(above - fights.boss_meter, 1);
+    fights.shielded &= boss_acts | equal(highest, SCALE * FULL_METER);
+    fights.shielded |= equal(skill, WARCASTER);
+    boss_turn(fights, boss_acts, plan);
+    leader_turn(fights, acts[0], resets);
+
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) {
+        Pair given = gift;
+        if (1 <= i && i <= SKILLS) {
+            given &= ~(acts[i] & resets);  // a kymer gives only to the others
+            const Pair clock = __vminu2(fights.clocks[i], both(READY) | ~resets) + (acts[i] & both(1));
+            fights.clocks[i] = choose(equal(clock, READY + plan.slots[i].cooldown), both(READY), clock);
+        }
+        const Pair pace = choose(acts[i], fights.next_paces[i], fights.paces[i]);
+        const Pair next_pace = choose(acts[i], team.speeds[i], fights.next_paces[i]);
+        fights.paces[i] = choose(buffs, team.buffed_speeds[i], pace);
+        fights.next_paces[i] = choose(buffs, team.buffed_speeds[i], next_pace);
+        fights.meters[i] = choose(acts[i], both(plan.slots[i].rank), fights.meters[i]) + fights.paces[i] + given;
+    }
+}
+
+// How far above their minima a champion's speed and shortest delay are in a bundle.
+__device__ __forceinline__ int2 offsets(const Slot &slot, u64 bundle) {
+    const u32 choice = bundle / slot.bundle_stride % (slot.speeds * slot.delay_groups);
+    return make_int2(choice % slot.speeds, choice / slot.speeds * slot.shared_delays);
+}
+
+struct Delays {
+    int from[TEAM], to[TEAM];
+};
+
+// Winners can be common, so a thread adds up its own and a warp hands them in together. The
+// fields are the first three words of `Launch::record`.
+struct Tally {
+    u64 count, smallest_complement, sum;
+
+    __device__ void add(const Tally &more) {
+        count += more.count;
+        smallest_complement = max(smallest_complement, more.smallest_complement);
+        sum += more.sum;
+    }
+
+    __device__ void hand_in(const Launch &launch) {
+        if (!__any_sync(WARP, count != 0)) return;
+        for (int step = 16; step > 0; step /= 2)
+            add({__shfl_xor_sync(WARP, count, step), __shfl_xor_sync(WARP, smallest_complement, step),
+                 __shfl_xor_sync(WARP, sum, step)});
+        if (threadIdx.x % 32 != 0) return;
+        atomicAdd(&launch.record[0], count);
+        atomicMax(&launch.record[1], smallest_complement);
+        atomicAdd(&launch.record[2], sum);
+    }
+};
+
+// Reports every variation that a branch stands for.
+__device__ __forceinline__ void report(const Launch &launch, Tally &tally, const Plan &plan, u64 bundle,
+                                       u32 won, const Delays &delays) {
+    u64 shortest = 0;
+    u32 variations = 1;
+    for (int i = 0; i < TEAM; i++) {
+        const Slot &slot = plan.slots[i];
+        const int2 offset = offsets(slot, bundle);
+        shortest += offset.x * slot.speed_stride + (offset.y + delays.from[i]) * slot.delay_stride;
+        variations *= delays.to[i] - delays.from[i] + 1;
+    }
+    for (u32 variation = 0; variation < variations; variation++) {
+        if (!(won >> variation % plan.slots[0].shared_delays & 1)) continue;
+        u64 index = shortest;
+        for (u32 i = 0, rest = variation; i < TEAM; i++) {
+            const u32 count = delays.to[i] - delays.from[i] + 1;
+            index += rest % count * plan.slots[i].delay_stride;
+            rest /= count;
+        }
+        if (launch.room > 0) launch.report(index);
+        else tally.add({1, ~index, index});
+    }
+}
+
+template <int SKILLS> __device__ void fight_bundles(const Launch &launch, const Plan &plan) {
+    const u32 first = 2 * (blockIdx.x * blockDim.x + threadIdx.x);
+
+    Team team = {};
+    Fights<SKILLS> fights = {};
+    fights.boss_turn = both(1);
+    fights.calm = both(5);
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        if (first + half < plan.bundles) fights.alive |= plan.hopeful << 16 * half;
+#pragma unroll
+        for (int i = 0; i < TEAM; i++) {
+            const Slot &slot = plan.slots[i];
+            const int2 offset = offsets(slot, plan.first_bundle + first + half);
+            const u32 speed = slot.min_speed + offset.x;
+            team.speeds[i] |= SCALE * speed << 16 * half;
+            team.buffed_speeds[i] |= SCALE * (13 * speed / 10) << 16 * half;
+            if (i <= SKILLS) fights.clocks[i] |= (READY - slot.min_delay - offset.y) << 16 * half;
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) {
+        fights.meters[i] = both(plan.slots[i].rank);
+        fights.paces[i] = fights.next_paces[i] = team.speeds[i];
+        if (i <= SKILLS) fights.to[i] = plan.slots[i].shared_delays - 1;
+    }
+
+    // A skill that has forked is settled in the branch that goes on, so each waits here only once.
+    Fights<SKILLS> branches[SKILLS ? SKILLS : 1];
+    Tally tally = {};
+    for (int pending = 0;; fights = branches[--pending]) {
+        while (__any_sync(WARP, fights.alive)) tick(fights, plan, team, branches, pending);
+        Delays delays;
+#pragma unroll
+        for (int i = 0; i < TEAM; i++) {
+            delays.from[i] = i <= SKILLS ? fights.from[i] : 0;
+            delays.to[i] = i <= SKILLS ? fights.to[i] : plan.slots[i].shared_delays - 1;
+        }
+        for (u64 bundle = plan.first_bundle + first; fights.won; bundle++, fights.won >>= 16)
+            report(launch, tally, plan, bundle, fights.won & 0xffff, delays);
+        if (pending == 0) return tally.hand_in(launch);
+    }
+}
+
+#define SEARCH(SKILLS)                                                           \
+    extern "C" __global__ void search_##SKILLS(Launch launch, const Plan plan) { \
+        fight_bundles<SKILLS>(launch, plan);                                     \
+    }
+SEARCH(0)
+SEARCH(1)
+SEARCH(2)
+SEARCH(3)
+SEARCH(4)

@@ -1,0 +1,103 @@
+//! Find every speed tune that survives a boss; reference/clanboss/statement.md has the rules.
+
+mod cuda;
+mod generate;
+mod input;
+mod plan;
+mod rayon;
+mod rules;
+mod seq;
+mod trace;
+mod tuned;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Args;
+
+use self::input::Ranges;
+use self::plan::Plan;
+use super::search::{Listing, Search};
+use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
+use crate::gpu::Kernel;
+use crate::support::error::Result;
+use crate::support::output::Output;
+
+/// The variations that `seq` fights between two looks at its progress.
+const SEQ_CHUNK: u64 = 1 << 14;
+
+pub struct Clanboss;
+
+#[derive(Args)]
+pub struct Case {
+    /// `boss SPEED`, `turns N`, and five lines `KIND SPEED_MIN SPEED_MAX DELAY_MIN DELAY_MAX`
+    #[arg(value_name = "RANGES_FILE")]
+    ranges: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    listing: Listing,
+    /// Instead of searching, show this variation's fight turn by turn
+    #[arg(long, value_name = "INDEX", conflicts_with = "list")]
+    trace: Option<u64>,
+}
+
+impl BuiltIn for Clanboss {
+    const NAME: &'static str = "clanboss";
+    const SUMMARY: &'static str = "Find every choice of speeds and delays that survives a boss";
+    const WORK_UNIT: &'static str = "variations";
+
+    type Case = Case;
+    type Options = Options;
+    type Recipe = generate::Recipe;
+
+    fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+        if let Some(index) = options.trace {
+            return trace::print(&Ranges::read(&case.ranges)?, index, out);
+        }
+        let mut on_gpu = match engine {
+            Engine::Cuda(gpu) => Some(cuda::Searcher::load(gpu)?),
+            _ => None,
+        };
+        let ranges = Ranges::read(&case.ranges)?;
+
+        let start = Instant::now();
+        let found = |index| format!("FOUND:  {}", ranges.variation(index));
+        let search = Search::shown(ranges.span(), Self::WORK_UNIT, &options.listing, out, found);
+        let plan = Plan::new(&ranges, options.listing.list);
+        let tally = match (&mut on_gpu, engine) {
+            (Some(searcher), _) => searcher.search(&plan, search),
+            (None, Engine::Seq) => {
+                search.on_one_thread(SEQ_CHUNK, |span, hits| seq::search(&ranges, span, hits))
+            }
+            (None, Engine::Tuned) => search.on_one_thread(tuned::chunk_len(&plan), |span, hits| {
+                tuned::search(&plan, span, hits);
+            }),
+            (None, _) => rayon::search(&plan, search),
+        }?;
+        out.answer(start.elapsed(), tally)
+    }
+
+    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+        generate::write(recipe, seed, folder)
+    }
+
+    fn arguments(case: &Case) -> Result<Vec<Argument>> {
+        Ok(vec![Argument::Input(case.ranges.clone())])
+    }
+
+    fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+        let ranges = Ranges::read(&case.ranges)?;
+        let tally = rayon::search(&Plan::new(&ranges, false), Search::silent(ranges.span()))?;
+        Ok(tally.answer_key(ranges.span()))
+    }
+
+    fn kernels() -> Vec<Kernel> {
+        vec![cuda::kernel()]
+    }
+}

@@ -1,0 +1,312 @@
+//! One thread: a bundle of variations (see plan.rs) in each 16-bit lane of a vector.
+//!
+//! A tick has no branch that depends on a lane. Neighbouring speeds fork and die at nearly the
+//! same tick, so the lanes fork together and few of them idle.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
+use super::plan::{Plan, READY, SCALE};
+use super::rules::{FULL_METER, Kind, TEAM, buffed};
+use crate::problems::search::{Hits, Span};
+
+const MOST_LANES: usize = 32;
+
+/// A chunk that is a whole number of vectors and takes about a millisecond.
+pub fn chunk_len(plan: &Plan) -> u64 {
+    (1u64 << 16).next_multiple_of(plan.bundle_len * MOST_LANES as u64)
+}
+
+pub fn search(plan: &Plan, span: Span, hits: &mut Hits) {
+    search_at(Level::new(), plan, span, hits);
+}
+
+pub fn search_at(level: Level, plan: &Plan, span: Span, hits: &mut Hits) {
+    // With the number of skills fixed, the compiler unrolls every loop of a tick.
+    match plan.skills {
+        0 => dispatch!(level, simd => search_bundles::<_, 0>(simd, plan, span, hits)),
+        1 => dispatch!(level, simd => search_bundles::<_, 1>(simd, plan, span, hits)),
+        2 => dispatch!(level, simd => search_bundles::<_, 2>(simd, plan, span, hits)),
+        3 => dispatch!(level, simd => search_bundles::<_, 3>(simd, plan, span, hits)),
+        _ => dispatch!(level, simd => search_bundles::<_, 4>(simd, plan, span, hits)),
+    }
+}
+
+/// The fights of one vector of bundles, just before someone acts. Arrays are in slot order.
+#[derive(Clone, Copy)]
+struct Fights<S: Simd> {
+    meters: [S::u16s; TEAM],
+    /// What a tick adds to each meter: now, and after that champion's next turn.
+    paces: [S::u16s; TEAM],
+    next_paces: [S::u16s; TEAM],
+    clocks: [S::u16s; TEAM],
+    boss_meter: S::u16s,
+    /// The boss's next turn, from 1.
+    boss_turn: S::u16s,
+    /// 5, 4, 3, 2, 1, 3, 2, 1, … before each of the boss's turns, which is deadly at 2 and 1.
+    calm: S::u16s,
+    // The rest are masks of the leader's delays: those that have ended, those that shielded the
+    // team on each of the leader's last three turns, and so on.
+    started: S::u16s,
+    cooling: [S::u16s; 3],
+    shielded: S::u16s,
+    alive: S::u16s,
+    won: S::u16s,
+}
+
+/// The delays, counted from the bundle's shortest, that a branch of the fights stands for.
+type Delays = [Range<u32>; TEAM];
+
+/// What a tick needs and never changes.
+struct Team<S: Simd> {
+    kinds: [S::u16s; TEAM],
+    /// The clocks at which the cooldowns end.
+    cooled: [S::u16s; TEAM],
+    ranks: [S::u16s; TEAM],
+    speeds: [S::u16s; TEAM],
+    buffed_speeds: [S::u16s; TEAM],
+    boss_speed: S::u16s,
+    turns: S::u16s,
+}
+
+#[inline(always)]
+fn search_bundles<S: Simd, const SKILLS: usize>(simd: S, plan: &Plan, span: Span, hits: &mut Hits) {
+    let bundles = plan.bundles(span);
+    let mut digits = plan.digits(bundles.start);
+    let mut branches: Vec<(Fights<S>, Delays)> = Vec::with_capacity(TEAM);
+    for first in bundles.clone().step_by(S::u16s::LEN) {
+        let lanes = (bundles.end - first).min(S::u16s::LEN as u64) as usize;
+        let (team, mut fights) = line_up(simd, plan, &mut digits, lanes);
+        let mut delays = plan.slots.map(|slot| 0..slot.shared_delays);
+        loop {
+            if let Some(slot) = fights.fight::<SKILLS>(simd, &team, &delays) {
+                // Go on with the shortest delay; the longer ones resume from here.
+                let (mut later, mut longer) = (fights, delays.clone());
+                for i in 1..SKILLS + 1 {
+                    later.clocks[i] -= u16::from(i == slot);
+                }
+                longer[slot].start += 1;
+                delays[slot].end = longer[slot].start;
+                branches.push((later, longer));
+                continue;
+            }
+            if fights.won.simd_ne(0).any_true() {
+                let won = fights.won;
+                report(plan, first, won.as_slice(), &delays, hits);
+            }
+            let Some(branch) = branches.pop() else { break };
+            (fights, delays) = branch;
+        }
+    }
+}
+
+/// Starts `lanes` bundles from `digits`, and moves `digits` past them.
+#[inline(always)]
+fn line_up<S: Simd>(
+    simd: S,
+    plan: &Plan,
+    digits: &mut [u32; 2 * TEAM],
+    lanes: usize,
+) -> (Team<S>, Fights<S>) {
+    let zero = S::u16s::splat(simd, 0);
+    let [mut speeds, mut buffed_speeds, mut clocks] = [[zero; TEAM]; 3];
+    let mut alive = zero;
+    for lane in 0..lanes {
+        for (i, slot) in plan.slots.iter().enumerate() {
+            let (faster, later) = slot.offsets(digits);
+            let speed = slot.champion.speeds.min + faster;
+            speeds[i][lane] = scaled(speed);
+            buffed_speeds[i][lane] = scaled(buffed(speed));
+            clocks[i][lane] = READY - (slot.champion.delays.min + later) as u16;
+        }
+        alive[lane] = plan.hopeful;
+        plan.advance(digits);
+    }
+    let [mut kinds, mut cooled, mut ranks] = [[zero; TEAM]; 3];
+    for (i, slot) in plan.slots.iter().enumerate() {
+        kinds[i] += slot.champion.kind as u16;
+        cooled[i] += READY + slot.champion.kind.cooldown() as u16;
+        ranks[i] += slot.rank();
+    }
+    let team = Team {
+        kinds,
+        cooled,
+        ranks,
+        speeds,
+        buffed_speeds,
+        boss_speed: zero + scaled(plan.ranges.boss_speed),
+        turns: zero + plan.ranges.turns as u16,
+    };
+    let fights = Fights {
+        meters: ranks,
+        paces: speeds,
+        next_paces: speeds,
+        clocks,
+        boss_meter: zero,
+        boss_turn: zero + 1,
+        calm: zero + 5,
+        started: zero,
+        cooling: [zero; 3],
+        shielded: zero,
+        alive,
+        won: zero,
+    };
+    (team, fights)
+}
+
+/// Scaled meters fit in 16 bits. A tick adds at most 1300 + 285 to a meter and empties the highest,
+/// so the k-th lowest is at most 1428 + 1300 + 1585 (k - 1): 10,653 for the sixth.
+fn scaled(meter: u32) -> u16 {
+    (SCALE * meter) as u16
+}
+
+impl<S: Simd> Fights<S> {
+    /// Runs until every fight is over, or until one would use a skill whose delay is still
+    /// undecided. It then returns that skill's slot.
+    #[inline(always)]
+    fn fight<const SKILLS: usize>(
+        &mut self,
+        simd: S,
+        team: &Team<S>,
+        delays: &Delays,
+    ) -> Option<usize> {
+        let never = S::mask16s::splat(simd, false);
+        let mut undecided = [never; TEAM];
+        for i in 1..SKILLS + 1 {
+            undecided[i] = S::mask16s::splat(simd, delays[i].len() > 1);
+        }
+        while self.alive.simd_ne(0).any_true() {
+            let mut highest = self.boss_meter.max(scaled(FULL_METER));
+            for i in 0..TEAM {
+                highest = highest.max(self.meters[i]);
+            }
+            let (mut uses_skill, mut forks) = ([never; TEAM], never);
+            for i in 1..SKILLS + 1 {
+                uses_skill[i] = self.meters[i].simd_eq(highest) & self.clocks[i].simd_eq(READY);
+                forks |= uses_skill[i] & undecided[i];
+            }
+            forks &= self.alive.simd_ne(0);
+            if forks.any_true() {
+                for i in 1..SKILLS + 1 {
+                    if (forks & uses_skill[i]).any_true() {
+                        return Some(i);
+                    }
+                }
+            }
+            self.tick::<SKILLS>(simd, team, highest, uses_skill);
+        }
+        None
+    }
+
+    /// Whoever has the `highest` meter acts, and then the meters grow.
+    #[inline(always)]
+    fn tick<const SKILLS: usize>(
+        &mut self,
+        simd: S,
+        team: &Team<S>,
+        highest: S::u16s,
+        uses_skill: [S::mask16s; TEAM],
+    ) {
+        let zero = S::u16s::splat(simd, 0);
+        let mut skill = zero + Kind::Other as u16;
+        for i in 1..SKILLS + 1 {
+            skill = uses_skill[i].select(team.kinds[i], skill);
+        }
+        let buffs = skill.simd_eq(Kind::Apothecary as u16);
+        let resets = skill.simd_eq(Kind::Kymer as u16);
+        let kymers_gift = resets.select(zero + scaled(Kind::Kymer.gift()), zero);
+        let gift = buffs.select(zero + scaled(Kind::Apothecary.gift()), kymers_gift);
+
+        // Any champion's turn drops a shield, and the team needs all five.
+        let boss_acts = self.boss_meter.simd_eq(highest);
+        let keeps_shields = boss_acts | highest.simd_eq(scaled(FULL_METER));
+        self.shielded = keeps_shields.select(self.shielded, zero);
+        self.shielded |= skill.simd_eq(Kind::Warcaster as u16).select(!zero, zero);
+        self.boss_turn(boss_acts, team.turns, zero);
+        self.boss_meter += team.boss_speed;
+        self.leader_turn(self.meters[0].simd_eq(highest), zero);
+        for i in 0..self.cooling.len() {
+            self.cooling[i] = resets.select(zero, self.cooling[i]);
+        }
+
+        let latest_clock = resets.select(zero + READY, !zero);
+        for i in 0..TEAM {
+            let acts = self.meters[i].simd_eq(highest);
+            let mut emptied = team.ranks[i];
+            if 1 <= i && i <= SKILLS {
+                emptied -= kymers_gift;
+                let clock = self.clocks[i].min(latest_clock) + acts.select(zero + 1, zero);
+                self.clocks[i] = clock.simd_eq(team.cooled[i]).select(zero + READY, clock);
+            }
+            let pace = acts.select(self.next_paces[i], self.paces[i]);
+            let next_pace = acts.select(team.speeds[i], self.next_paces[i]);
+            self.paces[i] = buffs.select(team.buffed_speeds[i], pace);
+            self.next_paces[i] = buffs.select(team.buffed_speeds[i], next_pace);
+            self.meters[i] = acts.select(emptied, self.meters[i]) + self.paces[i] + gift;
+        }
+    }
+
+    /// From the bundle's shortest delay on, one more delay ends with each of the leader's turns.
+    #[inline(always)]
+    fn leader_turn(&mut self, acts: S::mask16s, zero: S::u16s) {
+        let starts = acts & self.clocks[0].simd_eq(READY);
+        self.started = starts.select(self.started << 1 | 1, self.started);
+        self.clocks[0] = acts.select(self.clocks[0] + 1, self.clocks[0]).min(READY);
+        let [last, second, third] = self.cooling;
+        let shields = self.started & !(last | second | third);
+        self.cooling = [
+            acts.select(shields, last),
+            acts.select(last, second),
+            acts.select(second, third),
+        ];
+        self.shielded |= acts.select(shields, zero);
+    }
+
+    #[inline(always)]
+    fn boss_turn(&mut self, acts: S::mask16s, turns: S::u16s, zero: S::u16s) {
+        self.boss_meter = acts.select(zero, self.boss_meter);
+        let deadly = acts & self.calm.simd_le(2);
+        self.alive = deadly.select(self.alive & self.shielded, self.alive);
+        let next = self.calm.simd_eq(1).select(zero + 3, self.calm - 1);
+        self.calm = acts.select(next, self.calm);
+        let winners = (acts & self.boss_turn.simd_eq(turns)).select(self.alive, zero);
+        self.boss_turn = acts.select(self.boss_turn + 1, self.boss_turn);
+        self.won |= winners;
+        self.alive ^= winners;
+    }
+}
+
+/// Reports every variation that a branch stands for, in the lanes from bundle `first` on.
+#[cold]
+fn report(plan: &Plan, first: u64, won: &[u16], delays: &Delays, hits: &mut Hits) {
+    let strides = plan.slots.map(|slot| slot.delay_stride);
+    for (bundle, &won) in (first..).zip(won).filter(|(_, won)| **won != 0) {
+        let digits = plan.digits(bundle);
+        let shortest: u64 = (plan.slots.iter())
+            .map(|slot| {
+                let (faster, later) = slot.offsets(&digits);
+                u64::from(faster) * slot.speed_stride + u64::from(later) * slot.delay_stride
+            })
+            .sum();
+        for delay in delays[0].clone().filter(|delay| won >> delay & 1 == 1) {
+            let index = shortest + u64::from(delay) * strides[0];
+            report_each(index, &delays[1..], &strides[1..], hits);
+        }
+    }
+}
+
+fn report_each(index: u64, delays: &[Range<u32>], strides: &[u64], hits: &mut Hits) {
+    let Some((range, rest)) = delays.split_first() else {
+        return hits.push(index);
+    };
+    for delay in range.clone() {
+        report_each(
+            index + u64::from(delay) * strides[0],
+            rest,
+            &strides[1..],
+            hits,
+        );
+    }
+}
