@@ -1,0 +1,38 @@
+//! `cargo bench --bench progpow`: the variants beside the C starter.
+
+mod common;
+
+use common::Contest;
+use common::harness::{Workspace, have_gpu, repo};
+use criterion::{Criterion, criterion_group, criterion_main};
+
+fn searches(criterion: &mut Criterion) {
+    let workspace = Workspace::new();
+    let starter = workspace.compile("starter", &repo("reference/progpow/starter.c"), "");
+    let mut contest = |name: &str, recipe: &str, attempts: u64, run: &dyn Fn(&mut Contest)| {
+        let recipe = format!("gen progpow --block 0 {recipe} --attempts {attempts} --out {name}");
+        let arguments = workspace.run(&recipe).success().stdout;
+        let group = format!("progpow/{name}");
+        run(&mut Contest::new(
+            criterion, &workspace, &group, &arguments, attempts,
+        ));
+    };
+    contest("small", "--save-dataset", 5000, &|contest| {
+        contest
+            .variants("progpow", &["rayon", "cuda"])
+            .peer("starter", &starter);
+    });
+    // Long enough to keep many cores busy.
+    let cores = std::thread::available_parallelism().unwrap().get() as u64;
+    contest("wide", "", 10_000 * cores, &|contest| {
+        contest.variants("progpow", &["seq", "cuda"]);
+    });
+    if have_gpu() {
+        contest("real", "--dataset full", 40_000_000, &|contest| {
+            contest.variants("progpow", &["seq", "tuned", "rayon"]);
+        });
+    }
+}
+
+criterion_group!(benches, searches);
+criterion_main!(benches);

@@ -1,0 +1,209 @@
+//! The host side of kernels/progpow.cu and kernels/progpow_dag.cu.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cudarc::driver::{CudaFunction, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg};
+
+use super::dag::{ROW_BYTES, TABLE_WORDS};
+use super::dataset::{Dataset, SLAB_ROWS};
+use super::epoch::ITEMS_PER_ROW;
+use super::input::Job;
+use super::pages::Pages;
+use super::program::{Calc, Fold, Program, ROUNDS, Source, Step};
+use super::seq::Digest;
+use crate::gpu::{Gpu, Kernel};
+use crate::problems::search::{self, GpuHits, Search, Tally};
+use crate::support::error::{Error, Result};
+
+const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cu");
+/// One block fills a multiprocessor's registers.
+const THREADS: u32 = 1024;
+const MOST_TABLE_COPIES: u32 = 8;
+const BUILD_THREADS: u32 = 128;
+const NONCES_PER_LAUNCH: u64 = 1 << 26;
+const TABLE_BYTES: u32 = 4 * TABLE_WORDS as u32;
+
+#[repr(transparent)]
+struct Header(Digest);
+
+// SAFETY: eight words, like the kernel's `Digest`.
+unsafe impl DeviceRepr for Header {}
+
+/// The search kernel for one program and one size of dataset.
+pub fn search_kernel(program: &Program, rows: u32, table_copies: u32) -> Kernel {
+    let (body, tail) = (macro_code(program.body()), macro_code(program.tail()));
+    let source = include_str!("../../../kernels/progpow.cu");
+    let source = format!(
+        "#define ROWS {rows}u\n#define THREADS {THREADS}\n#define TABLE_COPIES {table_copies}\n\
+         #define BODY{body}\n#define TAIL{tail}\n{KECCAK}#line 1\n{source}"
+    );
+    search::kernel("progpow.cu", &source)
+}
+
+fn macro_code(steps: &[Step]) -> String {
+    let line = |step: &Step| {
+        let (x, y) = (format!("r[{}]", step.destination), source_code(step.source));
+        let folded = match step.fold {
+            Fold::MultiplyAdd => format!("33 * {x} + {y}"),
+            Fold::XorMultiply => format!("33 * ({x} ^ {y})"),
+            Fold::RotateXor(bits) => format!("rotl({x}, {bits}) ^ {y}"),
+        };
+        format!(" \\\n    {x} = {folded};")
+    };
+    steps.iter().map(line).collect()
+}
+
+fn source_code(source: Source) -> String {
+    match source {
+        Source::Table(index) => format!("look_up(table, r[{index}])"),
+        Source::Row(word) => format!("row.{}", ["x", "y", "z", "w"][word]),
+        Source::Arithmetic(calc, a, b) => match calc {
+            Calc::Add => format!("(r[{a}] + r[{b}])"),
+            Calc::Multiply => format!("(r[{a}] * r[{b}])"),
+            Calc::MultiplyHigh => format!("__umulhi(r[{a}], r[{b}])"),
+            Calc::Min => format!("min(r[{a}], r[{b}])"),
+            Calc::RotateLeft => format!("rotl(r[{a}], r[{b}])"),
+            Calc::RotateRight => format!("rotr(r[{a}], r[{b}])"),
+            Calc::And => format!("(r[{a}] & r[{b}])"),
+            Calc::Or => format!("(r[{a}] | r[{b}])"),
+            Calc::Xor => format!("(r[{a}] ^ r[{b}])"),
+            Calc::LeadingZeros => format!("leading_zeros(r[{a}], r[{b}])"),
+            Calc::OneBits => format!("(__popc(r[{a}]) + __popc(r[{b}]))"),
+        },
+    }
+}
+
+pub fn dag_kernel() -> Kernel {
+    let source = include_str!("../../../kernels/progpow_dag.cu");
+    Kernel {
+        name: "progpow_dag.cu",
+        source: format!("#define THREADS {BUILD_THREADS}\n{KECCAK}#line 1\n{source}"),
+    }
+}
+
+pub struct Searcher<'a> {
+    gpu: &'a Gpu,
+    function: CudaFunction,
+    grid: LaunchConfig,
+    dag: CudaSlice<u8>,
+    /// How many of a launch's nonces the warps have taken.
+    taken: CudaSlice<u32>,
+    hits: GpuHits,
+}
+
+impl<'a> Searcher<'a> {
+    pub fn load(gpu: &'a Gpu, program: &Program, dataset: &Dataset) -> Result<Self> {
+        let context = gpu.stream.context();
+        let room = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32;
+        let table_copies = MOST_TABLE_COPIES.min(1 << (room / TABLE_BYTES).ilog2());
+        let shared_mem_bytes = table_copies * TABLE_BYTES;
+        let module = gpu.load(&search_kernel(program, dataset.rows(), table_copies))?;
+        let function = module.load_function("search")?;
+        function.set_attribute(
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            shared_mem_bytes as i32,
+        )?;
+        let dag = match *dataset {
+            Dataset::File { ref path, rows } => upload(gpu, path, rows)?,
+            Dataset::Light {
+                ref light_cache,
+                rows,
+            } => DagBuilder::load(gpu, light_cache)?.build(0, rows)?,
+        };
+        Ok(Self {
+            gpu,
+            function,
+            grid: LaunchConfig {
+                grid_dim: (gpu.device.multiprocessors, 1, 1),
+                block_dim: (THREADS, 1, 1),
+                shared_mem_bytes,
+            },
+            dag,
+            taken: gpu.stream.alloc_zeros(1)?,
+            // This waits for the dataset.
+            hits: GpuHits::new(gpu)?,
+        })
+    }
+
+    pub fn search(&mut self, job: &Job, search: Search) -> Result<Tally> {
+        let (stream, header) = (&self.gpu.stream, Header(job.header));
+        search.on_gpu(&mut self.hits, NONCES_PER_LAUNCH, |launch| {
+            stream.memset_zeros(&mut self.taken)?;
+            let mut builder = stream.launch_builder(&self.function);
+            builder
+                .arg(launch)
+                .arg(&header)
+                .arg(&job.target)
+                .arg(&self.dag);
+            builder.arg(&(ROUNDS as u32)).arg(&mut self.taken);
+            // SAFETY: these are the arguments of `search`, which was compiled for this DAG's rows.
+            unsafe { builder.launch(self.grid) }?;
+            Ok(())
+        })
+    }
+}
+
+/// Copies a dataset piece by piece, so that the host never holds all of it.
+fn upload(gpu: &Gpu, path: &Path, rows: u32) -> Result<CudaSlice<u8>> {
+    let unreadable = |cause| Error::unreadable(path, &cause);
+    let mut file = File::open(path).map_err(unreadable)?;
+    let mut dag = gpu.stream.alloc_zeros(rows as usize * ROW_BYTES)?;
+    let mut slab = vec![0; SLAB_ROWS as usize * ROW_BYTES];
+    for start in (0..dag.len()).step_by(slab.len()) {
+        slab.truncate(dag.len() - start);
+        file.read_exact(&mut slab).map_err(unreadable)?;
+        gpu.stream
+            .memcpy_htod(&slab, &mut dag.slice_mut(start..start + slab.len()))?;
+    }
+    Ok(dag)
+}
+
+pub struct DagBuilder<'a> {
+    gpu: &'a Gpu,
+    function: CudaFunction,
+    light_cache: CudaSlice<u8>,
+    light_items: u32,
+}
+
+impl<'a> DagBuilder<'a> {
+    pub fn load(gpu: &'a Gpu, light_cache: &Pages) -> Result<Self> {
+        Ok(Self {
+            gpu,
+            function: gpu.load(&dag_kernel())?.load_function("build_items")?,
+            light_cache: gpu.stream.clone_htod(light_cache.bytes())?,
+            light_items: light_cache.items().len() as u32,
+        })
+    }
+
+    /// Fills `bytes` with the rows from `first_row` on.
+    pub fn download(&self, first_row: u32, bytes: &mut [u8]) -> Result<()> {
+        let built = self.build(first_row, (bytes.len() / ROW_BYTES) as u32)?;
+        self.gpu.stream.memcpy_dtoh(&built, bytes)?;
+        Ok(self.gpu.stream.synchronize()?)
+    }
+
+    fn build(&self, first_row: u32, rows: u32) -> Result<CudaSlice<u8>> {
+        let stream = &self.gpu.stream;
+        let mut items = stream.alloc_zeros(rows as usize * ROW_BYTES)?;
+        let [first, count] = [first_row, rows].map(|rows| rows * ITEMS_PER_ROW as u32);
+        let grid = LaunchConfig {
+            grid_dim: (count.div_ceil(BUILD_THREADS), 1, 1),
+            block_dim: (BUILD_THREADS, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        let mut builder = stream.launch_builder(&self.function);
+        builder
+            .arg(&self.light_cache)
+            .arg(&self.light_items)
+            .arg(&first)
+            .arg(&count)
+            .arg(&mut items);
+        // SAFETY: these are the arguments of `build_items`, and `items` has room for `count`.
+        unsafe { builder.launch(grid) }?;
+        Ok(items)
+    }
+}

@@ -1,0 +1,151 @@
+//! Search nonces with ProgPoW 0.9.4; reference/progpow/statement.md has the numbered sections.
+
+mod cuda;
+mod dag;
+mod dataset;
+mod epoch;
+mod generate;
+mod input;
+mod keccak;
+mod mixers;
+mod pages;
+mod program;
+mod rayon;
+mod seq;
+mod tuned;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::{Args, value_parser};
+
+use self::dag::Dag;
+use self::dataset::{Dataset, Wanted, public_file};
+use self::epoch::Epoch;
+use self::input::{Job, LAST_BLOCK, hex};
+use self::program::Program;
+use super::search::{Listing, Search};
+use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
+use crate::gpu::Kernel;
+use crate::support::error::Result;
+use crate::support::output::Output;
+
+pub struct Progpow;
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Case {
+    /// The block number, which chooses the DAG and the program
+    #[arg(value_parser = value_parser!(u32).range(..=i64::from(LAST_BLOCK)))]
+    block: u32,
+    /// A file of the DAG's first rows; or a number of rows, `full`, or `light` (nothing stored)
+    dataset: PathBuf,
+    /// Lines `header HEX`, `start N`, `attempts N` and `target HEX`
+    #[arg(value_name = "JOB_FILE")]
+    job: PathBuf,
+}
+
+impl Case {
+    fn epoch(&self) -> Epoch {
+        Epoch::of_block(self.block)
+    }
+
+    fn wanted(&self) -> Result<Wanted> {
+        Wanted::parse(&self.dataset, self.epoch())
+    }
+}
+
+impl BuiltIn for Progpow {
+    const NAME: &'static str = "progpow";
+    const SUMMARY: &'static str = "Search nonces with ProgPoW, a memory-hard hash";
+    const WORK_UNIT: &'static str = "H";
+
+    type Case = Case;
+    type Options = Listing;
+    type Recipe = generate::Recipe;
+
+    fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
+        let gpu = match engine {
+            Engine::Cuda(gpu) => Some(gpu.as_ref()),
+            _ => None,
+        };
+        let program = Program::for_block(case.block);
+        let wanted = case.wanted()?;
+        if !matches!(wanted, Wanted::File(_)) {
+            // The judge gives a file, so no clock is running: refuse a bad job before a long build.
+            Job::read(&case.job)?;
+        }
+        let dataset = Dataset::open(&wanted, case.epoch(), gpu)?;
+        let mut on_gpu = gpu
+            .map(|gpu| cuda::Searcher::load(gpu, &program, &dataset))
+            .transpose()?;
+        // A list shows hashes, which the host computes again for each hit.
+        let dag = (gpu.is_none() || listing.list)
+            .then(|| dataset.load())
+            .transpose()?;
+        let on_host = || {
+            dag.as_ref()
+                .expect("the host has the DAG whenever it hashes")
+        };
+        let job = Job::read(&case.job)?;
+
+        let start = Instant::now();
+        let describe = |nonce| describe(&program, on_host(), &job, nonce);
+        let search = Search::shown(job.nonces, Self::WORK_UNIT, listing, out, describe);
+        let tally = match (&mut on_gpu, engine) {
+            (Some(searcher), _) => searcher.search(&job, search),
+            (None, Engine::Seq) => search.on_one_thread(tuned::CHUNK, |span, hits| {
+                seq::search(&program, on_host(), &job, span, hits);
+            }),
+            (None, Engine::Tuned) => search.on_one_thread(tuned::CHUNK, |span, hits| {
+                tuned::search(&program, on_host(), &job, span, hits);
+            }),
+            (None, _) => rayon::search(&program, on_host(), &job, search),
+        }?;
+        out.answer(start.elapsed(), tally)
+    }
+
+    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+        generate::write(recipe, seed, folder)
+    }
+
+    fn arguments(case: &Case) -> Result<Vec<Argument>> {
+        let path = match case.wanted()? {
+            Wanted::File(path) => path,
+            Wanted::Rows(rows) => public_file(case.epoch(), rows)?,
+            // Other programs take only a file.
+            Wanted::Light => public_file(case.epoch(), case.epoch().rows())?,
+        };
+        let block = Argument::Text(case.block.to_string());
+        Ok(vec![
+            block,
+            Argument::Public(path),
+            Argument::Input(case.job.clone()),
+        ])
+    }
+
+    fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+        let job = Job::read(&case.job)?;
+        let dag = Dataset::open(&case.wanted()?, case.epoch(), None)?.load()?;
+        let program = Program::for_block(case.block);
+        let tally = rayon::search(&program, &dag, &job, Search::silent(job.nonces))?;
+        Ok(tally.answer_key(job.nonces))
+    }
+
+    fn kernels() -> Vec<Kernel> {
+        let sample = cuda::search_kernel(&Program::for_block(0), Epoch(0).rows(), 1);
+        vec![sample, cuda::dag_kernel()]
+    }
+}
+
+fn describe(program: &Program, dag: &Dag, job: &Job, nonce: u64) -> String {
+    let hash = seq::hash(program, dag, &job.header, nonce);
+    format!(
+        "nonce={nonce} mix={} final={}",
+        hex(&hash.mix),
+        hex(&hash.last)
+    )
+}
