@@ -3,7 +3,7 @@
 //
 // Why it is fast:
 // - Most ticks are never fought twice. The leading warcaster's delays are the bits of a mask, and
-//   the other delays share one fight until it forks.
+//   the other delays share one fight until it forks. A fight that repeats itself has won.
 // - Every number fits in 16 bits, so each instruction advances two fights. A tick is tuned.rs's,
 //   with masks in place of branches.
 // - A warp holds neighbouring speeds, which fork and die at nearly the same tick. It forks as a
@@ -141,6 +141,24 @@ __device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, c
     }
 }
 
+// The leader's clock may differ: a delay that ends later can only add shields.
+template <int SKILLS> __device__ void win_if_back_at(Fights<SKILLS> &fights, const Fights<SKILLS> &earlier) {
+    Pair changes = (fights.started ^ earlier.started) | (fights.shielded ^ earlier.shielded);
+#pragma unroll
+    for (int i = 0; i < 3; i++) changes |= fights.cooling[i] ^ earlier.cooling[i];
+    changes &= fights.alive;
+    changes |= (fights.boss_meter ^ earlier.boss_meter) | (fights.calm ^ earlier.calm);
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) {
+        changes |= fights.meters[i] ^ earlier.meters[i];
+        changes |= (fights.paces[i] ^ earlier.paces[i]) | (fights.next_paces[i] ^ earlier.next_paces[i]);
+        if (1 <= i && i <= SKILLS) changes |= fights.clocks[i] ^ earlier.clocks[i];
+    }
+    const Pair goes_on = equal(__vminu2(changes, both(1)), 1);
+    fights.won |= fights.alive & ~goes_on;
+    fights.alive &= goes_on;
+}
+
 // How far above their minima a champion's speed and shortest delay are in a bundle.
 __device__ __forceinline__ int2 offsets(const Slot &slot, u64 bundle) {
     const u32 choice = bundle / slot.bundle_stride % (slot.speeds * slot.delay_groups);
@@ -226,10 +244,16 @@ template <int SKILLS> __device__ void fight_bundles(const Launch &launch, const 
     }
 
     // A skill that has forked is settled in the branch that goes on, so each waits here only once.
-    Fights<SKILLS> branches[SKILLS ? SKILLS : 1];
+    // The last entry is the memory of an earlier tick, which is kept out of the registers too.
+    Fights<SKILLS> branches[SKILLS + 1];
     Tally tally = {};
     for (int pending = 0;; fights = branches[--pending]) {
-        while (__any_sync(WARP, fights.alive)) tick(fights, plan, team, branches, pending);
+        for (u32 ticks = 1; __any_sync(WARP, fights.alive); ticks++) {
+            tick(fights, plan, team, branches, pending);
+            if (ticks < FIRST_MEMORY) continue;
+            if (ticks > FIRST_MEMORY) win_if_back_at(fights, branches[SKILLS]);
+            if (__popc(ticks) == 1) branches[SKILLS] = fights;
+        }
         Delays delays;
 #pragma unroll
         for (int i = 0; i < TEAM; i++) {

@@ -2,7 +2,7 @@
 
 use cudarc::driver::{CudaFunction, DeviceRepr, LaunchConfig, PushKernelArg};
 
-use super::plan::{Plan, READY, SCALE, Slot};
+use super::plan::{FIRST_MEMORY, Plan, READY, SCALE, Slot};
 use super::rules::{FULL_METER, Kind, TEAM};
 use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Span, Tally};
@@ -44,6 +44,7 @@ pub fn kernel() -> Kernel {
     let numbers = [
         ("SCALE", SCALE),
         ("READY", READY.into()),
+        ("FIRST_MEMORY", FIRST_MEMORY),
         ("FULL_METER", FULL_METER),
         ("WARCASTER", Kind::Warcaster as u32),
         ("APOTHECARY", Kind::Apothecary as u32),

@@ -9,6 +9,9 @@
 //!   forks there.
 //! - The delay of a champion without a skill never matters.
 //!
+//! A team that survives soon falls into a cycle. Once a fight is back in a state that it was in
+//! before, it has survived every turn that can still come, and has won.
+//!
 //! A search counts through the bundles, each as long as the variations in it. The spans that it
 //! hands out therefore have the right length, but are not indices of variations.
 
@@ -25,6 +28,9 @@ pub const SCALE: u32 = TEAM as u32 + 1;
 /// A skill's clock when the skill is ready. It starts lower by the delay, and runs higher during
 /// the cooldown.
 pub const READY: u16 = 128;
+/// A branch of a fight is remembered after this many ticks, and again at each doubling, to be
+/// compared with those that follow (Brent's cycle search). Most fights are over sooner.
+pub const FIRST_MEMORY: u32 = 32;
 /// The bits of a lane.
 const MOST_DELAYS_OF_A_SKILL: u64 = 16;
 /// Bounds the work of one lane, so that ranges made of delays alone still fill the machine.

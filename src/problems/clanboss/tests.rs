@@ -25,7 +25,7 @@ fn bounds(min: u32, extra: u32, limit: u32) -> Bounds {
 }
 
 /// Any team, at speeds where ties, wins and late forks are all common.
-fn any_ranges() -> impl Strategy<Value = Ranges> {
+fn short_fights() -> impl Strategy<Value = Ranges> {
     let bands = prop_oneof![
         4 => Just((100..200_u32, 200..260_u32)),
         2 => Just((20..200, 1..1001)),
@@ -56,6 +56,39 @@ fn any_ranges() -> impl Strategy<Value = Ranges> {
         .prop_filter("too long for seq", |ranges| ranges.span().len <= 4000)
 }
 
+/// Fast teams with many shields, which often survive long enough to fall into a cycle.
+fn long_fights() -> impl Strategy<Value = Ranges> {
+    let extra = || prop::sample::select(&KINDS);
+    let kinds = (extra(), extra(), extra())
+        .prop_map(|(a, b, c)| [Kind::Warcaster, Kind::Kymer, a, b, c])
+        .prop_shuffle();
+    let choices = prop::array::uniform5((200..450_u32, 0..3_u32, 0..12_u32, 0..3_u32));
+    (100..260_u32, 8..120_u32, kinds, choices).prop_map(|(boss_speed, turns, kinds, choices)| {
+        let team = std::array::from_fn(|place| {
+            let (speed, more_speeds, delay, more_delays) = choices[place];
+            let is_late = delay >= 10;
+            Champion {
+                kind: kinds[place],
+                speeds: bounds(speed, more_speeds, 1000),
+                delays: bounds(
+                    if is_late { speed % 40 } else { delay % 3 },
+                    more_delays,
+                    100,
+                ),
+            }
+        });
+        Ranges {
+            boss_speed,
+            turns,
+            team,
+        }
+    })
+}
+
+fn any_ranges() -> impl Strategy<Value = Ranges> {
+    prop_oneof![short_fights(), long_fights()]
+}
+
 fn winners(ranges: &Ranges, run: impl FnOnce(Search) -> Result<Tally>) -> Vec<u64> {
     let mut winners = Vec::new();
     let search = Search::silent(ranges.span()).with_listener(|hits| {
@@ -84,7 +117,7 @@ fn levels() -> Vec<Level> {
 #[test]
 fn the_cpu_variants_find_the_same_winners() {
     let partly_won = std::cell::Cell::new(0);
-    proptest!(seeded(1500), |(ranges in any_ranges(), in_order: bool)| {
+    proptest!(seeded(4000), |(ranges in any_ranges(), in_order: bool)| {
         let (expected, plan) = (reference(&ranges), Plan::new(&ranges, in_order));
         for level in levels() {
             // An odd number of bundles at a time leaves vectors partly full.
@@ -98,7 +131,7 @@ fn the_cpu_variants_find_the_same_winners() {
         partly_won.set(partly_won.get() + u32::from(partly));
     });
     assert!(
-        partly_won.get() > 200,
+        partly_won.get() > 400,
         "only {partly_won:?} cases tell winners from losers"
     );
 }
@@ -107,7 +140,7 @@ fn the_cpu_variants_find_the_same_winners() {
 fn cuda_finds_the_same_winners() {
     let Some(gpu) = gpu() else { return };
     let searcher = std::cell::RefCell::new(cuda::Searcher::load(&gpu).unwrap());
-    proptest!(seeded(1500), |(ranges in any_ranges())| {
+    proptest!(seeded(4000), |(ranges in any_ranges())| {
         let mut searcher = searcher.borrow_mut();
         let (in_order, shared) = (Plan::new(&ranges, true), Plan::new(&ranges, false));
         let listed = winners(&ranges, |search| searcher.search(&in_order, search));

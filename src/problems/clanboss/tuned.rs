@@ -2,13 +2,17 @@
 //!
 //! A tick has no branch that depends on a lane. Neighbouring speeds fork and die at nearly the
 //! same tick, so the lanes fork together and few of them idle.
+#![expect(
+    clippy::needless_range_loop,
+    reason = "counted loops are unrolled, and stay in registers"
+)]
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::plan::{Plan, READY, SCALE};
+use super::plan::{FIRST_MEMORY, Plan, READY, SCALE};
 use super::rules::{FULL_METER, Kind, TEAM, buffed};
 use crate::problems::search::{Hits, Span};
 
@@ -173,21 +177,23 @@ impl<S: Simd> Fights<S> {
         delays: &Delays,
     ) -> Option<usize> {
         let never = S::mask16s::splat(simd, false);
-        let mut undecided = [never; TEAM];
+        let zero = S::u16s::splat(simd, 0);
+        let mut undecided = [zero; TEAM];
         for i in 1..SKILLS + 1 {
-            undecided[i] = S::mask16s::splat(simd, delays[i].len() > 1);
+            undecided[i] = if delays[i].len() > 1 { !zero } else { zero };
         }
+        let (mut ticks, mut memory) = (0_u32, None);
         while self.alive.simd_ne(0).any_true() {
             let mut highest = self.boss_meter.max(scaled(FULL_METER));
             for i in 0..TEAM {
                 highest = highest.max(self.meters[i]);
             }
-            let (mut uses_skill, mut forks) = ([never; TEAM], never);
+            let (mut uses_skill, mut forks) = ([never; TEAM], zero);
             for i in 1..SKILLS + 1 {
                 uses_skill[i] = self.meters[i].simd_eq(highest) & self.clocks[i].simd_eq(READY);
-                forks |= uses_skill[i] & undecided[i];
+                forks |= uses_skill[i].select(undecided[i], zero);
             }
-            forks &= self.alive.simd_ne(0);
+            let forks = (forks & self.alive).simd_ne(0);
             if forks.any_true() {
                 for i in 1..SKILLS + 1 {
                     if (forks & uses_skill[i]).any_true() {
@@ -196,8 +202,41 @@ impl<S: Simd> Fights<S> {
                 }
             }
             self.tick::<SKILLS>(simd, team, highest, uses_skill);
+            ticks += 1;
+            if ticks >= FIRST_MEMORY {
+                if let Some(earlier) = &memory {
+                    self.win_if_back_at(simd, earlier);
+                }
+                if ticks.is_power_of_two() {
+                    memory = Some(*self);
+                }
+            }
         }
         None
+    }
+
+    /// The leader's clock may differ: a delay that ends later can only add shields.
+    #[inline(always)]
+    fn win_if_back_at(&mut self, simd: S, earlier: &Self) {
+        let mut changes = (self.started ^ earlier.started) | (self.shielded ^ earlier.shielded);
+        for i in 0..self.cooling.len() {
+            changes |= self.cooling[i] ^ earlier.cooling[i];
+        }
+        changes &= self.alive;
+        changes |= (self.boss_meter ^ earlier.boss_meter) | (self.calm ^ earlier.calm);
+        for i in 0..TEAM {
+            changes |= self.meters[i] ^ earlier.meters[i];
+            changes |=
+                (self.paces[i] ^ earlier.paces[i]) | (self.next_paces[i] ^ earlier.next_paces[i]);
+            if i > 0 {
+                changes |= self.clocks[i] ^ earlier.clocks[i];
+            }
+        }
+        let winners = changes
+            .simd_eq(0)
+            .select(self.alive, S::u16s::splat(simd, 0));
+        self.won |= winners;
+        self.alive ^= winners;
     }
 
     /// Whoever has the `highest` meter acts, and then the meters grow.
