@@ -3,8 +3,14 @@
 mod common;
 
 use common::Contest;
+use common::hardware::Bound;
 use common::harness::{Workspace, have_gpu, repo};
 use criterion::{Criterion, criterion_group, criterion_main};
+
+/// 64 rounds in 16 lanes, each of 33 folds of two operations and 29 values of one.
+const HASH: Bound = Bound::Operations(64.0 * 16.0 * 95.0);
+/// 64 rows.
+const GPU_HASH: Bound = Bound::GpuBytes(64.0 * 256.0);
 
 fn searches(criterion: &mut Criterion) {
     let workspace = Workspace::new();
@@ -13,9 +19,8 @@ fn searches(criterion: &mut Criterion) {
         let recipe = format!("gen progpow --block 0 {recipe} --attempts {attempts} --out {name}");
         let arguments = workspace.run(&recipe).success().stdout;
         let group = format!("progpow/{name}");
-        run(&mut Contest::new(
-            criterion, &workspace, &group, &arguments, attempts,
-        ));
+        let mut contest = Contest::new(criterion, &workspace, &group, &arguments, attempts);
+        run(contest.bounded_by(HASH, GPU_HASH));
     };
     contest("small", "--save-dataset", 5000, &|contest| {
         contest

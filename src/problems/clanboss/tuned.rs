@@ -7,6 +7,7 @@
     reason = "counted loops are unrolled, and stay in registers"
 )]
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -85,7 +86,12 @@ fn search_bundles<S: Simd, const SKILLS: usize>(simd: S, plan: &Plan, span: Span
         let (team, mut fights) = line_up(simd, plan, &mut digits, lanes);
         let mut delays = plan.slots.map(|slot| 0..slot.shared_delays);
         loop {
-            if let Some(slot) = fights.fight::<SKILLS>(simd, &team, &delays) {
+            // Pinning `fights` in memory lets the compiler keep the running copy in registers.
+            let mut running = fights;
+            let fork = running.fight::<SKILLS>(simd, &team, &delays);
+            fights = running;
+            black_box(&mut fights);
+            if let Some(slot) = fork {
                 // Go on with the shortest delay; the longer ones resume from here.
                 let (mut later, mut longer) = (fights, delays.clone());
                 for i in 1..SKILLS + 1 {
