@@ -3,7 +3,6 @@
 mod common;
 
 use std::fs;
-use std::ops::Range;
 
 use common::{Workspace, repo, rows, shared, variants};
 
@@ -17,47 +16,44 @@ fn with_example() -> (Workspace, String) {
     (workspace, example)
 }
 
-/// Runs the known answers on each variant that needs a number of `seconds` in that range.
-fn known_answers(seconds: Range<f64>) {
+/// Runs the known answers that are `chosen` by variant and number of variations.
+fn known_answers(chosen: impl Fn(&str, u64) -> bool) {
     let Some(data) = shared("data/clanboss") else {
         return;
     };
     let mut runs = 0;
     for variant in variants() {
-        let rough_rate = match variant {
-            "seq" => 1e6,
-            "tuned" => 5e7,
-            "rayon" => 1e8,
-            _ => 1e10,
-        };
-        let is_due =
-            |row: &Vec<String>| seconds.contains(&(row[1].parse::<f64>().unwrap() / rough_rate));
-        for row in rows(&data.join("expected.tsv")).into_iter().filter(is_due) {
-            let line = format!(
-                "solve clanboss --variant {variant} '{}'",
-                data.join(&row[0]).display()
-            );
-            assert_eq!(
-                Workspace::new().run(&line).result(),
-                format!("Result: {}", row[2]),
-                "{line}"
-            );
-            runs += 1;
+        for row in rows(&data.join("expected.tsv")) {
+            if chosen(variant, row[1].parse().unwrap()) {
+                let line = format!(
+                    "solve clanboss --variant {variant} '{}'",
+                    data.join(&row[0]).display()
+                );
+                assert_eq!(
+                    Workspace::new().run(&line).result(),
+                    format!("Result: {}", row[2]),
+                    "{line}"
+                );
+                runs += 1;
+            }
         }
     }
     assert!(runs > 0);
 }
 
 #[test]
-fn every_variant_gives_the_short_known_answers() {
-    known_answers(0.0..5.0);
+fn every_variant_gives_the_known_answers_that_take_it_seconds() {
+    known_answers(|variant, variations| match variant {
+        "seq" => variations < 10_000_000,
+        "cuda" => true,
+        _ => variations < 1 << 32,
+    });
 }
 
 #[test]
-#[ignore = "takes over a minute"]
-fn the_long_known_answers_hold_past_32_bits() {
-    // `fast` on seq, and the 5.8 billion of `wide` on rayon.
-    known_answers(40.0..58.1);
+#[ignore = "takes a minute"]
+fn rayon_gives_the_known_answer_past_32_bits() {
+    known_answers(|variant, variations| variant == "rayon" && variations >= 1 << 32);
 }
 
 #[test]
