@@ -1,0 +1,189 @@
+//! The online judge's client. Nothing here is specific to Linux.
+
+mod account;
+pub mod api;
+mod form;
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use ureq::http::{Response, StatusCode, header};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+pub use account::Account;
+
+use self::api::{Course, Refused, State, Submission, Wishes};
+use self::form::Form;
+use crate::judge::Event;
+use crate::programs::Source;
+use crate::support::error::{Error, Result};
+use crate::support::secret;
+
+/// How long a server that has answered before may stay away, as it does during a restart.
+const PATIENCE: Duration = Duration::from_secs(120);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// A refusal that ends sooner than this is waited out.
+const SHORT_WAIT: Duration = Duration::from_secs(10);
+
+pub struct Client<'a> {
+    account: &'a Account,
+    agent: Agent,
+    events: &'a dyn Fn(Event),
+}
+
+enum Setback {
+    /// It may pass: the server is away, or wants us to wait this long.
+    Passing(Error, Duration),
+    Final(Error),
+}
+
+impl<'a> Client<'a> {
+    /// Finds out whether the server is there and knows the token.
+    pub fn connect(account: &'a Account, events: &'a dyn Fn(Event)) -> Result<(Self, Course)> {
+        #[allow(
+            deprecated,
+            reason = "the provider with post-quantum key exchange is a much larger build"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(provider);
+        let mut config = Agent::config_builder()
+            .tls_config(tls.build())
+            .user_agent(concat!("podium/", env!("CARGO_PKG_VERSION")))
+            .http_status_as_error(false)
+            // The token goes to the server that the user named, and to no other.
+            .max_redirects(0)
+            .timeout_connect(Some(Duration::from_secs(15)))
+            .timeout_global(Some(PATIENCE / 2));
+        if account.is_local() {
+            config = config.proxy(None);
+        }
+        let client = Self {
+            account,
+            agent: config.build().into(),
+            events,
+        };
+        // A mistyped address should fail soon.
+        let course = client.persist(Duration::from_secs(3), || client.get("/course"))?;
+        Ok((client, course))
+    }
+
+    /// When this returns, the server has the submission on its disk, once.
+    pub fn submit(&self, problem: &str, source: &Source, wishes: &Wishes) -> Result<Submission> {
+        let (key, form) = (secret::generate()?, Form::of(source, wishes)?);
+        let problem =
+            percent_encoding::utf8_percent_encode(problem, percent_encoding::NON_ALPHANUMERIC);
+        let address = self.address(&format!("/problems/{problem}/submissions"));
+        self.persist(PATIENCE, || {
+            let request = self
+                .agent
+                .post(&address)
+                .header(header::AUTHORIZATION, self.bearer())
+                .header(api::IDEMPOTENCY_KEY, &key)
+                .content_type(form.content_type());
+            self.read(request.send(form.body()))
+        })
+    }
+
+    /// Tells of a submission's progress until it is judged.
+    pub fn follow(&self, id: i64) -> Result<Submission> {
+        let (mut position, mut told) = (None, 0);
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let now: Submission =
+                self.persist(PATIENCE, || self.get(&format!("/submissions/{id}")))?;
+            if now.state == State::Done {
+                return Ok(now);
+            }
+            if let Some(place) = now.position.filter(|_| now.position != position) {
+                (self.events)(Event::Stage(format!("number {place} in the queue")));
+            }
+            for stage in now.stages.iter().skip(told) {
+                (self.events)(Event::Stage(stage.clone()));
+            }
+            (position, told) = (now.position, now.stages.len());
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 5 / 4);
+        }
+    }
+
+    fn persist<T>(
+        &self,
+        patience: Duration,
+        attempt: impl Fn() -> Result<T, Setback>,
+    ) -> Result<T> {
+        let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
+        loop {
+            match attempt() {
+                Ok(answer) => return Ok(answer),
+                Err(Setback::Passing(error, wait)) if start.elapsed() < patience => {
+                    (self.events)(Event::Step(format!("trying again: {error}")));
+                    thread::sleep(pause.max(wait));
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
+                Err(Setback::Passing(error, _) | Setback::Final(error)) => return Err(error),
+            }
+        }
+    }
+
+    fn address(&self, path: &str) -> String {
+        format!("{}{}{path}", self.account.server, api::PREFIX)
+    }
+
+    fn bearer(&self) -> String {
+        format!("Bearer {}", self.account.token)
+    }
+
+    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Setback> {
+        let request = self.agent.get(self.address(path));
+        self.read(request.header(header::AUTHORIZATION, self.bearer()).call())
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        sent: Result<Response<Body>, ureq::Error>,
+    ) -> Result<T, Setback> {
+        let server = &self.account.server;
+        let away = |cause: &dyn std::fmt::Display| {
+            let error = Error::failure(format_args!("cannot reach {server}: {cause}"));
+            Setback::Passing(error, Duration::ZERO)
+        };
+        let mut response = sent.map_err(|cause| away(&cause))?;
+        let body = response
+            .body_mut()
+            .read_to_vec()
+            .map_err(|cause| away(&cause))?;
+        let status = response.status();
+        let foreign = || {
+            Setback::Final(Error::failure(format_args!(
+                "{server} does not answer as this version of podium expects ({status}); check the address"
+            )))
+        };
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(|_| foreign());
+        }
+        let wait = response.headers().get(header::RETRY_AFTER);
+        let wait = wait.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        let wait = wait
+            .map(Duration::from_secs)
+            .filter(|wait| *wait < SHORT_WAIT);
+        Err(match (serde_json::from_slice(&body), wait) {
+            (Ok(Refused { error }), Some(wait)) => Setback::Passing(Error::Failure(error), wait),
+            (Ok(Refused { error }), None) if status.is_client_error() => {
+                Setback::Final(Error::Input(error))
+            }
+            (Ok(Refused { error }), None) => Setback::Final(Error::Failure(error)),
+            // These come from a reverse proxy.
+            (Err(_), _) if status.is_server_error() => away(&status),
+            (Err(_), _) if status == StatusCode::PAYLOAD_TOO_LARGE => Setback::Final(Error::input(
+                "the server's proxy refuses an upload of this size",
+            )),
+            (Err(_), _) => foreign(),
+        })
+    }
+}

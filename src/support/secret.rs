@@ -1,0 +1,21 @@
+//! Words that nobody can guess.
+
+use sha2::{Digest, Sha256};
+
+use super::error::{Context, Result};
+
+/// 160 random bits, in hexadecimal: a double click selects it, and no shell mistakes it for a flag.
+pub fn generate() -> Result<String> {
+    let mut bytes = [0; 20];
+    getrandom::fill(&mut bytes).cannot("get random bytes")?;
+    Ok(hexadecimal(&bytes))
+}
+
+/// What is stored instead of a secret. Random secrets need no salt and no slow hash.
+pub fn digest(secret: &str) -> String {
+    hexadecimal(&Sha256::digest(secret))
+}
+
+fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

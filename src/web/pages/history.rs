@@ -1,0 +1,64 @@
+//! A student's own submissions, with a chart of their speedups.
+
+use axum::Extension;
+use axum::extract::Query;
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::{Page, listing, problem};
+use crate::client::api::Submission;
+use crate::report::units;
+use crate::web::access::Visit;
+use crate::web::records::Filter;
+use crate::web::refusal::Outcome;
+
+/// As many as can be told apart on a phone.
+const MAX_BARS: usize = 20;
+
+pub async fn show(
+    Extension(visit): Extension<Visit>,
+    Query(filter): Query<Filter>,
+) -> Outcome<Response> {
+    visit
+        .at_desk(move |desk| {
+            let records = desk.own_records(&filter)?;
+            let only = desk
+                .site
+                .offer(&filter.problem)
+                .ok()
+                .map(|offer| offer.name.as_str());
+            let body = html! {
+                @if let Some(name) = only { (problem::tabs(name, "Your submissions")) }
+                @for offer in &desk.site.offers { (chart(&offer.name, &records)) }
+                (listing::table(desk, &records))
+                (listing::older(&records, &filter))
+            };
+            Ok(Page::new("/submissions", only.unwrap_or("Your submissions"), body).on(desk))
+        })
+        .await
+}
+
+fn chart(problem: &str, newest_first: &[Submission]) -> Markup {
+    let own = newest_first
+        .iter()
+        .filter(|record| record.problem == problem);
+    let timed = own.filter_map(|record| Some((record, record.speedup?)));
+    let bars = Vec::from_iter(timed.take(MAX_BARS));
+    let best = bars.iter().map(|(_, speedup)| *speedup).fold(0.0, f64::max);
+    html! {
+        @if !bars.is_empty() {
+            figure.progress {
+                figcaption {
+                    "Speedup on " (problem) ", oldest first "
+                    small { span.key.ranked {} "ranked" span.key.practice {} "practice" }
+                }
+                div.crowded[bars.len() > 6] { @for (record, speedup) in bars.iter().rev() {
+                    @let (factor, height) = (units::factor(*speedup), 100.0 * speedup / best);
+                    a.(record.queue).best[*speedup == best] href={ "/submissions/" (record.id) }
+                        style=(format!("height:{height:.1}%"))
+                        title={ (record.queue) " submission " (record.id) ": " (factor) } { span { (factor) } }
+                } }
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Submissions as a table.
+
+use maud::{Markup, html};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::client::api::Submission;
+use crate::report::html::{Plain, verdict};
+use crate::report::units;
+use crate::web::records::{Filter, PAGE};
+use crate::web::site::Desk;
+
+pub fn status(record: &Submission) -> Markup {
+    match (record.verdict, record.position) {
+        (Some(found), _) => verdict(found),
+        (None, Some(place)) => html! { "number " (place) " in the queue" },
+        (None, None) => html! { (record.state) },
+    }
+}
+
+/// Queue, toolchain and time.
+pub fn circumstances(desk: &Desk, record: &Submission) -> Markup {
+    html! {
+        (record.queue)
+        @if let Some(toolchain) = &record.toolchain { " · " (Plain(toolchain)) }
+        @if let Some(at) = record.submitted_at { " · " (desk.site.config.course.local_time(at)) }
+        @if record.late { " · " span.bad { "late" } }
+    }
+}
+
+pub fn table(desk: &Desk, records: &[Submission]) -> Markup {
+    html! {
+        @if records.is_empty() { p { "There is nothing here." } } @else {
+            table {
+                thead { tr { th.number { "No." } th { "Submission" } th { "Verdict" } th.number { "Speedup" } } }
+                tbody { @for record in records { tr {
+                    td.number { (record.id) }
+                    td.name {
+                        a href={ "/submissions/" (record.id) } { (Plain(&record.problem)) ": " (Plain(&record.name)) }
+                        @if desk.you.staff { " by " (Plain(&record.student)) }
+                        br; small { (circumstances(desk, record)) }
+                    }
+                    td { (status(record)) }
+                    td.number { (record.speedup.map(units::factor).unwrap_or_default()) }
+                } } }
+            }
+        }
+    }
+}
+
+/// A link to the next page of a list, if this one is full.
+pub fn older(records: &[Submission], filter: &Filter) -> Markup {
+    let [problem, student] =
+        [&filter.problem, &filter.student].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
+    html! {
+        @if let Some(last) = records.get(PAGE - 1) {
+            p { a href=(format!("?problem={problem}&student={student}&before={}", last.id)) { "Older submissions" } }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! One submission: its place in the queue, its progress, and then its feedback.
+
+use axum::Extension;
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::{Motion, Page, listing, problem, seal};
+use crate::client::api::{State, Submission};
+use crate::judge::Report;
+use crate::report::html::{Plain, feedback, figures, ranking};
+use crate::report::units;
+use crate::web::access::Visit;
+use crate::web::refusal::Outcome;
+
+pub async fn show(
+    Extension(visit): Extension<Visit>,
+    Path(id): Path<i64>,
+    Query(motion): Query<Motion>,
+) -> Outcome<Response> {
+    visit
+        .at_desk(move |desk| {
+            let record = desk.record(id)?;
+            let body = html! {
+                (problem::tabs(&record.problem, ""))
+                p {
+                    a href={ "/submissions/" (id) "/source" } { (Plain(&record.name)) }
+                    @if desk.you.staff { " by " (Plain(&record.student)) }
+                    " · " (listing::circumstances(desk, &record))
+                }
+                (headline(&record))
+                @if record.state == State::Running {
+                    ol.stages { @for stage in &record.stages { li { (Plain(stage)) } } }
+                }
+                @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(cause)) } }
+                @for report in &record.reports { (suite(report)) }
+                @if desk.you.staff && record.state == State::Done {
+                    form method="post" action={ "/staff/submissions/" (id) "/rejudge" } {
+                        (seal(desk.session)) p { button { "Judge again" } }
+                    }
+                }
+            };
+            let page = Page::new(
+                "/submissions",
+                format!("{}: submission {id}", record.problem),
+                body,
+            );
+            Ok(page.live(record.state != State::Done, &motion).on(desk))
+        })
+        .await
+}
+
+fn headline(record: &Submission) -> Markup {
+    let mut entries = record
+        .reports
+        .iter()
+        .take(1)
+        .flat_map(|report| &report.entries);
+    let time = entries
+        .find(|entry| !entry.built_in)
+        .and_then(|entry| entry.time_s);
+    let label = if record.state == State::Done {
+        "Verdict"
+    } else {
+        "State"
+    };
+    figures([
+        (
+            label,
+            Some(html! { span #status { (listing::status(record)) } }),
+        ),
+        (
+            "Speedup",
+            record
+                .speedup
+                .map(|speedup| html! { (units::factor(speedup)) }),
+        ),
+        ("Time", time.map(|time| html! { (units::time(time)) })),
+    ])
+}
+
+fn suite(report: &Report) -> Markup {
+    html! {
+        @for entry in report.entries.iter().filter(|entry| !entry.built_in) {
+            h2 { "Suite " (Plain(report.suite.as_deref().unwrap_or_default())) }
+            (feedback::setting(report))
+            (feedback::details(report, entry))
+            @if entry.time_s.is_some() {
+                h3 { "Beside the built-in variants" }
+                (ranking::table(&report.entries, Some(&entry.name)))
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Every address, and who may use it.
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+
+use super::access::{self, Visit};
+use super::pages::{self, history, leaderboard, problem, sign_in, staff, submission};
+use super::refusal::Refusal;
+use super::site::Site;
+use super::{downloads, json};
+use crate::client::api::{PREFIX, Refused};
+
+/// For everything but an upload.
+const MAX_FORM_BYTES: usize = 4096;
+const HEADERS: [(HeaderName, &str); 4] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; \
+         frame-ancestors 'none'; base-uri 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+pub fn router(site: Arc<Site>) -> Router {
+    let staff_pages = Router::new()
+        .route("/staff", get(staff::queue))
+        .route("/staff/grades", get(staff::grades))
+        .route("/staff/submissions", get(staff::submissions))
+        .route("/staff/submissions/{id}/rejudge", post(staff::rejudge))
+        .route(
+            "/staff/problems/{problem}/rejudge",
+            post(staff::rejudge_class),
+        )
+        .route(
+            "/staff/problems/{problem}/grades.csv",
+            get(downloads::grades),
+        )
+        .route_layer(from_fn(access::staff_only));
+    let pages = Router::new()
+        .route("/", get(problem::list))
+        .route("/problems/{problem}", get(problem::show))
+        .route(
+            "/problems/{problem}/starters/{toolchain}",
+            get(downloads::starter),
+        )
+        .route("/problems/{problem}/submissions", post(problem::submit))
+        .route("/problems/{problem}/leaderboard", get(leaderboard::show))
+        .route("/submissions", get(history::show))
+        .route("/submissions/{id}", get(submission::show))
+        .route("/submissions/{id}/source", get(downloads::source))
+        .route("/sign-out", post(sign_in::leave))
+        .merge(staff_pages)
+        .route_layer(from_fn_with_state(site.clone(), access::by_cookie));
+
+    let staff_api = Router::new()
+        .route("/staff/queue", get(json::queue))
+        .route("/staff/submissions", get(json::all_submissions))
+        .route("/staff/submissions/{id}/rejudge", post(json::rejudge))
+        .route(
+            "/staff/problems/{problem}/grades.csv",
+            get(downloads::grades),
+        )
+        .route_layer(from_fn(access::staff_only));
+    let api = Router::new()
+        .route("/course", get(json::course))
+        .route(
+            "/problems/{problem}/starters/{toolchain}",
+            get(downloads::starter),
+        )
+        .route("/problems/{problem}/submissions", post(json::submit))
+        .route("/problems/{problem}/leaderboard", get(json::leaderboard))
+        .route("/submissions", get(json::own_submissions))
+        .route("/submissions/{id}", get(json::submission))
+        .route("/submissions/{id}/source", get(downloads::source))
+        .merge(staff_api)
+        .route_layer(from_fn_with_state(site.clone(), access::by_token));
+
+    Router::new()
+        .route("/sign-in", get(sign_in::show).post(sign_in::enter))
+        .merge(pages)
+        .nest(PREFIX, api)
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+        .layer(from_fn_with_state(site.clone(), envelope))
+        .with_state(site)
+}
+
+/// What holds for every request and every answer.
+async fn envelope(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let (path, is_read) = (
+        request.uri().path().to_owned(),
+        request.method() == Method::GET,
+    );
+    let mut response =
+        match !request.method().is_safe() && access::is_from_elsewhere(request.headers()) {
+            true => Refusal::forbidden("a page of another site sent this form").into_response(),
+            false => next.run(request).await,
+        };
+    let status = response.status();
+    if status.is_client_error() || status.is_server_error() {
+        // The framework's own refusals carry no cause.
+        let plain = || {
+            Refusal::new(
+                status,
+                status.canonical_reason().unwrap_or_default().to_lowercase(),
+            )
+        };
+        let refusal = response.extensions_mut().remove().unwrap_or_else(plain);
+        let wait = refusal
+            .wait
+            .map(|wait| [(header::RETRY_AFTER, wait.as_secs() + 1)]);
+        let is_stranger = status == StatusCode::UNAUTHORIZED;
+        response = if path.starts_with("/api/") {
+            let challenge = is_stranger.then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+            (
+                status,
+                wait,
+                challenge,
+                Json(Refused {
+                    error: refusal.cause,
+                }),
+            )
+                .into_response()
+        } else if path == "/sign-in" {
+            (status, wait, sign_in::page(&site, "/", Some(&refusal))).into_response()
+        } else if is_stranger {
+            Redirect::to(&sign_in::address(if is_read { &path } else { "/" })).into_response()
+        } else {
+            let page = pages::refused(&site, response.extensions().get::<Visit>(), &refusal);
+            (status, wait, page).into_response()
+        };
+    }
+    for (name, value) in HEADERS {
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,11 @@
+//! The online judge, through real servers on loopback ports.
+
+mod access;
+mod browser;
+#[path = "../common/mod.rs"]
+mod common;
+mod course;
+mod limits;
+mod queue;
+mod roster;
+mod submit;
