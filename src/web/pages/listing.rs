@@ -31,9 +31,9 @@ pub fn table(desk: &Desk, records: &[Submission]) -> Markup {
     html! {
         @if records.is_empty() { p { "There is nothing here." } } @else {
             table {
-                thead { tr { th.number { "No." } th { "Submission" } th { "Verdict" } th.number { "Speedup" } } }
+                thead { tr { th.number.wide { "No." } th { "Submission" } th { "Verdict" } th.number { "Speedup" } } }
                 tbody { @for record in records { tr {
-                    td.number { (record.id) }
+                    td.number.wide { (record.id) }
                     td.name {
                         a href={ "/submissions/" (record.id) } { (Plain(&record.problem)) ": " (Plain(&record.name)) }
                         @if desk.you.staff { " by " (Plain(&record.student)) }

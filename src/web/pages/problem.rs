@@ -62,12 +62,14 @@ pub async fn show(
         let offer = desk.site.offer(&problem)?;
         let (terms, name) = (desk.terms(offer)?, &offer.name);
         let due = terms.deadline.map(|due| html! { span.date { (desk.site.config.course.local_time(due)) } });
-        let ranked = html! { @if terms.ranked_is_open { (terms.ranked_left) } @else { "closed" } };
+        let serve = &desk.site.config.serve;
+        let left = |left: u32, per_day: u32| html! { (left) " " small { "of " (per_day) " a day" } };
+        let ranked = html! { @if terms.ranked_is_open { (left(terms.ranked_left, serve.ranked_per_day)) } @else { "closed" } };
         let scheme = if access::is_https(&headers) { "https" } else { "http" };
         let host = access::text(&headers, header::HOST).unwrap_or("SERVER");
         let body = html! {
             (tabs(name, "Problem"))
-            (figures([("Deadline", due), ("Practice runs left", Some(html! { (terms.practice_left) })), ("Ranked runs left", Some(ranked))]))
+            (figures([("Deadline", due), ("Practice left", Some(left(terms.practice_left, serve.practice_per_day))), ("Ranked left", Some(ranked))]))
             (form(desk, &terms)?)
             @if !offer.starters.is_empty() {
                 p.links { "Starter projects:" @for (toolchain, _) in &offer.starters {
