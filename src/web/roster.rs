@@ -118,6 +118,7 @@ impl Roster {
             .chain(&who.email)
             .find(|text| is_odd(text))
         {
+            Some(odd) if odd.is_empty() => Err(Error::input("a name or email is empty")),
             Some(odd) => Err(Error::input(format_args!(
                 "a name or email is one line of 1 to {MAX_NAME_BYTES} bytes, unlike {}",
                 quote(odd)
@@ -140,7 +141,12 @@ fn read(sheet: &Sheet) -> Result<Vec<(usize, Identity)>> {
         return Err(Error::at_line(&sheet.path, 1, cause));
     };
     let rows = &sheet.rows[heading + 1..];
-    if rows.len() > MAX_STUDENTS {
+    if rows.is_empty() {
+        return Err(Error::in_file(
+            &sheet.path,
+            "there is nobody under its heading",
+        ));
+    } else if rows.len() > MAX_STUDENTS {
         return Err(Error::in_file(
             &sheet.path,
             format_args!("a roster may list at most {MAX_STUDENTS} students"),

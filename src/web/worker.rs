@@ -161,6 +161,9 @@ impl Worker<'_> {
             },
             Queue::Ranked => label.map_or(Round::Ranked, Round::Final),
         };
+        if submission.queue == Queue::Ranked && !round.draw(&self.site.config)?.is_hidden() {
+            return Err(Error::failure("the course's secret is gone"));
+        }
         Ok(Order::new(&self.site.config, &submission, round))
     }
 

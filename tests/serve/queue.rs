@@ -2,6 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::course::wait_for;
 use crate::common::slurm::Slurm;
@@ -53,25 +56,30 @@ fn turns_are_fair_and_a_crash_loses_and_doubles_nothing() {
 }
 
 #[test]
-fn the_client_follows_a_submission_through_a_restart() {
+fn the_client_follows_a_submission_through_a_stop_or_a_crash() {
     let mut course = Course::serving("");
-    let line = format!(
-        "submit echo slow.c --server {} --token {}",
-        course.url,
-        course.enrol("student")
-    );
-    let mut client = course.workspace.command(&line);
-    let client = std::thread::spawn(move || finish(&mut client));
-    wait_for("its start", || {
-        (course.count("web_jobs WHERE attempts") == 1).then_some(())
-    });
-    course.kill();
-    course.start("");
-    assert!(client.join().unwrap().success().stdout.contains("accepted"));
-    assert_eq!(
-        [course.count("submissions"), course.count("results")],
-        [1, 1]
-    );
+    let token = course.enrol("student");
+    for (id, signal) in [(1, Signal::TERM), (2, Signal::KILL)] {
+        let mut client = course.workspace.command(&format!(
+            "submit echo slow.c --server {} --token {token}",
+            course.url
+        ));
+        let client = std::thread::spawn(move || finish(&mut client));
+        wait_for("its run", || {
+            std::thread::sleep(Duration::from_millis(100));
+            let record = course.api(&token, &format!("GET /submissions/{id}")).text();
+            record.contains("checking slow.c").then_some(())
+        });
+        let server = &mut course.server.as_mut().unwrap().0;
+        kill_process(Pid::from_child(server), signal).unwrap();
+        server.wait().unwrap();
+        course.start("");
+        assert!(client.join().unwrap().success().stdout.contains("accepted"));
+        assert_eq!(
+            [course.count("submissions"), course.count("results")],
+            [id, id]
+        );
+    }
 }
 
 #[test]
@@ -100,6 +108,9 @@ fn a_job_that_the_judge_fails_on_is_given_up_and_staff_can_try_again() {
         .api(&staff, "POST /staff/submissions/1/rejudge")
         .expect(200);
     course.submit(&student, "--follow 1").success();
+
+    fs::remove_file(course.workspace.path("secret")).unwrap();
+    course.submit(&student, "echo right.c").exits(3);
 }
 
 #[test]

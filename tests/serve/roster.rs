@@ -9,7 +9,7 @@ fn a_token_is_printed_alone_and_only_once() {
     let first = run("add 'Zoë Ng'").success().stdout;
     assert!(first.len() == 41 && first.trim().bytes().all(|byte| byte.is_ascii_hexdigit()));
     run("add 'Zoë Ng'").refused("has a token already");
-    run("add ' '").refused("one line");
+    run("add ' '").refused("is empty");
     run("revoke nobody").refused("no student");
     run("revoke 'zoë ng'").success();
     assert!(run("list").success().stdout.contains("revoked"));
@@ -61,6 +61,7 @@ fn an_import_is_all_or_nothing_and_repeating_it_issues_nothing() {
     import("a\nb\n").refused("class.csv:1: expected a heading");
     import("name\na\nb\na\n").refused("class.csv:4: this is the student of line 2 again");
     import("name,email\na,\n,b@example.edu\n").refused("class.csv:3:");
+    import("name,email\n").refused("nobody under its heading");
     assert_eq!(course.count("students"), 0);
 
     let issued = import("name\na\nb\n").success().stdout;

@@ -76,6 +76,59 @@ fn the_verdict_feedback_and_status_are_those_of_a_local_judge() {
 }
 
 #[test]
+fn a_downloaded_starter_can_be_submitted_and_ranks_with_its_own_toolchain() {
+    let course = Course::serving("");
+    let [first, second] = ["first", "second"].map(|who| course.enrol(who));
+    let starter = course
+        .api(&first, "GET /problems/echo/starters/openmp")
+        .expect(200)
+        .body;
+    course
+        .upload(&first, &[], &[("starter.zip", &starter)])
+        .expect(201);
+    course.submit(&second, "echo right.c").success();
+    let kept = course
+        .api(&second, "GET /submissions/2/source")
+        .expect(200)
+        .body;
+    let mut kept = zip::ZipArchive::new(std::io::Cursor::new(kept)).unwrap();
+    assert_eq!(
+        std::io::read_to_string(kept.by_index(0).unwrap()).unwrap(),
+        program(ANSWER)
+    );
+
+    let fresh = || {
+        Some(course.api(&first, "GET /problems/echo/leaderboard").json())
+            .filter(|found| found["stale"] == false)
+    };
+    let standings = wait_for("the leaderboard", fresh);
+    let boards = &standings["boards"];
+    assert_eq!(
+        [&boards[0]["toolchain"], &boards[1]["toolchain"]],
+        ["c", "openmp"]
+    );
+    assert_eq!(
+        entry(&boards[1], standings["you"].as_str().unwrap())["rank"],
+        1
+    );
+}
+
+#[test]
+fn a_profile_is_taken_on_request() {
+    let course = Course::serving(
+        "[toolchains.c]\nprofiler = ['sh', '-c', 'echo counted; exec \"$@\"', 'sh']",
+    );
+    let said = course
+        .submit(&course.enrol("student"), "echo right.c --profile")
+        .success()
+        .stdout;
+    assert!(
+        said.contains("profile on case large") && said.contains("counted"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_remembered_token_is_private_and_goes_only_to_its_own_server() {
     let course = Course::serving("");
     let token = course.enrol("student");
