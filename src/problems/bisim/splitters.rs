@@ -1,0 +1,227 @@
+//! Paige and Tarjan's refinement, for the long thin tail of a deep system. It uses no hash.
+//!
+//! Each block is used once as a splitter: for every label, states with a transition into it are
+//! parted from those without. A block that splits off later is used in its turn, and it is always
+//! the smaller part, so a state is in a splitter at most log n times: O(m log n) in all.
+//!
+//! The larger part is never walked. Instead, the transitions of one state with one label into one
+//! former splitter form a *bundle* with a count. If a new splitter takes only some of a bundle, its
+//! source also reaches the larger part. That is why a state with a million transitions costs no
+//! more than a million states with one.
+
+use std::cmp::Reverse;
+
+use super::blocks::Blocks;
+use super::lts::Lts;
+use super::memory::{self, ahead, prefetch};
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Default)]
+struct Incoming {
+    source: u32,
+    label: u32,
+    /// [`NONE`] if the transition is a bundle on its own.
+    bundle: u32,
+}
+
+/// A transition into the current splitter.
+#[derive(Clone, Copy)]
+struct Arrival {
+    source: u32,
+    /// Its position in `incoming`, or [`NONE`] if it is a bundle on its own.
+    bundled_at: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Bundle {
+    size: u32,
+    /// How many of its transitions enter the current splitter; then, the bundle those now form.
+    taken: u32,
+}
+
+/// Refines `class`, which keeps equivalent states together, into the coarsest stable partition.
+/// Returns the number of splitters used.
+pub fn refine(lts: &Lts, class: &mut [u32]) -> usize {
+    let mut refiner = Refiner::new(lts, Blocks::new(class));
+    let mut splitters = 0;
+    while refiner.blocks.len() < class.len() as u32
+        && let Some(splitter) = refiner.pending.pop()
+    {
+        refiner.split_by(splitter);
+        splitters += 1;
+    }
+    for (state, class) in class.iter_mut().enumerate() {
+        *class = refiner.blocks.block_of(state);
+    }
+    splitters
+}
+
+struct Refiner {
+    blocks: Blocks,
+    /// Blocks not used as a splitter yet. The newest goes first: it is still in the cache.
+    pending: Vec<u32>,
+    /// State `t` is the target of `incoming[offsets[t]..offsets[t + 1]]`.
+    offsets: Vec<u32>,
+    incoming: Vec<Incoming>,
+    bundles: Vec<Bundle>,
+
+    /// The transitions into the current splitter, by label, and the labels that have any.
+    arrivals: Vec<Vec<Arrival>>,
+    labels: Vec<u32>,
+    /// The bundles that the current splitter takes from, each after its source.
+    touched: Vec<(u32, u32)>,
+}
+
+impl Refiner {
+    fn new(lts: &Lts, blocks: Blocks) -> Self {
+        // A state that is alone in its block has nothing left to be parted from.
+        let sources =
+            || (0..lts.states()).filter(|&state| blocks.members(blocks.block_of(state)).len() > 1);
+
+        // Shifted by one, so that filling `incoming` moves each offset to where it belongs.
+        let mut offsets: Vec<u32> = memory::zeroed(lts.states() + 2);
+        for (_, target) in sources().flat_map(|source| lts.steps(source)) {
+            offsets[target as usize + 2] += 1;
+        }
+        let mut total = 0;
+        for offset in &mut offsets {
+            total += *offset;
+            *offset = total;
+        }
+
+        let mut incoming = memory::with_capacity(total as usize);
+        incoming.resize(total as usize, Incoming::default());
+        let mut bundles = memory::with_capacity::<Bundle>(total as usize);
+        // For each label, the state last seen with it, and its latest transition.
+        let mut latest = vec![(NONE, 0); lts.label_names.len()];
+        for source in sources() {
+            for (label, target) in lts.steps(source) {
+                let position = offsets[target as usize + 1];
+                offsets[target as usize + 1] += 1;
+                let (seen_at, sibling) =
+                    std::mem::replace(&mut latest[label as usize], (source as u32, position));
+                let mut bundle = NONE;
+                if seen_at == source as u32 {
+                    let sibling = &mut incoming[sibling as usize];
+                    if sibling.bundle == NONE {
+                        sibling.bundle = bundles.len() as u32;
+                        bundles.push(Bundle { size: 1, taken: 0 });
+                    }
+                    bundle = sibling.bundle;
+                    bundles[bundle as usize].size += 1;
+                }
+                incoming[position as usize] = Incoming {
+                    source: source as u32,
+                    label,
+                    bundle,
+                };
+            }
+        }
+
+        // Large blocks wait: by their turn, little may be left of them.
+        let mut pending: Vec<u32> = (0..blocks.len()).collect();
+        pending.sort_unstable_by_key(|&block| Reverse(blocks.members(block).len()));
+        Self {
+            blocks,
+            pending,
+            offsets,
+            incoming,
+            bundles,
+            arrivals: vec![Vec::new(); lts.label_names.len()],
+            labels: Vec::new(),
+            touched: Vec::new(),
+        }
+    }
+
+    fn split_by(&mut self, splitter: u32) {
+        let targets = self.blocks.members(splitter);
+        for (index, &target) in targets.iter().enumerate() {
+            if let Some([near, far]) = ahead(targets, index) {
+                prefetch(&self.offsets, far as usize);
+                prefetch(&self.incoming, self.offsets[near as usize] as usize);
+            }
+            for position in self.offsets[target as usize]..self.offsets[target as usize + 1] {
+                let Incoming {
+                    source,
+                    label,
+                    bundle,
+                } = self.incoming[position as usize];
+                let arrivals = &mut self.arrivals[label as usize];
+                if arrivals.is_empty() {
+                    self.labels.push(label);
+                }
+                self.blocks.prefetch_place(source);
+                arrivals.push(Arrival {
+                    source,
+                    bundled_at: if bundle == NONE { NONE } else { position },
+                });
+            }
+        }
+        while let Some(label) = self.labels.pop() {
+            self.part_sources(label);
+            if !self.touched.is_empty() {
+                self.part_bundles(label);
+            }
+            self.arrivals[label as usize].clear();
+        }
+    }
+
+    /// Parts the states that enter the splitter by `label` from all others.
+    #[inline(always)]
+    fn part_sources(&mut self, label: u32) {
+        let arrivals = &self.arrivals[label as usize];
+        for (index, &Arrival { source, bundled_at }) in arrivals.iter().enumerate() {
+            if let Some([near, far]) = ahead(arrivals, index) {
+                self.blocks.prefetch_place(far.source);
+                self.blocks.prefetch_member(near.source);
+            }
+            if let Some(&Incoming { bundle, .. }) = self.incoming.get(bundled_at as usize) {
+                let taken = &mut self.bundles[bundle as usize].taken;
+                *taken += 1;
+                if *taken > 1 {
+                    continue;
+                }
+                self.touched.push((source, bundle));
+            }
+            self.blocks.mark(source);
+        }
+        self.blocks.split(&mut self.pending);
+    }
+
+    /// Gives the transitions that enter the splitter by `label` bundles of their own, and parts
+    /// the sources that keep some of the old bundle from those that do not.
+    fn part_bundles(&mut self, label: u32) {
+        for &(source, old) in &self.touched {
+            let Bundle { size, taken } = self.bundles[old as usize];
+            let new = match taken {
+                1 => NONE,
+                _ if taken == size => old,
+                _ => {
+                    self.bundles.push(Bundle {
+                        size: taken,
+                        taken: 0,
+                    });
+                    self.bundles.len() as u32 - 1
+                }
+            };
+            self.bundles[old as usize].taken = new;
+            if taken < size {
+                self.bundles[old as usize].size -= taken;
+                self.blocks.mark(source);
+            }
+        }
+        self.blocks.split(&mut self.pending);
+
+        for arrival in &self.arrivals[label as usize] {
+            if let Some(Incoming { bundle, .. }) =
+                self.incoming.get_mut(arrival.bundled_at as usize)
+            {
+                *bundle = self.bundles[*bundle as usize].taken;
+            }
+        }
+        for (_, old) in self.touched.drain(..) {
+            self.bundles[old as usize].taken = 0;
+        }
+    }
+}
