@@ -3,6 +3,7 @@
 //! The product is the `podium` command; this library exposes only its entry point.
 
 mod cli;
+mod client;
 mod config;
 mod course;
 mod course_ci;
@@ -19,5 +20,6 @@ mod similar;
 mod support;
 #[cfg(test)]
 mod testing;
+mod web;
 
 pub use cli::main;

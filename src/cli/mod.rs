@@ -9,9 +9,12 @@ mod judge;
 mod list;
 mod mine;
 mod new;
+mod roster;
+mod serve;
 mod show;
 mod similar;
 mod solve;
+mod submit;
 mod vault;
 
 use std::path::PathBuf;
@@ -47,6 +50,12 @@ enum Action {
     Solve(PerProblem<solve::Solve>),
     /// Write a seeded input and print the arguments that use it
     Gen(PerProblem<generate::Generate>),
+    /// Send a program to a course's online judge, and print its report
+    Submit(submit::Arguments),
+    /// Run the online judge of the course in this folder
+    Serve(serve::Arguments),
+    /// Enrol students for the online judge, and issue or revoke their tokens
+    Roster(roster::Arguments),
     /// Search for real DETI coins and keep them in a vault
     Mine(mine::Arguments),
     /// Verify a vault of DETI coins and count them by value
@@ -110,6 +119,9 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
         Action::Gen(command) => generate::run(&command, out),
         Action::Judge(arguments) => judge::run(&arguments, out),
         Action::New(arguments) => new::run(&arguments, out),
+        Action::Submit(arguments) => submit::run(&arguments, out),
+        Action::Serve(arguments) => serve::run(&arguments, out),
+        Action::Roster(arguments) => roster::run(&arguments, out),
         Action::Mine(command) => mine::run(command, out),
         Action::Vault(command) => vault::run(&command, out),
         Action::Init(arguments) => init::run(&arguments, out),

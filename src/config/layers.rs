@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use crate::support::embedded::INPUTS;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::{self, line_at};
 
@@ -79,14 +78,6 @@ fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
         )
     };
     let mut merged = DeTable::parse(DEFAULTS).cannot("read the default judge.toml")?;
-    for fragment in INPUTS
-        .dirs()
-        .filter_map(|folder| folder.get_file(folder.path().join(super::FILE_NAME)))
-    {
-        let fragment = DeTable::parse(fragment.contents_utf8().unwrap_or_default())
-            .cannot("read a problem's judge.toml")?;
-        overlay(merged.get_mut(), fragment.into_inner(), false);
-    }
     let course = DeTable::parse(text).map_err(located)?.into_inner();
     let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let course = normalise(course, &[], &line_starts, origin)?;

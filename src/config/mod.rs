@@ -3,6 +3,7 @@
 mod course;
 mod layers;
 mod problem;
+mod serve;
 mod toolchain;
 mod values;
 
@@ -45,6 +46,8 @@ pub struct Config {
     grading: BTreeMap<String, Grading>,
     #[serde(default)]
     pub slurm: SlurmSpec,
+    #[serde(default)]
+    pub serve: serve::ServeSpec,
     #[serde(skip)]
     origin: Origin,
 }

@@ -3,8 +3,10 @@
 mod answer_key;
 mod bisim;
 mod built_in;
+mod clanboss;
 pub mod deti;
 mod engine;
+mod progpow;
 pub mod search;
 mod storms;
 
@@ -14,7 +16,13 @@ pub use built_in::typed;
 pub use built_in::{Argument, BuiltIn, Registered, parse_words};
 pub use engine::{Engine, EngineChoice, Variant};
 
-pub const ALL: &[&dyn Registered] = &[&storms::Storms, &bisim::Bisim, &deti::Deti];
+pub const ALL: &[&dyn Registered] = &[
+    &storms::Storms,
+    &bisim::Bisim,
+    &clanboss::Clanboss,
+    &deti::Deti,
+    &progpow::Progpow,
+];
 
 pub fn find(name: &str) -> Option<&'static dyn Registered> {
     let named = |problem: &&dyn Registered| problem.name().eq_ignore_ascii_case(name);

@@ -162,7 +162,7 @@ fn cases(report: &Report) -> Table {
                 Some(one_line(&entry.name)),
                 result.judged_s.map(units::time),
                 result.reported_s.map(units::time),
-                Some(result.samples.len().to_string()),
+                (!result.samples.is_empty()).then(|| result.samples.len().to_string()),
                 result.speedup.map(units::factor),
                 per_second
                     .filter(|rate| rate.is_normal())

@@ -8,6 +8,7 @@ pub mod fingerprint;
 pub mod interrupt;
 pub mod output;
 pub mod random;
+pub mod secret;
 pub mod sheet;
 pub mod svg;
 pub mod text;
