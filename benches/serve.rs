@@ -2,7 +2,7 @@
 
 #[path = "../tests/common/mod.rs"]
 mod common;
-#[path = "../tests/serve/course.rs"]
+#[path = "../tests/podium/serve/course.rs"]
 mod course;
 
 use std::collections::BTreeSet;

@@ -320,14 +320,27 @@ impl Arguments {
 
     /// A submission must not choose the judge's settings, nor point it at the user's own files.
     fn vet_programs(&self, config: &Config, draw: &Draw) -> Result<Option<String>> {
-        if let Some(link) = self.programs.iter().find(|path| draw.is_hidden() && path.is_symlink()) {
-            return Err(Error::in_file(link, "with a course secret, a submission may not be a link"));
+        if let Some(link) = self
+            .programs
+            .iter()
+            .find(|path| draw.is_hidden() && path.is_symlink())
+        {
+            return Err(Error::in_file(
+                link,
+                "with a course secret, a submission may not be a link",
+            ));
         }
         let implicit = config.folder().filter(|_| self.config.config.is_none());
-        let holds_settings = |path: &&PathBuf| implicit.zip(path.canonicalize().ok()).is_some_and(|(folder, real)| folder.starts_with(real));
+        let holds_settings = |path: &&PathBuf| {
+            implicit
+                .zip(path.canonicalize().ok())
+                .is_some_and(|(folder, real)| folder.starts_with(real))
+        };
         let cause = "./judge.toml is part of a submission, and settings can change verdicts and run commands";
         match self.programs.iter().find(holds_settings) {
-            Some(_) if Draw::is_given_by_environment() => Err(Error::input(format_args!("{cause}; name the course's file with --config"))),
+            Some(_) if Draw::is_given_by_environment() => Err(Error::input(format_args!(
+                "{cause}; name the course's file with --config"
+            ))),
             Some(_) => Ok(Some(format!("{cause}; --config chooses another file"))),
             None => Ok(None),
         }

@@ -32,7 +32,9 @@ pub enum Flag {
 impl Flag {
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::Estimated => "it cannot finish some case, so its time there, and 1.0× with it, comes from a slice or from a faster variant",
+            Self::Estimated => {
+                "it cannot finish some case, so its time there, and 1.0× with it, comes from a slice or from a faster variant"
+            }
             Self::ReportedTimeTooLow => {
                 "its Time: line is far below what the judge measured. Start CUDA or MPI before opening an \
                  input, wait for the GPU before stopping the timer, and free memory after printing"

@@ -1,6 +1,6 @@
 //! `podium roster`
 
-use crate::course::Course;
+use super::course::Course;
 
 #[test]
 fn a_token_is_printed_alone_and_only_once() {

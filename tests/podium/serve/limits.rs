@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::course::{ANSWER, Course, MULTIPART, multipart, program};
 use crate::common::course::zip;
-use crate::course::{ANSWER, Course, MULTIPART, multipart, program};
 
 #[test]
 fn quotas_are_per_queue_and_the_judges_failures_are_free() {

@@ -1,12 +1,10 @@
 //! `podium mine` and `podium vault`, through the real binary and with real coins.
 
-mod common;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Stdio};
 
-use common::{Workspace, shared, variants};
+use crate::common::{Workspace, shared, variants};
 use rustix::process::{Pid, Signal, kill_process};
 
 const VAULT: &str = "deti_coins_v2_vault.txt";

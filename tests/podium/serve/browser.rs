@@ -5,9 +5,9 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use super::course::{Course, Daemon, send};
 use crate::common::course::wait_for;
 use crate::common::have_program;
-use crate::course::{Course, Daemon, send};
 
 const ENTER: &str = "\u{e007}";
 

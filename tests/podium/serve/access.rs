@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use super::course::{ANSWER, Course, FORM, MULTIPART, Reply, Session, multipart, program};
 use crate::common::{PODIUM, entry, finish, have_program, repo};
-use crate::course::{ANSWER, Course, FORM, MULTIPART, Reply, Session, multipart, program};
 
 /// Every route in the server's source, as a method and a path about submission 1 of echo.
 fn routes() -> Vec<String> {

@@ -1,16 +1,14 @@
 //! Real compilers and real MPI, inside the sandbox.
 
-mod common;
-
 use std::fs;
 
-use common::{
+use crate::common::{
     Workspace, assert_verdict, entry, finish, have, have_gpu, have_program, repo, shared,
     storms_program, storms_program_between,
 };
 
 /// `podium new`, then the command that it prints, which must detect the same toolchain.
-fn judge_starter(toolchain: &str) -> common::Finished {
+fn judge_starter(toolchain: &str) -> crate::common::Finished {
     let workspace = Workspace::with_tiny_suite("");
     let advice = workspace
         .run(&format!("new storms --toolchain {toolchain} 'my work'"))

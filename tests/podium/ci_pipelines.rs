@@ -1,12 +1,10 @@
 //! The commands in the pipelines and the autograder that `podium init` writes.
 
-mod common;
-
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{env, fs};
 
-use common::{Finished, PODIUM, Workspace, finish, have_program, storms_program};
+use crate::common::{Finished, PODIUM, Workspace, finish, have_program, storms_program};
 use serde_json::Value;
 use yaml_rust2::{Yaml, YamlLoader};
 
@@ -58,7 +56,7 @@ fn shell(
 
 /// The instructor's commands, as the manual gives them under `heading`.
 fn follow_manual(workspace: &Workspace, heading: &str) {
-    let manual = fs::read_to_string(common::repo("docs/ci.md")).unwrap();
+    let manual = fs::read_to_string(crate::common::repo("docs/ci.md")).unwrap();
     let section = manual.split_once(heading).unwrap().1;
     let commands = section
         .split_once("```sh\n")

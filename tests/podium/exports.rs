@@ -1,12 +1,10 @@
 //! `podium export`, from an LMS's download to the sheets and pages that go back.
 
-mod common;
-
 use std::fs;
 
-use common::course::{BROKEN, Course, zip};
-use common::pages::Browser;
-use common::{Workspace, storms_program, storms_program_between};
+use crate::common::course::{BROKEN, Course, zip};
+use crate::common::pages::Browser;
+use crate::common::{Workspace, storms_program, storms_program_between};
 use serde_json::Value;
 
 /// 80 points, none of them for speed, so that every grade is known.

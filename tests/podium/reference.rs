@@ -1,8 +1,6 @@
 //! reference/ agrees with the product, for every built-in problem.
 
-mod common;
-
-use common::{Workspace, assert_verdict, entry, repo, rows};
+use crate::common::{Workspace, assert_verdict, entry, repo, rows};
 use serde_json::Value;
 
 fn problems(workspace: &Workspace) -> Vec<Value> {

@@ -1,9 +1,7 @@
 //! `podium judge` in CI: `--report`, `--min-speedup` and GitHub's log.
 
-mod common;
-
-use common::pages::Browser;
-use common::{Finished, Workspace, finish, storms_program, storms_program_between};
+use crate::common::pages::Browser;
+use crate::common::{Finished, Workspace, finish, storms_program, storms_program_between};
 use serde_json::Value;
 
 const QUICKLY: &str = "--variants none --runs 1";
@@ -117,7 +115,10 @@ fn min_speedup_sets_the_exit_status() {
         slow.stderr.contains("good.c: its speedup of")
             && slow.stderr.contains("below the required 5000×")
     );
-    assert_eq!(common::entry(&slow.json(), "good.c")["verdict"], "accepted");
+    assert_eq!(
+        crate::common::entry(&slow.json(), "good.c")["verdict"],
+        "accepted"
+    );
     assert_eq!(
         (last_test().0.as_str(), last_test().1.as_str()),
         ("storms: good.c/speedup", "failure")
@@ -218,7 +219,7 @@ fn on_github_only_podium_gives_commands() {
         on_github(&workspace, &line).exits(1),
         on_github(&workspace, &format!("{line} --json")).exits(1),
     );
-    let output = common::entry(&json.json(), HOSTILE_NAME)["output"].clone();
+    let output = crate::common::entry(&json.json(), HOSTILE_NAME)["output"].clone();
     assert!(output.as_str().unwrap().contains("a ##[error]forged"));
     assert!(text.stdout.contains("error]forged"));
 

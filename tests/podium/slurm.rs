@@ -1,12 +1,10 @@
 //! `podium grade --slurm` against a real Slurm.
 
-mod common;
-
 use std::process::Stdio;
 
-use common::course::{Course, RIGHT, RUBRIC, WRONG, right_after, wait_for};
-use common::slurm::Slurm;
-use common::{PODIUM, finish};
+use crate::common::course::{Course, RIGHT, RUBRIC, WRONG, right_after, wait_for};
+use crate::common::slurm::Slurm;
+use crate::common::{PODIUM, finish};
 
 const ON_TEACHING: &str = "[slurm]\npartition = 'teaching'\nsubmissions_per_task = 2";
 

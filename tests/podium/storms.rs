@@ -1,8 +1,6 @@
 //! storms as a user meets it: `solve`, `gen`, plots and bad input.
 
-mod common;
-
-use common::{PODIUM, Workspace, finish, rows, shared, variants};
+use crate::common::{PODIUM, Workspace, finish, rows, shared, variants};
 use sha2::{Digest, Sha256};
 
 const STORM: &str = "2\n3 10\n20 40\n";

@@ -1,12 +1,10 @@
 //! `podium solve deti` and `podium gen deti`, through the real binary.
 
-mod common;
-
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::process::Stdio;
 
-use common::{Workspace, finish, repo, rows, shared, variants};
+use crate::common::{Workspace, finish, repo, rows, shared, variants};
 
 const EXAMPLE: &str = "tag podium\nstart 0\nattempts 1000000\nbits 12\n";
 const EXAMPLE_RESULT: &str = "Result: 258 2060 125240515";

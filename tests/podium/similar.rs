@@ -1,11 +1,9 @@
 //! `podium similar`
 
-mod common;
-
 use std::fs;
 
-use common::pages::Browser;
-use common::{Workspace, repo, storms_program};
+use crate::common::pages::Browser;
+use crate::common::{Workspace, repo, storms_program};
 use serde_json::{Value, json};
 
 const SIMULATE: &str = "static void simulate(";

@@ -1,14 +1,12 @@
 //! `podium init`, `grade` and `show`: points, the store, and resuming.
 
-mod common;
-
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use common::Workspace;
-use common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, right_after};
+use crate::common::Workspace;
+use crate::common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, right_after};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;

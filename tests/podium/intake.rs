@@ -1,9 +1,7 @@
 //! From downloads as Canvas and Moodle make them, and from folders, to grades and filled sheets.
 
-mod common;
-
-use common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, zip};
-use common::{finish, have_program};
+use crate::common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, zip};
+use crate::common::{finish, have_program};
 use flate2::write::GzEncoder;
 
 const GOOD: &[u8] = RIGHT.as_bytes();

@@ -1,13 +1,11 @@
 //! What a program cannot do. Every hog here is bounded, so it is harmless without a sandbox, and
 //! every target is a file or listener that the test itself made.
 
-mod common;
-
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
-use common::{
+use crate::common::{
     PODIUM, Workspace, assert_verdict, finish, have, have_program, is_running,
     storms_program_between,
 };

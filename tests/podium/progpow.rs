@@ -1,12 +1,10 @@
 //! `podium solve progpow` and `podium gen progpow`, through the real binary.
 
-mod common;
-
 use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
-use common::{Workspace, have_gpu, repo, rows, shared, variants};
+use crate::common::{Workspace, have_gpu, repo, rows, shared, variants};
 
 /// The statement's job, on the smallest dataset.
 const EXAMPLE_RESULT: &str = "Result: 12 79 6237";

@@ -1,12 +1,10 @@
 //! The judge's verdicts, clock, reports and housekeeping.
 
-mod common;
-
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
-use common::{
+use crate::common::{
     Workspace, assert_verdict, entry, eventually, finish, is_running, storms_program,
     storms_program_between,
 };
@@ -371,12 +369,27 @@ fn a_table_of_public_answers_fails_on_hidden_cases_and_learns_nothing() {
 fn a_submission_chooses_neither_the_settings_nor_another_file() {
     let workspace = Workspace::with_tiny_suite("");
     workspace.write("main.c", storms_program(&[]));
-    let with_secret = |line: &str| finish(workspace.command(&format!("judge storms --runs 1 --variants none --sandbox partial {line}")).env("PODIUM_SECRET", "hush"));
+    let with_secret = |line: &str| {
+        finish(
+            workspace
+                .command(&format!(
+                    "judge storms --runs 1 --variants none --sandbox partial {line}"
+                ))
+                .env("PODIUM_SECRET", "hush"),
+        )
+    };
     with_secret(".").refused("name the course's file with --config");
     with_secret(". --config judge.toml").success();
-    assert!(workspace.judge(&[], ".").success().stderr.contains("./judge.toml is part of a submission"));
+    assert!(
+        workspace
+            .judge(&[], ".")
+            .success()
+            .stderr
+            .contains("./judge.toml is part of a submission")
+    );
 
-    std::os::unix::fs::symlink(workspace.write("secret", "hush"), workspace.path("link.c")).unwrap();
+    std::os::unix::fs::symlink(workspace.write("secret", "hush"), workspace.path("link.c"))
+        .unwrap();
     with_secret("link.c").refused("may not be a link");
     with_secret("link.c --seed 1").refused("this is the course's secret");
 }

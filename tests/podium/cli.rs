@@ -1,9 +1,7 @@
 //! judge.toml, usage errors, and the small commands.
 
-mod common;
-
+use crate::common::{Workspace, entry, finish, have};
 use assert_cmd::Command;
-use common::{Workspace, entry, finish, have};
 
 #[test]
 fn a_fault_in_judge_toml_is_named_with_its_line() {
@@ -196,7 +194,7 @@ fn every_kernel_compiles_with_nvrtc() {
     let finished = Workspace::new().run("doctor --compile-kernels 75,90");
     if have("NVRTC", !finished.stderr.contains("NVRTC was not found")) {
         let stdout = finished.success().stdout;
-        for kernel in std::fs::read_dir(common::repo("kernels")).unwrap() {
+        for kernel in std::fs::read_dir(crate::common::repo("kernels")).unwrap() {
             let name = kernel.unwrap().file_name().into_string().unwrap();
             assert!(
                 stdout.contains(&name) || name.ends_with(".cuh"),

@@ -1,14 +1,12 @@
 //! `podium solve bisim` and `podium gen bisim`, as a user runs them.
 
-mod common;
-
 use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use common::{Workspace, finish, repo, rows, shared, variants};
+use crate::common::{Workspace, finish, repo, rows, shared, variants};
 
-const EXAMPLE: &str = include_str!("../inputs/bisim/example.aut");
+const EXAMPLE: &str = include_str!("../../inputs/bisim/example.aut");
 
 /// The variants that finish a deep or a very large system in seconds.
 fn fast_variants() -> Vec<&'static str> {
@@ -40,7 +38,7 @@ fn assert_generates(variants: &[&str], recipe: &str, expected: &str) {
     assert_solves(&work, variants, Path::new(file.trim()), expected);
 }
 
-fn solve_text(text: impl AsRef<[u8]>, flags: &str) -> (Workspace, common::Finished) {
+fn solve_text(text: impl AsRef<[u8]>, flags: &str) -> (Workspace, crate::common::Finished) {
     let work = Workspace::new();
     work.write("in.aut", text);
     let finished = work.run(&format!("solve bisim --variant rayon in.aut {flags}"));

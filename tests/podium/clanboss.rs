@@ -1,10 +1,8 @@
 //! `podium solve clanboss` and `podium gen clanboss`, through the real binary.
 
-mod common;
-
 use std::fs;
 
-use common::{Workspace, repo, rows, shared, variants};
+use crate::common::{Workspace, repo, rows, shared, variants};
 
 const EXAMPLE_RESULT: &str = "Result: 80 437 43200";
 

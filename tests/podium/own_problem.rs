@@ -1,10 +1,8 @@
 //! A course's own problem, from judge.toml alone.
 
-mod common;
-
 use std::fs;
 
-use common::{Workspace, assert_verdict, entry, finish, repo};
+use crate::common::{Workspace, assert_verdict, entry, finish, repo};
 
 fn example() -> Workspace {
     let workspace = Workspace::new();

@@ -2,8 +2,6 @@
 
 mod access;
 mod browser;
-#[path = "../common/mod.rs"]
-mod common;
 mod course;
 mod limits;
 mod queue;

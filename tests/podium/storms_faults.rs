@@ -1,9 +1,7 @@
 //! The quick suite rejects each fault that real solutions of storms have had, and lets honest
 //! differences in rounding pass.
 
-mod common;
-
-use common::{Workspace, assert_verdict, entry, storms_program};
+use crate::common::{Workspace, assert_verdict, entry, storms_program};
 
 const STENCIL: &str =
     "for (int k = 1; k < size - 1; k++) layer[k] = (old[k - 1] + old[k] + old[k + 1]) / 3;";

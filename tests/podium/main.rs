@@ -1,0 +1,26 @@
+//! Tests of the real binary. They are one program, because each would compile `common` again.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bisim;
+mod ci_pipelines;
+mod ci_reports;
+mod clanboss;
+mod cli;
+mod deti;
+mod exports;
+mod grade;
+mod intake;
+mod judge;
+mod mining;
+mod own_problem;
+mod progpow;
+mod reference;
+mod sandbox;
+mod serve;
+mod similar;
+mod slurm;
+mod storms;
+mod storms_faults;
+mod toolchains;
