@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use fearless_simd::Level;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::gpu::Gpu;
@@ -25,4 +26,16 @@ pub fn gpu() -> Option<Gpu> {
         let _ = writeln!(std::io::stderr(), "left out: {test}: {cause}");
     };
     Gpu::open().inspect_err(note).ok()
+}
+
+/// The best instruction set here, and the older ones that it includes.
+pub fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![best, Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    {
+        levels.extend(best.as_avx2().map(Level::Avx2));
+        levels.extend(best.as_sse4_2().map(Level::Sse4_2));
+    }
+    levels
 }

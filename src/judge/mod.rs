@@ -35,7 +35,7 @@ use crate::machine::Machine;
 use crate::programs::Builder;
 use crate::runner::{Isolation, MachineLock, OWN_PROGRAM};
 use crate::support::cache;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Context, Error, Result};
 use crate::support::fingerprint::Fingerprint;
 
 /// What the judge is doing, for whoever shows progress.
@@ -81,7 +81,9 @@ impl<'a> Judge<'a> {
             sandbox,
             isolation: OnceLock::new(),
             private: Vec::new(),
-            build: Fingerprint::default().with_file(Path::new(OWN_PROGRAM))?,
+            build: Fingerprint::default()
+                .with_file(Path::new(OWN_PROGRAM))
+                .cannot("identify this build, which needs Linux's /proc")?,
             events,
         };
         let search_path = env::var_os("PATH").unwrap_or_default();

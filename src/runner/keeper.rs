@@ -19,8 +19,8 @@ use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGCHLD, SIGXFSZ};
 
 use super::processes::{self, signal_pipe};
-use super::sandbox::{self, Isolation};
-use super::{Ending, Job, Limit, Resources, product};
+use super::sandbox;
+use super::{Ending, Isolation, Job, Limit, Resources, product};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files;
 

@@ -21,13 +21,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
 use super::clock::Leases;
 use super::keeper::{self, Channel, Streams};
 use super::processes::{end_descendants, signal_pipe};
-use super::sandbox::{Isolation, NOBODY};
+use super::sandbox::NOBODY;
 use super::transcript::AnswerScanner;
-use super::{Ending, Excerpt, Job, Limit, Run, Timing};
+use super::{Ending, Excerpt, Isolation, Job, Limit, Run, Timing};
 use crate::support::error::{Context, Error, Result};
-
-/// As podium's only argument, makes it the warden.
-pub const WARDEN_FLAG: &str = "--internal-warden";
 
 /// Reads one job from standard input and writes its run to standard output, both as JSON.
 pub fn main() -> ExitCode {

@@ -11,7 +11,6 @@
 mod access;
 mod admission;
 mod boards;
-mod cores;
 mod downloads;
 mod json;
 mod limiter;
@@ -34,12 +33,12 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use self::cores::Cores;
 use self::site::Site;
 use self::worker::Worker;
 use crate::config::Config;
 use crate::course::{Round, Store};
 use crate::judge::{Judge, SandboxPolicy};
+use crate::runner::Cores;
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result, describe};
 use crate::support::output::warn;

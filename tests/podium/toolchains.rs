@@ -310,7 +310,7 @@ fn projects_as_students_really_make_them_are_built() {
         workspace.write("project/bin/.gitkeep", "");
         workspace.write(
             "project/Makefile",
-            "all:\n\techo building >/dev/stderr\n\tcc src/main.c -o bin/storms -lm\n",
+            "all: bin\n\techo building >/dev/stderr\n\tcc src/main.c -o bin/storms -lm\nbin:\n\tfalse\n",
         );
         workspace.judge(&[], "project").success();
     }

@@ -165,7 +165,10 @@ fn parts_of(path: &str) -> Option<Vec<&str>> {
 
 fn is_litter(parts: &[&str]) -> bool {
     parts.split_last().is_some_and(|(file, folders)| {
-        file.starts_with('.') || folders.iter().any(|folder| Source::ignores_folder(folder))
+        // These stand for an empty folder, which a Makefile may write to.
+        let keeps_folder = !folders.is_empty() && [".keep", ".gitkeep"].contains(file);
+        (file.starts_with('.') && !keeps_folder)
+            || folders.iter().any(|folder| Source::ignores_folder(folder))
     })
 }
 
@@ -211,6 +214,12 @@ mod tests {
             let files = Allowance::default().unpack("x", &bytes).unwrap();
             assert_eq!(files, Files::from([("a/main.c".into(), TEXT.into())]));
         }
+    }
+
+    #[test]
+    fn the_mark_of_an_empty_folder_is_no_litter() {
+        assert!(!is_litter(&["bin", ".gitkeep"]));
+        assert!(is_litter(&[".gitkeep"]) && is_litter(&["target", ".gitkeep"]));
     }
 
     #[test]

@@ -1,6 +1,5 @@
 use std::path::Path;
 
-use fearless_simd::Level;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -11,7 +10,7 @@ use super::seq::Fight;
 use super::{cuda, rayon, seq, tuned};
 use crate::problems::search::{JobFile, Search, Tally};
 use crate::support::error::Result;
-use crate::testing::{gpu, seeded};
+use crate::testing::{gpu, levels, seeded};
 
 const KINDS: [Kind; 4] = [Kind::Warcaster, Kind::Apothecary, Kind::Kymer, Kind::Other];
 
@@ -104,14 +103,6 @@ fn reference(ranges: &Ranges) -> Vec<u64> {
     winners(ranges, |search| {
         search.on_one_thread(1000, |span, hits| seq::search(ranges, span, hits))
     })
-}
-
-/// Every width of vector that this processor has.
-fn levels() -> Vec<Level> {
-    let mut levels = vec![Level::new(), Level::baseline()];
-    #[cfg(target_arch = "x86_64")]
-    levels.extend(Level::new().as_avx2().map(Level::Avx2));
-    levels
 }
 
 #[test]

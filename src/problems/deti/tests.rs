@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use fearless_simd::Level;
 use proptest::prelude::*;
 use sha1::{Digest, Sha1};
 
@@ -11,7 +10,7 @@ use super::generate::Recipe;
 use super::input::KEYS;
 use super::*;
 use crate::problems::search::{JobFile, Span};
-use crate::testing::{gpu, seeded};
+use crate::testing::{gpu, levels, seeded};
 
 const JOB: &str = "tag podium\nstart 0\nattempts 1000\nbits 12\n";
 
@@ -37,18 +36,6 @@ fn listed(job: &Job, run: impl FnOnce(Search) -> Result<Tally>) -> Vec<u64> {
     let tally = run(search).unwrap();
     assert_eq!(tally.count, hits.len() as u64);
     hits
-}
-
-/// The best instruction set here, and the older ones that it includes.
-fn levels() -> Vec<Level> {
-    let best = Level::new();
-    let mut levels = vec![best, Level::baseline()];
-    #[cfg(target_arch = "x86_64")]
-    {
-        levels.extend(best.as_avx2().map(Level::Avx2));
-        levels.extend(best.as_sse4_2().map(Level::Sse4_2));
-    }
-    levels
 }
 
 /// Ranges around the point where some number of digits roll over, up to the very last candidate.

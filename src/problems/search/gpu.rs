@@ -1,4 +1,4 @@
-//! The host's side of kernels/search.cu.
+//! The host's side of kernels/search.cuh.
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ const TALLY_WORDS: usize = 3;
 /// A launch with more hits to list than this is repeated in pieces.
 const LIST_ROOM: usize = 1 << 16;
 
-/// A problem's CUDA source, with kernels/search.cu in front of it.
+/// A problem's CUDA source, with kernels/search.cuh in front of it.
 pub fn kernel(name: &'static str, source: &str) -> Kernel {
-    let shared = include_str!("../../../kernels/search.cu");
+    let shared = include_str!("../../../kernels/search.cuh");
     let source = format!("{shared}#line 1\n{source}");
     Kernel { name, source }
 }
@@ -28,7 +28,7 @@ pub struct Launch {
     room: u64,
 }
 
-// SAFETY: four 64-bit words, laid out like `Launch` in kernels/search.cu.
+// SAFETY: four 64-bit words, laid out like `Launch` in kernels/search.cuh.
 unsafe impl DeviceRepr for Launch {}
 
 /// The device memory that kernels report to. Allocate it before opening any input.

@@ -18,7 +18,7 @@
 //! multiple of the chunk length it asked for. They may start and end anywhere within a chunk.
 //! It may report their hits in any order. Memory depends on the chunk length, not on the range.
 //!
-//! [`JobFile`] reads the problems' `key value` files, and kernels/search.cu is the GPU's side.
+//! [`JobFile`] reads the problems' `key value` files, and kernels/search.cuh is the GPU's side.
 
 mod drive;
 mod gpu;

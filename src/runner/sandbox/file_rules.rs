@@ -12,7 +12,7 @@ use super::{Confinement, SYSTEM_FOLDERS, devices};
 const NEWEST_USED: ABI = ABI::V6;
 
 /// Landlock's ABI version, or 0 without it.
-pub fn kernel_version() -> i64 {
+pub fn landlock_version() -> i64 {
     const ASK_FOR_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory and creates nothing.
     unsafe {

@@ -1,0 +1,35 @@
+//! On other systems nothing can be judged, but `submit`, `new` and `solve` need no runner.
+
+use std::process::ExitCode;
+
+use super::{Job, Run};
+use crate::support::error::{Error, Result};
+
+fn refusal() -> Error {
+    Error::failure("judging needs Linux; `podium submit` sends a program to a machine that has it")
+}
+
+pub fn run(_: &Job) -> Result<Run> {
+    Err(refusal())
+}
+
+pub fn warden_main() -> ExitCode {
+    ExitCode::FAILURE
+}
+
+pub fn landlock_version() -> i64 {
+    0
+}
+
+#[derive(Clone, Copy)]
+pub struct Cores;
+
+impl Cores {
+    pub fn divide() -> Result<[Self; 2]> {
+        Err(refusal())
+    }
+
+    pub fn enter(self) -> Result<()> {
+        Err(refusal())
+    }
+}
