@@ -4,7 +4,6 @@ mod common;
 
 use common::Contest;
 use common::hardware::Bound;
-use common::hardware::Bound;
 use common::harness::{Workspace, have_gpu, repo};
 use criterion::{Criterion, criterion_group, criterion_main};
 
@@ -12,10 +11,6 @@ use criterion::{Criterion, criterion_group, criterion_main};
 const HASH: Bound = Bound::Operations(64.0 * 16.0 * 95.0);
 /// 64 rows.
 const GPU_HASH: Bound = Bound::GpuBytes(64.0 * 256.0);
-
-/// 64 rounds of 16 lanes and 33 steps, at three operations a step; and 64 rows of 256 bytes.
-const CPU: Bound = Bound::Operations(101_376.0);
-const GPU: Bound = Bound::GpuBytes(16_384.0);
 
 fn searches(criterion: &mut Criterion) {
     let workspace = Workspace::new();
@@ -29,22 +24,17 @@ fn searches(criterion: &mut Criterion) {
     };
     contest("small", "--save-dataset", 5000, &|contest| {
         contest
-            .bounded_by(CPU, GPU)
             .variants("progpow", &["rayon", "cuda"])
             .peer("starter", &starter);
     });
     // Long enough to keep many cores busy.
     let cores = std::thread::available_parallelism().unwrap().get() as u64;
     contest("wide", "", 10_000 * cores, &|contest| {
-        contest
-            .bounded_by(CPU, GPU)
-            .variants("progpow", &["seq", "cuda"]);
+        contest.variants("progpow", &["seq", "cuda"]);
     });
     if have_gpu() {
         contest("real", "--dataset full", 40_000_000, &|contest| {
-            contest
-                .bounded_by(CPU, GPU)
-                .variants("progpow", &["seq", "tuned", "rayon"]);
+            contest.variants("progpow", &["seq", "tuned", "rayon"]);
         });
     }
 }
