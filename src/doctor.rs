@@ -3,8 +3,6 @@
 use std::fs;
 use std::time::Duration;
 
-use rustix::fs::{StatVfsMountFlags, statvfs};
-
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::{Device, Nvrtc};
 use crate::machine::Machine;
@@ -66,7 +64,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
 
 fn cache_folder() -> Result<String, String> {
     let root = cache::root().map_err(|error| error.to_string())?;
-    match statvfs(root).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
+    match runner::forbids_programs(root) {
         true => Err(format!(
             "programs cannot run from {}, which is mounted noexec; set PODIUM_CACHE_DIR",
             root.display()

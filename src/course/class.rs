@@ -154,7 +154,7 @@ impl Group {
 
     pub fn deadline(&self, config: &Config, grading: &Grading) -> Option<Timestamp> {
         let common = grading.deadline.map(|moment| config.course.instant(moment));
-        self.extension(config).or(common)
+        self.extension(config).max(common)
     }
 
     pub fn submitted_at(&self, config: &Config, submission: &Submission) -> Option<Timestamp> {

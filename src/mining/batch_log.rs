@@ -58,7 +58,7 @@ fn take_over(path: &Path) -> io::Result<Option<File>> {
         }
         let mut start = Vec::new();
         File::open(path)?.take(64).read_to_end(&mut start)?;
-        if !start.is_empty() && memchr::memmem::find(&start, b"kernel_id").is_none() {
+        if !start.is_empty() && memchr::memmem::find(&start, HEADING.as_bytes()).is_none() {
             let cause = "it holds something other than mining statistics; choose another --stats";
             return Err(io::Error::other(cause));
         }

@@ -37,7 +37,18 @@ pub fn read(
         let mut bounded = source.by_ref().take(LONGEST_LINE + 1);
         match bounded.read_until(b'\n', &mut bytes) {
             Ok(0) => break,
-            Ok(len) if len as u64 <= LONGEST_LINE => visit(examine(number, &bytes))?,
+            Ok(len) if len as u64 <= LONGEST_LINE => {
+                // Joining vaults with `cat` leaves two records on a line if one lacked its newline.
+                let mut rest = &bytes[..];
+                while let Some((first, more)) = rest.split_at_checked(RECORD_LEN)
+                    && !more.trim_ascii().is_empty()
+                    && parse(first).is_ok()
+                {
+                    visit(examine(number, first))?;
+                    rest = more;
+                }
+                visit(examine(number, rest))?;
+            }
             Ok(_) => {
                 let cause = format!("this is no vault: a line is over {LONGEST_LINE} bytes long");
                 return Err(Error::at_line(path, number, cause));
@@ -52,7 +63,13 @@ fn examine(number: u64, line: &[u8]) -> Line {
     let (record, quirk) = tidy(line);
     let mut line = Line {
         number,
-        resembles_record: matches!(record, [b'V'] | [b'V', b'0'..=b'9', ..]),
+        resembles_record: matches!(
+            record,
+            [b'V']
+                | [b'V', b'0'..=b'9']
+                | [b'V', b'0'..=b'9', b'0'..=b'9']
+                | [b'V', b'0'..=b'9', b'0'..=b'9', b':', ..]
+        ),
         ..Line::default()
     };
     if record.trim_ascii().is_empty() {

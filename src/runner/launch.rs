@@ -2,8 +2,10 @@
 
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
+use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::Pid;
 
 use super::{Job, OWN_PROGRAM, Run, WARDEN_FLAG};
@@ -45,4 +47,9 @@ pub fn run(job: &Job) -> Result<Run> {
             "a run was cut short ({status})"
         ))),
     }
+}
+
+/// Whether `folder` is mounted `noexec`.
+pub fn forbids_programs(folder: &Path) -> bool {
+    statvfs(folder).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }

@@ -9,6 +9,8 @@
 //! The warden is a fresh copy of podium, so it has one thread, may fork and use signals freely,
 //! and ends everything below it when its standard input closes, however podium died.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod confinement;
 mod job;
 mod lock;
@@ -39,9 +41,14 @@ pub use lock::MachineLock;
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Cores, landlock_version, run, warden_main};
+pub use unsupported::{Cores, forbids_programs, landlock_version, run, warden_main};
 #[cfg(target_os = "linux")]
-pub use {cores::Cores, launch::run, sandbox::landlock_version, warden::main as warden_main};
+pub use {
+    cores::Cores,
+    launch::{forbids_programs, run},
+    sandbox::landlock_version,
+    warden::main as warden_main,
+};
 
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";

@@ -13,6 +13,10 @@ pub fn run(_: &Job) -> Result<Run> {
     Err(refusal())
 }
 
+pub fn forbids_programs(_: &std::path::Path) -> bool {
+    false
+}
+
 pub fn warden_main() -> ExitCode {
     ExitCode::FAILURE
 }

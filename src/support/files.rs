@@ -2,7 +2,8 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::error::{Context, Error, Result};
@@ -28,6 +29,17 @@ fn replace(
         fill(&mut writer)?;
         writer.flush()
     };
+    // /dev/stdout may lead to a plain file, which a rename would take from under our own output.
+    let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let identity = |found: fs::Metadata| (found.dev(), found.ino());
+    if fs::metadata(path).map(identity).is_ok_and(|target| {
+        stdout
+            .metadata()
+            .map(identity)
+            .is_ok_and(|ours| ours == target)
+    }) {
+        return fill_and_flush(&stdout);
+    }
     // A rename would replace a device or pipe such as /dev/stdout instead of writing to it.
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return fill_and_flush(&File::options().write(true).open(path)?);

@@ -39,11 +39,19 @@ impl Roster {
         hand_over: impl FnOnce(&str) -> Result<()>,
     ) -> Result<()> {
         self.0.atomically(|| {
+            let is_namesake = |known: &Student| who.email.is_some() && known.identity.email.is_none() && known.identity.name.eq_ignore_ascii_case(&who.name);
+            for known in self.0.students()?.into_iter().filter(is_namesake) {
+                if !self.0.submissions_where("student = ? AND origin = 'online'", [known.id])?.is_empty() {
+                    return Err(Error::input(
+                        "someone of that name has submitted and has no email; leave out --email if it is them, or give the namesake another name",
+                    ));
+                }
+            }
             let student = self.identify(who)?;
             let token = tokens::issue(&self.0, student.id, staff)?.ok_or_else(|| {
                 let name = quote(&who.name);
                 Error::input(format_args!(
-                    "{name} has a token already; revoke it first, or tell namesakes apart with --email"
+                    "{name} has a token already; revoke it first, or give a namesake another name or email"
                 ))
             })?;
             self.0.set_enrolled(student.id, !staff)?;

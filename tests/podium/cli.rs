@@ -203,3 +203,31 @@ fn every_kernel_compiles_with_nvrtc() {
         }
     }
 }
+
+#[test]
+fn standard_input_and_output_work_as_files() {
+    let workspace = Workspace::new();
+    let shell = |script: &str| {
+        finish(&mut workspace.program("sh", &format!("-c '{script}' '{}'", crate::common::PODIUM)))
+    };
+    workspace.write(
+        "job",
+        format!(
+            "header {}\nstart 0\nattempts 3\ntarget ffffffffffffffff",
+            "0".repeat(64)
+        ),
+    );
+    assert_eq!(
+        shell("cat job | \"$0\" solve progpow 0 64 /dev/stdin").result(),
+        "Result: 3 0 3"
+    );
+
+    workspace.write("a.aut", "des (0, 1, 2)\n(0, a, 1)\n");
+    workspace.write("log", "earlier\n");
+    shell("\"$0\" solve bisim a.aut --quotient /dev/stdout >>log").success();
+    let log = workspace.read("log");
+    assert!(
+        log.starts_with("earlier\n") && log.contains("des (") && log.contains("Result: 2 "),
+        "{log}"
+    );
+}

@@ -260,3 +260,59 @@ fn what_is_no_download_is_refused() {
     }
     assert_eq!(course.count("students"), 0);
 }
+
+#[test]
+fn the_newest_upload_counts_whatever_its_form_and_a_mended_one_stays_late() {
+    let course = Course::new(RUBRIC);
+    let fixed = zip(&[("main.c", GOOD)]);
+    let download = zip(&[
+        ("zipped_7_1_main.c", BROKEN.as_bytes()),
+        ("zipped_7_2_fixed.zip", &fixed),
+        ("noted_8_3_main.c", BROKEN.as_bytes()),
+        ("noted_8_4_main-1.c", GOOD),
+        ("noted_8_5_README.txt", b"please grade main-1.c"),
+        ("tardy_LATE_9_6_work.zip", b"damaged"),
+    ]);
+    course.write("download.zip", download);
+    course.run("grade storms download.zip").exits(1);
+    course.write("mended/9/main.c", GOOD);
+    course.run("grade storms mended").success();
+    assert_eq!(
+        course.summary(&["points"]),
+        ["noted: 60", "tardy: 54", "zipped: 60"]
+    );
+}
+
+#[test]
+fn a_student_is_known_by_more_than_a_moodle_number_and_in_any_letter_case() {
+    let course = Course::new(RUBRIC);
+    course.write("class.csv", "Identifier,Full name,Email address\nParticipant 7,Ada,ada@example.edu\nParticipant 8,Bob,bob@example.edu\nParticipant 9,Cy,cy@example.edu");
+    course.run("roster import class.csv").success();
+    course.write("groups/Blue_7_assignsubmission_file/main.c", GOOD);
+    course.run("grade storms groups");
+    course.write("folders/BOB/main.c", GOOD);
+    course.write("folders/cy@example.edu/main.c", GOOD);
+    course.run("grade storms folders");
+    assert_eq!(
+        course.summary(&["points"]),
+        ["Ada: -", "Blue: 60", "Bob: 60", "Cy: 60"]
+    );
+
+    // Another assignment's worksheet numbers the same people anew.
+    let heading = "Identifier,Full name,Email address,Grade,Maximum Grade,Last modified (grade)";
+    course.write(
+        "sheet.csv",
+        format!("{heading}\nParticipant 108,Bob,bob@example.edu,,100,-\n"),
+    );
+    course.run("export storms --format moodle --sheet sheet.csv -o out.csv");
+    assert_holds(&course.read("out.csv"), &["bob@example.edu,60"]);
+}
+
+#[test]
+fn an_extension_never_shortens_the_deadline() {
+    let rules = "deadline = '2020-01-24'\nstudents.ada = { deadline = '2020-01-21', submitted = '2020-01-23 12:00' }";
+    let course = Course::new(&format!("{RUBRIC}{rules}"));
+    course.write("class/ada/main.c", GOOD);
+    course.run("grade storms class").success();
+    assert_eq!(course.summary(&["points"]), ["ada: 60"]);
+}

@@ -257,3 +257,29 @@ fn bad_requests_are_refused_and_harm_no_file() {
     assert_eq!(workspace.read("notes"), "keep me\n");
     assert_eq!(vault(&workspace), RECORD);
 }
+
+#[test]
+fn files_that_only_look_a_little_like_ours_are_left_alone() {
+    let workspace = Workspace::new();
+    for (flag, text) in [
+        ("--stats", "kernel_id,name\n1,foo\n"),
+        ("--vault", "Changelog\nV2 is out\n"),
+    ] {
+        workspace.write("other", text);
+        workspace
+            .run(&format!("mine 1000 {NEAR} {flag} other"))
+            .refused("other");
+        assert_eq!(workspace.read("other"), text);
+    }
+}
+
+#[test]
+fn two_records_on_one_line_are_both_read() {
+    let workspace = Workspace::new();
+    workspace.write(VAULT, [RECORD.trim_ascii_end(), RECORD].concat());
+    let audit = workspace.run("vault").exits(1).stdout;
+    assert!(
+        !audit.contains("stray") && audit.contains("1 repeated"),
+        "{audit}"
+    );
+}

@@ -102,16 +102,25 @@ impl Intake<'_> {
             }
             Err(cause) => (Source::default(), None, Some(cause)),
         };
+        let student = self.store.identify(who)?.id;
+        // A hand-in that staff mended in a plain folder is as late as the one it replaces.
+        let ranked = "student = ? AND problem = ? AND queue = 'ranked'";
+        let stays_late = who.lms_id().is_none()
+            && (self
+                .store
+                .submissions_where(ranked, (student, self.problem))?
+                .last())
+            .is_some_and(|earlier| earlier.marked_late);
         let draft = Submission {
             problem: self.problem.to_owned(),
-            student: self.store.identify(who)?.id,
+            student,
             toolchain,
             origin: format!("{label}: {}", who.label()),
             submitted_at: hand_in
                 .iter()
                 .filter_map(|(_, top)| top.commit_time())
                 .max(),
-            marked_late: hand_in.iter().any(|(claim, _)| claim.is_late),
+            marked_late: stays_late || hand_in.iter().any(|(claim, _)| claim.is_late),
             refusal,
             ..Submission::default()
         };
@@ -129,9 +138,17 @@ impl Intake<'_> {
         let mut allowance = Allowance::default();
         let mut uploads = Vec::new();
         for (claim, top) in hand_in {
+            let mut files = download.read(top, &claim.file, &mut allowance)?;
+            // Opened now, so that its files replace those of earlier uploads.
+            if claim.attachment.is_some()
+                && names::archive_stem(&claim.file).is_some()
+                && let Some(bytes) = files.remove(&claim.file)
+            {
+                files = project::unwrapped(allowance.unpack(&claim.file, &bytes)?);
+            }
             uploads.push(Upload {
                 attachment: claim.attachment,
-                files: download.read(top, &claim.file, &mut allowance)?,
+                files,
             });
         }
         let from_lms = hand_in

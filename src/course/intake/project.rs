@@ -27,7 +27,14 @@ pub fn join(mut uploads: Vec<Upload>, replaced: &mut Vec<String>) -> Files {
     uploads.sort_by_key(|upload| upload.attachment);
     let is_mentioned = |name: &str| {
         let mut all = uploads.iter().flat_map(|upload| &upload.files);
-        all.any(|(path, bytes)| path != name && memmem::find(bytes, name.as_bytes()).is_some())
+        let is_prose = |path: &str| {
+            [".txt", ".md", ".pdf", ".html"]
+                .iter()
+                .any(|end| path.to_lowercase().ends_with(end))
+        };
+        all.any(|(path, bytes)| {
+            path != name && !is_prose(path) && memmem::find(bytes, name.as_bytes()).is_some()
+        })
     };
     let originals = Vec::from_iter(uploads.iter().map(|upload| {
         let (name, _) = upload.files.first_key_value()?;
@@ -118,7 +125,7 @@ fn is_program(config: &Config, files: &Files) -> bool {
 }
 
 /// Without the folders that hold everything.
-fn unwrapped(mut files: Files) -> Files {
+pub fn unwrapped(mut files: Files) -> Files {
     let first = files.keys().next().cloned().unwrap_or_default();
     let ends = first.match_indices('/').map(|(slash, _)| slash + 1);
     let shared = ends.take_while(|&end| files.keys().all(|path| path.starts_with(&first[..end])));

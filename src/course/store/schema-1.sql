@@ -3,7 +3,7 @@ CREATE TABLE students (
     name TEXT NOT NULL,
     email TEXT,
     canvas_id TEXT UNIQUE,
-    moodle_id TEXT UNIQUE,
+    moodle_id TEXT,
     pseudonym TEXT NOT NULL UNIQUE,
     enrolled INTEGER NOT NULL DEFAULT 0
 ) STRICT;

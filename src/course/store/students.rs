@@ -24,16 +24,18 @@ impl Store {
     pub fn identify(&self, who: &Identity) -> Result<Student> {
         self.atomically(|| {
             let ids = (&who.email, &who.canvas_id, &who.moodle_id);
+            let values = (ids.0, ids.1, ids.2, &who.name);
+            // A Moodle number alone proves nothing: a group may have a participant's.
             let mut found = self.rows(
-                "SELECT * FROM students WHERE canvas_id = ?2 OR moodle_id = ?3
+                "SELECT * FROM students WHERE canvas_id = ?2 OR (moodle_id = ?3 AND name = ?4)
                  OR (?1 IS NOT NULL AND email = ?1 COLLATE NOCASE)",
-                ids,
+                values,
                 read,
             )?;
-            let values = (ids.0, ids.1, ids.2, &who.name);
             if found.is_empty() {
                 found = self.rows(
-                    "SELECT * FROM students WHERE (name = ?4 OR canvas_id = ?4 OR moodle_id = ?4)
+                    "SELECT * FROM students WHERE (name = ?4 COLLATE NOCASE OR email = ?4 COLLATE NOCASE
+                     OR canvas_id = ?4 OR moodle_id = ?4)
                      AND (?1 IS NULL OR email IS NULL) AND (?2 IS NULL OR canvas_id IS NULL)
                      AND (?3 IS NULL OR moodle_id IS NULL)",
                     values,

@@ -19,7 +19,7 @@ use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Tally};
 use crate::support::error::{Error, Result};
 
-const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cu");
+const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cuh");
 /// One block fills a multiprocessor's registers.
 const THREADS: u32 = 1024;
 const MOST_TABLE_COPIES: u32 = 8;

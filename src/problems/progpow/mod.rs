@@ -74,10 +74,10 @@ impl BuiltIn for Progpow {
         };
         let program = Program::for_block(case.block);
         let wanted = case.wanted()?;
-        if !matches!(wanted, Wanted::File(_)) {
-            // The judge gives a file, so no clock is running: refuse a bad job before a long build.
-            Job::read(&case.job)?;
-        }
+        // The judge gives a file, so otherwise no clock runs: refuse a bad job before a long build.
+        let early_job = (!matches!(wanted, Wanted::File(_)))
+            .then(|| Job::read(&case.job))
+            .transpose()?;
         let dataset = Dataset::open(&wanted, case.epoch(), gpu)?;
         let mut on_gpu = gpu
             .map(|gpu| cuda::Searcher::load(gpu, &program, &dataset))
@@ -90,7 +90,7 @@ impl BuiltIn for Progpow {
             dag.as_ref()
                 .expect("the host has the DAG whenever it hashes")
         };
-        let job = Job::read(&case.job)?;
+        let job = early_job.map_or_else(|| Job::read(&case.job), Ok)?;
 
         let start = Instant::now();
         let describe = |nonce| describe(&program, on_host(), &job, nonce);

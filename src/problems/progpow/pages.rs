@@ -1,6 +1,6 @@
 //! Memory for the light cache and the DAG, which are read at random.
 
-use memmap2::{Advice, MmapMut};
+use memmap2::MmapMut;
 
 use super::epoch::Item;
 use crate::support::error::{Context, Result};
@@ -15,7 +15,8 @@ impl Pages {
     pub fn zeroed(items: usize) -> Result<Self> {
         let bytes = items * size_of::<Item>();
         let memory = MmapMut::map_anon(bytes).cannot(format_args!("allocate {bytes} bytes"))?;
-        let _ = memory.advise(Advice::HugePage);
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
         Ok(Self(memory))
     }
 

@@ -51,7 +51,10 @@ pub fn owners(layout: &Layout, rows: &[Row]) -> Vec<Option<usize>> {
             {
                 Some(group)
             }
-            Some(id) => Some((Evidence::Id, look_up(Evidence::Id, id.to_owned()))),
+            // Moodle numbers its participants anew for each assignment.
+            Some(id) => Some((Evidence::Id, look_up(Evidence::Id, id.to_owned())))
+                .filter(|(_, people)| !people.is_empty())
+                .or_else(|| only(Evidence::Handle, fold(identity.email.as_ref()?))),
             None => (identity.email.iter().chain([&identity.name]))
                 .find_map(|handle| only(Evidence::Handle, fold(handle)))
                 .or_else(|| only(Evidence::Id, fold(&identity.name)))

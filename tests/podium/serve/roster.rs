@@ -73,3 +73,15 @@ fn an_import_is_all_or_nothing_and_repeating_it_issues_nothing() {
     let token = issued.trim().rsplit(',').next().unwrap();
     assert_eq!(course.api(token, "GET /course").json()["you"], "b");
 }
+
+#[test]
+fn a_namesake_never_inherits_submissions() {
+    let course = Course::serving("");
+    let token = course.enrol("Wei");
+    course.submit(&token, "storms right.c").success();
+    course.workspace.run("roster revoke Wei").success();
+    course
+        .workspace
+        .run("roster add Wei --email other@example.edu")
+        .refused("someone of that name has submitted");
+}
