@@ -78,7 +78,7 @@ fn an_import_is_all_or_nothing_and_repeating_it_issues_nothing() {
 fn a_namesake_never_inherits_submissions() {
     let course = Course::serving("");
     let token = course.enrol("Wei");
-    course.submit(&token, "storms right.c").success();
+    course.submit(&token, "echo right.c").success();
     course.workspace.run("roster revoke Wei").success();
     course
         .workspace
