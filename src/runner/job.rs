@@ -30,6 +30,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// Each line costs a system call, so endless short ones would reach the time limit first.
+    pub fn line_limit(&self) -> u64 {
+        self.output_limit / 16
+    }
+
     /// A job for podium's or the instructor's own program: no sandbox, and our environment.
     pub fn trusted(command: Vec<String>, time_limit: Duration) -> Self {
         let text = |(name, value): (OsString, OsString)| {
@@ -99,7 +104,11 @@ impl Ending {
                 format!("used more than {} MiB of memory", most.memory >> 20)
             }
             Self::Exceeded(Limit::Output) => {
-                format!("printed more than {} MiB", job.output_limit >> 20)
+                format!(
+                    "printed more than {} MiB or {} lines",
+                    job.output_limit >> 20,
+                    job.line_limit()
+                )
             }
             Self::Exceeded(Limit::Disk) => format!(
                 "filled its {} MiB of disk, or made too many files",

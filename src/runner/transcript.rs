@@ -74,11 +74,13 @@ pub struct Excerpt {
     head: Vec<u8>,
     tail: Vec<u8>,
     total: u64,
+    lines: u64,
 }
 
 impl Excerpt {
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
+        self.lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
         let (head, tail) = bytes.split_at(bytes.len().min(EXCERPT_BYTES - self.head.len()));
         self.head.extend_from_slice(head);
         self.tail.extend_from_slice(tail);
@@ -88,6 +90,10 @@ impl Excerpt {
 
     pub fn total(&self) -> u64 {
         self.total
+    }
+
+    pub fn lines(&self) -> u64 {
+        self.lines
     }
 
     /// At most about `max_lines` short lines, mostly the first, that are safe on a terminal.

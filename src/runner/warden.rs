@@ -222,11 +222,9 @@ impl Watch<'_> {
     }
 
     fn printed_too_much(&self) -> bool {
-        self.outputs
-            .iter()
-            .map(|stream| stream.excerpt.total())
-            .sum::<u64>()
-            > self.job.output_limit
+        let [stdout, stderr] = self.outputs.each_ref().map(|stream| &stream.excerpt);
+        stdout.total() + stderr.total() > self.job.output_limit
+            || stdout.lines() + stderr.lines() > self.job.line_limit()
     }
 }
 

@@ -50,6 +50,7 @@ fn each_limit_gives_its_verdict() {
     };
     let cases = [
         ("output.c", "for (int i = 0; i < 9000000; i++) puts(\"again\")".to_owned(), "output-limit", "more than 1 MiB"),
+        ("short-lines.c", "for (int i = 0; i < 70000; i++) puts(\"\")".to_owned(), "output-limit", "65536 lines"),
         ("errors.c", "for (int i = 0; i < 90000; i++) fprintf(stderr, \"%200d\", i)".to_owned(), "output-limit", "more than 1 MiB"),
         ("memory.c", touch(200) + "; sleep(20)", "memory-limit", "more than 64 MiB"),
         ("memory-shared-out.c", format!("fork(); fork(); {}; sleep(20)", touch(30)), "memory-limit", "more than 64 MiB"),
