@@ -1,149 +1,229 @@
-//! A partition that splits in time proportional to the states marked.
+//! A partition that splits in time proportional to the states marked, and knows which of its
+//! blocks have yet to serve as splitters.
+//!
+//! Marked states move to a new block, with a new list. They also stay in their old list, until
+//! that is next read. So a split touches one word of each marked state and of no other, and lists
+//! keep their order, which is the order of memory.
+
+use std::cmp::Reverse;
+use std::mem::{replace, take};
+use std::ops::Range;
 
 use super::memory::{self, ahead, prefetch};
 
-/// Each block's states lie side by side in `members`, the marked ones first.
+const NONE: u32 = u32::MAX;
+/// The lists are written afresh when they have this many entries for each state.
+const ENTRIES_PER_STATE: usize = 3;
+
 pub struct Blocks {
-    members: Vec<u32>,
-    places: Vec<Place>,
+    block_of: Vec<u32>,
     blocks: Vec<Block>,
+    lists: Vec<u32>,
+    /// The blocks that have yet to serve. The newest goes first: it is still in the cache.
+    pending: Vec<u32>,
+    marked: Vec<u32>,
     with_marks: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
-    block: u32,
-    position: u32,
+struct Block {
+    /// `lists[start..end]` has the block's states, and some that have left it.
+    start: u32,
+    end: u32,
+    size: u32,
+    /// How many of its states are marked; during a split, the block that they move to.
+    marks: u32,
+    /// Its position in `pending`, or [`NONE`].
+    turn: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Block {
-    start: u32,
-    marked_end: u32,
-    end: u32,
+impl Block {
+    fn new(start: u32, size: u32) -> Self {
+        Self {
+            start,
+            end: start,
+            size,
+            marks: 0,
+            turn: NONE,
+        }
+    }
+
+    fn list(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 impl Blocks {
     /// Makes a block of each class. Class numbers are below the number of states.
-    pub fn new(class: &[u32]) -> Self {
-        let mut block_of_class: Vec<u32> = memory::zeroed(class.len());
-        for &class in class {
-            block_of_class[class as usize] += 1;
-        }
-        let mut blocks = memory::with_capacity(class.len());
-        let mut start = 0;
-        for entry in block_of_class.iter_mut().filter(|size| **size > 0) {
-            let size = std::mem::replace(entry, blocks.len() as u32);
-            blocks.push(Block {
-                start,
-                marked_end: start,
-                end: start,
-            });
-            start += size;
+    pub fn new(mut class: Vec<u32>) -> Self {
+        let states = class.len();
+        let mut blocks = memory::with_capacity(states);
+        // Holds one more than each class's block, once that exists.
+        let mut numbers: Vec<u32> = memory::zeroed(states);
+        for class in &mut class {
+            let number = &mut numbers[*class as usize];
+            if *number == 0 {
+                blocks.push(Block::new(0, 0));
+                *number = blocks.len() as u32;
+            }
+            *class = *number - 1;
+            blocks[*class as usize].size += 1;
         }
 
-        let mut members = memory::zeroed(class.len());
-        let mut places = memory::with_capacity(class.len());
-        places.extend(class.iter().zip(0..).map(|(&class, state)| {
-            let block = block_of_class[class as usize];
-            let position = blocks[block as usize].end;
-            blocks[block as usize].end += 1;
-            members[position as usize] = state;
-            Place { block, position }
-        }));
-        Self {
-            members,
-            places,
+        // Large blocks wait: by their turn, little may be left of them.
+        let mut pending: Vec<u32> = (0..blocks.len() as u32).collect();
+        pending.sort_unstable_by_key(|&block| Reverse(blocks[block as usize].size));
+        for (&block, turn) in pending.iter().zip(0..) {
+            blocks[block as usize].turn = turn;
+        }
+        let mut partition = Self {
+            block_of: class,
             blocks,
+            lists: memory::with_capacity(room(states)),
+            pending,
+            marked: Vec::new(),
             with_marks: Vec::new(),
+        };
+        partition.rewrite_lists();
+        partition
+    }
+
+    pub fn into_classes(self) -> Vec<u32> {
+        self.block_of
+    }
+
+    pub fn is_alone(&self, state: usize) -> bool {
+        self.blocks[self.block_of[state] as usize].size == 1
+    }
+
+    /// The next block to serve, unless no block can split any more.
+    #[inline(always)]
+    pub fn next_splitter(&mut self) -> Option<u32> {
+        let can_split = self.blocks.len() < self.block_of.len();
+        let number = self.pending.pop().filter(|_| can_split)?;
+        let block = &mut self.blocks[number as usize];
+        block.turn = NONE;
+        let list = &mut self.lists[block.list()];
+        if list.len() > block.size as usize {
+            let mut kept = 0;
+            for index in 0..list.len() {
+                if let Some([_, far]) = ahead(list, index) {
+                    prefetch(&self.block_of, far as usize);
+                }
+                let state = list[index];
+                list[kept] = state;
+                kept += usize::from(self.block_of[state as usize] == number);
+            }
+            block.end = block.start + block.size;
         }
+        Some(number)
     }
 
-    pub fn len(&self) -> u32 {
-        self.blocks.len() as u32
-    }
-
-    pub fn members(&self, block: u32) -> &[u32] {
-        let Block { start, end, .. } = self.blocks[block as usize];
-        &self.members[start as usize..end as usize]
-    }
-
-    pub fn block_of(&self, state: usize) -> u32 {
-        self.places[state].block
-    }
-
-    /// The first step of fetching what marking `state` needs.
+    /// The states of the block that `next_splitter` has just returned.
     #[inline(always)]
-    pub fn prefetch_place(&self, state: u32) {
-        prefetch(&self.places, state as usize);
+    pub fn members(&self, splitter: u32) -> &[u32] {
+        &self.lists[self.blocks[splitter as usize].list()]
     }
 
-    /// The second step.
+    /// Starts fetching what marking `state` needs.
     #[inline(always)]
-    pub fn prefetch_member(&self, state: u32) {
-        prefetch(&self.members, self.places[state as usize].position as usize);
+    pub fn prefetch(&self, state: u32) {
+        prefetch(&self.block_of, state as usize);
     }
 
     /// Marks a state that is not marked yet.
     #[inline(always)]
     pub fn mark(&mut self, state: u32) {
-        let place = self.places[state as usize];
-        let block = &mut self.blocks[place.block as usize];
-        if block.end - block.start == 1 {
-            return;
-        }
-        let front = block.marked_end;
-        block.marked_end += 1;
-        if front == block.start {
-            self.with_marks.push(place.block);
-        }
-        if let Some([soon_displaced, _]) =
-            ahead(&self.members[..block.end as usize], front as usize)
-        {
-            prefetch(&self.places, soon_displaced as usize);
-        }
-        let displaced = std::mem::replace(&mut self.members[front as usize], state);
-        if displaced != state {
-            self.members[place.position as usize] = displaced;
-            self.places[displaced as usize].position = place.position;
-            self.places[state as usize].position = front;
+        let number = self.block_of[state as usize];
+        let block = &mut self.blocks[number as usize];
+        if block.size > 1 {
+            if block.marks == 0 {
+                self.with_marks.push(number);
+            }
+            block.marks += 1;
+            self.marked.push(state);
         }
     }
 
-    /// Parts marked from unmarked states in every block, and clears the marks. The smaller part
-    /// becomes a new block, whose number is added to `new_blocks`.
+    /// Parts marked from unmarked states in every block, and clears the marks.
     #[inline(always)]
-    pub fn split(&mut self, new_blocks: &mut Vec<u32>) {
-        while let Some(old) = self.with_marks.pop() {
-            let new = self.len();
-            let block = &mut self.blocks[old as usize];
-            let Block {
-                start,
-                marked_end: middle,
-                end,
-            } = *block;
-            let part = |start, end| Block {
-                start,
-                marked_end: start,
-                end,
-            };
-            let (smaller, larger) = if middle - start <= end - middle {
-                (part(start, middle), part(middle, end))
-            } else {
-                (part(middle, end), part(start, middle))
-            };
-            *block = larger;
-            if middle < end {
-                let states = &self.members[smaller.start as usize..smaller.end as usize];
-                for (index, &state) in states.iter().enumerate() {
-                    if let Some([_, far]) = ahead(states, index) {
-                        prefetch(&self.places, far as usize);
-                    }
-                    self.places[state as usize].block = new;
+    pub fn split(&mut self) {
+        if self.lists.len() + self.marked.len() > room(self.block_of.len()) {
+            self.rewrite_lists();
+        }
+        let known = self.blocks.len();
+        for index in 0..self.with_marks.len() {
+            self.add_block_for_marks(self.with_marks[index]);
+        }
+        if self.blocks.len() > known {
+            for (index, &state) in self.marked.iter().enumerate() {
+                if let Some([_, far]) = ahead(&self.marked, index) {
+                    prefetch(&self.block_of, far as usize);
                 }
-                self.blocks.push(smaller);
-                new_blocks.push(new);
+                let number = &mut self.block_of[state as usize];
+                let new = self.blocks[*number as usize].marks;
+                if new != 0 {
+                    *number = new;
+                    let end = &mut self.blocks[new as usize].end;
+                    self.lists[*end as usize] = state;
+                    *end += 1;
+                }
+            }
+            for &old in &self.with_marks {
+                self.blocks[old as usize].marks = 0;
             }
         }
+        self.with_marks.clear();
+        self.marked.clear();
     }
+
+    /// The smaller part is the next to serve. The larger takes over the old block's turn, if any.
+    #[inline(always)]
+    fn add_block_for_marks(&mut self, old: u32) {
+        let new = self.blocks.len() as u32;
+        let block = &mut self.blocks[old as usize];
+        let size = take(&mut block.marks);
+        if size == block.size {
+            return;
+        }
+        block.size -= size;
+        block.marks = new;
+        let mut part = Block::new(self.lists.len() as u32, size);
+        let next_turn = self.pending.len() as u32;
+        if size <= block.size {
+            part.turn = next_turn;
+            self.pending.push(new);
+        } else {
+            part.turn = replace(&mut block.turn, next_turn);
+            if let Some(waiting) = self.pending.get_mut(part.turn as usize) {
+                *waiting = new;
+            }
+            self.pending.push(old);
+        }
+        self.lists.resize(self.lists.len() + size as usize, 0);
+        self.blocks.push(part);
+    }
+
+    #[cold]
+    fn rewrite_lists(&mut self) {
+        let mut start = 0;
+        for block in &mut self.blocks {
+            (block.start, block.end) = (start, start);
+            start += block.size;
+        }
+        self.lists.resize(self.block_of.len(), 0);
+        for (state, &number) in self.block_of.iter().enumerate() {
+            if let Some([_, far]) = ahead(&self.block_of, state) {
+                prefetch(&self.blocks, far as usize);
+            }
+            let end = &mut self.blocks[number as usize].end;
+            self.lists[*end as usize] = state as u32;
+            *end += 1;
+        }
+    }
+}
+
+/// At least twice the states, since they are fewer than 2^31.
+fn room(states: usize) -> usize {
+    (ENTRIES_PER_STATE * states).min(u32::MAX as usize)
 }

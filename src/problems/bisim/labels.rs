@@ -1,7 +1,5 @@
 //! The labels of a system, numbered in order of first appearance.
 
-use super::mix::fold;
-
 /// A hash table from label to number, made for the reader's inner loop: a label of up to 16 bytes
 /// is hashed and compared as two words.
 #[derive(Clone, Debug)]
@@ -111,4 +109,11 @@ fn ends(name: &[u8]) -> [u64; 2] {
     } else {
         [0, 0]
     }
+}
+
+/// Mixes two words by folding their 128-bit product.
+#[inline(always)]
+fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);
+    product as u64 ^ (product >> 64) as u64
 }

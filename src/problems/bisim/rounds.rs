@@ -16,6 +16,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::handover::{Patience, Progress};
+use super::hasher::Hasher;
 use super::lts::Lts;
 use super::memory::{self, STEP, ahead, prefetch};
 use super::signature::{self, MAX_TABLE_DEGREE, Signatures};
@@ -121,22 +122,17 @@ fn update_hashes(
         .with_min_len(MIN_TASKS)
         .enumerate()
         .for_each_init(
-            || (Signatures::new(lts, class), Selection::NONE),
-            |(signatures, stale), (task, hashes)| {
-                let first = task * TASK;
-                match changes {
-                    Some(has_moved) => {
-                        dispatch!(Level::new(), _ => find_stale(lts, first..first + hashes.len(), has_moved, stale))
+            || (Hasher::new(lts, class), Selection::NONE),
+            |(hasher, stale), (task, hashes)| {
+                let states = task * TASK..task * TASK + hashes.len();
+                dispatch!(Level::new(), simd => {
+                    match changes {
+                        Some(has_moved) => find_stale(lts, states.clone(), has_moved, stale),
+                        None => stale.choose(states.clone().map(|_| true)),
                     }
-                    None => stale.choose(hashes.iter().map(|_| true)),
-                }
-                for (index, position) in stale.iter().enumerate() {
-                    if let Some([near, far]) = stale.ahead(index) {
-                        signatures.prefetch_steps(first + far);
-                        signatures.prefetch_classes(first + near);
-                    }
-                    hashes[position] = signatures.hash(first + position) & hash_mask;
-                }
+                    let found = |position: usize, hash| hashes[position] = hash & hash_mask;
+                    hasher.hash(simd, states.start, &stale.positions[..stale.len], found);
+                });
             },
         );
 }

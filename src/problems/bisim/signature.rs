@@ -1,16 +1,15 @@
-//! Signatures without sorting: their hashes, and exact comparison.
+//! Compares signatures exactly, mostly without sorting.
 //!
 //! A state's signature is the set of (label, class of the target) pairs that it can reach.
 
 use super::lts::Lts;
 use super::memory::prefetch;
-use super::mix::fold;
 
 const SLOT_BITS: u32 = 10;
 /// Above this many transitions, sorting finds the repeated pairs instead of the table.
 pub const MAX_TABLE_DEGREE: usize = 128;
 
-/// One thread's means to work with signatures under the partition `class`.
+/// One thread's means to compare signatures under the partition `class`.
 pub struct Signatures<'a> {
     lts: &'a Lts,
     class: &'a [u32],
@@ -30,25 +29,6 @@ impl<'a> Signatures<'a> {
             stamps: [0; _],
             stamp: 0,
         }
-    }
-
-    /// The sum of the distinct pairs' hashes, so order and repeats do not matter.
-    #[inline(always)]
-    pub fn hash(&mut self, state: usize) -> u64 {
-        let pairs = pairs_of(self.lts, self.class, state);
-        if pairs.len() > MAX_TABLE_DEGREE {
-            return sorted(self.lts, self.class, state)
-                .into_iter()
-                .map(hash_pair)
-                .fold(0, u64::wrapping_add);
-        }
-        self.stamp += 1;
-        let mut sum = 0u64;
-        for pair in pairs {
-            let is_new = self.insert(pair);
-            sum = sum.wrapping_add(hash_pair(pair) & u64::from(is_new).wrapping_neg());
-        }
-        sum
     }
 
     /// Whether two states have the same signature. No hash decides this.
@@ -125,9 +105,4 @@ fn pairs_of(lts: &Lts, class: &[u32], state: usize) -> impl ExactSizeIterator<It
 #[inline(always)]
 fn spread(pair: u64) -> u64 {
     pair.wrapping_mul(0xd6e8_feb8_6659_fd93)
-}
-
-#[inline(always)]
-fn hash_pair(pair: u64) -> u64 {
-    fold(spread(pair), pair)
 }

@@ -9,8 +9,6 @@
 //! source also reaches the larger part. That is why a state with a million transitions costs no
 //! more than a million states with one.
 
-use std::cmp::Reverse;
-
 use super::blocks::Blocks;
 use super::lts::Lts;
 use super::memory::{self, ahead, prefetch};
@@ -42,25 +40,19 @@ struct Bundle {
 
 /// Refines `class`, which keeps equivalent states together, into the coarsest stable partition.
 /// Returns the number of splitters used.
-pub fn refine(lts: &Lts, class: &mut [u32]) -> usize {
-    let mut refiner = Refiner::new(lts, Blocks::new(class));
+pub fn refine(lts: &Lts, class: &mut Vec<u32>) -> usize {
+    let mut refiner = Refiner::new(lts, Blocks::new(std::mem::take(class)));
     let mut splitters = 0;
-    while refiner.blocks.len() < class.len() as u32
-        && let Some(splitter) = refiner.pending.pop()
-    {
+    while let Some(splitter) = refiner.blocks.next_splitter() {
         refiner.split_by(splitter);
         splitters += 1;
     }
-    for (state, class) in class.iter_mut().enumerate() {
-        *class = refiner.blocks.block_of(state);
-    }
+    *class = refiner.blocks.into_classes();
     splitters
 }
 
 struct Refiner {
     blocks: Blocks,
-    /// Blocks not used as a splitter yet. The newest goes first: it is still in the cache.
-    pending: Vec<u32>,
     /// State `t` is the target of `incoming[offsets[t]..offsets[t + 1]]`.
     offsets: Vec<u32>,
     incoming: Vec<Incoming>,
@@ -76,8 +68,7 @@ struct Refiner {
 impl Refiner {
     fn new(lts: &Lts, blocks: Blocks) -> Self {
         // A state that is alone in its block has nothing left to be parted from.
-        let sources =
-            || (0..lts.states()).filter(|&state| blocks.members(blocks.block_of(state)).len() > 1);
+        let sources = || (0..lts.states()).filter(|&state| !blocks.is_alone(state));
 
         // Shifted by one, so that filling `incoming` moves each offset to where it belongs.
         let mut offsets: Vec<u32> = memory::zeroed(lts.states() + 2);
@@ -119,12 +110,8 @@ impl Refiner {
             }
         }
 
-        // Large blocks wait: by their turn, little may be left of them.
-        let mut pending: Vec<u32> = (0..blocks.len()).collect();
-        pending.sort_unstable_by_key(|&block| Reverse(blocks.members(block).len()));
         Self {
             blocks,
-            pending,
             offsets,
             incoming,
             bundles,
@@ -151,7 +138,7 @@ impl Refiner {
                 if arrivals.is_empty() {
                     self.labels.push(label);
                 }
-                self.blocks.prefetch_place(source);
+                self.blocks.prefetch(source);
                 arrivals.push(Arrival {
                     source,
                     bundled_at: if bundle == NONE { NONE } else { position },
@@ -172,9 +159,8 @@ impl Refiner {
     fn part_sources(&mut self, label: u32) {
         let arrivals = &self.arrivals[label as usize];
         for (index, &Arrival { source, bundled_at }) in arrivals.iter().enumerate() {
-            if let Some([near, far]) = ahead(arrivals, index) {
-                self.blocks.prefetch_place(far.source);
-                self.blocks.prefetch_member(near.source);
+            if let Some([_, far]) = ahead(arrivals, index) {
+                self.blocks.prefetch(far.source);
             }
             if let Some(&Incoming { bundle, .. }) = self.incoming.get(bundled_at as usize) {
                 let taken = &mut self.bundles[bundle as usize].taken;
@@ -186,7 +172,7 @@ impl Refiner {
             }
             self.blocks.mark(source);
         }
-        self.blocks.split(&mut self.pending);
+        self.blocks.split();
     }
 
     /// Gives the transitions that enter the splitter by `label` bundles of their own, and parts
@@ -211,7 +197,7 @@ impl Refiner {
                 self.blocks.mark(source);
             }
         }
-        self.blocks.split(&mut self.pending);
+        self.blocks.split();
 
         for arrival in &self.arrivals[label as usize] {
             if let Some(Incoming { bundle, .. }) =

@@ -3,6 +3,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use clap::{Args, Command};
+use fearless_simd::{Level, dispatch};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
@@ -10,6 +11,7 @@ use proptest::test_runner::TestRunner;
 use super::answer::{self, Answer, Refinement};
 use super::generate::Recipe;
 use super::handover::Progress;
+use super::hasher::Hasher;
 use super::input::{self, Aut};
 use super::lts::Lts;
 use super::signature::Signatures;
@@ -71,7 +73,8 @@ fn systems() -> impl Strategy<Value = Lts> {
     let recipes = prop_oneof![
         (1..300u32, 0..4u32)
             .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 1")),
-        (1..40u32).prop_map(|n| format!("random {n} --degree 90 --labels 9")),
+        (1..40u32, 5..100u32)
+            .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 9")),
         (1..150u32).prop_map(|n| format!("chain {n} --copies 3")),
         (0..9u32).prop_map(|k| format!("fibonacci {k} --copies 3")),
         (2..170u32).prop_map(|n| format!("fan-out {n} --copies 2")),
@@ -139,11 +142,17 @@ proptest! {
     fn signatures_compare_as_sets(lts in systems(), classes in 1..4u32) {
         let class: Vec<u32> = (0..lts.states() as u32).map(|state| state % classes).collect();
         let mut signatures = Signatures::new(&lts, &class);
-        for a in 0..lts.states().min(12) {
-            for b in 0..lts.states().min(12) {
+        let all: Vec<u16> = (0..lts.states() as u16).collect();
+        let mut hashes = vec![None; all.len()];
+        let found = |state: usize, hash| hashes[state] = Some(hash);
+        dispatch!(Level::new(), simd => Hasher::new(&lts, &class).hash(simd, 0, &all, found));
+        // The last few states are hashed by sorting, whatever their degree.
+        let ends = || (0..lts.states().min(8)).chain(lts.states().saturating_sub(8)..lts.states());
+        for a in ends() {
+            for b in ends() {
                 let expected = seq::signature(&lts, &class, a) == seq::signature(&lts, &class, b);
                 prop_assert_eq!(signatures.are_equal(a, b), expected);
-                prop_assert_eq!(signatures.hash(a) == signatures.hash(b), expected);
+                prop_assert_eq!(hashes[a].unwrap() == hashes[b].unwrap(), expected);
             }
         }
     }

@@ -1,0 +1,199 @@
+//! Hashes the signatures of many states at a time.
+//!
+//! A hash is the sum of the hashes of a state's distinct (label, class of the target) pairs, so
+//! order and repeats do not matter. A loop over one state's few transitions would mispredict its
+//! end and wait for each class in turn. So the transitions of a batch of states are laid end to
+//! end, and each step is one long loop over them all, most with vector instructions.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{mask32x16, u32x16, u64x8};
+
+use super::lts::Lts;
+use super::memory::prefetch;
+
+const LANES: usize = 16;
+/// Each pair is compared with all before it, so states with more transitions are sorted instead.
+const MAX_DEGREE: usize = 3 * LANES;
+/// A batch is full with this many transitions.
+const BATCH: usize = 512;
+/// A batch starts here in its arrays, so that there is always something to look back at.
+const START: usize = MAX_DEGREE;
+const ROOM: usize = START + BATCH + MAX_DEGREE + LANES;
+/// This far ahead lies the next batch.
+const STATES_AHEAD: usize = 96;
+
+/// One thread's means to hash signatures under the partition `class`.
+pub struct Hasher<'a> {
+    lts: &'a Lts,
+    class: &'a [u32],
+    /// A pair's key is `label * spacing + class`. If a system has over 2^32 possible pairs, some
+    /// share a key, which is a collision like any other.
+    spacing: u32,
+    keys: [u32; ROOM],
+    targets: [u32; ROOM],
+    /// How many transitions of the same state come before each.
+    ranks: [u32; ROOM],
+    /// The sum of the hashes of the keys before each, without repeats within a state.
+    sums: [u64; ROOM],
+    sorted_keys: Vec<u32>,
+}
+
+impl<'a> Hasher<'a> {
+    pub fn new(lts: &'a Lts, class: &'a [u32]) -> Self {
+        Self {
+            lts,
+            class,
+            spacing: u32::MAX / lts.label_names.len().max(1) as u32,
+            keys: [0; _],
+            targets: [0; _],
+            ranks: [0; _],
+            sums: [0; _],
+            sorted_keys: Vec::new(),
+        }
+    }
+
+    /// For each `i` of `chosen`, tells `found` that `i` and the hash of state `first + i`.
+    #[inline(always)]
+    pub fn hash<S: Simd>(
+        &mut self,
+        simd: S,
+        first: usize,
+        mut chosen: &[u16],
+        mut found: impl FnMut(usize, u64),
+    ) {
+        let Lts {
+            offsets,
+            labels,
+            targets,
+            ..
+        } = self.lts;
+        let offsets = &offsets[first..];
+        let span = |i: u16| offsets[usize::from(i)] as usize..offsets[usize::from(i) + 1] as usize;
+        while let Some(&next) = chosen.first() {
+            let (mut states, mut end, mut widest) = (0, START, 0);
+            while let Some(steps) = chosen.get(states).map(|&i| span(i)) {
+                let degree = steps.end - steps.start;
+                let is_past_the_end = steps.end + LANES > targets.len();
+                if degree > MAX_DEGREE || is_past_the_end || end >= START + BATCH {
+                    break;
+                }
+                if let Some(&far) = chosen.get(states + STATES_AHEAD) {
+                    prefetch(labels, offsets[usize::from(far)] as usize);
+                    prefetch(targets, offsets[usize::from(far)] as usize);
+                }
+                self.lay_out(simd, steps, end);
+                (states, end, widest) = (states + 1, end + degree, widest.max(degree));
+            }
+            if states == 0 {
+                found(
+                    next.into(),
+                    self.hash_by_sorting(simd, first + usize::from(next)),
+                );
+                chosen = &chosen[1..];
+                continue;
+            }
+
+            for (key, &target) in self.keys[START..end].iter_mut().zip(&self.targets[START..]) {
+                *key = key.wrapping_add(self.class[target as usize]);
+            }
+            self.sum_distinct(simd, end, widest);
+            let (mut end, mut before) = (START, 0);
+            for &i in &chosen[..states] {
+                let steps = span(i);
+                end += steps.end - steps.start;
+                let after = self.sums[end];
+                found(i.into(), after.wrapping_sub(before));
+                before = after;
+            }
+            chosen = &chosen[states..];
+        }
+    }
+
+    /// Copies whole vectors of transitions to `at`. The next state overwrites what is too much.
+    #[inline(always)]
+    fn lay_out<S: Simd>(&mut self, simd: S, steps: Range<usize>, at: usize) {
+        let mut done = 0;
+        loop {
+            let (from, to) = (steps.start + done, at + done);
+            let labels = u32x16::from_slice(simd, &self.lts.labels[from..from + LANES]);
+            (labels * self.spacing).store_slice(&mut self.keys[to..to + LANES]);
+            self.targets[to..to + LANES].copy_from_slice(&self.lts.targets[from..from + LANES]);
+            let ranks = u32x16::from_fn(simd, |lane| lane as u32) + done as u32;
+            ranks.store_slice(&mut self.ranks[to..to + LANES]);
+            done += LANES;
+            if steps.start + done >= steps.end {
+                return;
+            }
+        }
+    }
+
+    /// Fills `sums` up to `end`. No state has more than `widest` transitions.
+    #[inline(always)]
+    fn sum_distinct<S: Simd>(&mut self, simd: S, end: usize, widest: usize) {
+        for at in (START..end).step_by(LANES) {
+            let recent = &self.keys[at - MAX_DEGREE..at + LANES];
+            let keys = u32x16::from_slice(simd, &recent[MAX_DEGREE..]);
+            // How far back the nearest equal key is.
+            let mut nearest = u32x16::splat(simd, MAX_DEGREE as u32);
+            for back in (1..widest.min(MAX_DEGREE)).rev() {
+                let earlier = u32x16::from_slice(simd, &recent[MAX_DEGREE - back..][..LANES]);
+                nearest = (keys.simd_eq(earlier)).select(u32x16::splat(simd, back as u32), nearest);
+            }
+            let is_new = nearest.simd_gt(u32x16::from_slice(simd, &self.ranks[at..at + LANES]));
+            let hashes = hash_keys(simd, keys, is_new);
+            self.sums[at + 1..][..LANES].copy_from_slice(&hashes);
+        }
+        let mut sum = 0u64;
+        for entry in &mut self.sums[START + 1..end + 1] {
+            sum = sum.wrapping_add(*entry);
+            *entry = sum;
+        }
+    }
+
+    #[inline(always)]
+    fn hash_by_sorting<S: Simd>(&mut self, simd: S, state: usize) -> u64 {
+        let key = |(label, target): (u32, u32)| {
+            (label.wrapping_mul(self.spacing)).wrapping_add(self.class[target as usize])
+        };
+        self.sorted_keys.clear();
+        self.sorted_keys.extend(self.lts.steps(state).map(key));
+        self.sorted_keys.sort_unstable();
+        self.sorted_keys.dedup();
+        let mut sum = 0;
+        for keys in self.sorted_keys.chunks(LANES) {
+            let mut padded = [0; LANES];
+            padded[..keys.len()].copy_from_slice(keys);
+            let is_key = u32x16::from_fn(simd, |lane| lane as u32).simd_lt(keys.len() as u32);
+            let hashes = hash_keys(simd, padded.simd_into(simd), is_key);
+            sum = hashes.into_iter().fold(sum, u64::wrapping_add);
+        }
+        sum
+    }
+}
+
+/// Each `wanted` key's hash, or 0. Its halves come from 32-bit multiplications, which every vector
+/// unit has.
+#[inline(always)]
+fn hash_keys<S: Simd>(simd: S, keys: u32x16<S>, wanted: mask32x16<S>) -> [u64; LANES] {
+    let low = stir(stir(keys, 0x9e37_79b1), 0x85eb_ca77);
+    let high = stir(low, 0xc2b2_ae3d);
+    let zero = u32x16::splat(simd, 0);
+    let (front, back) = wanted
+        .select(low, zero)
+        .interleave(wanted.select(high, zero));
+    let mut hashes = [0; LANES];
+    front
+        .bitcast::<u64x8<S>>()
+        .store_slice(&mut hashes[..LANES / 2]);
+    back.bitcast::<u64x8<S>>()
+        .store_slice(&mut hashes[LANES / 2..]);
+    hashes
+}
+
+#[inline(always)]
+fn stir<S: Simd>(words: u32x16<S>, factor: u32) -> u32x16<S> {
+    let products = (words ^ 0x243f_6a88) * factor;
+    products ^ products >> 15
+}
