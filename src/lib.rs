@@ -6,7 +6,6 @@ mod cli;
 mod client;
 mod config;
 mod course;
-mod course_ci;
 mod doctor;
 mod gpu;
 mod judge;

@@ -10,12 +10,13 @@ use crate::course::{Detail, Gradebook, Store, Student, View};
 use crate::report::html::class;
 use crate::report::lms::{self, Lms};
 use crate::report::saved::check_destination;
-use crate::report::{gradebook, site, units};
+use crate::report::{gradebook, site};
 use crate::support::error::{Error, Exit, Result};
 use crate::support::files;
 use crate::support::output::{Output, remark, warn};
 use crate::support::sheet::Sheet;
 use crate::support::text::one_line;
+use crate::support::units;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -13,10 +13,10 @@ use crate::course::{
 use crate::judge::{Event, Judge, SandboxPolicy};
 use crate::report::grades;
 use crate::report::progress::Progress;
-use crate::report::units::count;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Exit, Result};
 use crate::support::output::{Output, remark, warn};
+use crate::support::units::count;
 
 #[derive(Args)]
 pub struct Arguments {

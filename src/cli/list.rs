@@ -10,10 +10,10 @@ use crate::judge::{Contest, Judge, Options, SandboxPolicy};
 use crate::problems;
 use crate::report::progress::Progress;
 use crate::report::table::Table;
-use crate::report::units::count;
 use crate::support::error::{Exit, Result};
 use crate::support::output::Output;
 use crate::support::text::one_line;
+use crate::support::units::count;
 
 #[derive(Args)]
 pub struct Arguments {

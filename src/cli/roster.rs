@@ -7,11 +7,11 @@ use clap::{Args, Subcommand};
 use super::ConfigFlag;
 use crate::course::Identity;
 use crate::report::table::Table;
-use crate::report::units::count;
 use crate::support::error::{Exit, Result};
 use crate::support::output::{Output, remark};
 use crate::support::sheet::{Dialect, inert};
 use crate::support::text::one_line;
+use crate::support::units::count;
 use crate::web::roster::{Issued, Member, Roster};
 
 #[derive(Args)]

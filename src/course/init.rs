@@ -5,8 +5,8 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use super::ci;
 use crate::config::FILE_NAME;
-use crate::course_ci;
 use crate::support::embedded::reference;
 use crate::support::error::{Context, Error, Result};
 
@@ -27,7 +27,7 @@ pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, b
         (SECRET_FILE, secret, 0o600),
     ];
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
-    files.extend(course_ci::files(problem).into_iter().map(with_mode));
+    files.extend(ci::files(problem).into_iter().map(with_mode));
 
     // First, so that the secret is never there without it.
     let mut written = vec![(".gitignore", ignore_private_files(folder)?)];

@@ -9,6 +9,7 @@
 //! The store holds facts only. Points and ranks are worked out from them and judge.toml whenever
 //! a `Gradebook` is loaded, so a new rubric needs no new run.
 
+mod ci;
 mod class;
 mod gradebook;
 mod grader;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Outcome;
 use crate::config::{CHECKS, Rubric, Scale, Speed};
-use crate::report::units;
+use crate::support::units;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Score {

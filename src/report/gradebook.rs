@@ -4,9 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::markdown::{Markdown, code};
 use super::review::{Review, Status, Test};
-use super::{gradescope, junit, units, wording};
+use super::{gradescope, junit, wording};
 use crate::course::{Gradebook, Outcome, Part, Row};
 use crate::support::sheet::{Dialect, inert};
+use crate::support::units;
 
 const SCHEMA: u32 = 1;
 /// New columns go at the end, because instructors' formulas count them.

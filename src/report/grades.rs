@@ -5,11 +5,12 @@ use std::fmt::{self, Formatter};
 use console::style;
 
 use super::table::Table;
-use super::{terminal, units};
+use super::terminal;
 use crate::config::CourseSpec;
 use crate::course::{Board, Gradebook, Outcome, Row, Score};
 use crate::judge::Entry;
 use crate::support::text::one_line;
+use crate::support::units;
 
 /// A long cause is left to `podium show`.
 const NOTE_WIDTH: usize = 90;

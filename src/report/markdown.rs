@@ -1,10 +1,11 @@
 //! Markdown, as GitHub and GitLab render it.
 
 use super::review::Review;
-use super::{terminal, units, wording};
+use super::{terminal, wording};
 use crate::config::CaseKind;
 use crate::judge::{Entry, Report};
 use crate::support::text::{one_line, printable};
+use crate::support::units;
 
 /// A document in the making. Someone else's text enters it only through `code` and `block`.
 #[derive(Default)]

@@ -16,5 +16,4 @@ pub mod similar;
 pub mod site;
 pub mod table;
 pub mod terminal;
-pub mod units;
 mod wording;

@@ -1,9 +1,10 @@
 //! A report as CI sees it: the programs under test, and for each a list of tests.
 
-use super::{units, wording};
+use super::wording;
 use crate::config::CaseKind;
 use crate::judge::{Entry, Report, Verdict};
 use crate::support::error::Exit;
+use crate::support::units;
 
 #[derive(Clone, Copy)]
 pub struct Review<'a> {

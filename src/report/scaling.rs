@@ -3,9 +3,9 @@
 use console::style;
 
 use super::table::{Table, bar};
-use super::units;
 use crate::judge::{Report, ScalingPoint};
 use crate::support::svg::{Axis, Chart, Point};
+use crate::support::units;
 
 const PLOT_WIDTH: usize = 32;
 

@@ -7,9 +7,9 @@ use maud::html;
 
 use super::html::{Plain, page};
 use super::table::Table;
-use super::units;
 use crate::similar::{Excerpt, Findings, Pair};
 use crate::support::text::{one_line, printable};
+use crate::support::units;
 
 const CAUTION: &str =
     "Shared code is a reason to look, not proof of copying. No grade has changed.";

@@ -4,11 +4,12 @@ use std::fmt::{self, Formatter};
 
 use console::{StyledObject, style};
 
+use super::scaling;
 use super::table::{Table, bar};
-use super::{scaling, units};
 use crate::config::{CaseKind, Clock};
 use crate::judge::{Entry, Report, Verdict};
 use crate::support::text::{one_line, printable};
+use crate::support::units;
 
 const BAR_WIDTH: usize = 16;
 

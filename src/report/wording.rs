@@ -1,8 +1,8 @@
 //! Phrases that several formats share.
 
-use super::units;
 use crate::config::CaseKind;
 use crate::judge::{Entry, Report, Verdict};
+use crate::support::units;
 
 /// Each entry's rank, with `=` before one that is shared.
 pub fn ranks(entries: &[Entry]) -> Vec<String> {

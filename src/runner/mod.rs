@@ -1,6 +1,6 @@
-//! Runs one program: sandbox, limits and clock. All of podium's Linux-only code is here.
+//! Runs one program: sandbox, limits and clock. All that needs Linux is here.
 //!
-//! Three processes stand between the caller and a program:
+//! Two processes stand between the caller and a program:
 //!
 //! ```text
 //! podium → warden (clock, output, time limit) → keeper (sandbox, resources) → program

@@ -12,3 +12,4 @@ pub mod secret;
 pub mod sheet;
 pub mod svg;
 pub mod text;
+pub mod units;

@@ -13,6 +13,7 @@ mod exports;
 mod grade;
 mod intake;
 mod judge;
+mod layout;
 mod mining;
 mod own_problem;
 mod progpow;

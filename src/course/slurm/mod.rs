@@ -17,10 +17,10 @@ use super::order::{recipe, setup};
 use super::{Order, Outcome, Round, Store};
 use crate::config::{Config, GpuUse};
 use crate::judge::Event;
-use crate::report::units::count;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
 use crate::support::files::remove_all;
+use crate::support::units::count;
 
 /// Slurm's default `MaxArraySize` allows one more.
 const MAX_ARRAY: usize = 1000;

@@ -6,7 +6,8 @@ use super::{Plain, figures, ranking, verdict};
 use crate::config::CaseKind;
 use crate::judge::{Entry, Report, Verdict};
 use crate::report::review::Review;
-use crate::report::{terminal, units, wording};
+use crate::report::{terminal, wording};
+use crate::support::units;
 
 /// The page that `podium judge --report html=FILE` writes.
 pub fn page(reviews: &[Review]) -> String {

@@ -5,7 +5,8 @@ use maud::{Markup, html};
 use super::spread::{self, Scale};
 use super::{Plain, verdict};
 use crate::judge::Entry;
-use crate::report::{units, wording};
+use crate::report::wording;
+use crate::support::units;
 
 /// The chart and the table. `entries` are ranked, best first; the one called `you` is highlighted.
 pub fn board(entries: &[Entry], you: Option<&str>) -> Markup {

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 
 use super::Plain;
 use crate::judge::Entry;
-use crate::report::units;
+use crate::support::units;
 
 const COLUMNS: f64 = 40.0;
 const DOT: f64 = 8.0;

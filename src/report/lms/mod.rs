@@ -5,10 +5,10 @@ mod matching;
 mod moodle;
 
 use crate::course::{Gradebook, Identity, Row};
-use crate::report::units;
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Sheet};
 use crate::support::text::{escape_markup, one_line};
+use crate::support::units;
 
 /// Opens each comment of ours, so that a later export tells them from the instructor's.
 const SIGNATURE: &str = "podium: ";

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::{Page, listing, problem};
 use crate::client::api::Submission;
-use crate::report::units;
+use crate::support::units;
 use crate::web::access::Visit;
 use crate::web::records::Filter;
 use crate::web::refusal::Outcome;

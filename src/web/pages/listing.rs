@@ -5,7 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::client::api::Submission;
 use crate::report::html::{Plain, verdict};
-use crate::report::units;
+use crate::support::units;
 use crate::web::records::{Filter, PAGE};
 use crate::web::site::Desk;
 

@@ -9,7 +9,7 @@ use super::{Motion, Page, listing, problem, seal};
 use crate::client::api::{State, Submission};
 use crate::judge::Report;
 use crate::report::html::{Plain, feedback, figures, ranking};
-use crate::report::units;
+use crate::support::units;
 use crate::web::access::Visit;
 use crate::web::refusal::Outcome;
 
