@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use common::course::{RIGHT, wait_for};
+use common::course::RIGHT;
+use common::wait_for;
 use common::{entry, finish};
 use course::{ANSWER, Course, Session, program};
 use rustix::thread::{sched_getaffinity, sched_setaffinity};

@@ -23,8 +23,9 @@ pub struct Finding {
 }
 
 pub fn examine(config: &Config) -> Vec<Finding> {
-    let machine = Machine::detect();
-    let gpu = Device::find().map(|device| format!("{}, sm_{}", device.name, device.architecture));
+    let device = Device::find();
+    let machine = Machine::detect(device.as_ref().ok());
+    let gpu = device.map(|device| format!("{}, sm_{}", device.name, device.architecture));
     let sandbox =
         Isolation::try_full().map(|()| "full: private files, network and processes".to_owned());
     let parts = [

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gpu::Device;
 use crate::support::fingerprint::Fingerprint;
+use crate::support::units::count;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
@@ -21,7 +22,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn detect() -> Self {
+    pub fn detect(gpu: Option<&Device>) -> Self {
         let cpu = field("/proc/cpuinfo", "model name");
         let kibibytes = field("/proc/meminfo", "MemTotal")
             .and_then(|total| total.split(' ').next()?.parse::<u64>().ok());
@@ -31,7 +32,7 @@ impl Machine {
             cores: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
             simd: simd().to_owned(),
             memory_bytes: kibibytes.unwrap_or(0) << 10,
-            gpu: Device::find().ok().map(|device| device.name),
+            gpu: gpu.map(|device| device.name.clone()),
             os: format!(
                 "{} {}",
                 system.sysname().to_string_lossy(),
@@ -60,13 +61,10 @@ impl fmt::Display for Machine {
         let Self {
             cpu, cores, simd, ..
         } = self;
-        let plural = if *cores == 1 { "" } else { "s" };
+        let cores = count(*cores, "core");
         let gibibytes = self.memory_bytes as f64 / f64::from(1 << 30);
         let gpu = self.gpu.as_deref().unwrap_or("no GPU");
-        write!(
-            out,
-            "{cpu}, {cores} core{plural}, {simd}, {gibibytes:.0} GiB, {gpu}"
-        )
+        write!(out, "{cpu}, {cores}, {simd}, {gibibytes:.0} GiB, {gpu}")
     }
 }
 

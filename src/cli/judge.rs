@@ -475,10 +475,7 @@ impl Arguments {
             .variants
             .as_ref()
             .map(|listed| listed.iter().filter_map(|wanted| wanted.0).collect());
-        let mut trials = contest.built_in_trials(wanted.as_deref());
-        trials
-            .iter_mut()
-            .try_for_each(|trial| contest.check(trial))?;
+        let mut trials = contest.check_built_in(wanted.as_deref())?;
         for (contestant, source) in entrants {
             let mut trial = contest.trial(contestant.clone());
             if self.sanitize {
@@ -497,6 +494,6 @@ impl Arguments {
                 contest.profile(trial)?;
             }
         }
-        Ok(contest.report(trials.into_iter().map(|trial| trial.entry).collect()))
+        Ok(contest.report(trials))
     }
 }

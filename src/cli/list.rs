@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::ConfigFlag;
 use crate::config::{CaseKind, Config, ProblemSpec};
 use crate::judge::{Contest, Judge, Options, SandboxPolicy};
-use crate::problems;
 use crate::report::progress::Progress;
 use crate::report::table::Table;
 use crate::support::error::{Exit, Result};
@@ -57,7 +56,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         out.line(format_args!(
             "{}: {}\n{}",
             style(name).bold().cyan(),
-            one_line(summary(name, spec)),
+            one_line(spec.summary(name)),
             suites(spec)
         ))?;
         if arguments.problem.is_some() {
@@ -68,10 +67,6 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         out.line("`podium list PROBLEM` describes each case.")?;
     }
     Ok(Exit::Success)
-}
-
-fn summary<'a>(name: &str, spec: &'a ProblemSpec) -> &'a str {
-    problems::find(name).map_or(&spec.about, |problem| problem.summary())
 }
 
 fn suites(spec: &ProblemSpec) -> Table {
@@ -113,7 +108,7 @@ fn as_json(name: &str, spec: &ProblemSpec) -> Value {
         .cases
         .iter()
         .map(|(name, case)| json!({ "name": name, "kind": case.kind, "about": case.about }));
-    json!({ "name": name, "about": summary(name, spec), "suites": Value::from_iter(suites), "cases": Value::from_iter(cases) })
+    json!({ "name": name, "about": spec.summary(name), "suites": Value::from_iter(suites), "cases": Value::from_iter(cases) })
 }
 
 fn answers(

@@ -20,12 +20,6 @@ pub enum State {
     Done,
 }
 
-impl fmt::Display for Queue {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(out)
-    }
-}
-
 impl fmt::Display for State {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(out)

@@ -102,6 +102,11 @@ pub struct Suite {
 }
 
 impl ProblemSpec {
+    /// One line about the problem called `name`.
+    pub fn summary(&self, name: &str) -> &str {
+        problems::find(name).map_or(&self.about, |problem| problem.summary())
+    }
+
     /// A problem that names no suite has the default one, with all its cases.
     pub fn suites(&self) -> BTreeMap<String, Suite> {
         match self.suites.is_empty() {

@@ -73,6 +73,12 @@ pub enum GpuUse {
 }
 
 impl Toolchain {
+    /// The command that runs a program, with its placeholders.
+    pub fn run_template(&self) -> Vec<String> {
+        let plain = ["{program}", "{args}"].map(String::from);
+        self.run.as_deref().unwrap_or(&plain).to_vec()
+    }
+
     pub(super) fn validate(&self, name: &str, config: &Config) -> Result<()> {
         const BUILD: &[&str] = &[
             "sources",

@@ -127,17 +127,14 @@ impl<'a> Grader<'a> {
         // The reference runs in any case, because the time limits follow from its times.
         let here = (setup.clone(), self.judge.machine.hardware_id());
         let wanted = self.known_landmarks.contains(&here).then_some(&[][..]);
-        let mut trials = contest.built_in_trials(wanted);
-        trials
-            .iter_mut()
-            .try_for_each(|trial| contest.check(trial))?;
+        let mut trials = contest.check_built_in(wanted)?;
         contest.time(&mut trials)?;
         if let Some(cause) = &trials[0].entry.message {
             return Err(Error::failure(format_args!(
                 "the reference of {problem} failed: {cause}"
             )));
         }
-        let landmarks = contest.report(trials.into_iter().map(|trial| trial.entry).collect());
+        let landmarks = contest.report(trials);
         Ok(Stage {
             contest,
             setup,
@@ -171,10 +168,11 @@ impl<'a> Grader<'a> {
         let toolchain = trial.entry.toolchain.as_deref();
         let commands = toolchain.and_then(|name| config.toolchains.get(name));
         let commands = commands.into_iter().flat_map(|toolchain| {
-            let run = toolchain.run.as_deref().map(<[_]>::to_vec);
-            let run = run.unwrap_or_else(|| vec!["{program}".into(), "{args}".into()]);
             let build = toolchain.build.as_deref().map(<[_]>::to_vec);
-            build.into_iter().chain([run]).map(command_line)
+            build
+                .into_iter()
+                .chain([toolchain.run_template()])
+                .map(command_line)
         });
         // With no checks to pass, merely compiling must not earn their points.
         let mut kinds = stage.landmarks.cases.iter().map(|case| case.kind);

@@ -8,7 +8,8 @@ use std::path::Path;
 use super::ci;
 use crate::config::FILE_NAME;
 use crate::support::embedded::reference;
-use crate::support::error::{Context, Error, Result};
+use crate::support::error::{Error, Result};
+use crate::support::secret;
 
 /// The problem that the commented judge.toml takes as its example.
 const EXAMPLE: &str = "storms";
@@ -19,12 +20,9 @@ const IGNORED: [&str; 3] = ["/secret", "/podium.db*", "*-links.csv"];
 /// each file's path, and whether it was written.
 pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, bool)>> {
     let settings = reference("course", FILE_NAME).unwrap_or_default();
-    let mut secret = [0; 32];
-    getrandom::fill(&mut secret).cannot("draw a secret")?;
-    let secret = String::from_iter(secret.map(|byte| format!("{byte:02x}"))) + "\n";
     let mut files = vec![
         (FILE_NAME, settings.replace(EXAMPLE, problem), 0o666),
-        (SECRET_FILE, secret, 0o600),
+        (SECRET_FILE, secret::of_length(32)? + "\n", 0o600),
     ];
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
     files.extend(ci::files(problem).into_iter().map(with_mode));

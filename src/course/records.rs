@@ -1,5 +1,6 @@
 //! What the store keeps, as plain data.
 
+use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -75,6 +76,12 @@ pub enum Queue {
     #[default]
     Ranked,
     Practice,
+}
+
+impl fmt::Display for Queue {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
 }
 
 /// One hand-in. `Store::source` has its files.

@@ -131,15 +131,7 @@ impl Contest<'_> {
             .time_limit
             .unwrap_or(Seconds(ceiling.min(patience)));
 
-        let workers = case
-            .spec
-            .threads
-            .map_or(setting.workers, |count| Workers::Forced(count.get().into()));
-        let workers = if matches!(setting.workers, Workers::Scaled(_)) {
-            setting.workers
-        } else {
-            workers
-        };
+        let workers = setting.workers.on(case);
         let mut job = launch.job(self.judge, &case.inputs, workers, limits);
         match setting.role {
             Role::Contestant => {}

@@ -155,9 +155,9 @@ impl<'a> Contest<'a> {
         })
     }
 
-    /// The reference, which must be checked and timed before any other, and then the `wanted`
+    /// Checks the reference, which must come before any other trial, and then the `wanted`
     /// variants: all of them for `None`.
-    pub fn built_in_trials(&self, wanted: Option<&[Variant]>) -> Vec<Trial> {
+    pub fn check_built_in(&self, wanted: Option<&[Variant]>) -> Result<Vec<Trial>> {
         let mut trials: Vec<Trial> = self
             .problem
             .contestants(wanted)
@@ -165,7 +165,8 @@ impl<'a> Contest<'a> {
             .map(|contestant| self.trial(contestant))
             .collect();
         trials[0].setting.role = Role::Reference;
-        trials
+        trials.iter_mut().try_for_each(|trial| self.check(trial))?;
+        Ok(trials)
     }
 
     pub fn trial(&self, contestant: Contestant) -> Trial {
@@ -197,12 +198,9 @@ impl<'a> Contest<'a> {
 
     /// Each case's name and right `Result:` tokens.
     pub fn answers(&self) -> impl Iterator<Item = (&str, String)> {
-        let text = |case: &Case| {
-            Vec::from_iter(case.key.tokens.iter().map(|token| token.text.as_str())).join(" ")
-        };
         self.cases
             .iter()
-            .map(move |case| (case.name.as_str(), text(case)))
+            .map(|case| (case.name.as_str(), case.key.text()))
     }
 
     /// Runs the checks, up to the first failure. Several trials may be checked at once.
@@ -317,9 +315,7 @@ impl<'a> Contest<'a> {
     fn repeat_command(&self, trial: &Trial, case: &Case) -> Vec<String> {
         let mut words = vec!["podium".to_owned()];
         if let Ok(Launch::BuiltIn { problem, variant }) = trial.contestant.launch {
-            let workers = case.spec.threads.map_or(trial.setting.workers, |count| {
-                Workers::Forced(count.get().into())
-            });
+            let workers = trial.setting.workers.on(case);
             words.extend(
                 Launch::solve_words(problem, variant, workers)
                     .into_iter()
@@ -346,8 +342,9 @@ impl<'a> Contest<'a> {
         words
     }
 
-    /// Ranks `entries`, the reference's first.
-    pub fn report(&self, mut entries: Vec<Entry>) -> Report {
+    /// Ranks `trials`.
+    pub fn report(&self, trials: Vec<Trial>) -> Report {
+        let mut entries = Vec::from_iter(trials.into_iter().map(|trial| trial.entry));
         for entry in &mut entries {
             let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
             entry.flags.extend(is_estimated.then_some(Flag::Estimated));

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::cases::Inputs;
+use super::cases::{Case, Inputs};
 use super::{Event, Judge, Verdict};
 use crate::config::{GpuUse, Limits, Toolchain};
-use crate::gpu::{Device, Nvrtc};
+use crate::gpu::Nvrtc;
 use crate::problems::{Argument, Variant};
 use crate::programs::{Program, Source, Unbuilt, detect};
 use crate::runner::{Confinement, Job, OWN_PROGRAM};
@@ -67,10 +67,21 @@ pub enum Workers {
     Chosen { ranks: usize, threads: usize },
 }
 
+impl Workers {
+    /// A case's own `threads` hold, except while scaling is measured.
+    pub fn on(self, case: &Case) -> Self {
+        match (self, case.spec.threads) {
+            (Self::Scaled(_), _) | (_, None) => self,
+            (_, Some(count)) => Self::Forced(count.get().into()),
+        }
+    }
+}
+
 impl Contestant {
-    pub(super) fn built_in(problem: &'static str, variant: Variant) -> Self {
-        let usable = match variant {
-            Variant::Cuda => Device::find().and_then(|_| Nvrtc::find()).map(drop),
+    pub(super) fn built_in(judge: &Judge, problem: &'static str, variant: Variant) -> Self {
+        let usable = match (variant, &judge.device) {
+            (Variant::Cuda, Ok(_)) => Nvrtc::find().map(drop),
+            (Variant::Cuda, Err(cause)) => Err(Error::failure(cause)),
             _ => Ok(()),
         };
         Self {
@@ -265,12 +276,11 @@ fn program_job(
             word.replace(&format!("{{{name}}}"), value)
         })
     };
-    let plain = ["{program}", "{args}"].map(String::from);
-    let template = toolchain.run.as_deref().unwrap_or(&plain);
 
     let mut job = limits.job();
     job.cores = cores;
-    job.command = template
+    job.command = toolchain
+        .run_template()
         .iter()
         .flat_map(|word| {
             if word == "{args}" {

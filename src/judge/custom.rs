@@ -141,9 +141,7 @@ impl<'a> CustomProblem<'a> {
         let scratch = Scratch::new()?;
         let [answer, output, feedback] =
             ["answer", "output", "feedback/"].map(|name| scratch.path().join(name));
-        let expected =
-            Vec::from_iter(case.key.tokens.iter().map(|token| token.text.as_str())).join(" ");
-        fs::write(&answer, expected + "\n")
+        fs::write(&answer, case.key.text() + "\n")
             .and_then(|()| fs::write(&output, format!("{result}\n")))
             .and_then(|()| fs::create_dir(&feedback))
             .cannot("prepare the validator's files")?;

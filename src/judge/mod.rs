@@ -31,6 +31,7 @@ pub use rank::rank;
 pub use results::{CaseResult, Entry, Report, ScalingPoint, Verdict};
 
 use crate::config::Config;
+use crate::gpu::Device;
 use crate::machine::Machine;
 use crate::programs::Builder;
 use crate::runner::{Isolation, MachineLock, OWN_PROGRAM};
@@ -53,6 +54,8 @@ pub enum Event {
 pub struct Judge<'a> {
     pub config: &'a Config,
     pub machine: Machine,
+    /// The GPU, or why there is none.
+    device: Result<Device, String>,
     sandbox: SandboxPolicy,
     isolation: OnceLock<Result<Isolation, String>>,
     private: Vec<PathBuf>,
@@ -75,9 +78,11 @@ impl<'a> Judge<'a> {
         sandbox: SandboxPolicy,
         events: &'a (dyn Fn(Event) + Sync),
     ) -> Result<Self> {
+        let device = Device::find().map_err(|cause| cause.to_string());
         let mut judge = Self {
             config,
-            machine: Machine::detect(),
+            machine: Machine::detect(device.as_ref().ok()),
+            device,
             sandbox,
             isolation: OnceLock::new(),
             private: Vec::new(),
@@ -167,6 +172,7 @@ impl<'a> Judge<'a> {
         Ok(Builder {
             config: self.config,
             machine: &self.machine,
+            device: self.device.as_ref().ok(),
             isolation: self.isolation()?,
             private: self.private.clone(),
         })

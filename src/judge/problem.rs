@@ -59,7 +59,7 @@ impl Problem for BuiltInProblem<'_> {
         };
         let variants = Variant::value_variants().iter().copied().filter(is_wanted);
         variants
-            .map(|variant| Contestant::built_in(self.problem.name(), variant))
+            .map(|variant| Contestant::built_in(self.judge, self.problem.name(), variant))
             .collect()
     }
 

@@ -12,6 +12,7 @@ use super::statistics::bars;
 use crate::support::error::{Error, Exit, Result};
 use crate::support::output::{Output, warn};
 use crate::support::text::printable;
+use crate::support::units;
 
 #[derive(Default)]
 struct Findings {
@@ -95,9 +96,9 @@ impl Findings {
             out.line(bar)?;
         }
         let (valid, damaged, repeated) = (self.coins.len(), self.damaged, self.repeated);
-        let coins = if valid == 1 { "coin" } else { "coins" };
+        let valid = units::count(valid, "valid coin");
         out.line(format_args!(
-            "{valid} valid {coins}, {damaged} damaged, {repeated} repeated"
+            "{valid}, {damaged} damaged, {repeated} repeated"
         ))
     }
 }

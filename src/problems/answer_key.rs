@@ -31,6 +31,13 @@ pub enum Rule {
     Number(Tolerance),
 }
 
+impl AnswerKey {
+    /// What the reference prints after `Result:`.
+    pub fn text(&self) -> String {
+        Vec::from_iter(self.tokens.iter().map(|token| token.text.as_str())).join(" ")
+    }
+}
+
 impl Token {
     /// An integer that must be exactly right.
     pub fn integer(label: impl Into<String>, value: impl Display) -> Self {

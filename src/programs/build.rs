@@ -58,6 +58,7 @@ impl From<Error> for Unbuilt {
 pub struct Builder<'a> {
     pub config: &'a Config,
     pub machine: &'a Machine,
+    pub device: Option<&'a Device>,
     pub isolation: Isolation,
     /// Paths that no program may see, wherever they lie.
     pub private: Vec<PathBuf>,
@@ -76,7 +77,7 @@ impl Builder<'_> {
             isolation: self.isolation,
             readable: tools.readable().into_iter().chain(extra).collect(),
             hidden: self.private.iter().map(Into::into).collect(),
-            gpu: toolchain.gpu != GpuUse::Hidden && self.machine.gpu.is_some(),
+            gpu: toolchain.gpu != GpuUse::Hidden && self.device.is_some(),
             loopback: toolchain.mpi,
             profiling: false,
         }
@@ -156,8 +157,9 @@ impl Builder<'_> {
                     job.confinement.readable.push(crates);
                 }
                 _ if word.contains("{arch}") => {
-                    let architecture =
-                        Device::find().map_or(FALLBACK_ARCHITECTURE, |device| device.architecture);
+                    let architecture = self
+                        .device
+                        .map_or(FALLBACK_ARCHITECTURE, |device| device.architecture);
                     job.command
                         .push(word.replace("{arch}", &format!("sm_{architecture}")));
                 }

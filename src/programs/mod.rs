@@ -10,5 +10,5 @@ mod tools;
 pub use build::{Builder, Program, Unbuilt};
 pub use detect::detect;
 pub use source::Source;
-pub use starter::write_project;
+pub use starter::{course_file, statement, write_project};
 pub use tools::Tools;

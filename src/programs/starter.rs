@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Toolchain};
-use crate::problems;
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
 use crate::support::text;
@@ -12,6 +11,19 @@ use crate::support::text;
 /// The last line of every C starter.
 const PLAIN_MAIN: &str = "int main(int argc, char **argv) { return solve(argc, argv); }";
 const MAX_BYTES: u64 = 16 << 20;
+
+/// The statement of a built-in problem, or of a course's own if it has one.
+pub fn statement(config: &Config, problem: &str) -> Result<Option<String>> {
+    match &config.problem(problem)?.1.statement {
+        Some(path) => course_file(config, path).map(Some),
+        None => Ok(reference(problem, "statement.md").map(str::to_owned)),
+    }
+}
+
+/// A starter or statement that judge.toml names.
+pub fn course_file(config: &Config, path: &Path) -> Result<String> {
+    text::read(&config.resolve(path), MAX_BYTES)
+}
 
 /// Writes the project into `folder`, where it replaces nothing.
 pub fn write_project(
@@ -57,32 +69,14 @@ fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(
     })?;
     let is_rust = |path: &Path| path.extension().is_some_and(|extension| extension == "rs");
 
-    let (starter, statement) = if problems::find(problem).is_some() {
-        let starter = reference(
-            problem,
-            if is_rust(&name) {
-                "starter.rs"
-            } else {
-                "starter.c"
-            },
-        );
-        (
-            starter.map(str::to_owned),
-            reference(problem, "statement.md").map(str::to_owned),
-        )
+    let embedded = if is_rust(&name) {
+        "starter.rs"
     } else {
-        let read = |path: Option<&PathBuf>| {
-            path.map(|path| text::read(&config.resolve(path), MAX_BYTES))
-                .transpose()
-        };
-        (
-            read(
-                spec.starter
-                    .as_ref()
-                    .filter(|path| is_rust(path) == is_rust(&name)),
-            )?,
-            read(spec.statement.as_ref())?,
-        )
+        "starter.c"
+    };
+    let starter = match &spec.starter {
+        Some(path) if is_rust(path) == is_rust(&name) => Some(course_file(config, path)?),
+        _ => reference(problem, embedded).map(str::to_owned),
     };
     let starter = starter.ok_or_else(|| {
         Error::input(format_args!(
@@ -91,7 +85,7 @@ fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(
     })?;
 
     let mut files = vec![(name, dress(&starter, toolchain))];
-    files.extend(statement.map(|statement| ("statement.md".into(), statement)));
+    files.extend(statement(config, problem)?.map(|text| ("statement.md".into(), text)));
     if let Some(manifest) = toolchain.detect.files.first() {
         let template = reference("projects", &format!("{toolchain_name}.in"));
         files.extend(template.map(|template| (manifest.into(), template.to_owned())));

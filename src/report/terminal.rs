@@ -4,8 +4,8 @@ use std::fmt::{self, Formatter};
 
 use console::{StyledObject, style};
 
-use super::scaling;
 use super::table::{Table, bar};
+use super::{scaling, wording};
 use crate::config::{CaseKind, Clock};
 use crate::judge::{Entry, Report, Verdict};
 use crate::support::text::{one_line, printable};
@@ -81,18 +81,10 @@ pub fn ranking(report: &Report) -> Table {
         .iter()
         .filter_map(|entry| entry.speedup)
         .fold(1.0, f64::max);
-    for entry in &report.entries {
-        let is_tied = report
-            .entries
-            .iter()
-            .filter(|other| other.rank == entry.rank)
-            .count()
-            > 1;
+    for (entry, rank) in report.entries.iter().zip(wording::ranks(&report.entries)) {
         let mark = if entry.flags.is_empty() { "" } else { " *" };
         let cells = [
-            entry
-                .rank
-                .map(|rank| format!("{}{rank}", if is_tied { "=" } else { "" })),
+            Some(rank),
             Some(one_line(&entry.name) + mark),
             Some(verdict(entry.verdict).to_string()),
             entry.time_s.map(units::time),

@@ -1,46 +1,61 @@
-//! Keeps the work of answering requests off the core that timed programs could feel it on.
+//! Which logical processors a program, the judge and the server run on.
 
-use std::fs;
+use std::{fs, io};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::support::error::{Context, Error, Result};
 
+/// Keeps the work of answering requests off the cores that timed programs could feel it on.
 #[derive(Clone, Copy)]
 pub struct Cores(CpuSet);
 
 impl Cores {
     /// One core for the server, with its hyperthreads if that leaves any, and the rest for the judge.
     pub fn divide() -> Result<[Self; 2]> {
-        let mut judge = sched_getaffinity(None).cannot("list the cores")?;
-        let all: Vec<usize> = (0..CpuSet::MAX_CPU)
-            .filter(|&cpu| judge.is_set(cpu))
-            .collect();
+        let all = allowed().cannot("list the cores")?;
         let [first, .., _] = all[..] else {
             return Err(Error::input("--own-core needs at least two cores"));
         };
-        let siblings = |cpu: usize| {
-            fs::read(format!(
-                "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
-            ))
-            .ok()
-        };
-        let shared = siblings(first);
-        let mut taken = all.clone();
-        taken.retain(|&cpu| siblings(cpu) == shared);
-        if taken.len() == all.len() {
-            taken = vec![first];
+        let (mut server, mut judge): (Vec<_>, Vec<_>) =
+            all.iter().partition(|&&cpu| core_of(cpu) == core_of(first));
+        if judge.is_empty() {
+            judge = server.split_off(1);
         }
-        let mut server = CpuSet::new();
-        for cpu in taken {
-            server.set(cpu);
-            judge.unset(cpu);
-        }
-        Ok([Self(server), Self(judge)])
+        Ok([server, judge].map(|cpus| Self(set_of(cpus))))
     }
 
     /// Holds for this thread, and for the threads and processes that it starts.
     pub fn enter(self) -> Result<()> {
         sched_setaffinity(None, &self.0).cannot("choose cores")
     }
+}
+
+/// `count` of the processors we may use, taking a core's second hardware thread only when
+/// every core is in use.
+pub fn first(count: usize) -> io::Result<CpuSet> {
+    let mut processors = allowed()?;
+    processors.sort_by_cached_key(|&cpu| core_of(cpu) != cpu);
+    Ok(set_of(processors.into_iter().take(count)))
+}
+
+fn allowed() -> io::Result<Vec<usize>> {
+    let set = sched_getaffinity(None)?;
+    Ok((0..CpuSet::MAX_CPU)
+        .filter(|&cpu| set.is_set(cpu))
+        .collect())
+}
+
+fn set_of(processors: impl IntoIterator<Item = usize>) -> CpuSet {
+    let mut set = CpuSet::new();
+    processors.into_iter().for_each(|cpu| set.set(cpu));
+    set
+}
+
+/// The first hardware thread of the core that `cpu` belongs to, from a list like `2,10` or `2-3`.
+fn core_of(cpu: usize) -> usize {
+    let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+    let siblings = fs::read_to_string(path).unwrap_or_default();
+    let first = siblings.trim().split([',', '-']).next();
+    first.and_then(|first| first.parse().ok()).unwrap_or(cpu)
 }

@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::Mode;
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::sched_setaffinity;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGCHLD, SIGXFSZ};
 
 use super::processes::{self, signal_pipe};
-use super::sandbox;
 use super::{Ending, Isolation, Job, Limit, Resources, product};
+use super::{cores, sandbox};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files;
 
@@ -170,7 +170,7 @@ fn prepare_command(job: &Job, folder: &Path, streams: Streams) -> Result<Command
 
     let cores = job
         .cores
-        .map(first_cores)
+        .map(cores::first)
         .transpose()
         .cannot("choose cores")?;
     let mut limits = vec![(Resource::Core, 0)];
@@ -206,27 +206,6 @@ fn prepare_command(job: &Job, folder: &Path, streams: Streams) -> Result<Command
     // SAFETY: the keeper has one thread, so the forked child may do anything.
     unsafe { command.pre_exec(last_steps) };
     Ok(command)
-}
-
-/// `count` of the processors we may use, taking a core's second hardware thread only when
-/// every core is in use.
-fn first_cores(count: usize) -> io::Result<CpuSet> {
-    let allowed = sched_getaffinity(None)?;
-    let mut processors: Vec<usize> = (0..CpuSet::MAX_CPU)
-        .filter(|&cpu| allowed.is_set(cpu))
-        .collect();
-    processors.sort_by_cached_key(|cpu| {
-        let siblings = fs::read_to_string(format!(
-            "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
-        ));
-        siblings.is_ok_and(|list| list.trim().split([',', '-']).next() != Some(&cpu.to_string()))
-    });
-    let mut chosen = CpuSet::new();
-    processors
-        .into_iter()
-        .take(count)
-        .for_each(|cpu| chosen.set(cpu));
-    Ok(chosen)
 }
 
 /// Waits for the program's own end, or until it and its descendants use too much.

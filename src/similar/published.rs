@@ -6,13 +6,12 @@ use include_dir::{Dir, include_dir};
 
 use super::Work;
 use crate::config::Config;
+use crate::programs::course_file;
 use crate::support::embedded::reference;
 use crate::support::error::Result;
-use crate::support::text;
 
 static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 static PROBLEMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/problems");
-const MAX_STARTER_BYTES: u64 = 16 << 20;
 
 /// Every kernel, and the problem's Rust variants.
 pub fn solutions(problem: &str) -> Vec<Work> {
@@ -41,7 +40,7 @@ pub fn starters(config: &Config, problem: &str) -> Result<Work> {
         work.add(Path::new(name), reference(folder, name).unwrap_or_default());
     }
     if let Some(path) = &config.problem(problem)?.1.starter {
-        work.add(path, &text::read(&config.resolve(path), MAX_STARTER_BYTES)?);
+        work.add(path, &course_file(config, path)?);
     }
     Ok(work)
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::error::{Error, Result};
+use super::text::hexadecimal;
 
 /// Builds a cache key from everything that an entry depends on.
 #[derive(Clone, Default)]
@@ -34,7 +35,6 @@ impl Fingerprint {
     }
 
     pub fn key(self) -> String {
-        let digest = self.0.finalize();
-        digest[..16].iter().map(|b| format!("{b:02x}")).collect()
+        hexadecimal(&self.0.finalize()[..16])
     }
 }

@@ -3,10 +3,15 @@
 use sha2::{Digest, Sha256};
 
 use super::error::{Context, Result};
+use super::text::hexadecimal;
 
 /// 160 random bits, in hexadecimal: a double click selects it, and no shell mistakes it for a flag.
 pub fn generate() -> Result<String> {
-    let mut bytes = [0; 20];
+    of_length(20)
+}
+
+pub fn of_length(bytes: usize) -> Result<String> {
+    let mut bytes = vec![0; bytes];
     getrandom::fill(&mut bytes).cannot("get random bytes")?;
     Ok(hexadecimal(&bytes))
 }
@@ -14,8 +19,4 @@ pub fn generate() -> Result<String> {
 /// What is stored instead of a secret. Random secrets need no salt and no slow hash.
 pub fn digest(secret: &str) -> String {
     hexadecimal(&Sha256::digest(secret))
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -93,6 +93,10 @@ pub fn quote(input: impl AsRef<[u8]>) -> String {
     format!("`{}{more}`", one_line(&shown))
 }
 
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Words joined so that a shell reads them back unchanged.
 pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);

@@ -37,10 +37,21 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn rate(per_second: f64, unit: &str) -> String {
-    let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    quantity(per_second, unit) + "/s"
+}
+
+pub fn quantity(amount: f64, unit: &str) -> String {
+    let prefixes = [
+        (1e18, "E"),
+        (1e15, "P"),
+        (1e12, "T"),
+        (1e9, "G"),
+        (1e6, "M"),
+        (1e3, "k"),
+    ];
     let (scale, prefix) = prefixes
         .into_iter()
-        .find(|(scale, _)| per_second >= *scale)
+        .find(|(scale, _)| amount >= *scale)
         .unwrap_or((1.0, ""));
     // A symbol takes its prefix directly, as in MH/s; a word does not.
     let gap = if unit.len() > 1 && !prefix.is_empty() {
@@ -48,7 +59,7 @@ pub fn rate(per_second: f64, unit: &str) -> String {
     } else {
         ""
     };
-    format!("{} {prefix}{gap}{unit}/s", significant(per_second / scale))
+    format!("{} {prefix}{gap}{unit}", significant(amount / scale))
 }
 
 pub fn count(number: usize, noun: &str) -> String {

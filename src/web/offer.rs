@@ -6,14 +6,9 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use zip::write::SimpleFileOptions;
 
 use crate::config::Config;
-use crate::problems;
-use crate::programs::{Source, write_project};
-use crate::support::embedded::reference;
+use crate::programs::{Source, statement, write_project};
 use crate::support::error::{Context, Result};
 use crate::support::files::Scratch;
-use crate::support::text;
-
-const MAX_STATEMENT_BYTES: u64 = 1 << 20;
 
 pub struct Offer {
     pub name: String,
@@ -36,12 +31,7 @@ impl Offer {
 
     fn of(config: &Config, name: &str) -> Result<Self> {
         let (_, spec) = config.problem(name)?;
-        let statement = match &spec.statement {
-            Some(path) => text::read(&config.resolve(path), MAX_STATEMENT_BYTES)?,
-            None => reference(name, "statement.md")
-                .unwrap_or_default()
-                .to_owned(),
-        };
+        let statement = statement(config, name)?.unwrap_or_default();
         let toolchains = config.served_toolchains(name)?;
         let mut starters = Vec::new();
         for &toolchain in &toolchains {
@@ -55,9 +45,7 @@ impl Offer {
         }
         Ok(Self {
             name: name.to_owned(),
-            about: problems::find(name)
-                .map_or(spec.about.as_str(), |problem| problem.summary())
-                .to_owned(),
+            about: spec.summary(name).to_owned(),
             statement: as_html(&statement),
             toolchains: toolchains.into_iter().map(str::to_owned).collect(),
             starters,

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{Cursor, Write};
 use std::ops::Deref;
-use std::time::{Duration, Instant};
 
 use zip::write::{SimpleFileOptions, ZipWriter};
 
@@ -56,18 +55,6 @@ pub fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(started.elapsed().as_secs() < 180, "gave up on {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
 pub struct Course(Workspace);
 
 /// By student, the cells of `podium export`'s CSV under their headings.
@@ -104,7 +91,18 @@ impl Course {
         };
         self.grades().into_iter().map(line).collect()
     }
+}
 
+impl Deref for Course {
+    type Target = Workspace;
+
+    fn deref(&self) -> &Workspace {
+        &self.0
+    }
+}
+
+/// The store of any course in a workspace.
+impl Workspace {
     pub fn store(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path("podium.db")).unwrap()
     }
@@ -114,13 +112,5 @@ impl Course {
         self.store()
             .query_row(&query, [], |row| row.get(0))
             .unwrap()
-    }
-}
-
-impl Deref for Course {
-    type Target = Workspace;
-
-    fn deref(&self) -> &Workspace {
-        &self.0
     }
 }

@@ -8,6 +8,7 @@ pub mod slurm;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::Value;
@@ -252,13 +253,16 @@ pub fn is_running(marker: &str) -> bool {
         .any(|line| String::from_utf8_lossy(&line).contains(marker))
 }
 
-/// Waits, for at most a minute, until `condition` holds.
+/// Waits, for at most three minutes, until `look` finds `what`.
 #[track_caller]
-pub fn eventually(mut condition: impl FnMut() -> bool) {
-    let start = std::time::Instant::now();
-    while !condition() {
-        assert!(start.elapsed().as_secs() < 60, "waited a minute in vain");
-        std::thread::sleep(std::time::Duration::from_millis(10));
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed().as_secs() < 180, "gave up on {what}");
+        std::thread::sleep(Duration::from_millis(20));
     }
 }
 

@@ -5,8 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::course::wait_for;
-use super::{Workspace, finish, have, have_program, repo};
+use super::{Workspace, finish, have, have_program, repo, wait_for};
 
 pub struct Slurm {
     folder: TempDir,

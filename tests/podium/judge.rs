@@ -5,8 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use crate::common::{
-    Workspace, assert_verdict, entry, eventually, finish, is_running, storms_program,
-    storms_program_between,
+    Workspace, assert_verdict, entry, finish, is_running, storms_program, storms_program_between,
+    wait_for,
 };
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -532,7 +532,9 @@ fn a_second_judge_waits_for_the_machine() {
         .stderr(File::create(workspace.path("log")).unwrap())
         .spawn()
         .unwrap();
-    eventually(|| workspace.read("log").contains("waiting for another podium"));
+    wait_for("its wait", || {
+        workspace.read("log").find("waiting for another podium")
+    });
     assert!(
         workspace.read("log").contains("checking rayon")
             && !workspace.read("log").contains("timing")
@@ -555,12 +557,12 @@ fn an_interrupt_leaves_no_process_and_no_file() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        eventually(|| is_running(&marker));
+        wait_for("its start", || is_running(&marker).then_some(()));
         kill_process(Pid::from_child(&judge), signal).unwrap();
         assert_eq!(judge.wait().unwrap().signal(), Some(signal.as_raw()));
         if signal == Signal::KILL {
             // It had no chance to clean up, but the run's warden notices that it is gone.
-            eventually(|| !is_running(&marker));
+            wait_for("its end", || (!is_running(&marker)).then_some(()));
         } else {
             assert!(!is_running(&marker));
             assert_eq!(fs::read_dir(workspace.temporary()).unwrap().count(), 0);

@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
-use crate::common::course::{Course, RIGHT, RUBRIC, WRONG, right_after, wait_for};
+use crate::common::course::{Course, RIGHT, RUBRIC, WRONG, right_after};
 use crate::common::slurm::Slurm;
-use crate::common::{PODIUM, finish};
+use crate::common::{PODIUM, finish, wait_for};
 
 const ON_TEACHING: &str = "[slurm]\npartition = 'teaching'\nsubmissions_per_task = 2";
 

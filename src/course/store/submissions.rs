@@ -25,16 +25,12 @@ impl Store {
                 let add = "INSERT OR IGNORE INTO files VALUES (?, ?, ?)";
                 self.execute(add, (&new.source_hash, path, contents))?;
             }
-            let queue = match new.queue {
-                Queue::Ranked => "ranked",
-                Queue::Practice => "practice",
-            };
             self.execute(
                 "INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     &new.problem,
                     new.student,
-                    queue,
+                    new.queue.to_string(),
                     &new.name,
                     &new.source_hash,
                     &new.toolchain,

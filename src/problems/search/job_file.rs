@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::error::{Error, Result};
 use crate::support::text::{self, quote};
+use crate::support::units::count;
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -106,8 +107,13 @@ impl Value<'_> {
         let uncommented = self.text.split('#').next().unwrap_or_default();
         let words = uncommented.split_whitespace();
         let words: Vec<Self> = words.map(|text| Self { text, ..self }).collect();
-        let (key, found, plural) = (self.key, words.len(), if N == 1 { "" } else { "s" });
-        let cause = |_| self.error(format_args!("`{key}` takes {N} value{plural}, not {found}"));
+        let (key, found) = (self.key, words.len());
+        let cause = |_| {
+            self.error(format_args!(
+                "`{key}` takes {}, not {found}",
+                count(N, "value")
+            ))
+        };
         words.try_into().map_err(cause)
     }
 

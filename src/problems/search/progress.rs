@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::support::output::remark;
+use crate::support::units::quantity;
 
 /// A search that is over sooner shows nothing.
 const FIRST_DRAWING: Duration = Duration::from_secs(1);
@@ -118,15 +119,4 @@ impl Drop for Meter {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
-}
-
-/// "1.50 GH" or "1.50 G variations" for 1.5e9.
-fn quantity(amount: f64, unit: &str) -> String {
-    let power = (amount.max(1.0).log10() / 3.0).min(6.0) as usize;
-    let prefix = ["", "k", "M", "G", "T", "P", "E"][power];
-    let gap = if power > 0 && unit.len() > 1 { " " } else { "" };
-    format!(
-        "{:.2} {prefix}{gap}{unit}",
-        amount / 1000f64.powi(power as i32)
-    )
 }

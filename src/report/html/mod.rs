@@ -24,25 +24,34 @@ impl Render for Plain<'_> {
     }
 }
 
-pub fn page(title: &str, body: &Markup) -> String {
-    let page = html! {
+/// What every page starts with, around what is its own.
+pub fn document(head: &Markup, body: &Markup) -> String {
+    let document = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                // A private page is private by its address.
-                meta name="referrer" content="no-referrer";
-                meta name="robots" content="noindex";
-                (PreEscaped(GENERATOR))
-                title { (Plain(title)) }
-                style { (PreEscaped(STYLE)) }
+                (head)
             }
-            body { main { h1 { (Plain(title)) } (body) } }
+            body { (body) }
         }
     };
-    page.into_string() + "\n"
+    document.into_string()
+}
+
+/// A page that stands alone as a file.
+pub fn page(title: &str, body: &Markup) -> String {
+    let head = html! {
+        meta http-equiv="Content-Security-Policy" content=(POLICY);
+        // A private page is private by its address.
+        meta name="referrer" content="no-referrer";
+        meta name="robots" content="noindex";
+        (PreEscaped(GENERATOR))
+        title { (Plain(title)) }
+        style { (PreEscaped(STYLE)) }
+    };
+    document(&head, &html! { main { h1 { (Plain(title)) } (body) } }) + "\n"
 }
 
 pub fn verdict(verdict: Verdict) -> Markup {

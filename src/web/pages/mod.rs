@@ -9,7 +9,7 @@ pub mod staff;
 pub mod submission;
 
 use axum::response::{Html, IntoResponse, Response};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 use serde::Deserialize;
 
 use super::access::{Visit, form_seal};
@@ -79,39 +79,32 @@ impl Page {
             ("/submissions", "Submissions"),
             ("/staff", "Staff"),
         ];
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (Plain(&self.title)) " · " (Plain(site.title())) }
-                    link rel="icon" href=(ICON);
-                    style { (PreEscaped(html::STYLE)) (PreEscaped(STYLE)) }
-                }
-                body {
-                    header { div {
-                        a.brand href="/" { img src=(ICON) alt=""; (Plain(site.title())) }
-                        @if let Some(you) = you {
-                            nav aria-label="Sections" {
-                                @for (address, name) in sections.into_iter().take(if you.staff { 3 } else { 2 }) {
-                                    a href=(address) aria-current=[(address == self.section).then_some("true")] { (name) }
-                                }
-                            }
-                            form method="post" action="/sign-out" {
-                                (seal(session))
-                                span.muted.wide { (Plain(&you.student.identity.name)) }
-                                button.quiet { "Sign out" }
-                            }
+        let head = html! {
+            title { (Plain(&self.title)) " · " (Plain(site.title())) }
+            link rel="icon" href=(ICON);
+            style { (PreEscaped(html::STYLE)) (PreEscaped(STYLE)) }
+        };
+        let body = html! {
+            header { div {
+                a.brand href="/" { img src=(ICON) alt=""; (Plain(site.title())) }
+                @if let Some(you) = you {
+                    nav aria-label="Sections" {
+                        @for (address, name) in sections.into_iter().take(if you.staff { 3 } else { 2 }) {
+                            a href=(address) aria-current=[(address == self.section).then_some("true")] { (name) }
                         }
-                    } }
-                    main { h1 { (Plain(&self.title)) } (self.body) }
+                    }
+                    form method="post" action="/sign-out" {
+                        (seal(session))
+                        span.muted.wide { (Plain(&you.student.identity.name)) }
+                        button.quiet { "Sign out" }
+                    }
                 }
-            }
+            } }
+            main { h1 { (Plain(&self.title)) } (self.body) }
         };
         (
             self.is_live.then_some([("refresh", "2")]),
-            Html(page.into_string()),
+            Html(html::document(&head, &body)),
         )
             .into_response()
     }

@@ -6,8 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::course::{Course, Daemon, send};
-use crate::common::course::wait_for;
-use crate::common::have_program;
+use crate::common::{have_program, wait_for};
 
 const ENTER: &str = "\u{e007}";
 

@@ -3,15 +3,14 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::Deref;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use rusqlite::Connection;
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
 
-use crate::common::course::wait_for;
-use crate::common::{Finished, Workspace};
+use crate::common::{Finished, Workspace, wait_for};
 
 /// The input is a word made from the seed, and the answer is that word again.
 const PROBLEM: &str = r#"
@@ -125,18 +124,6 @@ impl Course {
         self.workspace.read("log")
     }
 
-    pub fn store(&self) -> Connection {
-        Connection::open(self.workspace.path("podium.db")).unwrap()
-    }
-
-    pub fn count(&self, rows: &str) -> i64 {
-        self.store()
-            .query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| {
-                row.get(0)
-            })
-            .unwrap()
-    }
-
     /// `who` is the rest of a `roster add` command.
     pub fn enrol(&self, who: &str) -> String {
         self.workspace
@@ -223,6 +210,14 @@ impl Course {
 
     pub fn page(&self, session: &Session, path: &str) -> Reply {
         self.ask(&format!("GET {path}"), &[("cookie", &session.cookie)], b"")
+    }
+}
+
+impl Deref for Course {
+    type Target = Workspace;
+
+    fn deref(&self) -> &Workspace {
+        &self.workspace
     }
 }
 

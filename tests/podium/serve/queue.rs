@@ -7,9 +7,8 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::course::{ANSWER, Course, FORM, program};
-use crate::common::course::wait_for;
 use crate::common::slurm::Slurm;
-use crate::common::{PODIUM, finish, have};
+use crate::common::{PODIUM, finish, have, wait_for};
 
 #[test]
 fn turns_are_fair_and_a_crash_loses_and_doubles_nothing() {

@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use super::course::{ANSWER, Course, Daemon, program};
-use crate::common::course::wait_for;
-use crate::common::{entry, finish, have_gpu, have_program};
+use crate::common::{entry, finish, have_gpu, have_program, wait_for};
 
 #[test]
 fn the_verdict_feedback_and_status_are_those_of_a_local_judge() {
