@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::cases::Case;
-use super::contestant::{Failure, Launch, Workers};
+use super::contestant::Failure;
+use super::launch::{Launch, Workers};
 use super::results::Sample;
 use super::verify::{Rejection, is_exact, verify};
 use super::{Contest, Flag, Verdict};

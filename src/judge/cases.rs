@@ -1,35 +1,21 @@
 //! Turns judge.toml's cases into staged inputs with their answer keys.
 
-use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::inputs::Inputs;
 use super::problem::Problem;
-use super::{Draw, Event, Judge};
+use super::{Draw, Event, Judge, Selection};
 use crate::config::{CaseKind, CaseSpec, ProblemSpec, Suite, pick};
 use crate::problems::{AnswerKey, Argument};
 use crate::support::error::{Context, Error, Result};
-use crate::support::files::{self, Scratch};
+use crate::support::files::Scratch;
 use crate::support::fingerprint::Fingerprint;
 use crate::support::{cache, embedded};
 
 const OWN_CASE: &str = "own";
 const DEFAULT_SEED: u64 = 1;
-/// Inputs are copied and hashed before they are read, so an absurd one is refused first.
-const MAX_INPUT_BYTES: u64 = 64 << 30;
-
-/// Which cases to judge.
-#[derive(Debug, Clone, Default)]
-pub enum Selection {
-    #[default]
-    Suite,
-    /// One case of judge.toml, under the suite's limits.
-    Named(String),
-    /// The user's own arguments.
-    Own(Vec<String>),
-}
 
 pub struct Case {
     pub name: String,
@@ -44,120 +30,6 @@ pub struct Case {
     pub slice: Option<Box<Case>>,
     /// Seconds that the reference's process takes, once known.
     pub reference_s: OnceLock<f64>,
-}
-
-pub struct Inputs {
-    /// With files that outlive the judge: the user's own, or the cache's.
-    kept: Vec<Argument>,
-    /// With our private copies, which nobody else opens.
-    pub staged: Vec<Argument>,
-    /// Of the arguments and the files' contents.
-    pub fingerprint: Fingerprint,
-    scratch: Scratch,
-}
-
-impl Inputs {
-    fn stage(kept: Vec<Argument>) -> Result<Self> {
-        let scratch = Scratch::new()?;
-        let folder = scratch.path().join("inputs");
-        fs::create_dir(&folder)
-            .and_then(|()| files::share(&folder))
-            .cannot("stage the inputs")?;
-        let (mut staged, mut fingerprint) = (Vec::new(), Fingerprint::default());
-        let mut copies: HashMap<&Path, PathBuf> = HashMap::new();
-        for argument in &kept {
-            staged.push(match argument {
-                Argument::Text(text) => {
-                    fingerprint = fingerprint.with(text);
-                    argument.clone()
-                }
-                // Too large to copy or hash on every run.
-                Argument::Public(path) => {
-                    let found = plain_file(path)?;
-                    let real = path
-                        .canonicalize()
-                        .map_err(|cause| Error::unreadable(path, &cause))?;
-                    fingerprint = fingerprint.with(format!(
-                        "{real:?} {} {}.{}",
-                        found.len(),
-                        found.mtime(),
-                        found.mtime_nsec()
-                    ));
-                    if real.starts_with(cache::root()?) {
-                        files::share(&real).cannot("make public data readable")?;
-                    }
-                    Argument::Public(real)
-                }
-                Argument::Input(path) => {
-                    if !copies.contains_key(path.as_path()) {
-                        let name = path.file_name().unwrap_or_default().to_string_lossy();
-                        let copy = folder.join(format!(
-                            "{}-{}",
-                            copies.len() + 1,
-                            &name[..name.floor_char_boundary(200)]
-                        ));
-                        plain_file(path)?;
-                        fingerprint = fingerprint.with_file(path)?;
-                        fs::copy(path, &copy)
-                            .and_then(|_| files::set_mode(&copy, 0o444))
-                            .cannot(format_args!("stage {}", path.display()))?;
-                        copies.insert(path, copy);
-                    }
-                    let copy = &copies[path.as_path()];
-                    fingerprint =
-                        fingerprint.with(copy.file_name().unwrap_or_default().as_encoded_bytes());
-                    Argument::Input(copy.clone())
-                }
-            });
-        }
-        Ok(Self {
-            kept,
-            staged,
-            fingerprint,
-            scratch,
-        })
-    }
-
-    pub fn kept_words(&self) -> Vec<String> {
-        self.kept.iter().map(Argument::word).collect()
-    }
-
-    /// Each staged file once, in order.
-    pub fn staged_inputs(&self) -> Vec<PathBuf> {
-        let mut seen = std::collections::HashSet::new();
-        let inputs = self.staged.iter().filter_map(|argument| match argument {
-            Argument::Input(path) => Some(path),
-            _ => None,
-        });
-        inputs.filter(|path| seen.insert(*path)).cloned().collect()
-    }
-
-    fn public_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.staged.iter().filter_map(|argument| match argument {
-            Argument::Public(path) => Some(path.clone()),
-            _ => None,
-        })
-    }
-
-    /// What a sandbox must show.
-    pub fn readable(&self) -> impl Iterator<Item = PathBuf> {
-        self.public_files()
-            .chain([self.scratch.path().join("inputs")])
-    }
-}
-
-fn plain_file(path: &Path) -> Result<fs::Metadata> {
-    match fs::metadata(path).map_err(|cause| Error::unreadable(path, &cause))? {
-        found if !found.is_file() => Err(Error::in_file(
-            path,
-            "an input must be a plain file, because it is read many times",
-        )),
-        found if found.len() > MAX_INPUT_BYTES => Err(Error::in_file(
-            path,
-            format_args!("an input may hold at most {} GiB", MAX_INPUT_BYTES >> 30),
-        )),
-        found => Ok(found),
-    }
 }
 
 pub struct Preparation<'a> {

@@ -6,8 +6,9 @@ use std::path::Path;
 use rustix::fs::Access;
 
 use super::attempt::answer_of;
-use super::cases::{Case, Inputs};
-use super::contestant::Workers;
+use super::cases::Case;
+use super::inputs::Inputs;
+use super::launch::Workers;
 use super::problem::Problem;
 use super::rank::REFERENCE;
 use super::verify::{Rejection, verify};

@@ -1,10 +1,10 @@
 //! Runs that teach rather than rank: under sanitizers, under a profiler, and on fewer cores.
 
 use super::attempt::{Role, Setting};
-use super::cases::{Case, Selection};
-use super::contestant::{Launch, Workers};
+use super::cases::Case;
+use super::launch::{Launch, Workers};
 use super::statistics::geometric_mean;
-use super::{CaseResult, Contest, Entry, Event, ScalingPoint, Trial};
+use super::{CaseResult, Contest, Entry, Event, ScalingPoint, Selection, Trial};
 use crate::config::{CaseKind, GpuUse};
 use crate::problems::Variant;
 use crate::programs::Source;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
-use super::contestant::Launch;
+use super::launch::Launch;
 use super::results::CaseResult;
 use super::statistics::median;
 

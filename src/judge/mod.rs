@@ -11,24 +11,29 @@ mod custom;
 mod diagnose;
 mod draw;
 mod flags;
+mod inputs;
+mod launch;
+mod options;
 mod problem;
 mod rank;
 mod results;
 mod statistics;
 mod timing;
+mod trial;
 mod verify;
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub use cases::Selection;
-pub use contest::{Contest, Options, Trial};
+pub use contest::Contest;
 pub use contestant::Contestant;
 pub use draw::Draw;
 pub use flags::Flag;
+pub use options::{Options, Selection};
 pub use rank::rank;
 pub use results::{CaseResult, Entry, Report, ScalingPoint, Verdict};
+pub use trial::Trial;
 
 use crate::config::Config;
 use crate::gpu::Device;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use clap::ValueEnum;
 
-use super::cases::{Case, Inputs};
+use super::cases::Case;
+use super::inputs::Inputs;
 use super::verify::{Rejection, verify};
 use super::{Contestant, Judge};
 use crate::config::{CaseSpec, ProblemSpec};

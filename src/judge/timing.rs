@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::attempt::Role;
 use super::cases::Case;
-use super::contestant::Launch;
+use super::launch::Launch;
 use super::results::Sample;
 use super::statistics::{ENOUGH_FOR_RANKS, median};
 use super::{Contest, Event, Trial, flags, rank};

@@ -1,0 +1,247 @@
+//! The flags of `podium judge`, and what they choose.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::cli::ConfigFlag;
+use crate::config::{Clock, Config, Seconds};
+use crate::judge::{Draw, Options, Selection};
+use crate::problems::Variant;
+use crate::report::saved::Request;
+use crate::runner::Isolation;
+use crate::support::error::{Error, Result};
+
+const ALL: &str = "all";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A problem from `podium list`, or `all`
+    pub(super) problem: String,
+    /// Source files, project folders or executables to judge beside the built-in variants
+    #[arg(value_name = "PATH")]
+    pub(super) programs: Vec<PathBuf>,
+    /// One case of your own, instead of a suite: the arguments that a program gets
+    #[arg(last = true, value_name = "ARGS", conflicts_with = "case")]
+    pub(super) own_case: Vec<String>,
+
+    /// The cases to run [default: quick]
+    #[arg(long)]
+    pub(super) suite: Option<String>,
+    /// Run only this case
+    #[arg(long)]
+    pub(super) case: Option<String>,
+    /// Built-in variants to run besides seq, or `none` [default: all]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        value_enum,
+        ignore_case = true
+    )]
+    pub(super) variants: Option<Vec<Wanted>>,
+    /// Build the programs with this toolchain, whatever their files suggest
+    #[arg(long)]
+    pub(super) toolchain: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) config: ConfigFlag,
+
+    /// Timed runs per case [default: until steady, within the suite's budget]
+    #[arg(long, value_name = "N", help_heading = "Timing")]
+    pub(super) runs: Option<NonZeroU16>,
+    /// The clock to rank by [default: judged]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Timing")]
+    pub(super) clock: Option<Clock>,
+    /// The time limit for one run
+    #[arg(long, value_name = "SECONDS", help_heading = "Timing")]
+    pub(super) time_limit: Option<Seconds>,
+    /// Threads for rayon and OpenMP [default: one per core]
+    #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
+    pub(super) threads: Option<NonZeroU16>,
+    /// Ranks for MPI
+    #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
+    pub(super) ranks: Option<NonZeroU16>,
+    /// Time the reference again instead of taking it from the cache
+    #[arg(long, help_heading = "Timing")]
+    pub(super) fresh: bool,
+
+    /// Generate new inputs from this number, instead of the public or hidden ones
+    #[arg(long, help_heading = "Feedback")]
+    pub(super) seed: Option<u64>,
+    /// Also run the checks under address and undefined-behaviour sanitizers, or compute-sanitizer
+    #[arg(long, help_heading = "Feedback")]
+    pub(super) sanitize: bool,
+    /// Also time the programs and rayon with these numbers of threads or ranks, such as 1,2,4,8
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = worker_count, help_heading = "Feedback")]
+    pub(super) scale: Vec<NonZeroU16>,
+    /// Draw the scaling as a chart
+    #[arg(
+        long,
+        value_name = "FILE.svg",
+        requires = "scale",
+        help_heading = "Feedback"
+    )]
+    pub(super) plot: Option<PathBuf>,
+    /// Also run the programs under perf or ncu
+    #[arg(long, help_heading = "Feedback")]
+    pub(super) profile: bool,
+
+    /// Also write a report as junit, markdown, gradescope or html; may be repeated
+    #[arg(long, value_name = "FORMAT=FILE", help_heading = "CI")]
+    pub(super) report: Vec<Request>,
+    /// Exit with status 1 unless every program given, or else the fastest variant, has this speedup
+    #[arg(long, value_name = "X", value_parser = speedup, help_heading = "CI")]
+    pub(super) min_speedup: Option<f64>,
+
+    /// Explain failures on hidden cases too
+    #[arg(long, help_heading = "Staff")]
+    pub(super) reveal: bool,
+    /// The sandbox to use [default: full; without a course secret, the best there is]
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        value_name = "LEVEL",
+        help_heading = "Staff"
+    )]
+    pub(super) sandbox: Option<Isolation>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Wanted(pub Option<Variant>);
+
+impl ValueEnum for Wanted {
+    fn value_variants<'a>() -> &'a [Self] {
+        use Variant::{Cuda, Rayon, Seq, Tuned};
+        &[
+            Self(Some(Seq)),
+            Self(Some(Tuned)),
+            Self(Some(Rayon)),
+            Self(Some(Cuda)),
+            Self(None),
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(
+            self.0
+                .map_or("none".to_owned(), |variant| variant.to_string())
+                .into(),
+        )
+    }
+}
+
+fn worker_count(text: &str) -> Result<NonZeroU16, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|count: &NonZeroU16| count.get() <= 4096)
+        .ok_or("expected a number from 1 to 4096")
+}
+
+fn speedup(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches(['x', '×']).parse().ok();
+    number
+        .filter(|speedup| (1e-9..1e12).contains(speedup))
+        .ok_or("expected a positive number, such as 1.5")
+}
+
+impl Arguments {
+    pub(super) fn wants_all(&self) -> bool {
+        self.problem.eq_ignore_ascii_case(ALL)
+    }
+
+    pub(super) fn problems<'a>(&self, config: &'a Config) -> Result<Vec<&'a str>> {
+        if !self.wants_all() {
+            return Ok(vec![config.problem(&self.problem)?.0]);
+        } else if !self.programs.is_empty() || !self.own_case.is_empty() || self.case.is_some() {
+            return Err(Error::input(
+                "programs and cases belong to one problem; name it instead of `all`",
+            ));
+        }
+        // Not every problem has every suite.
+        let suite = self.suite.as_ref().map(|suite| suite.to_lowercase());
+        let offering = config.problems.iter().filter(|(_, spec)| {
+            suite
+                .as_ref()
+                .is_none_or(|suite| spec.suites().contains_key(suite))
+        });
+        let names: Vec<&str> = offering.map(|(name, _)| name.as_str()).collect();
+        match (names.is_empty(), suite) {
+            (true, Some(suite)) => Err(Error::input(format_args!(
+                "no problem has a suite `{suite}`"
+            ))),
+            _ => Ok(names),
+        }
+    }
+
+    pub(super) fn options(
+        &self,
+        config: &Config,
+        draw: Draw,
+        usual_suite: Option<String>,
+    ) -> Options {
+        let selection = match (&self.case, &self.own_case[..]) {
+            (Some(name), _) => Selection::Named(name.clone()),
+            (None, []) => Selection::Suite,
+            (None, words) => Selection::Own(words.to_vec()),
+        };
+        Options {
+            suite: self.suite.clone().or(usual_suite),
+            selection,
+            draw,
+            runs: self.runs,
+            time_limit: self.time_limit,
+            ranks: self.ranks,
+            threads: self.threads,
+            fresh: self.fresh,
+            reveal: self.reveal,
+            repeat_flags: self.repeat_flags(),
+            ..Options::new(self.clock.unwrap_or(config.clock))
+        }
+    }
+
+    /// The flags that bear on a verdict.
+    fn repeat_flags(&self) -> Vec<String> {
+        fn name(value: impl ValueEnum) -> Option<String> {
+            Some(value.to_possible_value()?.get_name().to_owned())
+        }
+        let valued = [
+            (
+                "--config",
+                self.config
+                    .config
+                    .as_ref()
+                    .map(|path| path.display().to_string()),
+            ),
+            ("--suite", self.suite.clone()),
+            ("--toolchain", self.toolchain.clone()),
+            ("--clock", self.clock.and_then(name)),
+            ("--sandbox", self.sandbox.and_then(name)),
+            ("--seed", self.seed.map(|seed| seed.to_string())),
+            ("--threads", self.threads.map(|count| count.to_string())),
+            ("--ranks", self.ranks.map(|count| count.to_string())),
+            (
+                "--time-limit",
+                self.time_limit
+                    .map(|limit| limit.0.as_secs_f64().to_string()),
+            ),
+        ];
+        let valued = valued
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+            .flatten();
+        let switches = [("--sanitize", self.sanitize), ("--reveal", self.reveal)];
+        valued
+            .chain(
+                switches
+                    .into_iter()
+                    .filter(|(_, on)| *on)
+                    .map(|(flag, _)| flag.to_owned()),
+            )
+            .collect()
+    }
+}

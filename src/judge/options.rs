@@ -1,0 +1,55 @@
+//! What the caller chooses about a contest.
+
+use std::num::NonZeroU16;
+
+use super::Draw;
+use crate::config::{Clock, Seconds};
+
+/// Which cases to judge.
+#[derive(Debug, Clone, Default)]
+pub enum Selection {
+    #[default]
+    Suite,
+    /// One case of judge.toml, under the suite's limits.
+    Named(String),
+    /// The user's own arguments.
+    Own(Vec<String>),
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub suite: Option<String>,
+    pub selection: Selection,
+    pub draw: Draw,
+    pub clock: Clock,
+    /// A fixed number of timed runs, instead of as many as it takes.
+    pub runs: Option<NonZeroU16>,
+    pub time_limit: Option<Seconds>,
+    pub ranks: Option<NonZeroU16>,
+    pub threads: Option<NonZeroU16>,
+    /// Times the reference again even if the cache has it.
+    pub fresh: bool,
+    /// Explains failures on hidden cases too, for staff.
+    pub reveal: bool,
+    /// Flags that a command which repeats a failure must carry.
+    pub repeat_flags: Vec<String>,
+}
+
+impl Options {
+    /// The default suite on public cases.
+    pub fn new(clock: Clock) -> Self {
+        Self {
+            suite: None,
+            selection: Selection::Suite,
+            draw: Draw::Public,
+            clock,
+            runs: None,
+            time_limit: None,
+            ranks: None,
+            threads: None,
+            fresh: false,
+            reveal: false,
+            repeat_flags: Vec::new(),
+        }
+    }
+}
