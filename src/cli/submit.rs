@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::client::api::{self, Submission, Wishes};
+use crate::client::api::{Submission, Wishes};
 use crate::client::{Account, Client};
 use crate::course::Queue;
 use crate::judge::{Event, Report};
@@ -92,21 +92,13 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
     let mut id = arguments.follow.unwrap_or_default();
     if let (Some(problem), Some(source)) = (&arguments.problem, &source) {
-        if source.files.values().map(Vec::len).sum::<usize>() as u64 > course.upload_bytes {
-            return Err(Error::Input(api::too_large(course.upload_bytes)));
-        }
-        let Submission {
-            id: given,
-            queue,
-            late,
-            ..
-        } = client.submit(problem, source, &arguments.wishes())?;
-        id = given;
+        let received = client.submit(&course, problem, source, &arguments.wishes())?;
+        id = received.id;
+        let (queue, server) = (received.queue, &account.server);
         note(format!(
-            "{queue} submission {id} is received: {}/submissions/{id}",
-            account.server
+            "{queue} submission {id} is received: {server}/submissions/{id}"
         ));
-        if late {
+        if received.late {
             show(Event::Warning("it came after the deadline".into()));
         }
     }
@@ -120,11 +112,14 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         other => other,
     })?;
     drop(progress);
+    print(judged, arguments.json, out)
+}
 
+fn print(judged: Submission, json: bool, out: &mut Output) -> Result<Exit> {
     if let Some(cause) = judged.failure {
         return Err(Error::Failure(cause));
     }
-    match (arguments.json, &judged.reports[..]) {
+    match (json, &judged.reports[..]) {
         (true, [one]) => out.line(serde_json::to_string_pretty(one).cannot("write JSON")?)?,
         (true, all) => out.line(serde_json::to_string_pretty(all).cannot("write JSON")?)?,
         (false, all) => all

@@ -74,7 +74,16 @@ impl<'a> Client<'a> {
     }
 
     /// When this returns, the server has the submission on its disk, once.
-    pub fn submit(&self, problem: &str, source: &Source, wishes: &Wishes) -> Result<Submission> {
+    pub fn submit(
+        &self,
+        course: &Course,
+        problem: &str,
+        source: &Source,
+        wishes: &Wishes,
+    ) -> Result<Submission> {
+        if source.files.values().map(Vec::len).sum::<usize>() as u64 > course.upload_bytes {
+            return Err(Error::Input(api::too_large(course.upload_bytes)));
+        }
         let (key, form) = (secret::generate()?, Form::of(source, wishes)?);
         let problem =
             percent_encoding::utf8_percent_encode(problem, percent_encoding::NON_ALPHANUMERIC);

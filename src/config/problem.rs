@@ -189,6 +189,14 @@ impl ProblemSpec {
                 return fault(&[key], "the command is empty");
             }
         }
+        self.validate_cases(built_in, fault)
+    }
+
+    fn validate_cases(
+        &self,
+        built_in: bool,
+        fault: impl Fn(&[&str], &str) -> Result<()>,
+    ) -> Result<()> {
         if self.cases.is_empty() {
             return fault(&[], "it has no cases");
         }

@@ -31,43 +31,7 @@ pub struct Group {
 impl Class {
     pub fn load(store: &Store, config: &Config, problem: &str) -> Result<Self> {
         let mut students = store.students_of(problem)?;
-        let (mut groups, mut group_of) = (Vec::new(), HashMap::new());
-        for (team, names) in &config.teams {
-            let members = team_members(config, team, names, &mut students)?;
-            let mut ids = Vec::from_iter(members.iter().map(|member| member.id));
-            // An LMS may name a team's hand-in after the team.
-            let named = students
-                .iter()
-                .filter(|s| fold(&s.identity.name) == fold(team));
-            ids.extend(named.map(|student| student.id));
-            let stored = students.iter().find(|s| s.id > 0 && ids.contains(&s.id));
-            let pseudonym = stored.map(|student| student.pseudonym.clone());
-            for id in ids {
-                if group_of
-                    .insert(id, groups.len())
-                    .is_some_and(|i| i != groups.len())
-                {
-                    let cause = "one of its members is in another team too";
-                    return Err(config.fault(&["teams", team], cause));
-                }
-            }
-            groups.push(Group {
-                team: Some(team.clone()),
-                pseudonym: pseudonym.unwrap_or_default(),
-                members,
-                ..Group::default()
-            });
-        }
-        for student in &students {
-            group_of.entry(student.id).or_insert_with(|| {
-                groups.push(Group {
-                    pseudonym: student.pseudonym.clone(),
-                    members: vec![student.clone()],
-                    ..Group::default()
-                });
-                groups.len() - 1
-            });
-        }
+        let (mut groups, group_of) = form_groups(config, &mut students)?;
         for submission in store.submissions_where("problem = ? AND queue = 'ranked'", [problem])? {
             // One that arrived since the students were read waits for the next reading.
             if let Some(&index) = group_of.get(&submission.student) {
@@ -95,6 +59,51 @@ impl Class {
         }
         Ok(Self { groups, warnings })
     }
+}
+
+/// The teams, then everyone else alone; and each student's index among those groups.
+fn form_groups(
+    config: &Config,
+    students: &mut Vec<Student>,
+) -> Result<(Vec<Group>, HashMap<i64, usize>)> {
+    let (mut groups, mut group_of) = (Vec::new(), HashMap::new());
+    for (team, names) in &config.teams {
+        let members = team_members(config, team, names, students)?;
+        let mut ids = Vec::from_iter(members.iter().map(|member| member.id));
+        // An LMS may name a team's hand-in after the team.
+        let named = students
+            .iter()
+            .filter(|s| fold(&s.identity.name) == fold(team));
+        ids.extend(named.map(|student| student.id));
+        let stored = students.iter().find(|s| s.id > 0 && ids.contains(&s.id));
+        let pseudonym = stored.map(|student| student.pseudonym.clone());
+        for id in ids {
+            if group_of
+                .insert(id, groups.len())
+                .is_some_and(|i| i != groups.len())
+            {
+                let cause = "one of its members is in another team too";
+                return Err(config.fault(&["teams", team], cause));
+            }
+        }
+        groups.push(Group {
+            team: Some(team.clone()),
+            pseudonym: pseudonym.unwrap_or_default(),
+            members,
+            ..Group::default()
+        });
+    }
+    for student in students {
+        group_of.entry(student.id).or_insert_with(|| {
+            groups.push(Group {
+                pseudonym: student.pseudonym.clone(),
+                members: vec![student.clone()],
+                ..Group::default()
+            });
+            groups.len() - 1
+        });
+    }
+    Ok((groups, group_of))
 }
 
 /// A download names only the member who handed in, so the others are added to `students`.

@@ -67,32 +67,17 @@ impl Contest<'_> {
             SHOWN_LINES
         };
         let said = [&run.stderr, &run.stdout].map(|stream| stream.shown(lines));
-        let outcome =
-            self.examine(launch, case, &run, &job)
-                .map_err(|Rejection { verdict, cause }| {
-                    // If the reference disagrees with the key, or a variant says so, the fault is podium's.
-                    let gave_up = launch.variant().is_some()
-                        && run.ending == Ending::Exited(Exit::JudgeFailed as i32);
-                    let verdict = if setting.role == Role::Reference || gave_up {
-                        Verdict::JudgeError
-                    } else {
-                        verdict
-                    };
-                    let streams = if verdict == Verdict::WrongAnswer {
-                        &said[..1]
-                    } else {
-                        &said[..]
-                    };
-                    let shown = streams
-                        .iter()
-                        .filter(|text| !text.is_empty())
-                        .map(String::as_str);
-                    Failure {
-                        verdict,
-                        cause,
-                        output: Vec::from_iter(shown).join("\n"),
-                    }
-                });
+        // If the reference disagrees with the key, or a variant says so, the fault is podium's.
+        let gave_up =
+            launch.variant().is_some() && run.ending == Ending::Exited(Exit::JudgeFailed as i32);
+        let outcome = self
+            .examine(launch, case, &run, &job)
+            .map_err(|mut rejection| {
+                if setting.role == Role::Reference || gave_up {
+                    rejection.verdict = Verdict::JudgeError;
+                }
+                with_output(rejection, &said)
+            });
         let flag = match (run.timing.watched, run.timing.start()) {
             (false, _) => Some(Flag::ProcessClock),
             (true, None) if !job.inputs.is_empty() => Some(Flag::InputNotOpened),
@@ -178,12 +163,7 @@ impl Contest<'_> {
                 .check(case, result)
                 .map_err(|error| Rejection::new(Verdict::JudgeError, error.to_string()))??,
         }
-        let seconds = run
-            .answer
-            .time
-            .as_ref()
-            .and_then(|time| time.split_ascii_whitespace().next()?.parse::<f64>().ok());
-        let mut reported_s = seconds.filter(|seconds| (0.0..LONGEST_REPORTED_S).contains(seconds));
+        let mut reported_s = run.answer.time.as_deref().and_then(reported_seconds);
         if reported_s.is_none() && self.options.clock == Clock::Reported {
             return Err(Rejection::new(
                 Verdict::BadOutput,
@@ -201,6 +181,30 @@ impl Contest<'_> {
             process_s: run.timing.ended.as_secs_f64(),
         })
     }
+}
+
+/// A wrong answer's cause quotes standard output already.
+fn with_output(Rejection { verdict, cause }: Rejection, said: &[String; 2]) -> Failure {
+    let streams = if verdict == Verdict::WrongAnswer {
+        &said[..1]
+    } else {
+        &said[..]
+    };
+    let shown = streams
+        .iter()
+        .map(String::as_str)
+        .filter(|text| !text.is_empty());
+    Failure {
+        verdict,
+        cause,
+        output: Vec::from_iter(shown).join("\n"),
+    }
+}
+
+/// The number that follows `Time:`.
+fn reported_seconds(time: &str) -> Option<f64> {
+    let seconds = time.split_ascii_whitespace().next()?.parse().ok();
+    seconds.filter(|seconds| (0.0..LONGEST_REPORTED_S).contains(seconds))
 }
 
 /// The one `Result:` line of a run that ended well.

@@ -40,66 +40,20 @@ pub struct CustomProblem<'a> {
 
 impl<'a> CustomProblem<'a> {
     pub fn load(judge: &'a Judge<'a>, name: &str, spec: &'a ProblemSpec) -> Result<Self> {
-        let config = judge.config;
-        let build = |key: &str, path: &Path| {
-            let fault =
-                |cause: &dyn std::fmt::Display| config.fault(&["problems", name, key], cause);
-            let source = Source::read(&config.resolve(path), &[]).map_err(|error| fault(&error))?;
-            let contestant = judge.enter(&source, None, false)?;
-            match &contestant.launch {
-                Ok(_) => Ok(contestant),
-                Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
-                    "{}\n{}",
-                    failure.cause, failure.output
-                ))),
-                Err(failure) => Err(Error::failure(fault(&failure.cause))),
-            }
-        };
-        let reference = build(
-            "reference",
-            spec.reference.as_deref().unwrap_or(Path::new("")),
-        )?;
+        let path = spec.reference.as_deref().unwrap_or(Path::new(""));
+        let reference = build(judge, &["problems", name, "reference"], path)?;
         let mut identity = Fingerprint::default().with(format!(
             "{:?} {:?} {:?}",
             reference.program(),
             spec.fields,
             spec.tolerance
         ));
-
-        // A word that names a file of the course becomes its full path, and a source or project is built.
-        let mut command = |key: &str, words: &Option<Words>| -> Result<Vec<String>> {
-            let mut command = Vec::new();
-            for word in words.as_deref().unwrap_or_default() {
-                let mut path = config.resolve(word);
-                if command.is_empty() && path.exists() {
-                    let source = Source::read(&path, &[])?;
-                    identity = identity.clone().with(source.fingerprint().key());
-                    // A script runs where it lies, so that it finds the files beside it.
-                    if path.is_dir()
-                        || rustix::fs::access(&path, Access::EXEC_OK).is_err()
-                        || source.executable().is_none()
-                    {
-                        path = build(key, &path)?.program().unwrap_or(&path).to_owned();
-                    }
-                } else if path.is_file() {
-                    identity = identity.clone().with_file(&path)?;
-                } else if command.is_empty() && !Tools::default().add(word) {
-                    let cause = format!(
-                        "`{word}` is neither a file of the course nor a program on the PATH"
-                    );
-                    return Err(config.fault(&["problems", name, key], cause));
-                } else {
-                    identity = identity.clone().with(word);
-                    path = word.into();
-                }
-                command.push(path.to_string_lossy().into_owned());
-            }
-            Ok(command)
+        let mut command = |key, words: &Option<Words>| {
+            let words = words.as_deref().unwrap_or_default();
+            tool_command(judge, &["problems", name, key], words, &mut identity)
         };
-        let (generator, validator) = (
-            command("generator", &spec.generator)?,
-            command("validator", &spec.validator)?,
-        );
+        let generator = command("generator", &spec.generator)?;
+        let validator = command("validator", &spec.validator)?;
         let reference = Contestant {
             name: REFERENCE.to_owned(),
             entered_as: Vec::new(),
@@ -201,6 +155,60 @@ impl<'a> CustomProblem<'a> {
             None => Rule::Text,
         }
     }
+}
+
+/// Builds the instructor's program that judge.toml names at `keys`.
+fn build(judge: &Judge, keys: &[&str], path: &Path) -> Result<Contestant> {
+    let fault = |cause: &dyn std::fmt::Display| judge.config.fault(keys, cause);
+    let source = Source::read(&judge.config.resolve(path), &[]).map_err(|error| fault(&error))?;
+    let contestant = judge.enter(&source, None, false)?;
+    match &contestant.launch {
+        Ok(_) => Ok(contestant),
+        Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
+            "{}\n{}",
+            failure.cause, failure.output
+        ))),
+        Err(failure) => Err(Error::failure(fault(&failure.cause))),
+    }
+}
+
+/// A word that names a file of the course becomes its full path, and a source or project is built.
+/// `identity` takes in all that the command depends on.
+fn tool_command(
+    judge: &Judge,
+    keys: &[&str],
+    words: &[String],
+    identity: &mut Fingerprint,
+) -> Result<Vec<String>> {
+    let mut command = Vec::new();
+    for word in words {
+        let mut path = judge.config.resolve(word);
+        if command.is_empty() && path.exists() {
+            let source = Source::read(&path, &[])?;
+            *identity = identity.clone().with(source.fingerprint().key());
+            // A script runs where it lies, so that it finds the files beside it.
+            if path.is_dir()
+                || rustix::fs::access(&path, Access::EXEC_OK).is_err()
+                || source.executable().is_none()
+            {
+                path = build(judge, keys, &path)?
+                    .program()
+                    .unwrap_or(&path)
+                    .to_owned();
+            }
+        } else if path.is_file() {
+            *identity = identity.clone().with_file(&path)?;
+        } else if command.is_empty() && !Tools::default().add(word) {
+            let cause =
+                format!("`{word}` is neither a file of the course nor a program on the PATH");
+            return Err(judge.config.fault(keys, cause));
+        } else {
+            *identity = identity.clone().with(word);
+            path = word.into();
+        }
+        command.push(path.to_string_lossy().into_owned());
+    }
+    Ok(command)
 }
 
 impl Problem for CustomProblem<'_> {

@@ -5,40 +5,22 @@ use super::cases::Case;
 use super::launch::{Launch, Workers};
 use super::statistics::geometric_mean;
 use super::{CaseResult, Contest, Entry, Event, ScalingPoint, Selection, Trial};
-use crate::config::{CaseKind, GpuUse};
+use crate::config::{CaseKind, GpuUse, Toolchain};
 use crate::problems::Variant;
 use crate::programs::Source;
 use crate::support::error::Result;
 
+/// A sanitizer's name, and how to run a program under it or why that cannot be done.
+type Pass = (String, Result<Launch, String>);
+
 impl Contest<'_> {
     /// Runs the checks under each of the toolchain's sanitizers. A finding fails the trial.
     pub fn sanitize(&self, trial: &mut Trial, source: &Source) -> Result<()> {
-        let Some((launch, toolchain)) = trial
-            .launch()
-            .and_then(|launch| Some((launch, launch.toolchain()?)))
-        else {
+        let Some(program) = trial.program() else {
             return Ok(());
         };
-        let mut passes: Vec<(String, Result<Launch, String>)> = Vec::new();
-        let is_rebuilt = toolchain
-            .build
-            .as_ref()
-            .is_some_and(|words| words.iter().any(|word| word == "{sanitize}"));
-        if is_rebuilt && toolchain.sanitize_flags.is_some() {
-            let rebuilt = self
-                .judge
-                .enter(source, trial.contestant.toolchain.as_deref(), true)?
-                .launch;
-            let rebuilt =
-                rebuilt.map_err(|failure| format!("{}\n{}", failure.cause, failure.output));
-            passes.push(("the compiler's sanitizers".to_owned(), rebuilt));
-        }
-        passes.extend(
-            toolchain
-                .sanitizers
-                .iter()
-                .map(|words| (words.join(" "), self.wrapped(launch, words, false))),
-        );
+        let passes =
+            self.sanitizer_passes(program, trial.contestant.toolchain.as_deref(), source)?;
         if passes.is_empty() {
             trial
                 .entry
@@ -83,12 +65,29 @@ impl Contest<'_> {
         Ok(())
     }
 
+    fn sanitizer_passes(
+        &self,
+        (launch, toolchain): (&Launch, &Toolchain),
+        toolchain_name: Option<&str>,
+        source: &Source,
+    ) -> Result<Vec<Pass>> {
+        let mut passes = Vec::new();
+        let build = toolchain.build.as_deref().unwrap_or_default();
+        if build.iter().any(|word| word == "{sanitize}") && toolchain.sanitize_flags.is_some() {
+            let rebuilt = self.judge.enter(source, toolchain_name, true)?.launch;
+            let rebuilt =
+                rebuilt.map_err(|failure| format!("{}\n{}", failure.cause, failure.output));
+            passes.push(("the compiler's sanitizers".to_owned(), rebuilt));
+        }
+        for words in &toolchain.sanitizers {
+            passes.push((words.join(" "), self.wrapped(launch, words, false)));
+        }
+        Ok(passes)
+    }
+
     /// Runs the first public ranked case under the toolchain's profiler, and keeps what it says.
     pub fn profile(&self, trial: &mut Trial) -> Result<()> {
-        let Some((launch, toolchain)) = trial
-            .launch()
-            .and_then(|launch| Some((launch, launch.toolchain()?)))
-        else {
+        let Some((launch, toolchain)) = trial.program() else {
             return Ok(());
         };
         let case = self

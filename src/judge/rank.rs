@@ -26,6 +26,12 @@ pub fn summarise(result: &mut CaseResult, clock: Clock) {
 
 /// Fills in times, speedups and ranks from the cases' medians, and sorts the best first.
 pub fn rank(entries: &mut [Entry], clock: Clock) {
+    fill_in_times(entries, clock);
+    fill_in_speedups(entries, clock);
+    sort_and_place(entries);
+}
+
+fn fill_in_times(entries: &mut [Entry], clock: Clock) {
     for entry in entries.iter_mut() {
         let over_ranked = |of: &dyn Fn(&CaseResult) -> Option<f64>| {
             let ranked = entry
@@ -40,7 +46,9 @@ pub fn rank(entries: &mut [Entry], clock: Clock) {
             end(0).zip(end(1)).map(Into::into),
         );
     }
+}
 
+fn fill_in_speedups(entries: &mut [Entry], clock: Clock) {
     let named = |name: &str| {
         entries
             .iter()
@@ -68,7 +76,9 @@ pub fn rank(entries: &mut [Entry], clock: Clock) {
             result.speedup = ratio(slow, result.time_on(clock));
         }
     }
+}
 
+fn sort_and_place(entries: &mut [Entry]) {
     let order = |entry: &Entry| {
         (
             !entry.is_accepted(),

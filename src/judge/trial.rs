@@ -7,7 +7,7 @@ use super::cases::Case;
 use super::contestant::Failure;
 use super::launch::Launch;
 use super::{CaseResult, Contest, Contestant, Entry, Flag, Selection, Verdict, rank};
-use crate::config::CaseKind;
+use crate::config::{CaseKind, Toolchain};
 use crate::support::text::shell_line;
 
 /// After a wrong answer, the case is run again up to this often to see whether the answer changes.
@@ -30,6 +30,12 @@ impl Trial {
             .as_ref()
             .ok()
             .filter(|_| self.entry.is_accepted())
+    }
+
+    /// `launch` with its toolchain, unless it is a built-in variant.
+    pub(super) fn program(&self) -> Option<(&Launch, &Toolchain)> {
+        self.launch()
+            .and_then(|launch| Some((launch, launch.toolchain()?)))
     }
 
     pub(super) fn result_for(&mut self, case: &Case) -> &mut CaseResult {

@@ -103,69 +103,14 @@ impl Builder<'_> {
                 tools,
             });
         };
-        if source.with_extensions(&CXX_EXTENSIONS).next().is_some()
-            && !toolchain.sources.is_empty()
-            && !tools.add("c++")
-        {
+        if has_cxx(source) && !toolchain.sources.is_empty() && !tools.add("c++") {
             return Err(Unbuilt::Skipped(
                 "`c++` is not on the PATH; install g++".to_owned(),
             ));
         }
 
         let mut source = source.clone();
-        let mut job = self.config.build_limits.job();
-        job.environment = tools.environment(toolchain);
-        job.confinement = Confinement {
-            loopback: false,
-            ..self.confinement(toolchain, &tools)
-        };
-        for word in template.iter() {
-            match word.as_str() {
-                "{sources}" => job
-                    .command
-                    .extend(source_arguments(&mut source, toolchain)?),
-                "{sanitize}" => job.command.extend(
-                    toolchain
-                        .sanitize_flags
-                        .iter()
-                        .filter(|_| sanitize)
-                        .flat_map(|flags| flags.to_vec()),
-                ),
-                "{libstdc++}" => job.command.extend(
-                    source
-                        .with_extensions(&CXX_EXTENSIONS)
-                        .next()
-                        .map(|_| "-lstdc++".to_owned()),
-                ),
-                "{cuda_start}" => {
-                    source.files.insert(
-                        CUDA_START.into(),
-                        embedded::reference("projects", CUDA_START)
-                            .unwrap_or_default()
-                            .into(),
-                    );
-                    job.command.push(CUDA_START.to_owned());
-                }
-                "{vendor}" => {
-                    let crates = cargo::vendor(
-                        &mut source,
-                        toolchain.crates.as_deref().unwrap_or_default(),
-                        &tools,
-                    )?;
-                    job.command
-                        .push(crates.join("config.toml").to_string_lossy().into_owned());
-                    job.confinement.readable.push(crates);
-                }
-                _ if word.contains("{arch}") => {
-                    let architecture = self
-                        .device
-                        .map_or(FALLBACK_ARCHITECTURE, |device| device.architecture);
-                    job.command
-                        .push(word.replace("{arch}", &format!("sm_{architecture}")));
-                }
-                _ => job.command.push(word.clone()),
-            }
-        }
+        let job = self.job(template, &mut source, toolchain, &tools, sanitize)?;
 
         // A build outside the sandbox may have read what one inside must not.
         let recipe = format!(
@@ -185,6 +130,52 @@ impl Builder<'_> {
             tools,
         })
     }
+
+    /// The build's job, with `template`'s placeholders filled in. Some of them add to `source`.
+    fn job(
+        &self,
+        template: &[String],
+        source: &mut Source,
+        toolchain: &Toolchain,
+        tools: &Tools,
+        sanitize: bool,
+    ) -> Result<Job, Unbuilt> {
+        let mut job = self.config.build_limits.job();
+        job.environment = tools.environment(toolchain);
+        job.confinement = Confinement {
+            loopback: false,
+            ..self.confinement(toolchain, tools)
+        };
+        let architecture = self
+            .device
+            .map_or(FALLBACK_ARCHITECTURE, |device| device.architecture);
+        let sanitize_flags = toolchain.sanitize_flags.as_deref().filter(|_| sanitize);
+        for word in template {
+            job.command.extend(match word.as_str() {
+                "{sources}" => source_arguments(source, toolchain)?,
+                "{sanitize}" => sanitize_flags.unwrap_or_default().to_vec(),
+                "{libstdc++}" => Vec::from_iter(has_cxx(source).then(|| "-lstdc++".to_owned())),
+                "{cuda_start}" => {
+                    let code = embedded::reference("projects", CUDA_START).unwrap_or_default();
+                    source.files.insert(CUDA_START.into(), code.into());
+                    vec![CUDA_START.to_owned()]
+                }
+                "{vendor}" => {
+                    let allowed = toolchain.crates.as_deref().unwrap_or_default();
+                    let crates = cargo::vendor(source, allowed, tools)?;
+                    let settings = crates.join("config.toml").to_string_lossy().into_owned();
+                    job.confinement.readable.push(crates);
+                    vec![settings]
+                }
+                _ => vec![word.replace("{arch}", &format!("sm_{architecture}"))],
+            });
+        }
+        Ok(job)
+    }
+}
+
+fn has_cxx(source: &Source) -> bool {
+    source.with_extensions(&CXX_EXTENSIONS).next().is_some()
 }
 
 /// The files for the compiler's command line. Compilers know extensions only in lower case.

@@ -67,24 +67,7 @@ pub fn find(
 ) -> Findings {
     let submissions = works.iter().filter(|work| !work.is_published).count();
     let mut holders = index(works);
-    let mut given = HashSet::from_iter(
-        handed_out
-            .iter()
-            .flat_map(Work::numbered_phrases)
-            .map(|(_, phrase)| phrase),
-    );
-    given.extend(works.iter().flat_map(Work::monotonous_phrases));
-    // What most of a class has came from a lecture. If it is podium's code, that is still news.
-    let most = NEVER_COMMON_UP_TO.max(submissions / 2);
-    let is_common = |holders: &[u32]| {
-        holders.len() > most && holders.iter().all(|&work| (work as usize) < submissions)
-    };
-    given.extend(
-        holders
-            .iter()
-            .filter(|(_, holders)| is_common(holders))
-            .map(|(phrase, _)| *phrase),
-    );
+    let given = given_phrases(works, handed_out, &holders, submissions);
     holders.retain(|phrase, holders| holders.len() > 1 && !given.contains(phrase));
 
     let own = Vec::from_iter(works.iter().map(|work| own_tokens(work, &given)));
@@ -132,6 +115,34 @@ pub fn find(
         pairs_found: found.len(),
         pairs: pairs.collect(),
     }
+}
+
+/// The phrases that are nobody's own: handed out, alike by nature, or common in the class.
+fn given_phrases(
+    works: &[Work],
+    handed_out: &[Work],
+    holders: &Holders,
+    submissions: usize,
+) -> HashSet<u64> {
+    let mut given = HashSet::from_iter(
+        handed_out
+            .iter()
+            .flat_map(Work::numbered_phrases)
+            .map(|(_, phrase)| phrase),
+    );
+    given.extend(works.iter().flat_map(Work::monotonous_phrases));
+    // What most of a class has came from a lecture. If it is podium's code, that is still news.
+    let most = NEVER_COMMON_UP_TO.max(submissions / 2);
+    let is_common = |holders: &[u32]| {
+        holders.len() > most && holders.iter().all(|&work| (work as usize) < submissions)
+    };
+    given.extend(
+        holders
+            .iter()
+            .filter(|(_, holders)| is_common(holders))
+            .map(|(phrase, _)| *phrase),
+    );
+    given
 }
 
 fn index(works: &[Work]) -> Holders {

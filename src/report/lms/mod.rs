@@ -100,6 +100,18 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
             ));
         }
     }
+    warnings.extend(left_over(book, &owners));
+    let summary = layout.summary(&sheet, book, filled, replaced);
+    Ok(Filled {
+        bytes: sheet.to_bytes(),
+        summary,
+        warnings,
+    })
+}
+
+/// A warning for each grade that went into no row.
+fn left_over(book: &Gradebook, owners: &[Option<usize>]) -> Vec<String> {
+    let mut warnings = Vec::new();
     for (index, row) in book.rows.iter().enumerate() {
         if let Some(points) = row.score.points.filter(|_| !owners.contains(&Some(index))) {
             let who = one_line(&row.student.identity.label());
@@ -108,27 +120,26 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
             ));
         }
     }
-
-    let title = one_line(sheet.rows[0].cell(layout.grade));
-    let mut summary = format!(
-        "filled in `{title}` for {filled} of {}",
-        units::count(layout.people.len(), "student")
-    );
-    let is_scaled = |most: &f64| book.rows.iter().any(|row| row.score.out_of != *most);
-    if let Some(most) = layout.out_of.filter(is_scaled) {
-        summary += &format!(", scaled to the sheet's maximum of {most}");
-    }
-    if replaced > 0 {
-        summary += &format!(", replacing {}", units::count(replaced, "different grade"));
-    }
-    Ok(Filled {
-        bytes: sheet.to_bytes(),
-        summary,
-        warnings,
-    })
+    warnings
 }
 
 impl Layout {
+    fn summary(&self, sheet: &Sheet, book: &Gradebook, filled: usize, replaced: usize) -> String {
+        let title = one_line(sheet.rows[0].cell(self.grade));
+        let mut summary = format!(
+            "filled in `{title}` for {filled} of {}",
+            units::count(self.people.len(), "student")
+        );
+        let is_scaled = |most: &f64| book.rows.iter().any(|row| row.score.out_of != *most);
+        if let Some(most) = self.out_of.filter(is_scaled) {
+            summary += &format!(", scaled to the sheet's maximum of {most}");
+        }
+        if replaced > 0 {
+            summary += &format!(", replacing {}", units::count(replaced, "different grade"));
+        }
+        summary
+    }
+
     fn points_of(&self, row: &Row) -> Option<f64> {
         let most = self.out_of.filter(|_| row.score.out_of > 0.0);
         let points = row.score.points? * most.map_or(1.0, |most| most / row.score.out_of);

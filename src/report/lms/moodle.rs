@@ -111,34 +111,10 @@ fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
             .skip(1)
             .filter_map(|(index, row)| Some((index, row, participant(row)?))),
     );
-    let all = |column: usize, test: &dyn Fn(&str) -> bool| {
-        rows.iter().all(|(_, row, _)| test(row.cell(column)))
-    };
-    let constant = |column: usize| {
-        let first = sheet::number(rows.first()?.1.cell(column))?;
-        (first > 0.0 && all(column, &|cell| sheet::number(cell) == Some(first))).then_some(first)
-    };
-    let titled = |title: &str| {
-        (0..header.cells.len()).find(|&column| header.cell(column).eq_ignore_ascii_case(title))
-    };
-    // The grade stands before the maximum, which is the last column that is one number throughout.
-    let maximum = titled("Maximum grade")
-        .or_else(|| (2..header.cells.len()).rfind(|&column| constant(column).is_some()));
-    let Some((maximum, out_of)) = maximum.and_then(|column| Some((column, constant(column)?)))
-    else {
-        let is_odd =
-            |row: &Row| maximum.is_some_and(|column| row.cell(column) != rows[0].1.cell(column));
-        let odd = rows.iter().map(|(_, row, _)| *row).find(|row| is_odd(row));
-        let cause = "the maximum grade must be one number for everyone; grade the assignment in points, not on a scale";
-        return Err(Error::at_line(
-            &sheet.path,
-            odd.unwrap_or(header).line,
-            cause,
-        ));
-    };
+    let (maximum, out_of) = maximum(sheet, &Vec::from_iter(rows.iter().map(|(_, row, _)| *row)))?;
     let grade = match wanted {
         Some(_) => choose_column(sheet, &Vec::from_iter(1..header.cells.len()), wanted, "")?,
-        None => titled("Grade").unwrap_or(maximum.saturating_sub(1)),
+        None => titled(header, "Grade").unwrap_or(maximum.saturating_sub(1)),
     };
     let holds_grades = |cell: &str| cell.is_empty() || cell == "-" || sheet::number(cell).is_some();
     if let Some((_, row, _)) = rows
@@ -170,6 +146,29 @@ fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
         out_of: Some(out_of),
         decimal_comma: false,
         id_of: |identity| identity.moodle_id.as_deref(),
+    })
+}
+
+fn titled(header: &Row, title: &str) -> Option<usize> {
+    (0..header.cells.len()).find(|&column| header.cell(column).eq_ignore_ascii_case(title))
+}
+
+/// The column of the maximum grade, which follows the grade's, and its value. Under another title
+/// it is the last column that is one number in all the participants' `rows`.
+fn maximum(sheet: &Sheet, rows: &[&Row]) -> Result<(usize, f64)> {
+    let header = &sheet.rows[0];
+    let constant = |column: usize| {
+        let mut numbers = rows.iter().map(|row| sheet::number(row.cell(column)));
+        let first = numbers.next()??;
+        (first > 0.0 && numbers.all(|number| number == Some(first))).then_some(first)
+    };
+    let column = titled(header, "Maximum grade")
+        .or_else(|| (2..header.cells.len()).rfind(|&column| constant(column).is_some()));
+    column.and_then(|column| Some((column, constant(column)?))).ok_or_else(|| {
+        let is_odd = |row: &&&Row| column.is_some_and(|at| row.cell(at) != rows[0].cell(at));
+        let line = rows.iter().find(is_odd).map_or(header.line, |row| row.line);
+        let cause = "the maximum grade must be one number for everyone; grade the assignment in points, not on a scale";
+        Error::at_line(&sheet.path, line, cause)
     })
 }
 
