@@ -9,7 +9,7 @@ use super::ci;
 use crate::config::FILE_NAME;
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
-use crate::support::secret;
+use crate::support::{files, secret};
 
 /// The problem that the commented judge.toml takes as its example.
 const EXAMPLE: &str = "storms";
@@ -33,7 +33,7 @@ pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, b
         let path = folder.join(name);
         let is_new = path.symlink_metadata().is_err();
         if is_new {
-            append(&path, &text, mode)?;
+            create(&path, &text, mode)?;
         }
         written.push((name, is_new));
     }
@@ -46,22 +46,18 @@ fn ignore_private_files(folder: &Path) -> Result<bool> {
     let is_missing = |rule: &&str| !old.lines().any(|line| line.trim() == *rule);
     let missing = Vec::from_iter(IGNORED.into_iter().filter(is_missing));
     if !missing.is_empty() {
-        let gap = if old.is_empty() || old.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        append(&path, &format!("{gap}{}\n", missing.join("\n")), 0o666)?;
+        fs::create_dir_all(folder).map_err(|cause| Error::unwritable(folder, &cause))?;
+        files::append_lines(&path, (missing.join("\n") + "\n").as_bytes())?;
     }
     Ok(!missing.is_empty())
 }
 
-fn append(path: &Path, text: &str, mode: u32) -> Result<()> {
+fn create(path: &Path, text: &str, mode: u32) -> Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| {
             File::options()
-                .append(true)
-                .create(true)
+                .write(true)
+                .create_new(true)
                 .mode(mode)
                 .open(path)
         })

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::support::error::{Error, Result};
+use crate::support::files;
 
 const HEADING: &str = "kernel_id,time_seconds,coins_found";
 
@@ -51,8 +52,8 @@ impl BatchLog {
 
 /// `None` if another miner is writing there.
 fn take_over(path: &Path) -> io::Result<Option<File>> {
-    let mut file = File::options().append(true).create(true).open(path)?;
-    if file.metadata()?.is_file() {
+    let mut file = files::open_to_append(path)?;
+    if file.metadata()?.is_file() && files::own_stream(path).is_none() {
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Ok(None);
         }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use super::coin::Coin;
 use super::records;
 use crate::support::error::{Error, Result};
+use crate::support::files;
 use crate::support::output::warn;
 
 pub struct Vault {
@@ -32,6 +33,10 @@ struct News {
 impl Vault {
     /// Creates the file if need be, so that a bad path shows before any coin depends on it.
     pub fn open(path: &Path) -> Result<Self> {
+        if path.is_file() && files::own_stream(path).is_some() {
+            let cause = "podium's own messages go to this file, and would overwrite coins; choose another vault";
+            return Err(Error::in_file(path, cause));
+        }
         let mut vault = Self {
             path: path.to_owned(),
             coins: HashSet::new(),

@@ -1,7 +1,6 @@
 //! GitHub Actions: the step summary, annotations, and a log in which only podium gives commands.
 
 use std::env;
-use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use super::{markdown, wording};
 use crate::judge::Entry;
 use crate::programs::Source;
 use crate::support::error::{Error, Result};
+use crate::support::files;
 use crate::support::output::{Output, remark, warn};
 use crate::support::text::printable;
 
@@ -71,15 +71,11 @@ pub fn append_summary(reviews: &[Review]) {
         return;
     };
     let summary = markdown::of_reviews(reviews);
-    let appended = File::options()
-        .append(true)
-        .create(true)
-        .open(&path)
-        .and_then(|mut file| {
-            let fits = file.metadata()?.len() + (summary.len() as u64) < MAX_SUMMARY_BYTES;
-            let too_long = "podium's report is too long for a summary; the log has it.\n";
-            write!(file, "\n{}", if fits { &summary } else { too_long })
-        });
+    let appended = files::open_to_append(Path::new(&path)).and_then(|mut file| {
+        let fits = file.metadata()?.len() + (summary.len() as u64) < MAX_SUMMARY_BYTES;
+        let too_long = "podium's report is too long for a summary; the log has it.\n";
+        write!(file, "\n{}", if fits { &summary } else { too_long })
+    });
     if let Err(cause) = appended {
         warn(Error::unwritable(Path::new(&path), &cause));
     }

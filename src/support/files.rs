@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::error::{Context, Error, Result};
@@ -29,16 +29,8 @@ fn replace(
         fill(&mut writer)?;
         writer.flush()
     };
-    // /dev/stdout may lead to a plain file, which a rename would take from under our own output.
-    let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let identity = |found: fs::Metadata| (found.dev(), found.ino());
-    if fs::metadata(path).map(identity).is_ok_and(|target| {
-        stdout
-            .metadata()
-            .map(identity)
-            .is_ok_and(|ours| ours == target)
-    }) {
-        return fill_and_flush(&stdout);
+    if let Some(stream) = own_stream(path) {
+        return fill_and_flush(&stream);
     }
     // A rename would replace a device or pipe such as /dev/stdout instead of writing to it.
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
@@ -59,6 +51,39 @@ fn replace(
     fill_and_flush(partial.as_file())?;
     partial.persist(&path)?;
     Ok(())
+}
+
+/// Our standard output or error, if `path` leads to the same file, as /dev/stdout does. Opened
+/// anew, that file would have a second position, and each writer would overwrite the other.
+pub fn own_stream(path: &Path) -> Option<File> {
+    let identity = |found: fs::Metadata| (found.dev(), found.ino());
+    let target = fs::metadata(path).map(identity).ok()?;
+    let streams = [io::stdout().as_fd(), io::stderr().as_fd()].map(|fd| fd.try_clone_to_owned());
+    let mut files = streams.into_iter().flatten().map(File::from);
+    files.find(|file| {
+        file.metadata()
+            .map(identity)
+            .is_ok_and(|ours| ours == target)
+    })
+}
+
+/// Opens `path` to add to its end, creating it if need be.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    own_stream(path).map_or_else(|| File::options().append(true).create(true).open(path), Ok)
+}
+
+/// Adds `lines` in one write, so that those of several processes do not mix, and on a new line.
+pub fn append_lines(path: &Path, lines: &[u8]) -> Result<()> {
+    let append = || {
+        let mut file = open_to_append(path)?;
+        let mut last = *b"\n";
+        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+            File::open(path)?.read_exact_at(&mut last, end)?;
+        }
+        let gap: &[u8] = if last == *b"\n" { b"" } else { b"\n" };
+        file.write_all(&[gap, lines].concat())
+    };
+    append().map_err(|cause| Error::unwritable(path, &cause))
 }
 
 /// A private folder, removed when dropped or on Ctrl+C.

@@ -24,4 +24,5 @@ mod similar;
 mod slurm;
 mod storms;
 mod storms_faults;
+mod streams;
 mod toolchains;

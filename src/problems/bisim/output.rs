@@ -1,14 +1,13 @@
 //! The files that bisim writes: systems, partitions and timing rows.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io::Write;
 use std::path::Path;
 
 use super::lts::Lts;
 use super::seq;
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use crate::support::files;
+use crate::support::sheet::Dialect;
 
 /// Writes `lts` in the spelling `(0, "a", 1)`.
 pub fn write_aut(path: &Path, lts: &Lts) -> Result<()> {
@@ -88,25 +87,8 @@ pub fn append_row(path: &Path, input: &Path, figures: &[String]) -> Result<()> {
     if name.trim_start().starts_with(['=', '+', '-', '@']) {
         name.insert_str(0, "./");
     }
-    let append = || -> io::Result<()> {
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(path)?;
-        let mut last_byte = [b'\n'];
-        if let Some(end) = file.metadata()?.len().checked_sub(1) {
-            file.read_exact_at(&mut last_byte, end)?;
-        }
-        let opening = if last_byte == [b'\n'] {
-            Vec::new()
-        } else {
-            vec![b'\n']
-        };
-        let mut row = csv::Writer::from_writer(opening);
-        row.write_record([&name].into_iter().chain(figures))?;
-        // One write, so that rows from runs side by side do not mix.
-        file.write_all(&row.into_inner().map_err(|error| error.into_error())?)
-    };
-    append().map_err(|cause| Error::unwritable(path, &cause))
+    files::append_lines(
+        path,
+        &Dialect::PLAIN.write([[&name].into_iter().chain(figures)]),
+    )
 }
