@@ -83,6 +83,7 @@ pub fn check_destination(path: &Path, config: &Config, inputs: &[PathBuf]) -> Re
     };
     let own = [
         config.resolve(FILE_NAME),
+        config.file().unwrap_or_default(),
         config.resolve(&config.course.store),
     ];
     let mut kept = own

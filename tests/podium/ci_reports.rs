@@ -171,11 +171,18 @@ fn gradescope_gets_the_correctness_points_and_never_a_zero_for_our_fault() {
 #[test]
 fn a_report_that_cannot_be_written_is_refused_before_judging() {
     let workspace = workspace("");
+    workspace.write("week1.toml", "");
     for (flags, cause) in [
         ("--report junit", "as in junit=report.xml"),
         ("--report pdf=a.pdf", "expected junit, markdown"),
         ("--report html=good.c", "podium reads this file"),
         ("--report html=judge.toml", "podium reads this file"),
+        (
+            "--config week1.toml --report html=week1.toml",
+            "podium reads this file",
+        ),
+        ("--scale 2 --plot good.c", "podium reads this file"),
+        ("--scale 2 --plot .", "this is a folder"),
         ("--report html=.", "this is a folder"),
         ("--report html=good.c/a.html", "cannot write it"),
         ("good.c --report gradescope=a.json", "exactly one"),

@@ -13,6 +13,7 @@ use crate::judge::{Contest, Draw, Event, Judge, Report, SandboxPolicy};
 use crate::problems::Variant;
 use crate::report::progress::Progress;
 use crate::report::review::Review;
+use crate::report::saved::check_destination;
 use crate::report::{github, scaling, terminal};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Exit, Result};
@@ -68,6 +69,9 @@ fn judge_and_print(
     let problems = arguments.problems(&config)?;
     for request in &arguments.report {
         request.prepare(&config, &arguments.programs)?;
+    }
+    if let Some(path) = &arguments.plot {
+        check_destination(path, &config, &arguments.programs)?;
     }
     let draw = match arguments.seed {
         Some(seed) => Draw::Fresh(seed),
