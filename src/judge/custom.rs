@@ -13,7 +13,7 @@ use super::problem::Problem;
 use super::rank::REFERENCE;
 use super::verify::{Rejection, verify};
 use super::{Contestant, Judge, Verdict};
-use crate::config::{CaseSpec, ProblemSpec, Words};
+use crate::config::{CaseSpec, Limits, ProblemSpec, Words};
 use crate::problems::{AnswerKey, Argument, Rule, Token, Tolerance, Variant};
 use crate::programs::{Source, Tools};
 use crate::runner::{self, Ending, Job, Run};
@@ -69,6 +69,20 @@ impl<'a> CustomProblem<'a> {
         })
     }
 
+    /// For the instructor's programs. Suites share what those make, so the most that any allows.
+    fn widest_limits(&self) -> Limits {
+        let mut limits = self.judge.config.limits;
+        for suite in self.spec.suites().into_values() {
+            let longer = suite.time_limit.filter(|own| own.0 > limits.time_limit.0);
+            let larger = suite
+                .memory_mb
+                .filter(|own| own.bytes() > limits.memory_mb.bytes());
+            limits.time_limit = longer.unwrap_or(limits.time_limit);
+            limits.memory_mb = larger.unwrap_or(limits.memory_mb);
+        }
+        limits
+    }
+
     /// Runs one of the instructor's programs between two files.
     fn run_tool(
         &self,
@@ -87,7 +101,7 @@ impl<'a> CustomProblem<'a> {
         let files = [stdin, stdout].map(|path| path.to_string_lossy().into_owned());
         let job = Job::trusted(
             [&redirect[..], &files, command, arguments].concat(),
-            self.judge.config.limits.time_limit.0,
+            self.widest_limits().time_limit.0,
         );
         Ok((runner::run(&job)?, job))
     }
@@ -277,12 +291,7 @@ impl Problem for CustomProblem<'_> {
             .launch
             .as_ref()
             .map_err(|failure| Error::failure(&failure.cause))?;
-        let job = launch.job(
-            self.judge,
-            inputs,
-            Workers::Default,
-            self.judge.config.limits,
-        );
+        let job = launch.job(self.judge, inputs, Workers::Default, self.widest_limits());
         let run = runner::run(&job)?;
         let result = answer_of(&run, &job).map_err(|rejection| {
             Error::input(format_args!(

@@ -613,3 +613,31 @@ fn scaling_is_measured_on_each_number_of_threads() {
         "with 5 threads or ranks",
     );
 }
+
+#[test]
+fn the_instructors_programs_get_what_a_suite_allows() {
+    let workspace = Workspace::new();
+    workspace.write("make.sh", "sleep 0.2; echo 7");
+    workspace.write(
+        "reference.c",
+        r#"#include <stdio.h>
+        #include <unistd.h>
+        volatile char table[40 << 20];
+        int main(void) {
+            for (int i = 0; i < 40 << 20; i += 4096) table[i] = 1;
+            usleep(200000);
+            puts("Result: 7");
+        }"#,
+    );
+    workspace.write(
+        "judge.toml",
+        "limits = { time_limit = 0.1, memory_mb = 16 }
+        [problems.mine]
+        reference = 'reference.c'
+        generator = 'sh make.sh'
+        cases.only.generate = ''
+        suites.quick = { time_limit = 60, memory_mb = 200 }",
+    );
+    let report = workspace.run("judge mine --runs 1 --json").success().json();
+    assert_verdict(&report, "seq", "accepted", "");
+}
