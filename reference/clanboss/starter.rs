@@ -139,7 +139,7 @@ fn search(ranges: &Ranges) -> (u64, Option<u64>, u64) {
 // ==== PARALLELISE UP TO HERE ====
 
 fn read_ranges(path: &str) -> Result<Ranges, Box<dyn Error>> {
-    let text = std::fs::read_to_string(path)?.to_lowercase();
+    let text = String::from_utf8_lossy(&std::fs::read(path)?).to_lowercase();
     let (mut boss_speed, mut turns, mut team) = (0, 0, Vec::new());
     for line in text.trim_start_matches('\u{feff}').split(['\r', '\n']) {
         let mut words = line.split('#').next().unwrap_or("").split_whitespace();

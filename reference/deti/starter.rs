@@ -72,7 +72,7 @@ fn search(job: &Job) -> Tally {
 // ==== PARALLELISE UP TO HERE ====
 
 fn read_job(path: &str) -> Result<Job, Box<dyn Error>> {
-    let text = std::fs::read_to_string(path)?;
+    let text = String::from_utf8_lossy(&std::fs::read(path)?).into_owned();
     let value = |wanted: &str| {
         let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
         let mut pairs = lines.filter_map(|line| line.trim().split_once([' ', '\t']));

@@ -238,7 +238,7 @@ fn read_dataset(path: &str) -> Result<Vec<u32>, Box<dyn Error>> {
 }
 
 fn read_job(path: &str) -> Result<Job, Box<dyn Error>> {
-    let text = std::fs::read_to_string(path)?.to_lowercase();
+    let text = String::from_utf8_lossy(&std::fs::read(path)?).to_lowercase();
     let mut job = Job::default();
     for line in text.trim_start_matches('\u{feff}').split(['\r', '\n']) {
         let mut words = line.split('#').next().unwrap_or("").split_whitespace();

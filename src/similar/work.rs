@@ -6,7 +6,7 @@ use std::path::Path;
 use super::tokens::{Kind, Token, tokenize};
 use crate::programs::Source;
 use crate::support::output::warn;
-use crate::support::text::one_line;
+use crate::support::text::{one_line, with_plain_line_ends};
 
 /// Tokens in a phrase: longer than a `for` header, shorter than two ordinary statements.
 pub const PHRASE: usize = 18;
@@ -65,10 +65,7 @@ impl Work {
     }
 
     pub fn add(&mut self, path: &Path, text: &str) {
-        let text = text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
+        let text = with_plain_line_ends(text.trim_start_matches('\u{feff}'));
         let tokens = tokenize(
             &text,
             path.extension().is_some_and(|extension| extension == "rs"),

@@ -1,16 +1,12 @@
 //! CSV as spreadsheets save it, and CSV that a spreadsheet will not execute.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::error::{Error, Result};
-use super::text::{line_at, one_line};
+use super::text::{from_windows_1252, line_at, one_line, read_bytes};
 
 const MAX_BYTES: u64 = 64 << 20;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
-/// Windows-1252 from 0x80 to 0x9f. Its other bytes are their own code points.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
 pub struct Sheet {
     pub path: PathBuf,
@@ -47,17 +43,7 @@ impl Row {
 
 impl Sheet {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::unreadable(path, &cause))?;
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(Error::in_file(
-                path,
-                format_args!("a sheet may have at most {} MiB", MAX_BYTES >> 20),
-            ));
-        }
-        Self::parse(path, &bytes)
+        Self::parse(path, &read_bytes(path, MAX_BYTES)?)
     }
 
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
@@ -198,19 +184,12 @@ fn decode(bytes: &[u8]) -> String {
             bytes.as_chunks().0.iter().map(|&pair| unit(pair)),
         ))
     };
-    let windows = |&byte: &u8| match byte {
-        0x80..=0x9f => WINDOWS_1252
-            .chars()
-            .nth(usize::from(byte - 0x80))
-            .unwrap_or('\u{fffd}'),
-        _ => char::from(byte),
-    };
     match (bytes, std::str::from_utf8(bytes)) {
         ([0xFF, 0xFE, ..] | [1..=127, 0, _, 0, ..], _) => utf16(u16::from_le_bytes),
         ([0xFE, 0xFF, ..] | [0, 1..=127, 0, ..], _) => utf16(u16::from_be_bytes),
         (_, Ok(text)) => text.to_owned(),
         ([0xEF, 0xBB, 0xBF, ..], _) => String::from_utf8_lossy(bytes).into_owned(),
-        _ => bytes.iter().map(windows).collect(),
+        _ => bytes.iter().copied().map(from_windows_1252).collect(),
     }
 }
 

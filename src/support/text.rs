@@ -2,11 +2,14 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use super::error::{Error, Result};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+/// Windows-1252 from 0x80 to 0x9f. Its other bytes are their own code points.
+const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
 /// Given a file's first bytes, drops a byte-order mark and refuses UTF-16 and UTF-32.
 pub fn skip_preamble<'a>(path: &Path, start: &'a [u8]) -> Result<&'a [u8]> {
@@ -23,8 +26,50 @@ pub fn skip_preamble<'a>(path: &Path, start: &'a [u8]) -> Result<&'a [u8]> {
     }
 }
 
-/// Reads a small UTF-8 file of at most `limit` bytes, with every line ending turned into `\n`.
+/// A file's text, with every line ending turned into `\n`.
+pub struct Decoded {
+    pub text: String,
+    /// Where `text` has a letter for a byte that was not UTF-8, read as Windows-1252 instead.
+    /// That does no harm in a comment, and may be wrong anywhere else.
+    pub guesses: Vec<usize>,
+}
+
+impl Decoded {
+    /// Reads a small file of at most `limit` bytes.
+    pub fn read(path: &Path, limit: u64) -> Result<Self> {
+        let bytes = read_bytes(path, limit)?;
+        let (mut text, mut guesses) = (String::new(), Vec::new());
+        for chunk in skip_preamble(path, &bytes)?.utf8_chunks() {
+            text += &with_plain_line_ends(chunk.valid());
+            for &byte in chunk.invalid() {
+                guesses.push(text.len());
+                text.push(from_windows_1252(byte));
+            }
+        }
+        Ok(Self { text, guesses })
+    }
+
+    /// Refuses the file if `range` of its text holds a guess.
+    pub fn require_utf8(&self, path: &Path, range: Range<usize>) -> Result<()> {
+        let first = self.guesses.partition_point(|&at| at < range.start);
+        match self.guesses.get(first).filter(|at| range.contains(at)) {
+            Some(&at) => {
+                let cause = "this line is not UTF-8 text; save the file as UTF-8";
+                Err(Error::at_line(path, line_at(&self.text, at), cause))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Like `Decoded::read`, for a file that must be UTF-8 throughout.
 pub fn read(path: &Path, limit: u64) -> Result<String> {
+    let decoded = Decoded::read(path, limit)?;
+    decoded.require_utf8(path, 0..decoded.text.len())?;
+    Ok(decoded.text)
+}
+
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
@@ -33,17 +78,19 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
         let cause = format!("the file is larger than the limit of {limit} bytes");
         return Err(Error::in_file(path, cause));
     }
-    let bytes = skip_preamble(path, &bytes)?;
-    let unify = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
-    match std::str::from_utf8(bytes) {
-        Ok(text) => Ok(unify(text)),
-        Err(error) => {
-            let valid = unify(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]));
-            let line = line_at(&valid, valid.len());
-            let cause = "this line is not UTF-8 text; save the file as UTF-8";
-            Err(Error::at_line(path, line, cause))
-        }
-    }
+    Ok(bytes)
+}
+
+pub fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Latin-1's letters are among these.
+pub fn from_windows_1252(byte: u8) -> char {
+    let special = byte
+        .checked_sub(0x80)
+        .and_then(|at| WINDOWS_1252.chars().nth(at.into()));
+    special.unwrap_or(byte.into())
 }
 
 /// The number, from 1, of the line that holds byte `offset`.
@@ -111,7 +158,7 @@ pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 mod tests {
     use super::*;
 
-    fn read_bytes(bytes: &[u8]) -> Result<String> {
+    fn read_saved(bytes: &[u8]) -> Result<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
         read(file.path(), 16)
@@ -119,7 +166,7 @@ mod tests {
 
     #[test]
     fn line_endings_and_a_byte_order_mark_are_normalised() {
-        let text = read_bytes(b"\xEF\xBB\xBFa\r\nb\rc\n").unwrap();
+        let text = read_saved(b"\xEF\xBB\xBFa\r\nb\rc\n").unwrap();
         assert_eq!(text, "a\nb\nc\n");
     }
 
@@ -131,7 +178,7 @@ mod tests {
             (b"a\r\nb\xE9", ":2: this line is not UTF-8"),
             (&[b'x'; 17], "limit of 16 bytes"),
         ] {
-            let message = read_bytes(bytes).unwrap_err().to_string();
+            let message = read_saved(bytes).unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");
         }
     }

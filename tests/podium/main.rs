@@ -9,6 +9,7 @@ mod ci_reports;
 mod clanboss;
 mod cli;
 mod deti;
+mod encodings;
 mod exports;
 mod grade;
 mod intake;

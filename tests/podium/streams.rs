@@ -12,11 +12,11 @@ fn neither_a_file_nor_a_message_overwrites_the_other() {
     workspace.write("a.aut", "des (0, 1, 2)\n(0, a, 1)\n");
     let (bisim, mine) = ("solve bisim a.aut", "mine 9 --start 0");
     for (command, flag, parts) in [
-        (bisim, "--out", ["a.aut,", "Rounds on", "Result: 2 "]),
+        (bisim, "--out", ["a.aut,", "Time: ", "Result: 2 "]),
         (
             bisim,
             "--quotient",
-            ["des (0, 1, 2)", "Rounds on", "Result: 2 "],
+            ["des (0, 1, 2)", "Time: ", "Result: 2 "],
         ),
         (
             mine,

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::support::error::{Error, Result};
-use crate::support::text::{self, quote};
+use crate::support::text::{Decoded, quote};
 use crate::support::units::count;
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -34,7 +34,8 @@ pub struct Value<'a> {
 impl JobFile {
     /// Reads a file in which every line starts with one of `keys`.
     pub fn read(path: &Path, keys: &'static [&'static str]) -> Result<Self> {
-        Self::parse(path, text::read(path, MOST_BYTES)?, keys)
+        // Keys and values are ASCII, so a guessed letter outside a comment is refused anyway.
+        Self::parse(path, Decoded::read(path, MOST_BYTES)?.text, keys)
     }
 
     /// Like `read`, for text that is already in memory.
