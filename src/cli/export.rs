@@ -22,8 +22,9 @@ use crate::support::units;
 pub struct Arguments {
     /// A problem that has been graded
     problem: String,
-    #[arg(long, value_enum, ignore_case = true, default_value = "csv")]
-    format: Format,
+    /// What to write [default: csv]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
     /// Where to write; for html, a folder, or a .html file for the leaderboard alone [default: standard output]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -83,9 +84,12 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .all(|row| row.submission.is_none() && row.score.points.is_none())
     {
         let problem = &book.problem;
-        return Err(Error::input(format_args!(
-            "there is no submission to export; run `podium grade {problem} SOURCE` first"
-        )));
+        return Err(Error::Input(match view.toolchain {
+            Some(name) => format!("no submission for {problem} has the toolchain `{name}`"),
+            None => format!(
+                "there is no submission to export; run `podium grade {problem} SOURCE` first"
+            ),
+        }));
     }
     if let Some(who) = &arguments.student {
         let id = Student::find(book.rows.iter().map(|row| &row.student), who)?.id;
@@ -110,6 +114,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
             check_destination(path, &config, &[])?;
             let bytes = arguments.render(&book)?;
             files::write(path, |file| file.write_all(&bytes))?;
+            arguments.warn_of_misleading_name(path);
         }
         None => {
             let text = String::from_utf8_lossy(&arguments.render(&book)?).into_owned();
@@ -139,12 +144,28 @@ fn warn_of_gaps(book: &Gradebook) {
 }
 
 impl Arguments {
+    fn format(&self) -> Format {
+        self.format.unwrap_or(Format::Csv)
+    }
+
+    /// Someone who writes board.html may go on to publish it, names and grades and all.
+    fn warn_of_misleading_name(&self, path: &Path) {
+        let ending = path.extension().unwrap_or_default();
+        let mut others = ["htm", "html", "json", "md", "xlsx", "xml"].into_iter();
+        if self.format.is_none() && others.any(|other| ending.eq_ignore_ascii_case(other)) {
+            let path = path.display();
+            warn(format_args!(
+                "{path} is CSV, with names and grades; --format chooses another kind"
+            ));
+        }
+    }
+
     fn check_flags(&self) -> Result<()> {
-        if self.sheet.is_some() && !matches!(self.format, Format::Canvas | Format::Moodle) {
+        if self.sheet.is_some() && !matches!(self.format(), Format::Canvas | Format::Moodle) {
             Err(Error::input(
                 "--sheet goes with --format canvas or --format moodle",
             ))
-        } else if self.public && self.format != Format::Markdown {
+        } else if self.public && self.format() != Format::Markdown {
             Err(Error::input("--public goes with --format markdown"))
         } else {
             Ok(())
@@ -156,12 +177,12 @@ impl Arguments {
             .extension()
             .is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
         let is_device = path.exists() && !path.is_dir() && !path.is_file();
-        self.format == Format::Html && self.student.is_none() && !is_page && !is_device
+        self.format() == Format::Html && self.student.is_none() && !is_page && !is_device
     }
 
     fn render(&self, book: &Gradebook) -> Result<Vec<u8>> {
         let single = book.rows.first().filter(|_| self.student.is_some());
-        let text = match (self.format, single) {
+        let text = match (self.format(), single) {
             (Format::Csv, _) => return Ok(gradebook::csv(book)),
             (Format::Canvas, _) => return self.fill(Lms::Canvas, book),
             (Format::Moodle, _) => return self.fill(Lms::Moodle, book),

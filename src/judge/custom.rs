@@ -200,10 +200,12 @@ fn tool_command(
         if command.is_empty() && path.exists() {
             let source = Source::read(&path, &[])?;
             *identity = identity.clone().with(source.fingerprint().key());
-            // A script runs where it lies, so that it finds the files beside it.
+            // A script runs where it lies, so that it finds the files beside it, unless reading
+            // it had to mend it.
+            let is_as_saved = |read: &[u8]| fs::read(&path).is_ok_and(|saved| saved == read);
             if path.is_dir()
                 || rustix::fs::access(&path, Access::EXEC_OK).is_err()
-                || source.executable().is_none()
+                || !source.executable().is_some_and(is_as_saved)
             {
                 path = build(judge, keys, &path)?
                     .program()

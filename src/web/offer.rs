@@ -6,6 +6,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use zip::write::SimpleFileOptions;
 
 use crate::config::Config;
+use crate::problems;
 use crate::programs::{Source, statement, write_project};
 use crate::support::error::{Context, Result};
 use crate::support::files::Scratch;
@@ -33,11 +34,15 @@ impl Offer {
         let (_, spec) = config.problem(name)?;
         let statement = statement(config, name)?.unwrap_or_default();
         let toolchains = config.served_toolchains(name)?;
+        // A student has no judge.toml that describes a course's own problem.
+        let command = match problems::find(name) {
+            Some(_) => format!("podium judge {name} ."),
+            None => format!("podium submit {name} . --practice"),
+        };
         let mut starters = Vec::new();
         for &toolchain in &toolchains {
             let scratch = Scratch::new()?;
             let folder = scratch.path().join(format!("{name}-{toolchain}"));
-            let command = format!("podium judge {name} .");
             if write_project(config, name, toolchain, &folder, &command).is_ok() {
                 let project = Source::read(&folder, &[])?;
                 starters.push((toolchain.to_owned(), zipped(&project)?));

@@ -119,6 +119,10 @@ fn a_canvas_download_ends_in_the_instructors_own_sheet() {
         assert!(said.contains(expected), "no {expected} in {said}");
     }
 
+    workspace
+        .run("export storms --toolchain mpi")
+        .refused("no submission for storms has the toolchain `mpi`");
+
     // As a spreadsheet saves it where the decimal mark is a comma.
     let european = CANVAS
         .replace(", ", "_")
@@ -406,6 +410,17 @@ fn every_format_has_the_same_grades_and_keeps_names_as_text() {
         \"Three, Student\",3,s3,A,{>80.00}\n";
     assert_fills(&workspace, "canvas", sheet);
 
+    for (flags, is_misnamed) in [
+        ("a.HTML", true),
+        ("a.csv", false),
+        ("a.html --format csv", false),
+    ] {
+        let said = workspace
+            .run(&format!("export storms -o {flags}"))
+            .success()
+            .stderr;
+        assert_eq!(said.contains("is CSV"), is_misnamed, "{flags}");
+    }
     workspace
         .run("export storms -o podium.db")
         .refused("podium reads this file");

@@ -641,3 +641,12 @@ fn the_instructors_programs_get_what_a_suite_allows() {
     let report = workspace.run("judge mine --runs 1 --json").success().json();
     assert_verdict(&report, "seq", "accepted", "");
 }
+
+#[test]
+fn a_program_in_the_problems_place_gets_the_right_command() {
+    let workspace = Workspace::new();
+    workspace.write("my.c", "");
+    workspace
+        .run("judge my.c")
+        .refused("as in `podium judge storms my.c`");
+}

@@ -1,7 +1,7 @@
 //! The flags of `podium judge`, and what they choose.
 
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
@@ -12,6 +12,7 @@ use crate::problems::Variant;
 use crate::report::saved::Request;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
+use crate::support::text::shell_line;
 
 const ALL: &str = "all";
 
@@ -156,7 +157,16 @@ impl Arguments {
 
     pub(super) fn problems<'a>(&self, config: &'a Config) -> Result<Vec<&'a str>> {
         if !self.wants_all() {
-            return Ok(vec![config.problem(&self.problem)?.0]);
+            return match config.problem(&self.problem) {
+                Ok((name, _)) => Ok(vec![name]),
+                Err(unknown) if Path::new(&self.problem).exists() => {
+                    Err(Error::input(format_args!(
+                        "{unknown}. The problem comes first, as in `podium judge storms {}`",
+                        shell_line([&self.problem])
+                    )))
+                }
+                Err(unknown) => Err(unknown),
+            };
         } else if !self.programs.is_empty() || !self.own_case.is_empty() || self.case.is_some() {
             return Err(Error::input(
                 "programs and cases belong to one problem; name it instead of `all`",

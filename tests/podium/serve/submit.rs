@@ -82,6 +82,12 @@ fn a_downloaded_starter_can_be_submitted_and_ranks_with_its_own_toolchain() {
         .api(&first, "GET /problems/echo/starters/openmp")
         .expect(200)
         .body;
+    let mut files = zip::ZipArchive::new(std::io::Cursor::new(&starter)).unwrap();
+    let readme = std::io::read_to_string(files.by_name("echo-openmp/README.md").unwrap()).unwrap();
+    assert!(
+        readme.contains("podium submit echo . --practice"),
+        "{readme}"
+    );
     course
         .upload(&first, &[], &[("starter.zip", &starter)])
         .expect(201);
