@@ -1,11 +1,17 @@
 //! What unit tests share.
 
+use std::cell::Cell;
 use std::io::Write;
+use std::path::Path;
 
 use fearless_simd::Level;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
 use crate::gpu::Gpu;
+use crate::support::error::Error;
 
 /// Property tests draw the same `cases` on every run.
 pub fn seeded(cases: u32) -> Config {
@@ -15,6 +21,107 @@ pub fn seeded(cases: u32) -> Config {
         failure_persistence: None,
         ..Config::default()
     }
+}
+
+/// What separates, quotes or overflows in one format or another.
+const SPLINTERS: [&[u8]; 24] = [
+    b"",
+    b"\n",
+    b"\r",
+    b"\t",
+    b" ",
+    b"\0",
+    b"\"",
+    b"'",
+    b",",
+    b";",
+    b"#",
+    b"=",
+    b"-",
+    b".",
+    b"0",
+    b"9",
+    b"e308",
+    b"nan",
+    b"18446744073709551616",
+    b"\xe9",
+    b"\xc3\xa9",
+    b"\xef\xbb\xbf",
+    b"\x1b[2J",
+    b"<b>",
+];
+
+/// `seed` with up to three pieces replaced: by a splinter, any byte, or another piece of itself.
+fn damaged(seed: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
+    let whole = seed.clone();
+    let own_piece = (any::<Index>(), 1..40_usize).prop_map(move |(at, len)| {
+        whole
+            .iter()
+            .skip(at.index(whole.len()))
+            .take(len)
+            .copied()
+            .collect()
+    });
+    let new = prop_oneof![
+        4 => select(&SPLINTERS[..]).prop_map(<[u8]>::to_vec),
+        1 => vec(any::<u8>(), 1),
+        1 => own_piece,
+    ];
+    let removed = prop_oneof![12 => 0..3_usize, 3 => 3..30_usize, 1 => Just(usize::MAX)];
+    vec((any::<Index>(), removed, new), 1..4).prop_map(move |edits| {
+        let mut bytes = seed.clone();
+        for (at, removed, new) in edits {
+            let at = at.index(bytes.len() + 1);
+            bytes.splice(at..at.saturating_add(removed).min(bytes.len()), new);
+        }
+        bytes
+    })
+}
+
+/// Feeds `read` each of `seeds`, and then `cases` damaged copies of each. It asserts what must hold
+/// and says whether it took its input. Damage that is always or never taken tries too little of it.
+pub fn feed_damaged(seeds: &[impl AsRef<[u8]>], cases: u32, read: impl Fn(&[u8]) -> bool) {
+    for seed in seeds.iter().map(AsRef::as_ref) {
+        assert!(read(seed), "the seed is not valid: {}", seed.escape_ascii());
+        let taken = Cell::new(0);
+        let outcome = TestRunner::new(seeded(cases)).run(&damaged(seed.to_vec()), |bytes| {
+            taken.set(taken.get() + u32::from(read(&bytes)));
+            Ok(())
+        });
+        if let Err(TestError::Fail(why, bytes)) = &outcome {
+            panic!("{why}, on: {}", bytes.escape_ascii());
+        }
+        outcome.unwrap();
+        assert!(
+            (cases / 50..cases - cases / 50).contains(&taken.get()),
+            "{} of {cases} were taken",
+            taken.get()
+        );
+    }
+}
+
+/// `feed_damaged` for a reader of files, whose every refusal must name the file and a line of it.
+pub fn feed_damaged_files(
+    seeds: &[impl AsRef<[u8]>],
+    cases: u32,
+    read: impl Fn(&Path) -> Result<(), Error>,
+) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    feed_damaged(seeds, cases, |bytes| {
+        std::fs::write(&file, bytes).unwrap();
+        let Err(error) = read(file.path()) else {
+            return true;
+        };
+        let lines = 1 + bytes.iter().filter(|byte| b"\r\n".contains(byte)).count();
+        let message = error.to_string();
+        let place = message.strip_prefix(&format!("{}:", file.path().display()));
+        let line = place.and_then(|rest| rest.split(':').next()?.parse().ok());
+        assert!(
+            line.is_some_and(|line| (1..=lines).contains(&line)),
+            "{message}"
+        );
+        false
+    });
 }
 
 /// The GPU, or a note that the calling test was left out.

@@ -80,13 +80,15 @@ impl Account {
     }
 
     fn recall() -> Result<Option<Self>> {
-        let Some(path) = file().filter(|path| path.exists()) else {
-            return Ok(None);
-        };
-        let contents = text::read(&path, MAX_BYTES)?;
-        toml::from_str(&contents).map(Some).map_err(|error| {
+        let path = file().filter(|path| path.exists());
+        path.map(|path| Self::read(&path)).transpose()
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let contents = text::read(path, MAX_BYTES)?;
+        toml::from_str(&contents).map_err(|error| {
             let line = line_at(&contents, error.span().map_or(0, |span| span.start));
-            Error::at_line(&path, line, error.message())
+            Error::at_line(path, line, error.message())
         })
     }
 }
@@ -128,6 +130,29 @@ fn normalise(given: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{feed_damaged, feed_damaged_files};
+
+    #[test]
+    fn a_damaged_account_is_read_or_refused_with_a_line() {
+        let seed = "server = \"https://judge.example.edu\"\ntoken = \"0123456789abcdef\"\n";
+        feed_damaged_files(&[seed], 500, |path| Account::read(path).map(drop));
+    }
+
+    /// A remembered token is used only for the address that it was remembered under.
+    #[test]
+    fn a_damaged_address_is_refused_or_has_one_spelling() {
+        feed_damaged(
+            &["HTTP://Judge.example.edu:81/a/", "[::1]:8080"],
+            2000,
+            |bytes| {
+                let Ok(address) = normalise(&String::from_utf8_lossy(bytes)) else {
+                    return false;
+                };
+                assert_eq!(normalise(&address).unwrap(), address);
+                true
+            },
+        );
+    }
 
     #[test]
     fn an_address_is_https_unless_it_says_otherwise_or_is_local() {

@@ -233,3 +233,18 @@ pub fn answer_of<'a>(run: &'a Run, job: &Job) -> Result<&'a str, Rejection> {
         format!("it {}", run.ending.describe(job)),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged;
+
+    #[test]
+    fn a_damaged_time_is_none_or_one_that_a_duration_can_hold() {
+        feed_damaged(&["0.25", "1.5e-3 seconds"], 2000, |bytes| {
+            let seconds = reported_seconds(&String::from_utf8_lossy(bytes));
+            assert!(seconds.is_none_or(|seconds| Duration::try_from_secs_f64(seconds).is_ok()));
+            seconds.is_some()
+        });
+    }
+}

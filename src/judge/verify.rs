@@ -99,6 +99,7 @@ fn fault(token: &Token, found: &str, exact: bool) -> Option<(Verdict, String)> {
 mod tests {
     use super::*;
     use crate::problems::Tolerance;
+    use crate::testing::feed_damaged;
 
     fn verdict(result: &str, exact: bool) -> Verdict {
         let tolerance = Tolerance {
@@ -144,6 +145,22 @@ mod tests {
         for result in ["", "7", "7 1000.0 7", "7 1000,0", "7.0 1000.0", "7 0x3e8"] {
             assert_eq!(verdict(result, false), Verdict::BadOutput, "{result}");
         }
+    }
+
+    #[test]
+    fn a_damaged_result_passes_only_if_it_is_still_right() {
+        feed_damaged(&["7 1000.000000", " +30\t9.9999e2 "], 3000, |bytes| {
+            let result = String::from_utf8_lossy(bytes);
+            let is_right = match Vec::from_iter(result.split_ascii_whitespace())[..] {
+                [place, value] => {
+                    matches!(place.parse(), Ok(7 | 30))
+                        && matches!(value.parse::<f64>(), Ok(999.949_999..=1_000.050_001))
+                }
+                _ => false,
+            };
+            assert_eq!(verdict(&result, false) == Verdict::Accepted, is_right);
+            is_right
+        });
     }
 
     #[test]

@@ -159,3 +159,30 @@ fn fetch(dependencies: &str, folder: &Path, tools: &Tools) -> Result<(), Unbuilt
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged;
+
+    #[test]
+    fn a_damaged_manifest_asks_for_nothing_but_allowed_crates() {
+        let seed = "[package]\nname = 'a'\n[dependencies]\nrayon = '1'\nown = { path = 'own' }\n\
+            [target.'cfg(unix)'.build-dependencies]\nr = { package = 'rand', version = '0.9', features = ['std'] }\n";
+        let allowed = ["rayon", "rand"].map(String::from);
+        feed_damaged(&[seed], 2000, |bytes| {
+            let manifest = String::from_utf8_lossy(bytes).parse::<Table>().ok();
+            let Some(Ok(wanted)) = manifest.map(|read| registry_dependencies(&read, &allowed))
+            else {
+                return false;
+            };
+            for (name, wishes) in wanted["dependencies"].as_table().unwrap() {
+                let mut keys = wishes.as_table().unwrap().keys();
+                assert!(
+                    allowed.contains(name) && keys.all(|key| key == "version" || key == "features")
+                );
+            }
+            true
+        });
+    }
+}

@@ -99,7 +99,8 @@ pub fn annotations(
     } else {
         let mut properties = vec![title(&entry.verdict.to_string())];
         let place = origin.zip(entry.output.as_ref());
-        if let Some((file, line)) = place.and_then(|(origin, output)| blamed_line(output, origin)) {
+        if let Some((file, line)) = place.and_then(|(origin, output)| blamed_place(output, origin))
+        {
             properties.extend([
                 ("file", file.display().to_string()),
                 ("line", line.to_string()),
@@ -119,22 +120,25 @@ pub fn annotations(
     [first].into_iter().chain(flags).collect()
 }
 
-/// The submitted line that a compiler or sanitizer blames, with its path in the repository.
-fn blamed_line(output: &str, (path, source): (&Path, &Source)) -> Option<(PathBuf, u32)> {
+/// The submitted file and line that a compiler or sanitizer blames.
+fn blamed_line<'a>(output: &str, source: &'a Source) -> Option<(&'a PathBuf, u32)> {
     let from_error = output
         .lines()
         .skip_while(|line| !line.to_lowercase().contains("error"));
-    let (file, line) = from_error
-        .flat_map(str::split_whitespace)
-        .find_map(|word| {
-            // `main.c:12:5:` from most tools, `main.cu(12):` from nvcc.
-            let mut parts = word.split([':', '(', ')']);
-            let (named, line) = (Path::new(parts.next()?), parts.next()?.parse().ok()?);
-            Some((
-                source.files.keys().find(|file| named.ends_with(file))?,
-                line,
-            ))
-        })?;
+    from_error.flat_map(str::split_whitespace).find_map(|word| {
+        // `main.c:12:5:` from most tools, `main.cu(12):` from nvcc.
+        let mut parts = word.split([':', '(', ')']);
+        let (named, line) = (Path::new(parts.next()?), parts.next()?.parse().ok()?);
+        Some((
+            source.files.keys().find(|file| named.ends_with(file))?,
+            line,
+        ))
+    })
+}
+
+/// `blamed_line`, with the file's path in the repository.
+fn blamed_place(output: &str, (path, source): (&Path, &Source)) -> Option<(PathBuf, u32)> {
+    let (file, line) = blamed_line(output, source)?;
     let full = if path.is_dir() {
         path.join(file)
     } else {
@@ -168,6 +172,27 @@ fn command(level: &str, properties: &[(&str, String)], message: &str) -> String 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::feed_damaged;
+
+    #[test]
+    fn damaged_compiler_output_blames_no_file_but_a_submitted_one() {
+        let source = Source {
+            name: String::new(),
+            files: [("lib/a.c".into(), Vec::new())].into(),
+        };
+        let seeds = [
+            "note: b.h:1\n./lib/a.c:12:5: error: x",
+            "lib/a.c(12): Error: \u{e9}",
+        ];
+        feed_damaged(&seeds, 1000, |bytes| {
+            let output = String::from_utf8_lossy(bytes);
+            let Some((file, line)) = blamed_line(&output, &source) else {
+                return false;
+            };
+            assert!(file == Path::new("lib/a.c") && output.contains(&line.to_string()));
+            true
+        });
+    }
 
     #[test]
     fn an_annotation_is_one_line_with_its_own_properties() {

@@ -17,3 +17,6 @@ pub mod site;
 pub mod table;
 pub mod terminal;
 mod wording;
+
+#[cfg(test)]
+mod tests;

@@ -122,7 +122,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::{feed_damaged, seeded};
 
     fn scan(pieces: &[&[u8]]) -> (Answer, Option<u64>) {
         let mut scanner = AnswerScanner::default();
@@ -154,6 +154,29 @@ mod tests {
             excerpt.shown(4),
             "0\\x1b\n1\\x1b\n2\\x1b\n[...]\n99999\\x1b"
         );
+    }
+
+    #[test]
+    fn damaged_output_has_the_result_lines_that_a_plain_reading_finds() {
+        let seed = "\u{feff}Time: 0.25\r\n  Result: 7 1000.5\r\nbye";
+        feed_damaged(&[seed], 2000, |bytes| {
+            let text = String::from_utf8_lossy(bytes);
+            let lines = text
+                .split('\n')
+                .map(|line| line.strip_prefix('\u{feff}').unwrap_or(line));
+            let results =
+                Vec::from_iter(lines.filter_map(|line| line.trim_ascii().strip_prefix("Result:")));
+            let (answer, when) = scan(&Vec::from_iter(bytes.chunks(3)));
+            assert_eq!(
+                answer.result.as_deref(),
+                results.first().map(|first| first.trim_ascii())
+            );
+            assert_eq!(
+                (answer.result_lines, when.is_some()),
+                (results.len(), !results.is_empty())
+            );
+            answer.result_lines == 1
+        });
     }
 
     proptest! {

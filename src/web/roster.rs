@@ -39,14 +39,7 @@ impl Roster {
         hand_over: impl FnOnce(&str) -> Result<()>,
     ) -> Result<()> {
         self.0.atomically(|| {
-            let is_namesake = |known: &Student| who.email.is_some() && known.identity.email.is_none() && known.identity.name.eq_ignore_ascii_case(&who.name);
-            for known in self.0.students()?.into_iter().filter(is_namesake) {
-                if !self.0.submissions_where("student = ? AND origin = 'online'", [known.id])?.is_empty() {
-                    return Err(Error::input(
-                        "someone of that name has submitted and has no email; leave out --email if it is them, or give the namesake another name",
-                    ));
-                }
-            }
+            self.refuse_namesake(who)?;
             let student = self.identify(who)?;
             let token = tokens::issue(&self.0, student.id, staff)?.ok_or_else(|| {
                 let name = quote(&who.name);
@@ -117,6 +110,24 @@ impl Roster {
         Ok(self.0.students()?.into_iter().filter_map(member).collect())
     }
 
+    /// An email must not hand one student's submissions to another of the same name.
+    fn refuse_namesake(&self, who: &Identity) -> Result<()> {
+        let is_namesake = |known: &Student| {
+            let Identity { name, email, .. } = &known.identity;
+            who.email.is_some() && email.is_none() && name.eq_ignore_ascii_case(&who.name)
+        };
+        for known in self.0.students()?.into_iter().filter(is_namesake) {
+            let online = "student = ? AND origin = 'online'";
+            if !self.0.submissions_where(online, [known.id])?.is_empty() {
+                return Err(Error::input(
+                    "someone of that name has submitted and has no email; leave out --email if it is them, \
+                     or give the namesake another name",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn identify(&self, who: &Identity) -> Result<Student> {
         let is_odd = |text: &String| {
             text.is_empty() || text.len() > MAX_NAME_BYTES || text.contains(char::is_control)
@@ -150,8 +161,10 @@ fn read(sheet: &Sheet) -> Result<Vec<(usize, Identity)>> {
     };
     let rows = &sheet.rows[heading + 1..];
     if rows.is_empty() {
-        return Err(Error::in_file(
+        let line = sheet.rows[heading].line;
+        return Err(Error::at_line(
             &sheet.path,
+            line,
             "there is nobody under its heading",
         ));
     } else if rows.len() > MAX_STUDENTS {
@@ -227,5 +240,28 @@ impl Columns {
                 .and_then(|id| id.split_whitespace().last().map(str::to_owned)),
             ..Identity::named(&Vec::from_iter(words).join(" "))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged_files;
+
+    #[test]
+    fn a_damaged_roster_is_read_or_refused_with_a_line() {
+        let utf16 = "\u{feff}First name\tSurname\r\nZo\u{eb}\tNg\r\n".encode_utf16();
+        let seeds: [&[u8]; 4] = [
+            b"sep=;\r\nE-mail;Name\r\nz@example.edu;Zo\xeb Ng\r\n;\r\na@example.edu;A\r\n",
+            b"\xef\xbb\xbfStudent,ID,Section\n Points Possible,,\n\"Ng, Z\",41,A\n\"B, A\",9,A",
+            b"Identifier,Full name,Grade\nParticipant 52,Z Ng,\nParticipant 53,A B,1",
+            &Vec::from_iter(utf16.flat_map(u16::to_le_bytes)),
+        ];
+        feed_damaged_files(&seeds, 1000, |path| {
+            let listed = read(&Sheet::read(path)?)?;
+            assert!(listed.is_sorted_by_key(|(line, _)| line));
+            assert!(listed.iter().all(|(_, who)| *who != Identity::default()));
+            Ok(())
+        });
     }
 }

@@ -145,6 +145,7 @@ impl Value<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::feed_damaged_files;
 
     fn size(text: &str) -> Result<u64> {
         JobFile::parse(Path::new("job"), text.into(), &["size", "name"])?.number("size", 1..=255)
@@ -159,6 +160,16 @@ mod tests {
         ] {
             assert_eq!(size(text).unwrap(), 171);
         }
+    }
+
+    #[test]
+    fn damaged_bytes_are_read_or_refused_with_a_line() {
+        let seed = b"\xef\xbb\xbf# pr\xe1ctica\r\nname a b\r\n\r\nSIZE 0xAb # c\r\n";
+        feed_damaged_files(&[seed], 2000, |path| {
+            let size = JobFile::read(path, &["size", "name"])?.number("size", 1..=255)?;
+            assert!((1..=255).contains(&size));
+            Ok(())
+        });
     }
 
     #[test]
