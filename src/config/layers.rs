@@ -68,14 +68,7 @@ fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
     // The defaults are valid, so whatever is wrong has its place in the course's text.
     let located = |error: toml::de::Error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
-        Error::at_line(
-            &file,
-            line,
-            error
-                .message()
-                .replace("unknown field", "unknown key")
-                .replace("missing field", "missing key"),
-        )
+        Error::at_line(&file, line, in_toml_terms(error.message()))
     };
     let mut merged = DeTable::parse(DEFAULTS).cannot("read the default judge.toml")?;
     let course = DeTable::parse(text).map_err(located)?.into_inner();
@@ -84,6 +77,29 @@ fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
     overlay(merged.get_mut(), course, false);
     inherit(merged.get_mut(), origin)?;
     T::deserialize(Deserializer::from(merged)).map_err(located)
+}
+
+/// serde's messages name Rust's types, which a judge.toml's author has never seen.
+fn in_toml_terms(message: &str) -> String {
+    let message = message
+        .replace("unknown field", "unknown key")
+        .replace("missing field", "missing key");
+    let Some((found, wanted)) = message.rsplit_once(", expected ") else {
+        return message;
+    };
+    let wanted = match wanted {
+        "f64" => "a number",
+        "u16" => "a whole number from 0 to 65535",
+        "a nonzero u16" => "a whole number from 1 to 65535",
+        "u32" | "u64" | "usize" => "a whole number, 0 or more",
+        "a nonzero u32" | "a nonzero usize" => "a whole number, 1 or more",
+        "a boolean" => "true or false",
+        "a string" | "path string" => "text in quotes",
+        "a sequence" => "a list in [ ]",
+        _ if wanted == "a map" || wanted.starts_with("struct ") => "a table of keys",
+        other => other,
+    };
+    format!("{found}, expected {wanted}")
 }
 
 /// Puts keys and keywords in lower case, and notes each key's line.
