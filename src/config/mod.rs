@@ -1,9 +1,12 @@
 //! judge.toml, typed and validated. A course's file is laid over the embedded defaults.
 
 mod course;
+mod grading;
 mod layers;
 mod problem;
+mod rubric;
 mod serve;
+mod slurm;
 mod toolchain;
 mod values;
 
@@ -14,8 +17,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use course::{CHECKS, Counts, CourseSpec, Exception, Grading, Rubric, Scale, SlurmSpec, Speed};
+pub use course::CourseSpec;
+pub use grading::{Counts, Exception, Grading};
 pub use problem::{CaseKind, CaseSpec, ProblemSpec, Suite};
+pub use rubric::{CHECKS, Rubric, Scale, Speed};
+pub use slurm::SlurmSpec;
 pub use toolchain::{GpuUse, Toolchain};
 pub use values::{Megabytes, Seconds, Words};
 
@@ -24,7 +30,7 @@ use crate::runner::{Job, Resources};
 use crate::support::error::{Error, Result};
 
 pub const FILE_NAME: &str = "judge.toml";
-const DEFAULT_SECRET_FILE: &str = "secret";
+pub const DEFAULT_SECRET_FILE: &str = "secret";
 pub const DEFAULT_SUITE: &str = "quick";
 
 #[derive(Debug, Deserialize)]
@@ -113,7 +119,8 @@ impl Config {
         for (name, problem) in &config.problems {
             problem.validate(name, &config)?;
         }
-        config.validate_course()?;
+        config.validate_teams()?;
+        config.validate_grading()?;
         Ok(config)
     }
 

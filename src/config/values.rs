@@ -32,6 +32,20 @@ impl std::str::FromStr for Seconds {
     }
 }
 
+/// Points, percentages and speedups.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Amount(pub f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Self, Self::Error> {
+        let is_sane = (0.0..=1e9).contains(&value);
+        (is_sane.then_some(Self(value))).ok_or("expected a number from 0 to 1000000000")
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 pub struct Megabytes(std::num::NonZeroU32);
 

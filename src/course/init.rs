@@ -6,14 +6,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::ci;
-use crate::config::FILE_NAME;
+use crate::config::{DEFAULT_SECRET_FILE, FILE_NAME};
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
 use crate::support::{files, secret};
 
 /// The problem that the commented judge.toml takes as its example.
 const EXAMPLE: &str = "storms";
-const SECRET_FILE: &str = "secret";
 const IGNORED: [&str; 3] = ["/secret", "/podium.db*", "*-links.csv"];
 
 /// Writes what `folder` lacks and changes nothing else, so a secret is never replaced. Returns
@@ -22,7 +21,7 @@ pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, b
     let settings = reference("course", FILE_NAME).unwrap_or_default();
     let mut files = vec![
         (FILE_NAME, settings.replace(EXAMPLE, problem), 0o666),
-        (SECRET_FILE, secret::of_length(32)? + "\n", 0o600),
+        (DEFAULT_SECRET_FILE, secret::of_length(32)? + "\n", 0o600),
     ];
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
     files.extend(ci::files(problem).into_iter().map(with_mode));
