@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::support::error::{Context, Error, Result};
-use crate::support::text::{self, line_at};
+use crate::support::text::{Decoded, line_at};
 
 const DEFAULTS: &str = include_str!("../../judge.toml");
 const MAX_BYTES: u64 = 4 << 20;
@@ -48,8 +48,8 @@ impl Origin {
 }
 
 pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
-    let text = file
-        .map(|file| text::read(file, MAX_BYTES))
+    let saved = file
+        .map(|file| Decoded::read(file, MAX_BYTES))
         .transpose()?
         .unwrap_or_default();
     let folder = file.map(|file| {
@@ -60,11 +60,11 @@ pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
         folder: folder.transpose().cannot("find the folder of judge.toml")?,
         lines: BTreeMap::new(),
     };
-    Ok((parse(&text, &mut origin)?, origin))
+    Ok((parse(&saved, &mut origin)?, origin))
 }
 
-fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
-    let file = origin.file.clone();
+fn parse<T: DeserializeOwned>(saved: &Decoded, origin: &mut Origin) -> Result<T> {
+    let (file, text) = (origin.file.clone(), saved.text.as_str());
     // The defaults are valid, so whatever is wrong has its place in the course's text.
     let located = |error: toml::de::Error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
@@ -72,11 +72,28 @@ fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
     };
     let mut merged = DeTable::parse(DEFAULTS).cannot("read the default judge.toml")?;
     let course = DeTable::parse(text).map_err(located)?.into_inner();
-    let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let course = normalise(course, &[], &line_starts, origin)?;
+    require_utf8(&course, saved, &file)?;
+    let newlines: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let course = normalise(course, &[], &newlines, origin)?;
     overlay(merged.get_mut(), course, false);
     inherit(merged.get_mut(), origin)?;
     T::deserialize(Deserializer::from(merged)).map_err(located)
+}
+
+/// Only comments may be in another encoding: a guessed letter in a name would match nobody.
+fn require_utf8(table: &DeTable, saved: &Decoded, file: &Path) -> Result<()> {
+    for (key, value) in table {
+        saved.require_utf8(file, key.span())?;
+        let mut values = vec![value];
+        while let Some(value) = values.pop() {
+            match value.get_ref() {
+                DeValue::Table(inner) => require_utf8(inner, saved, file)?,
+                DeValue::Array(items) => values.extend(items.iter()),
+                _ => saved.require_utf8(file, value.span())?,
+            }
+        }
+    }
+    Ok(())
 }
 
 /// serde's messages name Rust's types, which a judge.toml's author has never seen.
@@ -202,7 +219,51 @@ mod tests {
 
     use super::*;
     use crate::config::Config;
-    use crate::testing::seeded;
+    use crate::testing::{feed_damaged_files, seeded};
+
+    const COURSE: &str = r#"
+        clock = "reported" # by their own word
+        limits = { time_limit = 2.5, memory_mb = 512 }
+        course = { title = "PAR", time_zone = "UTC" }
+        teams = { red = ["a", "b"], blue = ["c"] }
+        slurm = { nodes = 2, options = "--account='a b'" }
+        serve = { problems = ["mine"], toolchains = ["c", "own"] }
+        toolchains.own = { like = "c", run = "{program} {args}", env.A = "1" }
+        [problems.mine]
+        reference = "a.c"
+        fields = ["integer", { relative = 1e-4 }]
+        cases.a = { args = "1", kind = "check" }
+        suites.quick = { cases = ["a"], budget = 1 }
+        [grading.storms]
+        deadline = 2027-03-01T18:00:00
+        late = { percent_per_day = 12.5, max_days = 3 }
+        speed = { against = "tuned", curve = { from = 1, to = 8, points = 40 } }
+        toolchains.own = { correctness.full = 5, speed.thresholds = [[2, 10], [4, 20]] }
+        students.a = { deadline = "2027-03-09", points = 1, reason = "ill" }
+    "#;
+
+    #[test]
+    fn a_damaged_course_is_usable_or_refused_with_a_line() {
+        feed_damaged_files(&[COURSE], 2000, |path| {
+            let config = Config::load(Some(path))?;
+            for problem in config.served_problems()?.into_iter().chain(["storms"]) {
+                let suites = config.problem(problem)?.1.suites();
+                for toolchain in config.served_toolchains(problem)? {
+                    let wanted = config.rubric(problem, Some(toolchain)).suites();
+                    assert!(wanted.iter().all(|suite| suites.contains_key(suite)));
+                }
+                if let Some(due) = config.grading(problem).deadline {
+                    assert!(
+                        config
+                            .course
+                            .local_time(config.course.instant(due))
+                            .contains(':')
+                    );
+                }
+            }
+            Ok(())
+        });
+    }
 
     proptest! {
         #![proptest_config(seeded(100))]
@@ -212,7 +273,8 @@ mod tests {
             let mut letters: Vec<char> = DEFAULTS.chars().collect();
             let at = at.index(letters.len());
             letters.splice(at..=at, damage.chars());
-            if let Err(error) = parse::<Config>(&String::from_iter(letters), &mut Origin::default()) {
+            let saved = Decoded { text: String::from_iter(letters), guesses: Vec::new() };
+            if let Err(error) = parse::<Config>(&saved, &mut Origin::default()) {
                 let message = error.to_string();
                 prop_assert!(message.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{message}");
             }

@@ -27,6 +27,7 @@ pub fn skip_preamble<'a>(path: &Path, start: &'a [u8]) -> Result<&'a [u8]> {
 }
 
 /// A file's text, with every line ending turned into `\n`.
+#[derive(Default)]
 pub struct Decoded {
     pub text: String,
     /// Where `text` has a letter for a byte that was not UTF-8, read as Windows-1252 instead.

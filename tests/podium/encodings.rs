@@ -66,3 +66,21 @@ fn a_courses_starter_and_statement_are_handed_out_as_utf8() {
     fs::copy(workspace.path("start.c"), workspace.path("other.c")).unwrap();
     workspace.run("similar mine work other.c").success();
 }
+
+#[test]
+fn judge_toml_may_have_latin1_in_its_comments_alone() {
+    let workspace = Workspace::new();
+    let comments = "# a\u{f1}o\r\n[teams] # \u{e9}\r\nred = [ # \u{e9}\r\n'a']\r\n";
+    workspace.write("judge.toml", latin1(comments));
+    workspace.run("list").success();
+    for line in [
+        "blue = ['Jos\u{e9}']",
+        "'a\u{f1}il' = ['b']",
+        "[grading.storms.students.'Jos\u{e9}']",
+    ] {
+        workspace.write("judge.toml", latin1(&format!("{comments}{line}")));
+        workspace
+            .run("list")
+            .refused("judge.toml:5: this line is not UTF-8");
+    }
+}
