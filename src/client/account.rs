@@ -8,6 +8,7 @@ use std::{env, fs};
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
 
+use crate::support::environment::variable;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::{self, line_at, quote};
 
@@ -94,7 +95,6 @@ impl Account {
 }
 
 fn file() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let folder = variable("XDG_CONFIG_HOME")
         .or_else(|| variable("APPDATA").filter(|_| cfg!(windows)))
         .map(PathBuf::from)

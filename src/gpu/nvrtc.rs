@@ -9,6 +9,7 @@ use std::ptr::{null, null_mut};
 use libloading::{Library, Symbol};
 
 use super::Kernel;
+use crate::support::environment::variable;
 use crate::support::error::{Context, Error, Result};
 
 const LIBRARY_NAMES: [&str; 3] = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"];
@@ -39,7 +40,7 @@ pub struct Nvrtc {
 
 impl Nvrtc {
     pub fn find() -> Result<Self> {
-        if let Some(chosen) = env::var_os("PODIUM_NVRTC").filter(|path| !path.is_empty()) {
+        if let Some(chosen) = variable("PODIUM_NVRTC") {
             return Self::open(Path::new(&chosen)).cannot("use PODIUM_NVRTC");
         }
         let mut candidates = search_folders()

@@ -1,11 +1,10 @@
 //! Where the seeds of generated cases come from.
 
-use std::env;
-
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use crate::config::Config;
+use crate::support::environment::variable;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -26,8 +25,7 @@ pub enum Draw {
 impl Draw {
     /// Hidden if `PODIUM_SECRET` is set or the course has its secret file, and otherwise public.
     pub fn of_course(config: &Config, label: &str) -> Result<Self> {
-        let given =
-            env::var_os(SECRET_VARIABLE).map(|secret| secret.to_string_lossy().into_owned());
+        let given = variable(SECRET_VARIABLE).map(|secret| secret.to_string_lossy().into_owned());
         // A file that the course names must exist; the default one may.
         let file = config
             .secret_file()
@@ -47,7 +45,7 @@ impl Draw {
     }
 
     pub fn is_given_by_environment() -> bool {
-        env::var_os(SECRET_VARIABLE).is_some_and(|secret| !secret.is_empty())
+        variable(SECRET_VARIABLE).is_some()
     }
 
     pub fn is_hidden(&self) -> bool {

@@ -1,6 +1,5 @@
 //! GitHub Actions: the step summary, annotations, and a log in which only podium gives commands.
 
-use std::env;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,6 +8,7 @@ use super::review::Review;
 use super::{markdown, wording};
 use crate::judge::Entry;
 use crate::programs::Source;
+use crate::support::environment::variable;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::output::{Output, remark, warn};
@@ -29,7 +29,7 @@ pub struct Log {
 impl Log {
     /// `None` outside GitHub Actions.
     pub fn pause(on_stderr: bool, out: &mut Output) -> Result<Option<Self>> {
-        if env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        if variable("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
             return Ok(None);
         }
         // `RandomState` takes its keys from the system, so no program can foresee them.
@@ -67,7 +67,7 @@ pub fn defuse(text: &str) -> String {
 }
 
 pub fn append_summary(reviews: &[Review]) {
-    let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else {
+    let Some(path) = variable("GITHUB_STEP_SUMMARY") else {
         return;
     };
     let summary = markdown::of_reviews(reviews);
@@ -145,7 +145,7 @@ fn blamed_place(output: &str, (path, source): (&Path, &Source)) -> Option<(PathB
         path.to_owned()
     };
     let full = full.canonicalize().ok()?;
-    let root = env::var_os("GITHUB_WORKSPACE").map_or(PathBuf::from("."), PathBuf::from);
+    let root = variable("GITHUB_WORKSPACE").map_or(PathBuf::from("."), PathBuf::from);
     Some((
         full.strip_prefix(root.canonicalize().ok()?)
             .ok()?

@@ -1,10 +1,11 @@
 //! One timed run at a time on a machine, across all podium processes and users.
 
 use std::fs::{File, Permissions, TryLockError};
+use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
+use crate::support::environment::variable;
 use crate::support::error::{Context, Result};
 
 /// Not under `TMPDIR`, which differs between users and jobs.
@@ -31,7 +32,7 @@ impl MachineLock {
         wait: fn(&File) -> io::Result<()>,
         on_wait: &dyn Fn(),
     ) -> Result<Self> {
-        let path = env::var_os("PODIUM_LOCK").map_or(DEFAULT_PATH.into(), PathBuf::from);
+        let path = variable("PODIUM_LOCK").map_or(DEFAULT_PATH.into(), PathBuf::from);
         let take = || -> io::Result<Self> {
             // Everyone queues at a gate first, so a stream of builds cannot starve a timed run.
             let (gate, file) = (open(&path.with_added_extension("gate"))?, open(&path)?);

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+use super::environment::variable;
 use super::error::{Context, Error, Result};
 use super::files;
 use super::output::warn;
@@ -24,7 +25,6 @@ pub fn root() -> Result<&'static Path> {
 }
 
 fn choose_root() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let wanted = variable("PODIUM_CACHE_DIR")
         .map(PathBuf::from)
         .or_else(|| variable("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("podium")))

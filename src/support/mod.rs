@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod embedded;
+pub mod environment;
 pub mod error;
 pub mod files;
 pub mod fingerprint;

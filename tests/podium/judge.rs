@@ -650,3 +650,16 @@ fn a_program_in_the_problems_place_gets_the_right_command() {
         .run("judge my.c")
         .refused("as in `podium judge storms my.c`");
 }
+
+#[test]
+fn an_empty_variable_counts_as_not_set() {
+    let workspace = Workspace::new();
+    let mut doctor = workspace.command("doctor");
+    let said = finish(doctor.envs([("PODIUM_LOCK", ""), ("PODIUM_NVRTC", "")]))
+        .success()
+        .stdout;
+    assert!(
+        said.contains("sees a program open") && !said.contains("cannot use PODIUM_NVRTC"),
+        "{said}"
+    );
+}
