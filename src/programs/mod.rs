@@ -12,3 +12,29 @@ pub use detect::detect;
 pub use source::Source;
 pub use starter::{course_file, statement, write_project};
 pub use tools::Tools;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::testing::feed_damaged;
+
+    #[test]
+    fn damaged_c_gets_a_toolchain_for_c() {
+        let config = Config::load(None).unwrap();
+        let seed =
+            "/* \u{e9} */ #include <mpi.h>\r\n// a/*.c\nchar *s = \"/*\";\n#pragma omp for\n/* */";
+        feed_damaged(&[seed], 1000, |bytes| {
+            let source = Source {
+                name: String::new(),
+                files: [("a.c".into(), bytes.to_vec())].into(),
+            };
+            let (name, _) = detect(&config, &source).unwrap();
+            assert!(
+                ["c", "openmp", "mpi", "mpi-openmp"].contains(&name),
+                "{name}"
+            );
+            name == "mpi-openmp"
+        });
+    }
+}
