@@ -4,14 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::Source;
+use super::source::C_FAMILY;
 use crate::config::{Config, Toolchain};
-
-/// Where directives such as `#pragma omp` are looked for.
-const SCANNED: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh"];
 
 pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a Toolchain)> {
     let texts = source
-        .with_extensions(&SCANNED)
+        .with_extensions(&C_FAMILY)
         .map(|(_, bytes)| without_comments(&String::from_utf8_lossy(bytes)));
     let lines: HashSet<String> = texts
         .flat_map(|text| Vec::from_iter(text.split(['\n', '\r']).map(squeeze)))

@@ -16,6 +16,10 @@ const MAX_BYTES: u64 = 256 << 20;
 const FOLDER_MARK: &str = ".keep";
 /// Left by tools, never needed to build.
 const SKIPPED_FOLDERS: [&str; 3] = ["target", "__MACOSX", "node_modules"];
+/// Of C, C++ and CUDA, with their headers.
+pub(super) const C_FAMILY: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh"];
+/// The extensions and names of whatever else a compiler or build tool reads.
+const OTHER_CODE: [&str; 5] = ["rs", "toml", "mk", "makefile", "gnumakefile"];
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Source {
@@ -26,6 +30,16 @@ pub struct Source {
 }
 
 impl Source {
+    /// Code that a Windows editor saved in a form that Linux's tools reject is converted.
+    pub fn new(name: String, mut files: BTreeMap<PathBuf, Vec<u8>>) -> Self {
+        for (path, bytes) in &mut files {
+            if let Some(plain) = code_as_utf8(path, bytes).or_else(|| script_for_unix(bytes)) {
+                *bytes = plain;
+            }
+        }
+        Self { name, files }
+    }
+
     /// Reads a file, or a folder without its links, hidden files, executables and `private` paths.
     pub fn read(path: &Path, private: &[PathBuf]) -> Result<Self> {
         let real = path
@@ -47,7 +61,7 @@ impl Source {
             source
                 .files
                 .insert(as_text(name.as_ref()), read_within(path, &mut room)?);
-            return Ok(source);
+            return Ok(Self::new(source.name, source.files));
         }
         let (mut folders, mut seen) = (vec![PathBuf::new()], 0);
         while let Some(folder) = folders.pop() {
@@ -81,7 +95,7 @@ impl Source {
                     .insert(as_text(&folder).join(FOLDER_MARK), Vec::new());
             }
         }
-        Ok(source)
+        Ok(Self::new(source.name, source.files))
     }
 
     /// Whether a folder of this name is left out of a project.
@@ -143,6 +157,40 @@ fn is_script(bytes: &[u8]) -> bool {
     bytes.starts_with(b"#!") && !bytes.starts_with(b"#![")
 }
 
+/// `None` unless this is code in UTF-16. Other files may be data, whose bytes matter.
+fn code_as_utf8(path: &Path, bytes: &[u8]) -> Option<Vec<u8>> {
+    let kind = path.extension().or(path.file_name())?;
+    let mut kinds = C_FAMILY.iter().chain(&OTHER_CODE);
+    kinds.find(|known| kind.eq_ignore_ascii_case(known))?;
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
+        [0xFF, 0xFE, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xFE, 0xFF, rest @ ..] => (u16::from_be_bytes, rest),
+        _ => return None,
+    };
+    let (pairs, []) = rest.as_chunks() else {
+        return None;
+    };
+    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+    text.ok().map(String::into_bytes)
+}
+
+/// `None` unless this is a script that a byte-order mark or CRLF would keep from starting.
+fn script_for_unix(bytes: &[u8]) -> Option<Vec<u8>> {
+    let script = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if !is_script(script) {
+        return None;
+    }
+    let lines = || script.split_inclusive(|&byte| byte == b'\n');
+    if !lines().next()?.ends_with(b"\r\n") {
+        return (script.len() < bytes.len()).then(|| script.to_vec());
+    }
+    let parts = lines().flat_map(|line| match line.strip_suffix(b"\r\n") {
+        Some(text) => [text, b"\n"],
+        None => [line, b""],
+    });
+    Some(parts.flatten().copied().collect())
+}
+
 fn read_within(path: &Path, room: &mut u64) -> Result<Vec<u8>> {
     let unreadable = |cause| Error::unreadable(path, &cause);
     let found = fs::metadata(path).map_err(unreadable)?;
@@ -163,4 +211,30 @@ fn read_within(path: &Path, room: &mut u64) -> Result<Vec<u8>> {
         .and_then(|file| file.take(found.len()).read_to_end(&mut bytes))
         .map_err(unreadable)?;
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_code_that_could_not_work_is_converted() {
+        let unchanged = None;
+        for (name, saved, expected) in [
+            ("a.C", &b"\xFF\xFEa\0\xE9\0"[..], Some("aé")),
+            ("sub/Makefile", b"\xFE\xFF\0a", Some("a")),
+            ("table.bin", b"\xFF\xFEa\0", unchanged),
+            ("odd.c", b"\xFF\xFEa\0b", unchanged),
+            ("half.c", b"\xFF\xFE\0\xD8", unchanged),
+            ("a.c", b"\xEF\xBB\xBFa\r\n", unchanged),
+            ("run", b"#!/bin/sh\r\na\rb\r\nc", Some("#!/bin/sh\na\rb\nc")),
+            ("run", b"\xEF\xBB\xBF#!/bin/sh\n", Some("#!/bin/sh\n")),
+            ("run", b"#!/bin/sh\npayload\r\n", unchanged),
+            ("a.rs", b"#![allow(unused)]\r\n", unchanged),
+        ] {
+            let source = Source::new(String::new(), [(name.into(), saved.to_vec())].into());
+            let expected = expected.map_or(saved, str::as_bytes);
+            assert_eq!(source.files[Path::new(name)], expected, "{name}");
+        }
+    }
 }

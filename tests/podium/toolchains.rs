@@ -317,6 +317,23 @@ fn projects_as_students_really_make_them_are_built() {
 }
 
 #[test]
+fn programs_saved_on_windows_are_judged_like_others() {
+    let workspace = Workspace::with_tiny_suite("");
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let program = windows(&format!("#include <omp.h>\n{}", storms_program(&[])));
+    let wide = program.encode_utf16().flat_map(u16::to_le_bytes);
+    workspace.write("wide.c", Vec::from_iter(wide));
+    let script = windows("#!/bin/sh\necho Result: 1 1.0 1 1.0 1 1.0\nexit 0\n");
+    let programs = [("narrow.c", program), ("script", script)];
+    let report = workspace.judge(&programs, "wide.c").exits(1).json();
+    for name in ["narrow.c", "wide.c"] {
+        assert_verdict(&report, name, "accepted", "");
+        assert_eq!(entry(&report, name)["toolchain"], "openmp");
+    }
+    assert_verdict(&report, "script", "wrong-answer", "token 1");
+}
+
+#[test]
 fn a_program_that_cannot_start_is_at_fault_only_if_it_came_ready_made() {
     let programs = [
         ("a.c", storms_program(&[])),
