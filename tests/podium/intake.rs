@@ -309,6 +309,53 @@ fn a_student_is_known_by_more_than_a_moodle_number_and_in_any_letter_case() {
 }
 
 #[test]
+fn another_assignments_worksheet_gives_nobody_a_classmates_grade() {
+    let course = Course::new(RUBRIC);
+    course.write("class/Ada_7_assignsubmission_file/main.c", GOOD);
+    course.write("class/Bob_8_assignsubmission_file/main.c", BROKEN);
+    course.write("class/Cy_9_assignsubmission_file/main.c", GOOD);
+    course.run("grade storms class").exits(1);
+    let sheet = |rows: &str| format!("Identifier,Full name,Grade,Maximum Grade\n{rows}");
+    // A name that is merely spelled in another way is no reason for doubt.
+    let cy = |grade: &str| format!("Participant 9,Cy Middle Name,{grade},100\n");
+    for others in [
+        "Participant 7,Bob,,100\n",
+        "Participant 7,Dee,,100\nParticipant 17,Ada,,100\n",
+    ] {
+        course.write("sheet.csv", sheet(&format!("{others}{}", cy(""))));
+        let filled = course.run("export storms --format moodle --sheet sheet.csv");
+        assert_eq!(filled.stdout, sheet(&format!("{others}{}", cy("60.00"))));
+        assert_holds(&filled.stderr, &["Ada (7) has 60 points, but no row"]);
+    }
+}
+
+#[test]
+fn an_empty_folder_in_a_zip_is_listed_and_utf16_code_is_graded() {
+    let wide = format!("\u{feff}{RIGHT}");
+    let wide = Vec::from_iter(wide.encode_utf16().flat_map(u16::to_le_bytes));
+    for wrapper in ["", "./", "submissions/"] {
+        let course = Course::new(RUBRIC);
+        let [empty, hollow, folder, file] = ["empty/", "hollow/src/", "wide/", "wide/main.c"]
+            .map(|path| format!("{wrapper}{path}"));
+        let download = zip(&[
+            (if wrapper.is_empty() { "/" } else { wrapper }, b""),
+            (&empty, b""),
+            (&hollow, b""),
+            (&folder, b""),
+            (&file, &wide),
+        ]);
+        course.write("class.zip", download);
+        let listed = course.run("grade storms class.zip").exits(1).stdout;
+        assert_eq!(listed.matches("it holds no program").count(), 2, "{listed}");
+        assert!(!listed.contains("Not in any submission"), "{listed}");
+        assert_eq!(
+            course.summary(&["points"]),
+            ["empty: -", "hollow: -", "wide: 60"]
+        );
+    }
+}
+
+#[test]
 fn an_extension_never_shortens_the_deadline() {
     let rules = "deadline = '2020-01-24'\nstudents.ada = { deadline = '2020-01-21', submitted = '2020-01-23 12:00' }";
     let course = Course::new(&format!("{RUBRIC}{rules}"));

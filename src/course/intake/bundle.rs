@@ -118,8 +118,9 @@ impl Allowance {
             _ if bytes.get(257..262) == Some(b"ustar") => Box::new(bytes),
             _ => {
                 let mut zip = ZipArchive::new(Cursor::new(bytes)).map_err(|e| damaged(e.into()))?;
-                for (index, path) in zip_files(&zip).map_err(damaged)? {
-                    self.take_from_zip(&mut files, &mut zip, index, &path)?;
+                let entries = zip_entries(&zip).map_err(damaged)?;
+                for (index, path) in entries.iter().filter(|(_, path)| !path.ends_with('/')) {
+                    self.take_from_zip(&mut files, &mut zip, *index, path)?;
                 }
                 return Ok(files);
             }
@@ -140,9 +141,9 @@ impl Allowance {
     }
 }
 
-/// The index and path of each entry that is not a folder.
-pub fn zip_files(zip: &ZipArchive<impl Read + Seek>) -> io::Result<Vec<(usize, String)>> {
-    let mut files = Vec::new();
+/// The index and path of each entry. A folder's ends in `/`.
+pub fn zip_entries(zip: &ZipArchive<impl Read + Seek>) -> io::Result<Vec<(usize, String)>> {
+    let mut entries = Vec::new();
     for index in 0..zip.len() {
         let entry = zip.by_index_data(index)?;
         // Many tools write UTF-8 without saying so, and some write Windows's separator.
@@ -150,9 +151,9 @@ pub fn zip_files(zip: &ZipArchive<impl Read + Seek>) -> io::Result<Vec<(usize, S
             Ok(path) => path.replace('\\', "/"),
             Err(_) => entry.name()?.replace('\\', "/"),
         };
-        files.extend((!path.ends_with('/')).then_some((index, path)));
+        entries.push((index, path));
     }
-    Ok(files)
+    Ok(entries)
 }
 
 /// `None` for a path that does not stay inside its folder.

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use jiff::Timestamp;
 use zip::ZipArchive;
 
-use super::bundle::{Allowance, Files, Taken, zip_files};
+use super::bundle::{Allowance, Files, Taken, zip_entries};
 use super::names;
 use crate::support::error::{Error, Result};
 
@@ -25,7 +25,7 @@ pub struct Top {
 
 enum Place {
     Disk(PathBuf),
-    /// Each file's index, and its path below the top, if it has one.
+    /// Each entry's index, and its path below the top, if it has one.
     Zip(Vec<(usize, Option<String>)>),
 }
 
@@ -45,8 +45,8 @@ impl Download {
             }
             let file = BufReader::new(File::open(path).map_err(unreadable)?);
             let zip = ZipArchive::new(file).map_err(|cause| not_zip(&cause))?;
-            let files = zip_files(&zip).map_err(|cause| not_zip(&cause))?;
-            (Some(zip), in_zip(files))
+            let entries = zip_entries(&zip).map_err(|cause| not_zip(&cause))?;
+            (Some(zip), in_zip(entries))
         };
         // Someone has unpacked the download and zipped its folder, or unpacked it into another.
         if let [
@@ -79,6 +79,7 @@ impl Download {
             (Place::Zip(members), Some(zip)) => {
                 for (index, below) in members {
                     let path = match below {
+                        Some(below) if is_folder(below) => continue,
                         Some(below) if name.is_empty() => below.clone(),
                         Some(below) => format!("{name}/{below}"),
                         None => name.to_owned(),
@@ -144,12 +145,19 @@ fn in_folder(folder: &Path) -> io::Result<Vec<Top>> {
     Ok(tops)
 }
 
-fn in_zip(files: Vec<(usize, String)>) -> Vec<Top> {
+/// Of a zip entry's path, or of what remains of it below a folder.
+fn is_folder(path: &str) -> bool {
+    path.is_empty() || path.ends_with('/')
+}
+
+/// A folder without files is a top too, so that its student is not overlooked.
+fn in_zip(entries: Vec<(usize, String)>) -> Vec<Top> {
     let mut tops: BTreeMap<String, Vec<_>> = BTreeMap::new();
-    for (index, path) in files {
+    for (index, path) in entries {
         let path = path.trim_start_matches("./");
         let (top, below) = match path.split_once('/') {
             Some((top, below)) if !["", ".."].contains(&top) => (top, Some(below.to_owned())),
+            _ if is_folder(path) => continue,
             _ => (path, None),
         };
         tops.entry(top.to_owned()).or_default().push((index, below));

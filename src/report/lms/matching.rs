@@ -1,6 +1,6 @@
 //! Which row of a sheet is whose. A doubtful match is no match.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Layout, Person};
 use crate::course::{Row, fold};
@@ -32,6 +32,17 @@ pub fn owners(layout: &Layout, rows: &[Row]) -> Vec<Option<usize>> {
         Some((evidence, look_up(evidence, text))).filter(|(_, people)| people.len() == 1)
     };
 
+    let class: HashSet<String> = (rows.iter())
+        .map(|row| words(&row.student.identity.name))
+        .collect();
+    // An LMS spells a name in several ways, so another name counts only if it is someone's.
+    let is_someone_else = |name: &str, person: usize| {
+        let (name, theirs) = (words(name), words(&layout.people[person].name));
+        name != theirs
+            && !theirs.is_empty()
+            && (class.contains(&theirs) || !look_up(Evidence::Name, name).is_empty())
+    };
+
     let mut claims = vec![Vec::new(); layout.people.len()];
     for (index, row) in rows
         .iter()
@@ -53,7 +64,9 @@ pub fn owners(layout: &Layout, rows: &[Row]) -> Vec<Option<usize>> {
             }
             // Moodle numbers its participants anew for each assignment.
             Some(id) => Some((Evidence::Id, look_up(Evidence::Id, id.to_owned())))
-                .filter(|(_, people)| !people.is_empty())
+                .filter(|(_, people)| {
+                    (people.first()).is_some_and(|&at| !is_someone_else(&identity.name, at))
+                })
                 .or_else(|| only(Evidence::Handle, fold(identity.email.as_ref()?))),
             None => (identity.email.iter().chain([&identity.name]))
                 .find_map(|handle| only(Evidence::Handle, fold(handle)))
