@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::ConfigFlag;
+use crate::config::Config;
+use crate::problems;
 use crate::programs::write_project;
 use crate::support::error::{Exit, Result};
-use crate::support::output::Output;
+use crate::support::output::{Output, warn};
 use crate::support::text::{printable, shell_line};
+
+const DEFAULT_TOOLCHAIN: &str = "c";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,36 +22,63 @@ pub struct Arguments {
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
     /// A toolchain from `podium doctor`: c, cpp, openmp, mpi, mpi-openmp, cuda, rust, cargo, make…
-    #[arg(long, default_value = "c")]
-    toolchain: String,
+    /// [default: c]
+    #[arg(long)]
+    toolchain: Option<String>,
     #[command(flatten)]
     config: ConfigFlag,
 }
 
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
-    let (problem, toolchain) = (
-        config.problem(&arguments.problem)?.0,
-        config.toolchain(&arguments.toolchain)?.0,
-    );
+    let problem = config.problem(&arguments.problem)?.0;
+    let chosen = arguments.toolchain.as_deref();
+    let toolchain = config.toolchain(chosen.unwrap_or(DEFAULT_TOOLCHAIN))?.0;
     let folder = arguments
         .folder
         .clone()
         .unwrap_or_else(|| format!("{problem}-{toolchain}").into());
-    let command =
-        |project: &Path| shell_line(["podium", "judge", problem, &project.to_string_lossy()]);
-    write_project(
-        &config,
-        problem,
-        toolchain,
-        &folder,
-        &command(Path::new(".")),
-    )?;
+    let command = |project: &Path, settings: Option<PathBuf>| {
+        let mut words = vec![
+            Path::new("podium"),
+            "judge".as_ref(),
+            problem.as_ref(),
+            project,
+        ];
+        words.extend(
+            settings
+                .iter()
+                .flat_map(|file| ["--config".as_ref(), file.as_path()]),
+        );
+        shell_line(words.iter().map(|word| word.to_string_lossy()))
+    };
+    // A course's own problem is unknown without its judge.toml.
+    let settings =
+        settings_seen_from(&folder, &config).filter(|_| problems::find(problem).is_none());
+    let from_inside = command(Path::new("."), settings);
+    write_project(&config, problem, toolchain, &folder, &from_inside)?;
+    if let (None, Ok((meant, _))) = (chosen, config.toolchain(&folder.to_string_lossy()))
+        && meant != toolchain
+    {
+        warn(format_args!(
+            "this is the {toolchain} starter, in a folder called {meant}; for the other, give --toolchain {meant}"
+        ));
+    }
     let message = format!(
         "Wrote {}. Read its statement.md, and judge it with:\n\n    {}",
         folder.display(),
-        command(&folder)
+        command(&folder, arguments.config.config.clone())
     );
     out.line(printable(&message))?;
     Ok(Exit::Success)
+}
+
+/// A relative path if `project` lies in the course's folder, so that the two can move together.
+fn settings_seen_from(project: &Path, config: &Config) -> Option<PathBuf> {
+    let (file, project) = (config.file()?, std::path::absolute(project).ok()?);
+    let below = project.strip_prefix(config.folder()?).ok();
+    match below.filter(|below| below.iter().all(|name| name != "..")) {
+        Some(below) => Some(PathBuf::from_iter(below.iter().map(|_| "..")).join(file.file_name()?)),
+        None => Some(file),
+    }
 }

@@ -44,6 +44,21 @@ fn a_fault_in_judge_toml_is_named_with_its_line() {
             "clock = 'judged'\nCLOCK = 'reported'",
             "judge.toml:2: `clock` is set twice",
         ),
+        (
+            "limits.memory_mb = '4 GB'",
+            "\"4 GB\", expected a whole number, 1 or more",
+        ),
+        ("limits.time_limit = '10s'", "\"10s\", expected a number"),
+        ("serve.waiting = 0", "a whole number from 1 to 65535"),
+        ("serve.ranked_per_day = -1", "a whole number, 0 or more"),
+        ("serve.problems = 'storms'", "expected a list in [ ]"),
+        ("teams.red = [1004]", "`1004`, expected text in quotes"),
+        ("problems.storms.exact = 'yes'", "expected true or false"),
+        ("grading.suite = 'quick'", "expected a table of keys"),
+        (
+            "grading.storms.correctness = 60",
+            "`60`, expected a table of keys",
+        ),
         ("\n[limits", "judge.toml:2: "),
         (
             "[problems.storms.suites.quick]\ncases = ['dens']",
@@ -126,6 +141,16 @@ fn bad_usage_says_what_there_is_to_choose() {
         ("new storms --toolchain executable", "has no starter"),
     ] {
         workspace.run(line).refused(cause);
+    }
+}
+
+#[test]
+fn new_warns_of_a_toolchain_given_as_the_folder() {
+    let workspace = Workspace::new();
+    let said = workspace.run("new storms cuda").success().stderr;
+    assert!(said.contains("give --toolchain cuda"), "{said}");
+    for line in ["new storms c", "new storms mpi --toolchain c"] {
+        assert_eq!(workspace.run(line).success().stderr, "", "{line}");
     }
 }
 

@@ -54,6 +54,27 @@ fn the_worked_example_accepts_another_right_answer_and_rejects_a_wrong_one() {
 }
 
 #[test]
+fn the_command_in_a_starters_readme_works_from_its_folder() {
+    let workspace = example();
+    for (folder, ending) in [
+        ("week/one", "--config ../../judge.toml"),
+        ("../outside", "/work/judge.toml"),
+    ] {
+        workspace
+            .run(&format!("new closest-pair {folder}"))
+            .success();
+        let readme = workspace.read(&format!("{folder}/README.md"));
+        let mut lines = readme.lines();
+        let line = lines
+            .find_map(|line| line.strip_prefix("    podium "))
+            .unwrap();
+        assert!(line.ends_with(ending), "{line}");
+        let mut judge = workspace.command(&format!("{line} --case square"));
+        finish(judge.current_dir(workspace.path(folder))).success();
+    }
+}
+
+#[test]
 fn each_rule_decides_what_passes() {
     let workspace = Workspace::new();
     let printing = |name: &str, tokens: &str| {
