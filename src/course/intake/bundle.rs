@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 
+use flate2::bufread::GzDecoder;
 use unicode_normalization::UnicodeNormalization;
 use zip::ZipArchive;
 
@@ -16,6 +17,7 @@ const MAX_BYTES: u64 = 64 << 20;
 const MAX_ENTRIES: usize = 10_000;
 /// A tar file is read through even where its entries are left out, up to this many limits.
 const TAR_FACTOR: u64 = 16;
+const GZIP_MARK: &[u8] = &[0x1f, 0x8b];
 
 /// By path, with `/` between its parts.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -114,7 +116,7 @@ impl Allowance {
         let mut files = Files::new();
         let damaged = |cause| unreadable(name, cause);
         let stream: Box<dyn Read> = match bytes {
-            [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+            _ if bytes.starts_with(GZIP_MARK) => Box::new(Gunzipped(GzDecoder::new(bytes))),
             _ if bytes.get(257..262) == Some(b"ustar") => Box::new(bytes),
             _ => {
                 let mut zip = ZipArchive::new(Cursor::new(bytes)).map_err(|e| damaged(e.into()))?;
@@ -134,9 +136,27 @@ impl Allowance {
                 self.take(&mut files, &path, kind.is_file().then_some(entry))?;
             }
         }
-        match tar.into_inner().limit() {
+        // gzip's checksum comes after the end of the tar file.
+        let mut rest = tar.into_inner();
+        io::copy(&mut rest, &mut io::sink()).map_err(damaged)?;
+        match rest.limit() {
             0 => Err(format!("{} unpacks to too much", one_line(name))),
             _ => Ok(files),
+        }
+    }
+}
+
+/// Every member of a gzip file. `MultiGzDecoder` would refuse the zeros that bsdtar pads one with.
+struct Gunzipped<'a>(GzDecoder<&'a [u8]>);
+
+impl Read for Gunzipped<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (count, rest) = (self.0.read(buffer)?, *self.0.get_ref());
+            if count > 0 || buffer.is_empty() || !rest.starts_with(GZIP_MARK) {
+                return Ok(count);
+            }
+            self.0 = GzDecoder::new(rest);
         }
     }
 }
@@ -192,7 +212,13 @@ mod tests {
 
     const TEXT: &[u8] = b"int main(void) { return 0; }";
 
-    fn archives() -> [Vec<u8>; 2] {
+    fn gzipped(bytes: &[u8]) -> Vec<u8> {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        gzip.write_all(bytes).unwrap();
+        gzip.finish().unwrap()
+    }
+
+    fn archives() -> [Vec<u8>; 3] {
         let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
         let mut tar = tar::Builder::new(Vec::new());
         for path in ["a/main.c", "a/.hidden", "a/target/x"] {
@@ -203,10 +229,20 @@ mod tests {
             header.set_size(TEXT.len() as u64);
             tar.append_data(&mut header, path, TEXT).unwrap();
         }
-        [
-            zip.finish().unwrap().into_inner(),
-            tar.into_inner().unwrap(),
-        ]
+        let tar = tar.into_inner().unwrap();
+        [zip.finish().unwrap().into_inner(), gzipped(&tar), tar]
+    }
+
+    #[test]
+    fn a_gzip_file_may_be_padded_or_in_parts_but_not_altered() {
+        let unpack = |bytes: &[u8]| Allowance::default().unpack("x", bytes);
+        let [_, mut whole, tar] = archives();
+        let parts = [gzipped(&tar[..520]), gzipped(&tar[520..]), vec![0; 99]];
+        assert_eq!(unpack(&parts.concat()).unwrap()["a/main.c"], TEXT);
+
+        let code = memchr::memmem::find(&whole, TEXT).unwrap();
+        whole[code] ^= 1;
+        assert!(unpack(&whole).unwrap_err().contains("checksum"));
     }
 
     #[test]
@@ -235,7 +271,7 @@ mod tests {
         #![proptest_config(seeded(400))]
 
         #[test]
-        fn a_damaged_archive_is_read_or_refused(kind in 0..2usize, at in any::<prop::sample::Index>(), byte: u8, cut: bool) {
+        fn a_damaged_archive_is_read_or_refused(kind in 0..3usize, at in any::<prop::sample::Index>(), byte: u8, cut: bool) {
             let mut bytes = archives()[kind].clone();
             let at = at.index(bytes.len());
             bytes[at] = byte;
