@@ -124,6 +124,21 @@ fn a_generator_command_fills_in_the_cases_arguments() {
 }
 
 #[test]
+fn an_executable_generator_may_have_windows_line_endings() {
+    use std::os::unix::fs::PermissionsExt;
+    let workspace = Workspace::new();
+    let generator = workspace.write("make.sh", "#!/bin/sh\r\necho 7\r\n");
+    fs::set_permissions(generator, fs::Permissions::from_mode(0o755)).unwrap();
+    workspace.write("reference", "#!/bin/sh\necho Result: $(cat \"$1\")\n");
+    workspace.write(
+        "judge.toml",
+        "[problems.mine]\nreference = 'reference'\ngenerator = 'make.sh'\ncases.only.generate = ''",
+    );
+    let answers = workspace.run("list mine --answers").success().stdout;
+    assert_eq!(answers, "case\tresult\nonly\tResult: 7\n");
+}
+
+#[test]
 fn the_instructors_mistakes_are_never_the_students() {
     let workspace = example();
     let judge = || workspace.run("judge closest-pair sweep.c --runs 1 --json");
