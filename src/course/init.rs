@@ -5,29 +5,26 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::config::FILE_NAME;
-use crate::course_ci;
+use super::ci;
+use crate::config::{DEFAULT_SECRET_FILE, FILE_NAME};
 use crate::support::embedded::reference;
-use crate::support::error::{Context, Error, Result};
+use crate::support::error::{Error, Result};
+use crate::support::{files, secret};
 
 /// The problem that the commented judge.toml takes as its example.
 const EXAMPLE: &str = "storms";
-const SECRET_FILE: &str = "secret";
 const IGNORED: [&str; 3] = ["/secret", "/podium.db*", "*-links.csv"];
 
 /// Writes what `folder` lacks and changes nothing else, so a secret is never replaced. Returns
 /// each file's path, and whether it was written.
 pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, bool)>> {
     let settings = reference("course", FILE_NAME).unwrap_or_default();
-    let mut secret = [0; 32];
-    getrandom::fill(&mut secret).cannot("draw a secret")?;
-    let secret = String::from_iter(secret.map(|byte| format!("{byte:02x}"))) + "\n";
     let mut files = vec![
         (FILE_NAME, settings.replace(EXAMPLE, problem), 0o666),
-        (SECRET_FILE, secret, 0o600),
+        (DEFAULT_SECRET_FILE, secret::of_length(32)? + "\n", 0o600),
     ];
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
-    files.extend(course_ci::files(problem).into_iter().map(with_mode));
+    files.extend(ci::files(problem).into_iter().map(with_mode));
 
     // First, so that the secret is never there without it.
     let mut written = vec![(".gitignore", ignore_private_files(folder)?)];
@@ -35,7 +32,7 @@ pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, b
         let path = folder.join(name);
         let is_new = path.symlink_metadata().is_err();
         if is_new {
-            append(&path, &text, mode)?;
+            create(&path, &text, mode)?;
         }
         written.push((name, is_new));
     }
@@ -48,22 +45,18 @@ fn ignore_private_files(folder: &Path) -> Result<bool> {
     let is_missing = |rule: &&str| !old.lines().any(|line| line.trim() == *rule);
     let missing = Vec::from_iter(IGNORED.into_iter().filter(is_missing));
     if !missing.is_empty() {
-        let gap = if old.is_empty() || old.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        append(&path, &format!("{gap}{}\n", missing.join("\n")), 0o666)?;
+        fs::create_dir_all(folder).map_err(|cause| Error::unwritable(folder, &cause))?;
+        files::append_lines(&path, (missing.join("\n") + "\n").as_bytes())?;
     }
     Ok(!missing.is_empty())
 }
 
-fn append(path: &Path, text: &str, mode: u32) -> Result<()> {
+fn create(path: &Path, text: &str, mode: u32) -> Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| {
             File::options()
-                .append(true)
-                .create(true)
+                .write(true)
+                .create_new(true)
                 .mode(mode)
                 .open(path)
         })

@@ -6,13 +6,14 @@ use std::path::Path;
 use rustix::fs::Access;
 
 use super::attempt::answer_of;
-use super::cases::{Case, Inputs};
-use super::contestant::Workers;
+use super::cases::Case;
+use super::inputs::Inputs;
+use super::launch::Workers;
 use super::problem::Problem;
 use super::rank::REFERENCE;
 use super::verify::{Rejection, verify};
 use super::{Contestant, Judge, Verdict};
-use crate::config::{CaseSpec, ProblemSpec, Words};
+use crate::config::{CaseSpec, Limits, ProblemSpec, Words};
 use crate::problems::{AnswerKey, Argument, Rule, Token, Tolerance, Variant};
 use crate::programs::{Source, Tools};
 use crate::runner::{self, Ending, Job, Run};
@@ -39,66 +40,20 @@ pub struct CustomProblem<'a> {
 
 impl<'a> CustomProblem<'a> {
     pub fn load(judge: &'a Judge<'a>, name: &str, spec: &'a ProblemSpec) -> Result<Self> {
-        let config = judge.config;
-        let build = |key: &str, path: &Path| {
-            let fault =
-                |cause: &dyn std::fmt::Display| config.fault(&["problems", name, key], cause);
-            let source = Source::read(&config.resolve(path), &[]).map_err(|error| fault(&error))?;
-            let contestant = judge.enter(&source, None, false)?;
-            match &contestant.launch {
-                Ok(_) => Ok(contestant),
-                Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
-                    "{}\n{}",
-                    failure.cause, failure.output
-                ))),
-                Err(failure) => Err(Error::failure(fault(&failure.cause))),
-            }
-        };
-        let reference = build(
-            "reference",
-            spec.reference.as_deref().unwrap_or(Path::new("")),
-        )?;
+        let path = spec.reference.as_deref().unwrap_or(Path::new(""));
+        let reference = build(judge, &["problems", name, "reference"], path)?;
         let mut identity = Fingerprint::default().with(format!(
             "{:?} {:?} {:?}",
             reference.program(),
             spec.fields,
             spec.tolerance
         ));
-
-        // A word that names a file of the course becomes its full path, and a source or project is built.
-        let mut command = |key: &str, words: &Option<Words>| -> Result<Vec<String>> {
-            let mut command = Vec::new();
-            for word in words.as_deref().unwrap_or_default() {
-                let mut path = config.resolve(word);
-                if command.is_empty() && path.exists() {
-                    let source = Source::read(&path, &[])?;
-                    identity = identity.clone().with(source.fingerprint().key());
-                    // A script runs where it lies, so that it finds the files beside it.
-                    if path.is_dir()
-                        || rustix::fs::access(&path, Access::EXEC_OK).is_err()
-                        || source.executable().is_none()
-                    {
-                        path = build(key, &path)?.program().unwrap_or(&path).to_owned();
-                    }
-                } else if path.is_file() {
-                    identity = identity.clone().with_file(&path)?;
-                } else if command.is_empty() && !Tools::default().add(word) {
-                    let cause = format!(
-                        "`{word}` is neither a file of the course nor a program on the PATH"
-                    );
-                    return Err(config.fault(&["problems", name, key], cause));
-                } else {
-                    identity = identity.clone().with(word);
-                    path = word.into();
-                }
-                command.push(path.to_string_lossy().into_owned());
-            }
-            Ok(command)
+        let mut command = |key, words: &Option<Words>| {
+            let words = words.as_deref().unwrap_or_default();
+            tool_command(judge, &["problems", name, key], words, &mut identity)
         };
-        let (generator, validator) = (
-            command("generator", &spec.generator)?,
-            command("validator", &spec.validator)?,
-        );
+        let generator = command("generator", &spec.generator)?;
+        let validator = command("validator", &spec.validator)?;
         let reference = Contestant {
             name: REFERENCE.to_owned(),
             entered_as: Vec::new(),
@@ -112,6 +67,20 @@ impl<'a> CustomProblem<'a> {
             validator,
             identity,
         })
+    }
+
+    /// For the instructor's programs. Suites share what those make, so the most that any allows.
+    fn widest_limits(&self) -> Limits {
+        let mut limits = self.judge.config.limits;
+        for suite in self.spec.suites().into_values() {
+            let longer = suite.time_limit.filter(|own| own.0 > limits.time_limit.0);
+            let larger = suite
+                .memory_mb
+                .filter(|own| own.bytes() > limits.memory_mb.bytes());
+            limits.time_limit = longer.unwrap_or(limits.time_limit);
+            limits.memory_mb = larger.unwrap_or(limits.memory_mb);
+        }
+        limits
     }
 
     /// Runs one of the instructor's programs between two files.
@@ -132,7 +101,7 @@ impl<'a> CustomProblem<'a> {
         let files = [stdin, stdout].map(|path| path.to_string_lossy().into_owned());
         let job = Job::trusted(
             [&redirect[..], &files, command, arguments].concat(),
-            self.judge.config.limits.time_limit.0,
+            self.widest_limits().time_limit.0,
         );
         Ok((runner::run(&job)?, job))
     }
@@ -141,9 +110,7 @@ impl<'a> CustomProblem<'a> {
         let scratch = Scratch::new()?;
         let [answer, output, feedback] =
             ["answer", "output", "feedback/"].map(|name| scratch.path().join(name));
-        let expected =
-            Vec::from_iter(case.key.tokens.iter().map(|token| token.text.as_str())).join(" ");
-        fs::write(&answer, expected + "\n")
+        fs::write(&answer, case.key.text() + "\n")
             .and_then(|()| fs::write(&output, format!("{result}\n")))
             .and_then(|()| fs::create_dir(&feedback))
             .cannot("prepare the validator's files")?;
@@ -202,6 +169,62 @@ impl<'a> CustomProblem<'a> {
             None => Rule::Text,
         }
     }
+}
+
+/// Builds the instructor's program that judge.toml names at `keys`.
+fn build(judge: &Judge, keys: &[&str], path: &Path) -> Result<Contestant> {
+    let fault = |cause: &dyn std::fmt::Display| judge.config.fault(keys, cause);
+    let source = Source::read(&judge.config.resolve(path), &[]).map_err(|error| fault(&error))?;
+    let contestant = judge.enter(&source, None, false)?;
+    match &contestant.launch {
+        Ok(_) => Ok(contestant),
+        Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
+            "{}\n{}",
+            failure.cause, failure.output
+        ))),
+        Err(failure) => Err(Error::failure(fault(&failure.cause))),
+    }
+}
+
+/// A word that names a file of the course becomes its full path, and a source or project is built.
+/// `identity` takes in all that the command depends on.
+fn tool_command(
+    judge: &Judge,
+    keys: &[&str],
+    words: &[String],
+    identity: &mut Fingerprint,
+) -> Result<Vec<String>> {
+    let mut command = Vec::new();
+    for word in words {
+        let mut path = judge.config.resolve(word);
+        if command.is_empty() && path.exists() {
+            let source = Source::read(&path, &[])?;
+            *identity = identity.clone().with(source.fingerprint().key());
+            // A script runs where it lies, so that it finds the files beside it, unless reading
+            // it had to mend it.
+            let is_as_saved = |read: &[u8]| fs::read(&path).is_ok_and(|saved| saved == read);
+            if path.is_dir()
+                || rustix::fs::access(&path, Access::EXEC_OK).is_err()
+                || !source.executable().is_some_and(is_as_saved)
+            {
+                path = build(judge, keys, &path)?
+                    .program()
+                    .unwrap_or(&path)
+                    .to_owned();
+            }
+        } else if path.is_file() {
+            *identity = identity.clone().with_file(&path)?;
+        } else if command.is_empty() && !Tools::default().add(word) {
+            let cause =
+                format!("`{word}` is neither a file of the course nor a program on the PATH");
+            return Err(judge.config.fault(keys, cause));
+        } else {
+            *identity = identity.clone().with(word);
+            path = word.into();
+        }
+        command.push(path.to_string_lossy().into_owned());
+    }
+    Ok(command)
 }
 
 impl Problem for CustomProblem<'_> {
@@ -270,12 +293,7 @@ impl Problem for CustomProblem<'_> {
             .launch
             .as_ref()
             .map_err(|failure| Error::failure(&failure.cause))?;
-        let job = launch.job(
-            self.judge,
-            inputs,
-            Workers::Default,
-            self.judge.config.limits,
-        );
+        let job = launch.job(self.judge, inputs, Workers::Default, self.widest_limits());
         let run = runner::run(&job)?;
         let result = answer_of(&run, &job).map_err(|rejection| {
             Error::input(format_args!(

@@ -11,26 +11,32 @@ mod custom;
 mod diagnose;
 mod draw;
 mod flags;
+mod inputs;
+mod launch;
+mod options;
 mod problem;
 mod rank;
 mod results;
 mod statistics;
 mod timing;
+mod trial;
 mod verify;
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub use cases::Selection;
-pub use contest::{Contest, Options, Trial};
+pub use contest::Contest;
 pub use contestant::Contestant;
 pub use draw::Draw;
 pub use flags::Flag;
+pub use options::{Options, Selection};
 pub use rank::rank;
 pub use results::{CaseResult, Entry, Report, ScalingPoint, Verdict};
+pub use trial::Trial;
 
 use crate::config::Config;
+use crate::gpu::Device;
 use crate::machine::Machine;
 use crate::programs::Builder;
 use crate::runner::{Isolation, MachineLock, OWN_PROGRAM};
@@ -53,6 +59,8 @@ pub enum Event {
 pub struct Judge<'a> {
     pub config: &'a Config,
     pub machine: Machine,
+    /// The GPU, or why there is none.
+    device: Result<Device, String>,
     sandbox: SandboxPolicy,
     isolation: OnceLock<Result<Isolation, String>>,
     private: Vec<PathBuf>,
@@ -75,9 +83,11 @@ impl<'a> Judge<'a> {
         sandbox: SandboxPolicy,
         events: &'a (dyn Fn(Event) + Sync),
     ) -> Result<Self> {
+        let device = Device::find().map_err(|cause| cause.to_string());
         let mut judge = Self {
             config,
-            machine: Machine::detect(),
+            machine: Machine::detect(device.as_ref().ok()),
+            device,
             sandbox,
             isolation: OnceLock::new(),
             private: Vec::new(),
@@ -167,6 +177,7 @@ impl<'a> Judge<'a> {
         Ok(Builder {
             config: self.config,
             machine: &self.machine,
+            device: self.device.as_ref().ok(),
             isolation: self.isolation()?,
             private: self.private.clone(),
         })

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use clap::ValueEnum;
 
-use super::cases::{Case, Inputs};
+use super::cases::Case;
+use super::inputs::Inputs;
 use super::verify::{Rejection, verify};
 use super::{Contestant, Judge};
 use crate::config::{CaseSpec, ProblemSpec};
@@ -59,7 +60,7 @@ impl Problem for BuiltInProblem<'_> {
         };
         let variants = Variant::value_variants().iter().copied().filter(is_wanted);
         variants
-            .map(|variant| Contestant::built_in(self.problem.name(), variant))
+            .map(|variant| Contestant::built_in(self.judge, self.problem.name(), variant))
             .collect()
     }
 

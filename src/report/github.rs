@@ -1,7 +1,5 @@
 //! GitHub Actions: the step summary, annotations, and a log in which only podium gives commands.
 
-use std::env;
-use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,7 +8,9 @@ use super::review::Review;
 use super::{markdown, wording};
 use crate::judge::Entry;
 use crate::programs::Source;
+use crate::support::environment::variable;
 use crate::support::error::{Error, Result};
+use crate::support::files;
 use crate::support::output::{Output, remark, warn};
 use crate::support::text::printable;
 
@@ -29,7 +29,7 @@ pub struct Log {
 impl Log {
     /// `None` outside GitHub Actions.
     pub fn pause(on_stderr: bool, out: &mut Output) -> Result<Option<Self>> {
-        if env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        if variable("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
             return Ok(None);
         }
         // `RandomState` takes its keys from the system, so no program can foresee them.
@@ -67,19 +67,15 @@ pub fn defuse(text: &str) -> String {
 }
 
 pub fn append_summary(reviews: &[Review]) {
-    let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else {
+    let Some(path) = variable("GITHUB_STEP_SUMMARY") else {
         return;
     };
     let summary = markdown::of_reviews(reviews);
-    let appended = File::options()
-        .append(true)
-        .create(true)
-        .open(&path)
-        .and_then(|mut file| {
-            let fits = file.metadata()?.len() + (summary.len() as u64) < MAX_SUMMARY_BYTES;
-            let too_long = "podium's report is too long for a summary; the log has it.\n";
-            write!(file, "\n{}", if fits { &summary } else { too_long })
-        });
+    let appended = files::open_to_append(Path::new(&path)).and_then(|mut file| {
+        let fits = file.metadata()?.len() + (summary.len() as u64) < MAX_SUMMARY_BYTES;
+        let too_long = "podium's report is too long for a summary; the log has it.\n";
+        write!(file, "\n{}", if fits { &summary } else { too_long })
+    });
     if let Err(cause) = appended {
         warn(Error::unwritable(Path::new(&path), &cause));
     }
@@ -103,7 +99,8 @@ pub fn annotations(
     } else {
         let mut properties = vec![title(&entry.verdict.to_string())];
         let place = origin.zip(entry.output.as_ref());
-        if let Some((file, line)) = place.and_then(|(origin, output)| blamed_line(output, origin)) {
+        if let Some((file, line)) = place.and_then(|(origin, output)| blamed_place(output, origin))
+        {
             properties.extend([
                 ("file", file.display().to_string()),
                 ("line", line.to_string()),
@@ -123,29 +120,32 @@ pub fn annotations(
     [first].into_iter().chain(flags).collect()
 }
 
-/// The submitted line that a compiler or sanitizer blames, with its path in the repository.
-fn blamed_line(output: &str, (path, source): (&Path, &Source)) -> Option<(PathBuf, u32)> {
+/// The submitted file and line that a compiler or sanitizer blames.
+fn blamed_line<'a>(output: &str, source: &'a Source) -> Option<(&'a PathBuf, u32)> {
     let from_error = output
         .lines()
         .skip_while(|line| !line.to_lowercase().contains("error"));
-    let (file, line) = from_error
-        .flat_map(str::split_whitespace)
-        .find_map(|word| {
-            // `main.c:12:5:` from most tools, `main.cu(12):` from nvcc.
-            let mut parts = word.split([':', '(', ')']);
-            let (named, line) = (Path::new(parts.next()?), parts.next()?.parse().ok()?);
-            Some((
-                source.files.keys().find(|file| named.ends_with(file))?,
-                line,
-            ))
-        })?;
+    from_error.flat_map(str::split_whitespace).find_map(|word| {
+        // `main.c:12:5:` from most tools, `main.cu(12):` from nvcc.
+        let mut parts = word.split([':', '(', ')']);
+        let (named, line) = (Path::new(parts.next()?), parts.next()?.parse().ok()?);
+        Some((
+            source.files.keys().find(|file| named.ends_with(file))?,
+            line,
+        ))
+    })
+}
+
+/// `blamed_line`, with the file's path in the repository.
+fn blamed_place(output: &str, (path, source): (&Path, &Source)) -> Option<(PathBuf, u32)> {
+    let (file, line) = blamed_line(output, source)?;
     let full = if path.is_dir() {
         path.join(file)
     } else {
         path.to_owned()
     };
     let full = full.canonicalize().ok()?;
-    let root = env::var_os("GITHUB_WORKSPACE").map_or(PathBuf::from("."), PathBuf::from);
+    let root = variable("GITHUB_WORKSPACE").map_or(PathBuf::from("."), PathBuf::from);
     Some((
         full.strip_prefix(root.canonicalize().ok()?)
             .ok()?
@@ -172,6 +172,27 @@ fn command(level: &str, properties: &[(&str, String)], message: &str) -> String 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::feed_damaged;
+
+    #[test]
+    fn damaged_compiler_output_blames_no_file_but_a_submitted_one() {
+        let source = Source {
+            name: String::new(),
+            files: [("lib/a.c".into(), Vec::new())].into(),
+        };
+        let seeds = [
+            "note: b.h:1\n./lib/a.c:12:5: error: x",
+            "lib/a.c(12): Error: \u{e9}",
+        ];
+        feed_damaged(&seeds, 1000, |bytes| {
+            let output = String::from_utf8_lossy(bytes);
+            let Some((file, line)) = blamed_line(&output, &source) else {
+                return false;
+            };
+            assert!(file == Path::new("lib/a.c") && output.contains(&line.to_string()));
+            true
+        });
+    }
 
     #[test]
     fn an_annotation_is_one_line_with_its_own_properties() {

@@ -16,5 +16,7 @@ pub mod similar;
 pub mod site;
 pub mod table;
 pub mod terminal;
-pub mod units;
 mod wording;
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod embedded;
+pub mod environment;
 pub mod error;
 pub mod files;
 pub mod fingerprint;
@@ -12,3 +13,4 @@ pub mod secret;
 pub mod sheet;
 pub mod svg;
 pub mod text;
+pub mod units;

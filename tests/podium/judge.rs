@@ -5,8 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use crate::common::{
-    Workspace, assert_verdict, entry, eventually, finish, is_running, storms_program,
-    storms_program_between,
+    Workspace, assert_verdict, entry, finish, is_running, storms_program, storms_program_between,
+    wait_for,
 };
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -532,7 +532,9 @@ fn a_second_judge_waits_for_the_machine() {
         .stderr(File::create(workspace.path("log")).unwrap())
         .spawn()
         .unwrap();
-    eventually(|| workspace.read("log").contains("waiting for another podium"));
+    wait_for("its wait", || {
+        workspace.read("log").find("waiting for another podium")
+    });
     assert!(
         workspace.read("log").contains("checking rayon")
             && !workspace.read("log").contains("timing")
@@ -555,12 +557,12 @@ fn an_interrupt_leaves_no_process_and_no_file() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        eventually(|| is_running(&marker));
+        wait_for("its start", || is_running(&marker).then_some(()));
         kill_process(Pid::from_child(&judge), signal).unwrap();
         assert_eq!(judge.wait().unwrap().signal(), Some(signal.as_raw()));
         if signal == Signal::KILL {
             // It had no chance to clean up, but the run's warden notices that it is gone.
-            eventually(|| !is_running(&marker));
+            wait_for("its end", || (!is_running(&marker)).then_some(()));
         } else {
             assert!(!is_running(&marker));
             assert_eq!(fs::read_dir(workspace.temporary()).unwrap().count(), 0);
@@ -609,5 +611,55 @@ fn scaling_is_measured_on_each_number_of_threads() {
         "only-few.c",
         "runtime-error",
         "with 5 threads or ranks",
+    );
+}
+
+#[test]
+fn the_instructors_programs_get_what_a_suite_allows() {
+    let workspace = Workspace::new();
+    workspace.write("make.sh", "sleep 0.2; echo 7");
+    workspace.write(
+        "reference.c",
+        r#"#include <stdio.h>
+        #include <unistd.h>
+        volatile char table[40 << 20];
+        int main(void) {
+            for (int i = 0; i < 40 << 20; i += 4096) table[i] = 1;
+            usleep(200000);
+            puts("Result: 7");
+        }"#,
+    );
+    workspace.write(
+        "judge.toml",
+        "limits = { time_limit = 0.1, memory_mb = 16 }
+        [problems.mine]
+        reference = 'reference.c'
+        generator = 'sh make.sh'
+        cases.only.generate = ''
+        suites.quick = { time_limit = 60, memory_mb = 200 }",
+    );
+    let report = workspace.run("judge mine --runs 1 --json").success().json();
+    assert_verdict(&report, "seq", "accepted", "");
+}
+
+#[test]
+fn a_program_in_the_problems_place_gets_the_right_command() {
+    let workspace = Workspace::new();
+    workspace.write("my.c", "");
+    workspace
+        .run("judge my.c")
+        .refused("as in `podium judge storms my.c`");
+}
+
+#[test]
+fn an_empty_variable_counts_as_not_set() {
+    let workspace = Workspace::new();
+    let mut doctor = workspace.command("doctor");
+    let said = finish(doctor.envs([("PODIUM_LOCK", ""), ("PODIUM_NVRTC", "")]))
+        .success()
+        .stdout;
+    assert!(
+        said.contains("sees a program open") && !said.contains("cannot use PODIUM_NVRTC"),
+        "{said}"
     );
 }

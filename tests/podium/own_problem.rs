@@ -54,6 +54,27 @@ fn the_worked_example_accepts_another_right_answer_and_rejects_a_wrong_one() {
 }
 
 #[test]
+fn the_command_in_a_starters_readme_works_from_its_folder() {
+    let workspace = example();
+    for (folder, ending) in [
+        ("week/one", "--config ../../judge.toml"),
+        ("../outside", "/work/judge.toml"),
+    ] {
+        workspace
+            .run(&format!("new closest-pair {folder}"))
+            .success();
+        let readme = workspace.read(&format!("{folder}/README.md"));
+        let mut lines = readme.lines();
+        let line = lines
+            .find_map(|line| line.strip_prefix("    podium "))
+            .unwrap();
+        assert!(line.ends_with(ending), "{line}");
+        let mut judge = workspace.command(&format!("{line} --case square"));
+        finish(judge.current_dir(workspace.path(folder))).success();
+    }
+}
+
+#[test]
 fn each_rule_decides_what_passes() {
     let workspace = Workspace::new();
     let printing = |name: &str, tokens: &str| {
@@ -100,6 +121,21 @@ fn a_generator_command_fills_in_the_cases_arguments() {
         workspace.run("list mine --answers").success().stdout,
         "case\tresult\nonly\tResult: first $x; --seed 4\n"
     );
+}
+
+#[test]
+fn an_executable_generator_may_have_windows_line_endings() {
+    use std::os::unix::fs::PermissionsExt;
+    let workspace = Workspace::new();
+    let generator = workspace.write("make.sh", "#!/bin/sh\r\necho 7\r\n");
+    fs::set_permissions(generator, fs::Permissions::from_mode(0o755)).unwrap();
+    workspace.write("reference", "#!/bin/sh\necho Result: $(cat \"$1\")\n");
+    workspace.write(
+        "judge.toml",
+        "[problems.mine]\nreference = 'reference'\ngenerator = 'make.sh'\ncases.only.generate = ''",
+    );
+    let answers = workspace.run("list mine --answers").success().stdout;
+    assert_eq!(answers, "case\tresult\nonly\tResult: 7\n");
 }
 
 #[test]

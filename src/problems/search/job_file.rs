@@ -9,7 +9,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::support::error::{Error, Result};
-use crate::support::text::{self, quote};
+use crate::support::text::{Decoded, quote};
+use crate::support::units::count;
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -33,7 +34,8 @@ pub struct Value<'a> {
 impl JobFile {
     /// Reads a file in which every line starts with one of `keys`.
     pub fn read(path: &Path, keys: &'static [&'static str]) -> Result<Self> {
-        Self::parse(path, text::read(path, MOST_BYTES)?, keys)
+        // Keys and values are ASCII, so a guessed letter outside a comment is refused anyway.
+        Self::parse(path, Decoded::read(path, MOST_BYTES)?.text, keys)
     }
 
     /// Like `read`, for text that is already in memory.
@@ -106,8 +108,13 @@ impl Value<'_> {
         let uncommented = self.text.split('#').next().unwrap_or_default();
         let words = uncommented.split_whitespace();
         let words: Vec<Self> = words.map(|text| Self { text, ..self }).collect();
-        let (key, found, plural) = (self.key, words.len(), if N == 1 { "" } else { "s" });
-        let cause = |_| self.error(format_args!("`{key}` takes {N} value{plural}, not {found}"));
+        let (key, found) = (self.key, words.len());
+        let cause = |_| {
+            self.error(format_args!(
+                "`{key}` takes {}, not {found}",
+                count(N, "value")
+            ))
+        };
         words.try_into().map_err(cause)
     }
 
@@ -138,6 +145,7 @@ impl Value<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::feed_damaged_files;
 
     fn size(text: &str) -> Result<u64> {
         JobFile::parse(Path::new("job"), text.into(), &["size", "name"])?.number("size", 1..=255)
@@ -152,6 +160,16 @@ mod tests {
         ] {
             assert_eq!(size(text).unwrap(), 171);
         }
+    }
+
+    #[test]
+    fn damaged_bytes_are_read_or_refused_with_a_line() {
+        let seed = b"\xef\xbb\xbf# pr\xe1ctica\r\nname a b\r\n\r\nSIZE 0xAb # c\r\n";
+        feed_damaged_files(&[seed], 2000, |path| {
+            let size = JobFile::read(path, &["size", "name"])?.number("size", 1..=255)?;
+            assert!((1..=255).contains(&size));
+            Ok(())
+        });
     }
 
     #[test]

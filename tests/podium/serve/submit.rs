@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use super::course::{ANSWER, Course, Daemon, program};
-use crate::common::course::wait_for;
-use crate::common::{entry, finish, have_gpu, have_program};
+use crate::common::{entry, finish, have_gpu, have_program, wait_for};
 
 #[test]
 fn the_verdict_feedback_and_status_are_those_of_a_local_judge() {
@@ -83,6 +82,12 @@ fn a_downloaded_starter_can_be_submitted_and_ranks_with_its_own_toolchain() {
         .api(&first, "GET /problems/echo/starters/openmp")
         .expect(200)
         .body;
+    let mut files = zip::ZipArchive::new(std::io::Cursor::new(&starter)).unwrap();
+    let readme = std::io::read_to_string(files.by_name("echo-openmp/README.md").unwrap()).unwrap();
+    assert!(
+        readme.contains("podium submit echo . --practice"),
+        "{readme}"
+    );
     course
         .upload(&first, &[], &[("starter.zip", &starter)])
         .expect(201);
