@@ -1,13 +1,15 @@
 //! What unit tests share.
 
 use std::cell::Cell;
+use std::cmp::Reverse;
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use fearless_simd::Level;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
 use crate::gpu::Gpu;
@@ -51,28 +53,63 @@ const SPLINTERS: [&[u8]; 24] = [
     b"<b>",
 ];
 
-/// `seed` with up to three pieces replaced: by a splinter, any byte, or another piece of itself.
-fn damaged(seed: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
-    let whole = seed.clone();
-    let own_piece = (any::<Index>(), 1..40_usize).prop_map(move |(at, len)| {
-        whole
-            .iter()
-            .skip(at.index(whole.len()))
-            .take(len)
-            .copied()
-            .collect()
-    });
+const ODD_NUMBERS: [&str; 12] = [
+    "0",
+    "1",
+    "2",
+    "-1",
+    "0.0",
+    "65536",
+    "2147483647",
+    "2147483648",
+    "4294967296",
+    "9223372036854775807",
+    "1e-300",
+    "1e300",
+];
+
+/// Bytes that take the place of a range of the seed.
+type Edit = (Range<usize>, Vec<u8>);
+
+/// Anywhere, a splinter, any byte, or another piece of the seed.
+fn rough_edits(seed: &[u8]) -> impl Strategy<Value = Edit> + use<> {
+    let whole = seed.to_vec();
+    let own_piece = (0..seed.len(), 1..40_usize)
+        .prop_map(move |(at, len)| whole[at..].iter().take(len).copied().collect());
     let new = prop_oneof![
         4 => select(&SPLINTERS[..]).prop_map(<[u8]>::to_vec),
         1 => vec(any::<u8>(), 1),
         1 => own_piece,
     ];
-    let removed = prop_oneof![12 => 0..3_usize, 3 => 3..30_usize, 1 => Just(usize::MAX)];
-    vec((any::<Index>(), removed, new), 1..4).prop_map(move |edits| {
+    let removed = prop_oneof![12 => 0..3_usize, 3 => 3..30_usize, 1 => Just(seed.len())];
+    (0..=seed.len(), removed, new).prop_map(|(at, removed, new)| (at..at + removed, new))
+}
+
+/// For a whole word, an odd number or another word. That leaves the syntax sound, and so reaches
+/// what is checked after it.
+fn word_edits(seed: &[u8]) -> impl Strategy<Value = Edit> + use<> {
+    let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"._".contains(byte);
+    let (mut places, mut words, mut at) = (Vec::new(), Vec::new(), 0);
+    for word in seed.split(|byte| !in_word(byte)) {
+        if !word.is_empty() {
+            places.push(at..at + word.len());
+            words.push(word.to_vec());
+        }
+        at += word.len() + 1;
+    }
+    let number = select(&ODD_NUMBERS[..]).prop_map(Vec::from);
+    (select(places), prop_oneof![2 => number, 1 => select(words)])
+}
+
+fn damaged(seed: &[u8]) -> impl Strategy<Value = Vec<u8>> + use<> {
+    let edit = prop_oneof![rough_edits(seed), word_edits(seed)].boxed();
+    let seed = seed.to_vec();
+    prop_oneof![vec(edit.clone(), 1), vec(edit, 2..4)].prop_map(move |mut edits| {
         let mut bytes = seed.clone();
-        for (at, removed, new) in edits {
-            let at = at.index(bytes.len() + 1);
-            bytes.splice(at..at.saturating_add(removed).min(bytes.len()), new);
+        // The last first, so that the others' places stay as they are.
+        edits.sort_by_key(|(place, _)| Reverse(place.start));
+        for (Range { start, end }, new) in edits {
+            bytes.splice(start..end.min(bytes.len()), new);
         }
         bytes
     })
@@ -84,7 +121,7 @@ pub fn feed_damaged(seeds: &[impl AsRef<[u8]>], cases: u32, read: impl Fn(&[u8])
     for seed in seeds.iter().map(AsRef::as_ref) {
         assert!(read(seed), "the seed is not valid: {}", seed.escape_ascii());
         let taken = Cell::new(0);
-        let outcome = TestRunner::new(seeded(cases)).run(&damaged(seed.to_vec()), |bytes| {
+        let outcome = TestRunner::new(seeded(cases)).run(&damaged(seed), |bytes| {
             taken.set(taken.get() + u32::from(read(&bytes)));
             Ok(())
         });

@@ -263,3 +263,32 @@ fn next_line(text: &[u8], at: usize) -> usize {
 fn line_ends(text: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', text).count()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged_files;
+
+    #[test]
+    fn a_damaged_system_keeps_to_its_header_or_is_refused_with_a_line() {
+        let seeds = [
+            "des (0, 3, 1000)\n(0, \"a(1, 2)\", 999)\n(17,\"long label\",2)\n\n(2, tau, 0)\n",
+            "\u{feff}des (1,2,2)\r(0,a,1)\r(1,b,0)",
+        ];
+        feed_damaged_files(&seeds, 2000, |path| {
+            let Aut {
+                header,
+                sources,
+                targets,
+                ..
+            } = read(path)?;
+            assert_eq!(
+                [sources.len(), targets.len()],
+                [header.transitions as usize; 2]
+            );
+            let mut states = sources.iter().chain(&targets).chain([&header.initial]);
+            assert!(states.all(|&state| state < header.states));
+            Ok(())
+        });
+    }
+}

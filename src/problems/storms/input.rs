@@ -263,3 +263,40 @@ impl<'a, R: Read> Words<'a, R> {
 fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged;
+
+    fn read_plainly(bytes: &[u8]) -> Option<Vec<Particle>> {
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+        let mut words = text
+            .split([' ', '\t', '\n', '\x0b', '\x0c', '\r'])
+            .filter(|word| !word.is_empty());
+        let mut number = || words.next()?.parse::<i32>().ok();
+        let count = usize::try_from(number()?).ok()?;
+        (0..count)
+            .map(|_| {
+                Some(Particle {
+                    position: number()?,
+                    energy: number()?,
+                })
+            })
+            .collect()
+    }
+
+    #[test]
+    fn a_damaged_storm_reads_as_it_does_word_by_word() {
+        feed_damaged(&["3\r\n1 20\n-3\t+40\n500000 600\n"], 1000, |bytes| {
+            let expected = read_plainly(bytes);
+            let read = |bytes: &[u8]| Some(parse(Path::new("s"), bytes).ok()?.storm.to_vec());
+            assert_eq!(read(bytes), expected);
+            // Again, with the end of the buffer inside the text.
+            let late = [&[b' '; BUFFER_BYTES - 20][..], bytes].concat();
+            assert_eq!(read(&late), read_plainly(&late));
+            expected.is_some()
+        });
+    }
+}
