@@ -132,7 +132,8 @@ fn build_merc() -> PathBuf {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("merc");
     let mut cargo = Command::new(env!("CARGO"));
     cargo
-        .args(["build", "--release", "--locked", "--target-dir"])
+        .args(["build", "--release", "--locked", "--examples"])
+        .arg("--target-dir")
         .arg(&target);
     assert!(
         cargo
@@ -141,7 +142,7 @@ fn build_merc() -> PathBuf {
             .unwrap()
             .success()
     );
-    target.join("release/merc-peer")
+    target.join("release/examples/merc-peer")
 }
 
 fn generate(workspace: &Workspace, recipe: &str) -> PathBuf {
