@@ -23,12 +23,13 @@ struct Root {
     float value, reciprocal;
 };
 
-// One Newton step each from the hardware's approximation of 1 / sqrt(distance).
+// One Newton step each from the hardware's approximation of 1 / sqrt(distance). The halving comes
+// last, as a constant, because a multiply-add of three registers is slower to issue.
 __device__ Root fast_root(float distance) {
     float rough;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(distance));
     const float guess = distance * rough;
-    const float root = fmaf(fmaf(-guess, guess, distance), 0.5f * rough, guess);
+    const float root = fmaf(fmaf(-guess, guess, distance) * rough, 0.5f, guess);
     return {root, fmaf(fmaf(-root, rough, 1.0f), rough, rough)};
 }
 
@@ -58,7 +59,8 @@ extern "C" __global__ void try_suspects(const u32 *suspects, u32 *reach) {
 // were moved one cell outwards, which saves adding 1 to every distance.
 template <bool AMONG, int CELLS>
 __device__ void add_staged(float (&cells)[CELLS], const float2 *staged, int count) {
-#pragma unroll(CELLS == 1 ? GROUP : CELLS <= 3 ? 8 : 4)
+    // Up to 100 pairs a turn: fewer leave the pipes waiting for rsqrt, more outgrow the code cache.
+#pragma unroll(CELLS == 1 ? GROUP : CELLS <= 6 ? 16 : 8)
     for (int i = 0; i < count; i++) {
         const float2 particle = staged[i];
 #pragma unroll
