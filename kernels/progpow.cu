@@ -1,21 +1,28 @@
-// ProgPoW 0.9.4: sixteen threads are the lanes of a hash. The host defines ROWS, THREADS and
-// TABLE_COPIES, and the period's program as straight-line code, BODY and TAIL.
+// ProgPoW 0.9.4: a team of eight threads holds the sixteen lanes of a hash. The host defines
+// ROWS, THREADS and TABLE_COPIES, and the period's program as straight-line code, BODY and TAIL.
 //
 // Why it is fast:
 // - It is compiled for one period and one dataset, so the hash's registers are real ones and
 //   `% ROWS` is a multiplication.
 // - A hash waits for 64 rows, one after another. Each is requested the moment that the one before
 //   has arrived, and the round's whole body runs while it is on its way.
+// - Two lanes in a thread share its other registers, so a quarter more rows are on their way.
 // - Random look-ups collide in shared memory's banks. With several interleaved copies of the hot
 //   table, a thread can collide only with the few that share its copy.
 // - Keccak does not split into lanes, so each thread does it for a nonce of its own, and the
-//   sixteen then take their nonces through the rounds in turn.
+//   team then takes its nonces through the rounds in turn.
 
-constexpr int LANES = 16, REGISTERS = 32, ROUNDS = 64, TABLE_WORDS = 4096;
+constexpr int LANES = 16, TEAM = 8, REGISTERS = 32, ROUNDS = 64, TABLE_WORDS = 4096;
 constexpr u32 WARP = 0xffffffff, FNV_BASIS = 0x811c9dc5;
 
 struct Digest {
     u32 words[8];
+};
+
+// Member m of a team has lanes m and m + TEAM.
+struct Lane {
+    u32 r[REGISTERS];
+    uint4 row;
 };
 
 __device__ __forceinline__ u32 rotl(u32 x, u32 bits) { return __funnelshift_l(x, x, bits); }
@@ -63,18 +70,25 @@ __device__ __forceinline__ void seed_registers(u32 (&r)[REGISTERS], u32 low, u32
     }
 }
 
-// This lane's four words of the row that round `round` picks.
-__device__ __forceinline__ uint4 request_row(const uint4 *dag, u32 r0, u32 round, u32 lane) {
-    const u32 row = __shfl_sync(WARP, r0, round, LANES) % ROWS;
-    return __ldg(dag + (row * LANES + (lane ^ round % LANES)));
+// Asks for each lane's four words of the row that round `round` picks.
+__device__ __forceinline__ void request_row(Lane &low, Lane &high, const uint4 *dag, u32 round, u32 member) {
+    const u32 low_pick = low.r[0], high_pick = high.r[0];
+    const u32 row = __shfl_sync(WARP, round & TEAM ? high_pick : low_pick, round, TEAM) % ROWS;
+    const u32 at = row * LANES + (member ^ round % LANES);
+    low.row = __ldg(dag + at);
+    high.row = __ldg(dag + (at ^ TEAM));
 }
 
-// A word of this thread's copy of the table. Written in C++, the address takes one more instruction.
+// A word of this thread's copy of the table. The logic pipe is the busier one, so the index is cut
+// to 12 bits on the other: shifted to the top of the 16 that the dot product `dp2a` reads.
 __device__ __forceinline__ u32 look_up(u32 table, u32 index) {
-    u32 word;
-    asm("{ .reg .u32 at; mad.lo.u32 at, %1, %2, %3; ld.shared.u32 %0, [at]; }"
-        : "=r"(word)
-        : "r"(index % TABLE_WORDS), "n"(4 * TABLE_COPIES), "r"(table));
+    u32 address, word;
+#if __CUDA_ARCH__ >= 700 && TABLE_COPIES >= 4
+    asm("dp2a.lo.u32.u32 %0, %1, %2, %3;" : "=r"(address) : "r"(16 * index), "r"(TABLE_COPIES / 4), "r"(table));
+#else
+    address = table + 4 * TABLE_COPIES * (index % TABLE_WORDS);
+#endif
+    asm("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(address));
     return word;
 }
 
@@ -83,6 +97,16 @@ __device__ __forceinline__ u32 leading_zeros(u32 x, u32 y) {
     asm("bfind.u32 %0, %0;" : "+r"(x));
     asm("bfind.u32 %0, %0;" : "+r"(y));
     return 62 - x - y;
+}
+
+__device__ __forceinline__ void body(u32 (&r)[REGISTERS], u32 table) { BODY }
+__device__ __forceinline__ void tail(u32 (&r)[REGISTERS], const uint4 row) { TAIL }
+
+__device__ __forceinline__ u32 condense(const u32 (&r)[REGISTERS]) {
+    u32 hash = FNV_BASIS;
+#pragma unroll
+    for (int i = 0; i < REGISTERS; i++) hash = fnv1a(hash, r[i]);
+    return hash;
 }
 
 // Hides where a value came from, or the compiler would compute it again in every round.
@@ -97,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         tables[i] = ((const u32 *)dag)[i / TABLE_COPIES];
     __syncthreads();
     const u32 table = kept(__cvta_generic_to_shared(&tables[threadIdx.x % TABLE_COPIES]));
-    const u32 lane = kept(threadIdx.x % LANES);
+    const u32 member = kept(threadIdx.x % TEAM);
 
     for (;;) {
         const u32 first = __shfl_sync(WARP, threadIdx.x % 32 == 0 ? atomicAdd(taken, 32) : 0, 0);
@@ -107,29 +131,31 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         u32 seed[8], mix[8];
         opening(header, launch.first + offset, seed);
 #pragma unroll 1
-        for (u32 owner = 0; owner < LANES; owner++) {
-            u32 r[REGISTERS];
-            seed_registers(r, __shfl_sync(WARP, seed[0], owner, LANES),
-                           __shfl_sync(WARP, seed[1], owner, LANES), lane);
-            uint4 row = request_row(dag, r[0], 0, lane);
+        for (u32 owner = 0; owner < TEAM; owner++) {
+            const u32 seed0 = __shfl_sync(WARP, seed[0], owner, TEAM);
+            const u32 seed1 = __shfl_sync(WARP, seed[1], owner, TEAM);
+            Lane low, high;
+            seed_registers(low.r, seed0, seed1, member);
+            seed_registers(high.r, seed0, seed1, member + TEAM);
+            request_row(low, high, dag, 0, member);
 #pragma unroll 1
             for (u32 next = 1; next <= ROUNDS; next++) {
-                BODY
+                body(low.r, table);
+                body(high.r, table);
                 if (next < rounds) {
-                    TAIL
-                    row = request_row(dag, r[0], next, lane);
+                    tail(low.r, low.row);
+                    tail(high.r, high.row);
+                    request_row(low, high, dag, next, member);
                 }
             }
-            TAIL
+            tail(low.r, low.row);
+            tail(high.r, high.row);
 
-            u32 condensed = FNV_BASIS;
+            const u32 word = fnv1a(fnv1a(FNV_BASIS, condense(low.r)), condense(high.r));
 #pragma unroll
-            for (int i = 0; i < REGISTERS; i++) condensed = fnv1a(condensed, r[i]);
-            const u32 word = fnv1a(fnv1a(FNV_BASIS, condensed), __shfl_down_sync(WARP, condensed, 8));
-#pragma unroll
-            for (int j = 0; j < 8; j++) {
-                const u32 theirs = __shfl_sync(WARP, word, j, LANES);
-                if (lane == owner) mix[j] = theirs;
+            for (int j = 0; j < TEAM; j++) {
+                const u32 theirs = __shfl_sync(WARP, word, j, TEAM);
+                if (member == owner) mix[j] = theirs;
             }
         }
         if (score(seed, mix) < target) launch.report(launch.first + offset);

@@ -21,7 +21,7 @@ use crate::support::error::{Error, Result};
 
 const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cuh");
 /// One block fills a multiprocessor's registers.
-const THREADS: u32 = 1024;
+const THREADS: u32 = 640;
 const MOST_TABLE_COPIES: u32 = 8;
 const BUILD_THREADS: u32 = 128;
 const NONCES_PER_LAUNCH: u64 = 1 << 26;
