@@ -43,9 +43,9 @@ pub fn search_at(level: Level, plan: &Plan, span: Span, hits: &mut Hits) {
 #[derive(Clone, Copy)]
 struct Fights<S: Simd> {
     meters: [S::u16s; TEAM],
-    /// What a tick adds to each meter: now, and after that champion's next turn.
-    paces: [S::u16s; TEAM],
-    next_paces: [S::u16s; TEAM],
+    /// Who has the speed buff, by `buff_bit`: now, and after their next turn.
+    buffed: S::u16s,
+    still_buffed: S::u16s,
     clocks: [S::u16s; TEAM],
     boss_meter: S::u16s,
     /// The boss's next turn, from 1.
@@ -71,7 +71,8 @@ struct Team<S: Simd> {
     cooled: [S::u16s; TEAM],
     ranks: [S::u16s; TEAM],
     speeds: [S::u16s; TEAM],
-    buffed_speeds: [S::u16s; TEAM],
+    /// What the buff adds to each speed.
+    bonuses: [S::u16s; TEAM],
     boss_speed: S::u16s,
     turns: S::u16s,
 }
@@ -121,14 +122,14 @@ fn line_up<S: Simd>(
     lanes: usize,
 ) -> (Team<S>, Fights<S>) {
     let zero = S::u16s::splat(simd, 0);
-    let [mut speeds, mut buffed_speeds, mut clocks] = [[zero; TEAM]; 3];
+    let [mut speeds, mut bonuses, mut clocks] = [[zero; TEAM]; 3];
     let mut alive = zero;
     for lane in 0..lanes {
         for (i, slot) in plan.slots.iter().enumerate() {
             let (faster, later) = slot.offsets(digits);
             let speed = slot.champion.speeds.min + faster;
             speeds[i][lane] = scaled(speed);
-            buffed_speeds[i][lane] = scaled(buffed(speed));
+            bonuses[i][lane] = scaled(buffed(speed) - speed);
             clocks[i][lane] = READY - (slot.champion.delays.min + later) as u16;
         }
         alive[lane] = plan.hopeful;
@@ -145,14 +146,14 @@ fn line_up<S: Simd>(
         cooled,
         ranks,
         speeds,
-        buffed_speeds,
+        bonuses,
         boss_speed: zero + scaled(plan.ranges.boss_speed),
         turns: zero + plan.ranges.turns as u16,
     };
     let fights = Fights {
         meters: ranks,
-        paces: speeds,
-        next_paces: speeds,
+        buffed: zero,
+        still_buffed: zero,
         clocks,
         boss_meter: zero,
         boss_turn: zero + 1,
@@ -170,6 +171,11 @@ fn line_up<S: Simd>(
 /// so the k-th lowest is at most 1428 + 1300 + 1585 (k - 1): 10,653 for the sixth.
 fn scaled(meter: u32) -> u16 {
     (SCALE * meter) as u16
+}
+
+/// Every bit is above the largest bonus, 1800, so a minimum turns it into the bonus.
+fn buff_bit(slot: usize) -> u16 {
+    1 << (11 + slot)
 }
 
 impl<S: Simd> Fights<S> {
@@ -230,10 +236,9 @@ impl<S: Simd> Fights<S> {
         }
         changes &= self.alive;
         changes |= (self.boss_meter ^ earlier.boss_meter) | (self.calm ^ earlier.calm);
+        changes |= (self.buffed ^ earlier.buffed) | (self.still_buffed ^ earlier.still_buffed);
         for i in 0..TEAM {
             changes |= self.meters[i] ^ earlier.meters[i];
-            changes |=
-                (self.paces[i] ^ earlier.paces[i]) | (self.next_paces[i] ^ earlier.next_paces[i]);
             if i > 0 {
                 changes |= self.clocks[i] ^ earlier.clocks[i];
             }
@@ -276,6 +281,17 @@ impl<S: Simd> Fights<S> {
             self.cooling[i] = resets.select(zero, self.cooling[i]);
         }
 
+        // A turn uses up one of the buff's two.
+        let mut actor = zero;
+        for i in 0..TEAM {
+            actor |= self.meters[i]
+                .simd_eq(highest)
+                .select(zero + buff_bit(i), zero);
+        }
+        let everyone = buffs.select(!zero, zero);
+        self.buffed = self.buffed & (self.still_buffed | !actor) | everyone;
+        self.still_buffed = self.still_buffed & !actor | everyone;
+
         let latest_clock = resets.select(zero + READY, !zero);
         for i in 0..TEAM {
             let acts = self.meters[i].simd_eq(highest);
@@ -285,11 +301,8 @@ impl<S: Simd> Fights<S> {
                 let clock = self.clocks[i].min(latest_clock) + acts.select(zero + 1, zero);
                 self.clocks[i] = clock.simd_eq(team.cooled[i]).select(zero + READY, clock);
             }
-            let pace = acts.select(self.next_paces[i], self.paces[i]);
-            let next_pace = acts.select(team.speeds[i], self.next_paces[i]);
-            self.paces[i] = buffs.select(team.buffed_speeds[i], pace);
-            self.next_paces[i] = buffs.select(team.buffed_speeds[i], next_pace);
-            self.meters[i] = acts.select(emptied, self.meters[i]) + self.paces[i] + gift;
+            let pace = team.speeds[i] + (self.buffed & buff_bit(i)).min(team.bonuses[i]);
+            self.meters[i] = acts.select(emptied, self.meters[i]) + gift + pace;
         }
     }
 
