@@ -51,7 +51,7 @@ pub fn refine(lts: &Lts, hash_mask: u64) -> Progress {
     loop {
         rounds += 1;
         // After a round that moved many states, finding the few to skip costs more than it saves.
-        let changes = (moved < states / 4).then_some(&has_moved[..]);
+        let changes = (moved < states / 3).then_some(&has_moved[..]);
         update_hashes(lts, &class, changes, hash_mask, &mut hashes);
         moved = find_movers(&class, &hashes, &mut movers, &mut has_moved);
         if moved == 0 {
