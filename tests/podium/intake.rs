@@ -330,7 +330,7 @@ fn another_assignments_worksheet_gives_nobody_a_classmates_grade() {
 }
 
 #[test]
-fn an_empty_folder_in_a_zip_is_listed_and_utf16_code_is_graded() {
+fn an_empty_folder_in_a_zip_is_only_listed_and_utf16_code_is_graded() {
     let wide = format!("\u{feff}{RIGHT}");
     let wide = Vec::from_iter(wide.encode_utf16().flat_map(u16::to_le_bytes));
     for wrapper in ["", "./", "submissions/"] {
@@ -339,19 +339,22 @@ fn an_empty_folder_in_a_zip_is_listed_and_utf16_code_is_graded() {
             .map(|path| format!("{wrapper}{path}"));
         let download = zip(&[
             (if wrapper.is_empty() { "/" } else { wrapper }, b""),
+            ("notes/", b""),
             (&empty, b""),
             (&hollow, b""),
             (&folder, b""),
             (&file, &wide),
         ]);
         course.write("class.zip", download);
-        let listed = course.run("grade storms class.zip").exits(1).stdout;
-        assert_eq!(listed.matches("it holds no program").count(), 2, "{listed}");
-        assert!(!listed.contains("Not in any submission"), "{listed}");
-        assert_eq!(
-            course.summary(&["points"]),
-            ["empty: -", "hollow: -", "wide: 60"]
+        course.write("mended/empty/main.c", GOOD);
+        course.run("grade storms mended").success();
+        let listed = course.run("grade storms class.zip").success().stdout;
+        assert_eq!(listed.matches("it holds no file").count(), 3, "{listed}");
+        assert_holds(
+            &listed,
+            &["class.zip/empty", "class.zip/hollow", "class.zip/notes"],
         );
+        assert_eq!(course.summary(&["points"]), ["empty: 60", "wide: 60"]);
     }
 }
 

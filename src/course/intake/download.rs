@@ -49,19 +49,20 @@ impl Download {
             (Some(zip), in_zip(entries))
         };
         // Someone has unpacked the download and zipped its folder, or unpacked it into another.
-        if let [
-            only @ Top {
-                is_folder: true, ..
-            },
-        ] = &tops[..]
+        let mut with_files = tops.iter().filter(|top| !top.is_hollow());
+        if let (Some(only), None) = (with_files.next(), with_files.next())
+            && only.is_folder
             && names::of_lms(&only.name).is_none()
         {
             let inner = only.children().map_err(unreadable)?;
             let is_wrapper = only.name == "submissions"
                 || (zip.is_some() && path.file_stem() == Some(only.name.as_ref()))
-                || inner.iter().any(|top| names::of_lms(&top.name).is_some());
+                || inner
+                    .iter()
+                    .any(|top| !top.is_hollow() && names::of_lms(&top.name).is_some());
             if is_wrapper {
-                tops = inner;
+                tops.retain(Top::is_hollow);
+                tops.extend(inner);
             }
         }
         Ok((Self { zip }, tops))
@@ -94,6 +95,16 @@ impl Download {
 }
 
 impl Top {
+    /// Whether this is a zip's folder without a file. Systems add those for nobody's work too.
+    pub fn is_hollow(&self) -> bool {
+        let Place::Zip(members) = &self.place else {
+            return false;
+        };
+        members
+            .iter()
+            .all(|(_, below)| below.as_deref().is_some_and(is_folder))
+    }
+
     fn children(&self) -> io::Result<Vec<Top>> {
         match &self.place {
             Place::Disk(real) => in_folder(real),

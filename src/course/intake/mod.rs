@@ -190,6 +190,7 @@ fn sort_out(
     is_zip: bool,
     unmatched: &mut Vec<Unmatched>,
 ) -> BTreeMap<Identity, HandIn> {
+    let (hollow, tops): (Vec<Top>, Vec<Top>) = tops.into_iter().partition(Top::is_hollow);
     let recognised = tops
         .iter()
         .filter_map(|top| names::of_lms(&top.name))
@@ -211,6 +212,11 @@ fn sort_out(
                 .or_default()
                 .push((claim, top)),
             Err(reason) => unmatched.push(left_out(&top.name, reason)),
+        }
+    }
+    for top in hollow {
+        if !names::of_lms(&top.name).is_some_and(|claim| hand_ins.contains_key(&claim.who)) {
+            unmatched.push(left_out(&top.name, "it holds no file"));
         }
     }
     hand_ins

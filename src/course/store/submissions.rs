@@ -54,8 +54,16 @@ impl Store {
         )?;
         let hash = source.fingerprint().key();
         let from_there = earlier.iter().rfind(|old| old.origin == draft.origin);
+        // A store may hold code as Windows saved it, where `source` has it converted.
+        let has_these_files = |old: &Submission| {
+            let converted = |stored: Source| Source::new(stored.name, stored.files).files;
+            old.source_hash == hash
+                || self
+                    .source(old)
+                    .is_ok_and(|stored| converted(stored) == source.files)
+        };
         let mut candidates = from_there.into_iter().chain(earlier.last());
-        match candidates.find(|old| old.source_hash == hash && old.refusal == draft.refusal) {
+        match candidates.find(|old| old.refusal == draft.refusal && has_these_files(old)) {
             None => self.submit(draft, source).map(drop),
             Some(old) => self.execute(
                 "UPDATE submissions SET toolchain = ?, marked_late = ?,
@@ -143,4 +151,41 @@ fn read(row: &Row) -> rusqlite::Result<Submission> {
         marked_late: row.get(9)?,
         refusal: row.get(10)?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::course::Identity;
+
+    #[test]
+    fn files_that_were_stored_unconverted_are_not_handed_in_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::at(folder.path().join("podium.db")).unwrap();
+        let draft = |origin: &str| Submission {
+            student: store.identify(&Identity::named("ada")).unwrap().id,
+            origin: origin.to_owned(),
+            ..Submission::default()
+        };
+        let as_saved = |text: &str| Source {
+            name: "run".to_owned(),
+            files: [("run".into(), text.into())].into(),
+        };
+        let stored = as_saved("#!/bin/sh\r\nfalse\r\n");
+        store.submit(draft("class"), &stored).unwrap();
+        store
+            .submit(draft("mended"), &as_saved("#!/bin/sh\n"))
+            .unwrap();
+
+        for (text, submissions) in [("#!/bin/sh\r\nfalse\r\n", 2), ("#!/bin/sh\r\ntrue\r\n", 3)] {
+            let Source { name, files } = as_saved(text);
+            store
+                .submit_if_changed(draft("class"), &Source::new(name, files))
+                .unwrap();
+            assert_eq!(
+                store.submissions_where("true", []).unwrap().len(),
+                submissions
+            );
+        }
+    }
 }
