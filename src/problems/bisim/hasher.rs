@@ -15,7 +15,7 @@ use super::memory::prefetch;
 
 const LANES: usize = 16;
 /// Each pair is compared with all before it, so states with more transitions are sorted instead.
-const MAX_DEGREE: usize = 3 * LANES;
+const MAX_DEGREE: usize = 8 * LANES;
 /// A batch is full with this many transitions.
 const BATCH: usize = 512;
 /// A batch starts here in its arrays, so that there is always something to look back at.
@@ -135,13 +135,20 @@ impl<'a> Hasher<'a> {
         for at in (START..end).step_by(LANES) {
             let recent = &self.keys[at - MAX_DEGREE..at + LANES];
             let keys = u32x16::from_slice(simd, &recent[MAX_DEGREE..]);
+            let ranks = u32x16::from_slice(simd, &self.ranks[at..at + LANES]);
+            // A fixed reach is predicted, but one wide state must not slow down its whole batch.
+            let reach = if widest <= LANES {
+                widest
+            } else {
+                1 + ranks.reduce_max() as usize
+            };
             // How far back the nearest equal key is.
             let mut nearest = u32x16::splat(simd, MAX_DEGREE as u32);
-            for back in (1..widest.min(MAX_DEGREE)).rev() {
+            for back in (1..reach.min(MAX_DEGREE)).rev() {
                 let earlier = u32x16::from_slice(simd, &recent[MAX_DEGREE - back..][..LANES]);
                 nearest = (keys.simd_eq(earlier)).select(u32x16::splat(simd, back as u32), nearest);
             }
-            let is_new = nearest.simd_gt(u32x16::from_slice(simd, &self.ranks[at..at + LANES]));
+            let is_new = nearest.simd_gt(ranks);
             let hashes = hash_keys(simd, keys, is_new);
             self.sums[at + 1..][..LANES].copy_from_slice(&hashes);
         }

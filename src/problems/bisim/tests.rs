@@ -73,7 +73,7 @@ fn systems() -> impl Strategy<Value = Lts> {
     let recipes = prop_oneof![
         (1..300u32, 0..4u32)
             .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 1")),
-        (1..40u32, 5..100u32)
+        (1..40u32, 5..150u32)
             .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 9")),
         (1..150u32).prop_map(|n| format!("chain {n} --copies 3")),
         (0..9u32).prop_map(|k| format!("fibonacci {k} --copies 3")),
