@@ -22,7 +22,7 @@ use crate::support::error::{Error, Result};
 const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cuh");
 /// One block fills a multiprocessor's registers.
 const THREADS: u32 = 640;
-const MOST_TABLE_COPIES: u32 = 8;
+pub const MOST_TABLE_COPIES: u32 = 8;
 const BUILD_THREADS: u32 = 128;
 const NONCES_PER_LAUNCH: u64 = 1 << 26;
 const TABLE_BYTES: u32 = 4 * TABLE_WORDS as u32;

@@ -136,7 +136,11 @@ impl BuiltIn for Progpow {
     }
 
     fn kernels() -> Vec<Kernel> {
-        let sample = cuda::search_kernel(&Program::for_block(0), Epoch(0).rows(), 1);
+        let sample = cuda::search_kernel(
+            &Program::for_block(0),
+            Epoch(0).rows(),
+            cuda::MOST_TABLE_COPIES,
+        );
         vec![sample, cuda::dag_kernel()]
     }
 }

@@ -34,7 +34,7 @@ pub struct Value<'a> {
 impl JobFile {
     /// Reads a file in which every line starts with one of `keys`.
     pub fn read(path: &Path, keys: &'static [&'static str]) -> Result<Self> {
-        // Keys and values are ASCII, so a guessed letter outside a comment is refused anyway.
+        // Keys and values are ASCII, so a wrong guess at the encoding cannot change one.
         Self::parse(path, Decoded::read(path, MOST_BYTES)?.text, keys)
     }
 
