@@ -24,6 +24,15 @@ const ROOM: usize = START + BATCH + MAX_DEGREE + LANES;
 /// This far ahead lies the next batch.
 const STATES_AHEAD: usize = 96;
 
+#[derive(Clone, Copy)]
+struct Batch {
+    states: usize,
+    /// Where its transitions end in the arrays.
+    end: usize,
+    /// The most transitions that one of its states has.
+    widest: usize,
+}
+
 /// One thread's means to hash signatures under the partition `class`.
 pub struct Hasher<'a> {
     lts: &'a Lts,
@@ -63,52 +72,61 @@ impl<'a> Hasher<'a> {
         mut chosen: &[u16],
         mut found: impl FnMut(usize, u64),
     ) {
-        let Lts {
-            offsets,
-            labels,
-            targets,
-            ..
-        } = self.lts;
-        let offsets = &offsets[first..];
-        let span = |i: u16| offsets[usize::from(i)] as usize..offsets[usize::from(i) + 1] as usize;
+        let offsets = &self.lts.offsets[first..];
         while let Some(&next) = chosen.first() {
-            let (mut states, mut end, mut widest) = (0, START, 0);
-            while let Some(steps) = chosen.get(states).map(|&i| span(i)) {
-                let degree = steps.end - steps.start;
-                let is_past_the_end = steps.end + LANES > targets.len();
-                if degree > MAX_DEGREE || is_past_the_end || end >= START + BATCH {
-                    break;
-                }
-                if let Some(&far) = chosen.get(states + STATES_AHEAD) {
-                    prefetch(labels, offsets[usize::from(far)] as usize);
-                    prefetch(targets, offsets[usize::from(far)] as usize);
-                }
-                self.lay_out(simd, steps, end);
-                (states, end, widest) = (states + 1, end + degree, widest.max(degree));
-            }
-            if states == 0 {
-                found(
-                    next.into(),
-                    self.hash_by_sorting(simd, first + usize::from(next)),
-                );
+            let batch = self.fill_batch(simd, offsets, chosen);
+            if batch.states == 0 {
+                let next = usize::from(next);
+                found(next, self.hash_by_sorting(simd, first + next));
                 chosen = &chosen[1..];
                 continue;
             }
-
-            for (key, &target) in self.keys[START..end].iter_mut().zip(&self.targets[START..]) {
+            for (key, &target) in self.keys[START..batch.end]
+                .iter_mut()
+                .zip(&self.targets[START..])
+            {
                 *key = key.wrapping_add(self.class[target as usize]);
             }
-            self.sum_distinct(simd, end, widest);
+            self.sum_distinct(simd, batch);
             let (mut end, mut before) = (START, 0);
-            for &i in &chosen[..states] {
-                let steps = span(i);
+            for &i in &chosen[..batch.states] {
+                let steps = span(offsets, i);
                 end += steps.end - steps.start;
                 let after = self.sums[end];
                 found(i.into(), after.wrapping_sub(before));
                 before = after;
             }
-            chosen = &chosen[states..];
+            chosen = &chosen[batch.states..];
         }
+    }
+
+    /// Lays out the first of `chosen`, up to one that must be sorted.
+    #[inline(always)]
+    fn fill_batch<S: Simd>(&mut self, simd: S, offsets: &[u32], chosen: &[u16]) -> Batch {
+        let lts = self.lts;
+        let mut batch = Batch {
+            states: 0,
+            end: START,
+            widest: 0,
+        };
+        while let Some(&i) = chosen.get(batch.states) {
+            let steps = span(offsets, i);
+            let degree = steps.end - steps.start;
+            let is_past_the_end = steps.end + LANES > lts.transitions();
+            if degree > MAX_DEGREE || is_past_the_end || batch.end >= START + BATCH {
+                break;
+            }
+            if let Some(&far) = chosen.get(batch.states + STATES_AHEAD) {
+                let first = offsets[usize::from(far)] as usize;
+                prefetch(&lts.labels, first);
+                prefetch(&lts.targets, first);
+            }
+            self.lay_out(simd, steps, batch.end);
+            batch.states += 1;
+            batch.end += degree;
+            batch.widest = batch.widest.max(degree);
+        }
+        batch
     }
 
     /// Copies whole vectors of transitions to `at`. The next state overwrites what is too much.
@@ -129,9 +147,9 @@ impl<'a> Hasher<'a> {
         }
     }
 
-    /// Fills `sums` up to `end`. No state has more than `widest` transitions.
+    /// Fills `sums`.
     #[inline(always)]
-    fn sum_distinct<S: Simd>(&mut self, simd: S, end: usize, widest: usize) {
+    fn sum_distinct<S: Simd>(&mut self, simd: S, Batch { end, widest, .. }: Batch) {
         for at in (START..end).step_by(LANES) {
             let recent = &self.keys[at - MAX_DEGREE..at + LANES];
             let keys = u32x16::from_slice(simd, &recent[MAX_DEGREE..]);
@@ -178,6 +196,11 @@ impl<'a> Hasher<'a> {
         }
         sum
     }
+}
+
+#[inline(always)]
+fn span(offsets: &[u32], i: u16) -> Range<usize> {
+    offsets[usize::from(i)] as usize..offsets[usize::from(i) + 1] as usize
 }
 
 /// Each `wanted` key's hash, or 0. Its halves come from 32-bit multiplications, which every vector
