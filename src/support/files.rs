@@ -197,6 +197,7 @@ pub fn share(path: &Path) -> io::Result<()> {
 }
 
 /// Copies the files and folders in `from` into `to`, which exists.
+#[cfg(target_os = "linux")]
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;

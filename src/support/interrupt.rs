@@ -17,6 +17,7 @@ use super::files::remove_all;
 pub enum Leftover {
     Path(PathBuf),
     /// A child of ours that ends its own descendants on SIGTERM.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     Child(Pid),
 }
 

@@ -180,6 +180,7 @@ impl Impacts for Tuned {
 }
 
 enum Features {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     Avx512,
     FusedMultiplyAdd,
     Basic,
