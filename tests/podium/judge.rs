@@ -547,13 +547,14 @@ fn a_second_judge_waits_for_the_machine() {
 fn an_interrupt_leaves_no_process_and_no_file() {
     for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
         let workspace = Workspace::with_tiny_suite("");
-        let marker = format!("50.{}{}", std::process::id(), signal.as_raw());
+        // Both the sleep and the time limit outlast `wait_for`, which must not see either end it.
+        let marker = format!("240.{}{}", std::process::id(), signal.as_raw());
         workspace.write(
             "stuck",
             format!("#!/bin/sh\nsetsid sleep {marker} &\nwait\n"),
         );
         let mut judge = workspace
-            .command("judge storms stuck --variants none")
+            .command("judge storms stuck --variants none --time-limit 240")
             .stderr(Stdio::null())
             .spawn()
             .unwrap();

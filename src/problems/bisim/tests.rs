@@ -73,6 +73,7 @@ fn systems() -> impl Strategy<Value = Lts> {
     let recipes = prop_oneof![
         (1..300u32, 0..4u32)
             .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 1")),
+        (1..40u32).prop_map(|n| format!("random {n} --degree 90 --labels 9")),
         (1..40u32, 5..150u32)
             .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 9")),
         (1..150u32).prop_map(|n| format!("chain {n} --copies 3")),
@@ -147,7 +148,7 @@ proptest! {
         let found = |state: usize, hash| hashes[state] = Some(hash);
         dispatch!(Level::new(), simd => Hasher::new(&lts, &class).hash(simd, 0, &all, found));
         // The last few states are hashed by sorting, whatever their degree.
-        let ends = || (0..lts.states().min(8)).chain(lts.states().saturating_sub(8)..lts.states());
+        let ends = || (0..lts.states().min(12)).chain(lts.states().saturating_sub(8)..lts.states());
         for a in ends() {
             for b in ends() {
                 let expected = seq::signature(&lts, &class, a) == seq::signature(&lts, &class, b);
