@@ -31,13 +31,13 @@ pub struct Source {
 
 impl Source {
     /// Code that a Windows editor saved in a form that Linux's tools reject is converted.
-    pub fn new(name: String, mut files: BTreeMap<PathBuf, Vec<u8>>) -> Self {
-        for (path, bytes) in &mut files {
+    pub fn converted(mut self) -> Self {
+        for (path, bytes) in &mut self.files {
             if let Some(plain) = code_as_utf8(path, bytes).or_else(|| script_for_unix(bytes)) {
                 *bytes = plain;
             }
         }
-        Self { name, files }
+        self
     }
 
     /// Reads a file, or a folder without its links, hidden files, executables and `private` paths.
@@ -61,7 +61,7 @@ impl Source {
             source
                 .files
                 .insert(as_text(name.as_ref()), read_within(path, &mut room)?);
-            return Ok(Self::new(source.name, source.files));
+            return Ok(source.converted());
         }
         let (mut folders, mut seen) = (vec![PathBuf::new()], 0);
         while let Some(folder) = folders.pop() {
@@ -95,7 +95,7 @@ impl Source {
                     .insert(as_text(&folder).join(FOLDER_MARK), Vec::new());
             }
         }
-        Ok(Self::new(source.name, source.files))
+        Ok(source.converted())
     }
 
     /// Whether a folder of this name is left out of a project.
@@ -232,7 +232,11 @@ mod tests {
             ("run", b"#!/bin/sh\npayload\r\n", unchanged),
             ("a.rs", b"#![allow(unused)]\r\n", unchanged),
         ] {
-            let source = Source::new(String::new(), [(name.into(), saved.to_vec())].into());
+            let source = Source {
+                name: String::new(),
+                files: [(name.into(), saved.to_vec())].into(),
+            }
+            .converted();
             let expected = expected.map_or(saved, str::as_bytes);
             assert_eq!(source.files[Path::new(name)], expected, "{name}");
         }

@@ -17,8 +17,9 @@ impl Cores {
         let [first, .., _] = all[..] else {
             return Err(Error::input("--own-core needs at least two cores"));
         };
+        let own_core = core_of(first);
         let (mut server, mut judge): (Vec<_>, Vec<_>) =
-            all.iter().partition(|&&cpu| core_of(cpu) == core_of(first));
+            all.iter().partition(|&&cpu| core_of(cpu) == own_core);
         if judge.is_empty() {
             judge = server.split_off(1);
         }

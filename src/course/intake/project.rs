@@ -116,7 +116,7 @@ fn can_be_written(path: &str, files: &Files) -> bool {
 fn named(files: std::collections::BTreeMap<PathBuf, Vec<u8>>) -> Source {
     let only = files.keys().next().filter(|_| files.len() == 1);
     let name = only.map_or("project".into(), |path| path.to_string_lossy().into_owned());
-    Source::new(name, files)
+    Source { name, files }.converted()
 }
 
 fn is_program(config: &Config, files: &Files) -> bool {

@@ -56,11 +56,10 @@ impl Store {
         let from_there = earlier.iter().rfind(|old| old.origin == draft.origin);
         // A store may hold code as Windows saved it, where `source` has it converted.
         let has_these_files = |old: &Submission| {
-            let converted = |stored: Source| Source::new(stored.name, stored.files).files;
             old.source_hash == hash
                 || self
                     .source(old)
-                    .is_ok_and(|stored| converted(stored) == source.files)
+                    .is_ok_and(|stored| stored.converted().files == source.files)
         };
         let mut candidates = from_there.into_iter().chain(earlier.last());
         match candidates.find(|old| old.refusal == draft.refusal && has_these_files(old)) {
@@ -178,9 +177,8 @@ mod tests {
             .unwrap();
 
         for (text, submissions) in [("#!/bin/sh\r\nfalse\r\n", 2), ("#!/bin/sh\r\ntrue\r\n", 3)] {
-            let Source { name, files } = as_saved(text);
             store
-                .submit_if_changed(draft("class"), &Source::new(name, files))
+                .submit_if_changed(draft("class"), &as_saved(text).converted())
                 .unwrap();
             assert_eq!(
                 store.submissions_where("true", []).unwrap().len(),

@@ -16,14 +16,14 @@ impl Progress {
     /// Lets splitters do what the rounds left undone, for lack of patience or by a collision.
     pub fn finish(self, lts: &Lts) -> Refinement {
         let Self {
-            mut class,
+            class,
             rounds,
             is_stable,
         } = self;
-        let splitters = if is_stable {
-            0
+        let (class, splitters) = if is_stable {
+            (class, 0)
         } else {
-            splitters::refine(lts, &mut class)
+            splitters::refine(lts, class)
         };
         Refinement {
             class,

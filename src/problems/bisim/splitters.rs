@@ -39,16 +39,15 @@ struct Bundle {
 }
 
 /// Refines `class`, which keeps equivalent states together, into the coarsest stable partition.
-/// Returns the number of splitters used.
-pub fn refine(lts: &Lts, class: &mut Vec<u32>) -> usize {
-    let mut refiner = Refiner::new(lts, Blocks::new(std::mem::take(class)));
+/// Returns that, and the number of splitters used.
+pub fn refine(lts: &Lts, class: Vec<u32>) -> (Vec<u32>, usize) {
+    let mut refiner = Refiner::new(lts, Blocks::new(class));
     let mut splitters = 0;
     while let Some(splitter) = refiner.blocks.next_splitter() {
         refiner.split_by(splitter);
         splitters += 1;
     }
-    *class = refiner.blocks.into_classes();
-    splitters
+    (refiner.blocks.into_classes(), splitters)
 }
 
 struct Refiner {
