@@ -8,7 +8,7 @@ use crate::gpu::{Device, Nvrtc};
 use crate::machine::Machine;
 use crate::problems;
 use crate::programs::Tools;
-use crate::runner::{self, Isolation, Job, MachineLock};
+use crate::runner::{self, Isolation, MachineLock, Process};
 use crate::support::cache;
 use crate::support::error::{Context, Result};
 use crate::support::files::Scratch;
@@ -80,11 +80,11 @@ fn clock() -> Result<Result<String, String>> {
     let input = scratch.path().join("input");
     fs::write(&input, "").cannot("write a temporary file")?;
     let command = ["/bin/sh", "-c", r#": <"$0""#, &input.to_string_lossy()].map(String::from);
-    let job = Job {
+    let process = Process {
         inputs: vec![input],
-        ..Job::trusted(command.into(), Duration::from_secs(30))
+        ..Process::trusted(command.into(), Duration::from_secs(30))
     };
-    Ok(match runner::run(&job)?.timing.first_open {
+    Ok(match runner::run(&process)?.timing.first_open {
         Some(_) => Ok("sees a program open its input, so start-up is free".to_owned()),
         None => Err("the temporary folder has no file leases, so times include start-up; point TMPDIR at a local disk".to_owned()),
     })
@@ -108,7 +108,7 @@ fn toolchain(toolchain: &Toolchain, machine: &Machine) -> Result<String, String>
 pub fn compile_kernels(architectures: &[u32]) -> Result<Vec<Finding>> {
     let nvrtc = Nvrtc::find()?;
     let mut findings = Vec::new();
-    for kernel in problems::ALL.iter().flat_map(|problem| problem.kernels()) {
+    for kernel in problems::ALL.iter().flat_map(|problem| (problem.kernels)()) {
         for &architecture in architectures {
             let bytes = nvrtc.compile(&kernel, architecture)?.len();
             let detail = format!(

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use serde::{Deserialize, Serialize};
 
 use crate::gpu::Device;
-use crate::support::fingerprint::Fingerprint;
+use crate::support::content_hash::ContentHash;
 use crate::support::units::count;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ impl Machine {
         ];
         parts
             .into_iter()
-            .fold(Fingerprint::default(), Fingerprint::with)
+            .fold(ContentHash::default(), ContentHash::with)
             .key()
     }
 }

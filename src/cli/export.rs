@@ -10,7 +10,7 @@ use crate::course::{Detail, Gradebook, Store, Student, View};
 use crate::report::html::class;
 use crate::report::lms::{self, Lms};
 use crate::report::saved::check_destination;
-use crate::report::{gradebook, site};
+use crate::report::{class_export, site};
 use crate::support::error::{Error, Exit, Result};
 use crate::support::files;
 use crate::support::output::{Output, remark, warn};
@@ -183,16 +183,16 @@ impl Arguments {
     fn render(&self, book: &Gradebook) -> Result<Vec<u8>> {
         let single = book.rows.first().filter(|_| self.student.is_some());
         let text = match (self.format(), single) {
-            (Format::Csv, _) => return Ok(gradebook::csv(book)),
+            (Format::Csv, _) => return Ok(class_export::csv(book)),
             (Format::Canvas, _) => return self.fill(Lms::Canvas, book),
             (Format::Moodle, _) => return self.fill(Lms::Moodle, book),
-            (Format::Json, _) => gradebook::json(book),
-            (Format::Junit, _) => gradebook::junit(book),
-            (Format::Markdown, _) => gradebook::markdown(book, self.public),
+            (Format::Json, _) => class_export::json(book),
+            (Format::Junit, _) => class_export::junit(book),
+            (Format::Markdown, _) => class_export::markdown(book, self.public),
             (Format::Gradescope, Some(row)) => {
-                format!("{:#}\n", gradebook::gradescope_results(row))
+                format!("{:#}\n", class_export::gradescope_results(row))
             }
-            (Format::Gradescope, None) => format!("{:#}\n", gradebook::gradescope_class(book)),
+            (Format::Gradescope, None) => format!("{:#}\n", class_export::gradescope_class(book)),
             (Format::Html, Some(row)) => class::personal_page(book, row, None),
             (Format::Html, None) => class::leaderboard_page(book),
         };

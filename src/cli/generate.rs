@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Command};
 
 use super::{PerProblem, SharedFlags};
-use crate::problems::Registered;
+use crate::problems::BuiltInCode;
 use crate::support::error::{Error, Exit, Result};
 use crate::support::files::Scratch;
 use crate::support::output::Output;
@@ -26,7 +26,7 @@ pub struct Generate {
 }
 
 impl SharedFlags for Generate {
-    fn subcommand(problem: &dyn Registered) -> Command {
+    fn subcommand(problem: &BuiltInCode) -> Command {
         problem.gen_command()
     }
 }
@@ -39,9 +39,7 @@ pub fn run(command: &PerProblem<Generate>, out: &mut Output) -> Result<Exit> {
     } = &command.flags;
     fs::create_dir_all(folder).map_err(|cause| Error::unwritable(folder, &cause))?;
     let scratch = Scratch::inside(folder)?;
-    let arguments = command
-        .problem
-        .generate(&command.matches, *seed, scratch.path())?;
+    let arguments = (command.problem.generate)(&command.matches, *seed, scratch.path())?;
     scratch.deliver(folder, *force)?;
     out.line(shell_line(
         arguments

@@ -8,10 +8,10 @@ use super::ConfigFlag;
 use crate::config::Config;
 use crate::course::slurm::{Batch, Cluster};
 use crate::course::{
-    Detail, Gradebook, Grader, Intake, Order, Outcome, Round, Store, Student, View, plan,
+    Detail, Gradebook, Grader, Intake, Order, Round, Store, Student, SuiteResult, View, plan,
 };
 use crate::judge::{Event, Judge, SandboxPolicy};
-use crate::report::grades;
+use crate::report::class_terminal;
 use crate::report::progress::Progress;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Exit, Result};
@@ -105,7 +105,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     };
     let book = Gradebook::load(&store, &config, problem, view)?;
     book.warnings.iter().for_each(warn);
-    out.line(grades::Class(&book))?;
+    out.line(class_terminal::Class(&book))?;
     Ok(book.exit())
 }
 
@@ -118,7 +118,7 @@ impl Arguments {
             student.unwrap_or_default().identity.label()
         };
         let mut finished = 0;
-        let mut done = |order: &Order, outcomes: &[Outcome]| {
+        let mut done = |order: &Order, outcomes: &[SuiteResult]| {
             finished += 1;
             let verdicts = Vec::from_iter(outcomes.iter().map(|o| o.entry.verdict.to_string()));
             let (total, who) = (orders.len(), author(order.submission));

@@ -26,7 +26,7 @@ use clap_complete::Shell;
 use console::style;
 
 use crate::config::Config;
-use crate::problems::{self, Registered};
+use crate::problems::{self, BuiltInCode};
 use crate::runner;
 use crate::support::error::{Error, Exit, Result};
 use crate::support::output::{Output, remark};
@@ -97,9 +97,9 @@ impl ConfigFlag {
 pub fn main() -> ExitCode {
     if std::env::args_os()
         .nth(1)
-        .is_some_and(|first| first == runner::WARDEN_FLAG)
+        .is_some_and(|first| first == runner::SUPERVISOR_FLAG)
     {
-        return runner::warden_main();
+        return runner::supervisor_main();
     }
     let mut out = Output::stdout();
     let ended = run(Cli::parse().action, &mut out).and_then(|exit| out.flush().map(|()| exit));
@@ -138,7 +138,7 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
 
 fn completions(shell: Shell, out: &mut Output) -> Result<Exit> {
     // `judge`, `new` and `list` take any name, because a course adds its own, but complete ours.
-    let names = PossibleValuesParser::new(problems::ALL.iter().map(|problem| problem.name()));
+    let names = PossibleValuesParser::new(problems::ALL.iter().map(|problem| problem.name));
     let suggest = |argument: clap::Arg| {
         if argument.get_id() == "problem" {
             argument.value_parser(names.clone())
@@ -156,13 +156,13 @@ fn completions(shell: Shell, out: &mut Output) -> Result<Exit> {
 /// A command with one subcommand per problem, and flags `F` that they all share.
 struct PerProblem<F> {
     flags: F,
-    problem: &'static dyn Registered,
+    problem: &'static BuiltInCode,
     /// The problem's own arguments.
     matches: ArgMatches,
 }
 
 trait SharedFlags: Args {
-    fn subcommand(problem: &dyn Registered) -> Command;
+    fn subcommand(problem: &BuiltInCode) -> Command;
 }
 
 impl<F: SharedFlags> Args for PerProblem<F> {

@@ -9,11 +9,11 @@ use super::ConfigFlag;
 use super::grade::SandboxFlag;
 use crate::config::Config;
 use crate::course::{
-    Detail, Gradebook, Grader, Order, Outcome, Round, Row, Store, Student, Submission, View,
+    Detail, Gradebook, Grader, Order, Round, Row, Store, Student, Submission, SuiteResult, View,
 };
 use crate::judge::{Judge, SandboxPolicy};
 use crate::report::progress::Progress;
-use crate::report::{grades, terminal};
+use crate::report::{class_terminal, terminal};
 use crate::support::error::{Error, Exit, Result};
 use crate::support::files::{self, Scratch};
 use crate::support::output::{Output, warn};
@@ -57,14 +57,16 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let Some(who) = &arguments.student else {
         book.warnings.iter().for_each(warn);
         for board in &book.boards {
-            out.line(grades::Leaderboard(board))?;
+            out.line(class_terminal::Leaderboard(board))?;
         }
-        return out.line(grades::Class(&book)).map(|()| Exit::Success);
+        return out
+            .line(class_terminal::Class(&book))
+            .map(|()| Exit::Success);
     };
     let student = Student::find(book.rows.iter().map(|row| &row.student), who)?;
     let mut exit = Exit::Success;
     for row in book.rows.iter().filter(|row| row.student.id == student.id) {
-        out.line(grades::Explanation(row, &config.course))?;
+        out.line(class_terminal::Explanation(row, &config.course))?;
         let nothing = || Error::input("there are no files, because none were handed in or taken");
         let submission = row.submission.as_ref().filter(|s| s.refusal.is_none());
         if let Some(folder) = &arguments.files {
@@ -110,7 +112,7 @@ impl Arguments {
             Order::new(config, submission, round),
             store.source(submission)?,
         );
-        let mut replayed: Vec<Outcome> = Vec::new();
+        let mut replayed: Vec<SuiteResult> = Vec::new();
         {
             let progress = Progress::start();
             let show = |event| progress.show(event);
@@ -123,11 +125,11 @@ impl Arguments {
                 Ok(())
             })?;
         }
-        let reports = Vec::from_iter(replayed.iter().map(Outcome::report));
+        let reports = Vec::from_iter(replayed.iter().map(SuiteResult::report));
         for report in &reports {
             out.line(format_args!("Replay of {}", terminal::Text(report)))?;
         }
-        out.line(grades::Replay(row, &replayed))?;
+        out.line(class_terminal::Replay(row, &replayed))?;
         Ok(reports
             .iter()
             .map(|report| report.exit())

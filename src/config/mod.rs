@@ -26,7 +26,7 @@ pub use toolchain::{GpuUse, Toolchain};
 pub use values::{Megabytes, Seconds, Words};
 
 use self::layers::Origin;
-use crate::runner::{Job, Resources};
+use crate::runner::{Process, Resources};
 use crate::support::error::{Error, Result};
 
 pub const FILE_NAME: &str = "judge.toml";
@@ -78,9 +78,9 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// A job under these limits, with no command yet.
-    pub fn job(&self) -> Job {
-        Job {
+    /// A process under these limits, with no command yet.
+    pub fn process(&self) -> Process {
+        Process {
             time_limit: self.time_limit.0,
             output_limit: self.output_mb.bytes(),
             resources: Some(Resources {
@@ -88,7 +88,7 @@ impl Limits {
                 disk: self.disk_mb.bytes(),
                 processes: self.processes.get() as usize,
             }),
-            ..Job::default()
+            ..Process::default()
         }
     }
 }

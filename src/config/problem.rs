@@ -104,7 +104,7 @@ pub struct Suite {
 impl ProblemSpec {
     /// One line about the problem called `name`.
     pub fn summary(&self, name: &str) -> &str {
-        problems::find(name).map_or(&self.about, |problem| problem.summary())
+        problems::find(name).map_or(&self.about, |problem| problem.summary)
     }
 
     /// A problem that names no suite has the default one, with all its cases.

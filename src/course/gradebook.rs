@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::class::{Class, Group};
 use super::store::brief;
-use super::{Detail, Outcome, Round, Score, Store, Student, Submission, Unmatched, fold};
+use super::{Detail, Round, Score, Store, Student, Submission, SuiteResult, Unmatched, fold};
 use crate::config::{Config, Counts};
 use crate::judge::{Entry, Report, rank};
 use crate::support::error::{Exit, Result};
@@ -36,7 +36,7 @@ pub struct Row {
     /// The one that counts.
     pub submission: Option<Submission>,
     /// Its outcome on each suite of the rubric, the ranked one first.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<SuiteResult>,
     pub score: Score,
 }
 
@@ -66,7 +66,7 @@ pub struct View<'a> {
 /// A submission that might count.
 struct Marked<'a> {
     submission: &'a Submission,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<SuiteResult>,
     score: Score,
 }
 
@@ -252,8 +252,12 @@ impl Marker<'_> {
     }
 
     /// What stands on a leaderboard for a group. A submission that still waits displaces nothing.
-    fn standing(&self, group: &Group, claimants: &[&Submission]) -> Result<Option<(i64, Outcome)>> {
-        let mut best: Option<(i64, Outcome)> = None;
+    fn standing(
+        &self,
+        group: &Group,
+        claimants: &[&Submission],
+    ) -> Result<Option<(i64, SuiteResult)>> {
+        let mut best: Option<(i64, SuiteResult)> = None;
         for submission in claimants {
             let mut outcomes = self
                 .mark(group, submission, Detail::Brief)?
@@ -262,7 +266,8 @@ impl Marker<'_> {
             let Some(outcome) = outcomes.next().filter(|o| o.entry.verdict.is_judged()) else {
                 continue;
             };
-            let is_faster = |(_, rival): &(_, Outcome)| outcome.entry.speedup > rival.entry.speedup;
+            let is_faster =
+                |(_, rival): &(_, SuiteResult)| outcome.entry.speedup > rival.entry.speedup;
             if best.as_ref().is_none_or(is_faster)
                 && !group.lateness(self.config, submission).is_excluded
             {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::order::{recipe, setup};
-use super::{Order, Outcome, Round, Store};
+use super::{Order, Round, Store, SuiteResult};
 use crate::config::CaseKind;
 use crate::judge::{Contest, Draw, Judge, Options, Report, Trial, Verdict};
 use crate::programs::Source;
@@ -50,7 +50,7 @@ impl<'a> Grader<'a> {
         &mut self,
         store: &Store,
         orders: &[Order],
-        done: &mut dyn FnMut(&Order, &[Outcome]),
+        done: &mut dyn FnMut(&Order, &[SuiteResult]),
     ) -> Result<()> {
         self.known_landmarks = store.complete_landmarks()?;
         // Enough to keep every core building, and few enough that an interrupt wastes little.
@@ -70,7 +70,7 @@ impl<'a> Grader<'a> {
     pub fn run(
         &mut self,
         batch: &[(Order, Source)],
-        deliver: &mut dyn FnMut(&Order, Vec<Outcome>) -> Result<()>,
+        deliver: &mut dyn FnMut(&Order, Vec<SuiteResult>) -> Result<()>,
     ) -> Result<()> {
         self.judge.isolation()?;
         for key in batch.iter().flat_map(|(order, _)| stage_keys(order)) {
@@ -158,7 +158,7 @@ impl<'a> Grader<'a> {
         stage_keys(order).map(check_on).collect()
     }
 
-    fn time(&self, key: &StageKey, mut trial: Trial) -> Result<Outcome> {
+    fn time(&self, key: &StageKey, mut trial: Trial) -> Result<SuiteResult> {
         let (stage, config) = (&self.stages[key], self.judge.config);
         let passed_checks = trial.entry.is_accepted();
         stage.contest.time(std::slice::from_mut(&mut trial))?;
@@ -177,7 +177,7 @@ impl<'a> Grader<'a> {
         // With no checks to pass, merely compiling must not earn their points.
         let mut kinds = stage.landmarks.cases.iter().map(|case| case.kind);
         let has_checks = kinds.any(|kind| kind == CaseKind::Check);
-        Ok(Outcome {
+        Ok(SuiteResult {
             suite: key.1.clone(),
             draw: stage.draw.clone(),
             setup: stage.setup.clone(),

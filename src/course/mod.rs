@@ -28,5 +28,5 @@ pub use init::write_course;
 pub use intake::Intake;
 pub use order::{Order, Round};
 pub use points::{Part, Score};
-pub use records::{Identity, Outcome, Queue, Student, Submission, Unmatched, fold};
+pub use records::{Identity, Queue, Student, Submission, SuiteResult, Unmatched, fold};
 pub use store::{Detail, Store};

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Submission};
+use super::{Submission, SuiteResult};
 use crate::config::{CaseSpec, Config, Toolchain};
 use crate::judge::Draw;
 use crate::programs::Source;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
-use crate::support::fingerprint::Fingerprint;
 
 const FINAL_DRAW: &str = "final";
 
@@ -64,7 +64,7 @@ impl Order {
     }
 }
 
-impl Outcome {
+impl SuiteResult {
     /// Whether running it again under `setup` would only repeat it.
     pub fn is_current(&self, config: &Config, setup: &str, toolchain: Option<&str>) -> bool {
         self.entry.verdict.is_judged()
@@ -80,7 +80,7 @@ pub fn setup(config: &Config, problem: &str, suite_name: &str, draw: &Draw) -> R
     let limits = (config.clock, config.limits, config.patience);
     let own_limits = (suite.time_limit, suite.budget, suite.memory_mb);
     let rule = (spec.tolerance, spec.exact, &spec.fields, &spec.validator);
-    let mut print = Fingerprint::default().with(format!(
+    let mut print = ContentHash::default().with(format!(
         "{problem} {suite_name} {limits:?} {own_limits:?} {rule:?} {:?}",
         spec.generator
     ));
@@ -121,5 +121,5 @@ pub fn recipe(config: &Config, toolchain: Option<&str>) -> String {
         ..spec.clone()
     });
     let text = format!("{toolchain:?} {essence:?} {:?}", config.build_limits);
-    Fingerprint::default().with(text).key()
+    ContentHash::default().with(text).key()
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Outcome;
+use super::SuiteResult;
 use crate::config::{CHECKS, Rubric, Scale, Speed};
 use crate::support::units;
 
@@ -39,7 +39,7 @@ impl Score {
     }
 
     /// Before any penalty or override.
-    pub fn earned(rubric: &Rubric, outcomes: &[Outcome]) -> Self {
+    pub fn earned(rubric: &Rubric, outcomes: &[SuiteResult]) -> Self {
         match parts(rubric, outcomes) {
             Ok(parts) => Self::ungraded(rubric, "").with(parts),
             Err(why) => Self::ungraded(rubric, why),
@@ -86,7 +86,7 @@ fn rounded(points: f64) -> f64 {
     (points * 100.0).round() / 100.0 + 0.0
 }
 
-fn parts(rubric: &Rubric, outcomes: &[Outcome]) -> Result<Vec<Part>, String> {
+fn parts(rubric: &Rubric, outcomes: &[SuiteResult]) -> Result<Vec<Part>, String> {
     let on = |suite: &str| {
         let found = outcomes.iter().find(|outcome| outcome.suite == suite);
         let outcome = found.ok_or_else(|| format!("not judged yet on suite {suite}"))?;
@@ -120,13 +120,13 @@ fn parts(rubric: &Rubric, outcomes: &[Outcome]) -> Result<Vec<Part>, String> {
     Ok(parts)
 }
 
-fn failure(outcome: &Outcome) -> String {
+fn failure(outcome: &SuiteResult) -> String {
     let message = outcome.entry.message.as_deref().unwrap_or_default();
     let first_line = message.lines().next().unwrap_or_default();
     format!("{}: {first_line}", outcome.entry.verdict)
 }
 
-fn speed(Speed { against, scale }: &Speed, outcome: &Outcome) -> Result<Part, String> {
+fn speed(Speed { against, scale }: &Speed, outcome: &SuiteResult) -> Result<Part, String> {
     let out_of = Some(scale.most());
     if !outcome.entry.is_accepted() {
         let reason = "only an accepted program earns points for speed";

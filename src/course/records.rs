@@ -108,7 +108,7 @@ pub struct Submission {
 
 /// What the judge found for one submission on one suite. It is safe to show to its author.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct SuiteResult {
     pub suite: String,
     /// The label of the hidden draw; `None` for public cases.
     pub draw: Option<String>,
@@ -126,7 +126,7 @@ pub struct Outcome {
     pub entry: Entry,
 }
 
-impl Outcome {
+impl SuiteResult {
     /// What `podium judge` would print: the submission among the built-in variants.
     pub fn report(&self) -> Report {
         let mut report = Report::clone(&self.landmarks);

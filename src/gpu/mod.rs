@@ -11,8 +11,8 @@ use cudarc::nvrtc::Ptx;
 pub use nvrtc::Nvrtc;
 
 use crate::support::cache;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
-use crate::support::fingerprint::Fingerprint;
 
 /// CUDA source. NVRTC has no headers, so it must stand alone.
 pub struct Kernel {
@@ -78,7 +78,7 @@ impl Gpu {
     /// Compiles `kernel` for this device, or takes it from the cache, and loads it.
     pub fn load(&self, kernel: &Kernel) -> Result<Arc<CudaModule>> {
         let architecture = self.device.architecture;
-        let key = Fingerprint::default()
+        let key = ContentHash::default()
             .with(&kernel.source)
             .with(architecture.to_le_bytes())
             .with(self.nvrtc.identity())

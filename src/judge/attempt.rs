@@ -9,7 +9,7 @@ use super::results::Sample;
 use super::verify::{Rejection, is_exact, verify};
 use super::{Contest, Flag, Verdict};
 use crate::config::{Clock, Seconds};
-use crate::runner::{self, Ending, Job, Limit, Run};
+use crate::runner::{self, Ending, Limit, Process, Run};
 use crate::support::error::Exit;
 
 const SHOWN_LINES: usize = 24;
@@ -46,8 +46,8 @@ pub struct Attempt {
 
 impl Contest<'_> {
     pub(super) fn attempt(&self, launch: &Launch, case: &Case, setting: Setting) -> Attempt {
-        let job = self.job(launch, case, setting);
-        let run = match runner::run(&job) {
+        let process = self.process(launch, case, setting);
+        let run = match runner::run(&process) {
             Ok(run) => run,
             Err(error) => {
                 let outcome = Err(Failure::new(Verdict::JudgeError, error));
@@ -71,7 +71,7 @@ impl Contest<'_> {
         let gave_up =
             launch.variant().is_some() && run.ending == Ending::Exited(Exit::JudgeFailed as i32);
         let outcome = self
-            .examine(launch, case, &run, &job)
+            .examine(launch, case, &run, &process)
             .map_err(|mut rejection| {
                 if setting.role == Role::Reference || gave_up {
                     rejection.verdict = Verdict::JudgeError;
@@ -80,7 +80,7 @@ impl Contest<'_> {
             });
         let flag = match (run.timing.watched, run.timing.start()) {
             (false, _) => Some(Flag::ProcessClock),
-            (true, None) if !job.inputs.is_empty() => Some(Flag::InputNotOpened),
+            (true, None) if !process.inputs.is_empty() => Some(Flag::InputNotOpened),
             _ => None,
         };
         let exact = run
@@ -98,7 +98,7 @@ impl Contest<'_> {
         }
     }
 
-    fn job(&self, launch: &Launch, case: &Case, setting: Setting) -> Job {
+    fn process(&self, launch: &Launch, case: &Case, setting: Setting) -> Process {
         let config = self.judge.config;
         let mut limits = config.limits;
         limits.memory_mb = self.suite.memory_mb.unwrap_or(limits.memory_mb);
@@ -118,18 +118,19 @@ impl Contest<'_> {
             .unwrap_or(Seconds(ceiling.min(patience)));
 
         let workers = setting.workers.on(case);
-        let mut job = launch.job(self.judge, &case.inputs, workers, limits);
+        let mut process = launch.process(self.judge, &case.inputs, workers, limits);
         match setting.role {
             Role::Contestant => {}
-            Role::Reference => job.time_limit = REFERENCE_TIME_LIMIT,
+            Role::Reference => process.time_limit = REFERENCE_TIME_LIMIT,
             Role::Instrumented => {
-                job.time_limit *= INSTRUMENTED_FACTOR;
-                job.resources
+                process.time_limit *= INSTRUMENTED_FACTOR;
+                process
+                    .resources
                     .iter_mut()
                     .for_each(|most| most.memory *= u64::from(INSTRUMENTED_FACTOR) / 2);
             }
         }
-        job
+        process
     }
 
     fn examine(
@@ -137,7 +138,7 @@ impl Contest<'_> {
         launch: &Launch,
         case: &Case,
         run: &Run,
-        job: &Job,
+        process: &Process,
     ) -> Result<Sample, Rejection> {
         let toolchain = launch.toolchain();
         if let Ending::NotStarted(cause) = &run.ending {
@@ -145,11 +146,11 @@ impl Contest<'_> {
             let is_as_given = toolchain
                 .is_some_and(|toolchain| toolchain.build.is_none() && toolchain.run.is_none());
             if !is_as_given || cause.contains("Permission denied") {
-                let cause = format!("cannot start {}: {cause}", job.command[0]);
+                let cause = format!("cannot start {}: {cause}", process.command[0]);
                 return Err(Rejection::new(Verdict::JudgeError, cause));
             }
         }
-        let result = answer_of(run, job).map_err(|mut rejection| {
+        let result = answer_of(run, process).map_err(|mut rejection| {
             if run.answer.result_lines > 1 && toolchain.is_some_and(|toolchain| toolchain.mpi) {
                 rejection.cause += "; it ran under MPI, where only one rank may print (--toolchain chooses otherwise)";
             }
@@ -208,7 +209,7 @@ fn reported_seconds(time: &str) -> Option<f64> {
 }
 
 /// The one `Result:` line of a run that ended well.
-pub fn answer_of<'a>(run: &'a Run, job: &Job) -> Result<&'a str, Rejection> {
+pub fn answer_of<'a>(run: &'a Run, process: &Process) -> Result<&'a str, Rejection> {
     let verdict = match run.ending {
         Ending::Exited(0) => {
             return match (&run.answer.result, run.answer.result_lines) {
@@ -230,7 +231,7 @@ pub fn answer_of<'a>(run: &'a Run, job: &Job) -> Result<&'a str, Rejection> {
     };
     Err(Rejection::new(
         verdict,
-        format!("it {}", run.ending.describe(job)),
+        format!("it {}", run.ending.describe(process)),
     ))
 }
 

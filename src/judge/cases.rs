@@ -9,9 +9,9 @@ use super::problem::Problem;
 use super::{Draw, Event, Judge, Selection};
 use crate::config::{CaseKind, CaseSpec, ProblemSpec, Suite, pick};
 use crate::problems::{AnswerKey, Argument};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
-use crate::support::fingerprint::Fingerprint;
 use crate::support::{cache, embedded};
 
 const OWN_CASE: &str = "own";
@@ -137,7 +137,7 @@ impl Preparation<'_> {
         seed: u64,
     ) -> Result<Vec<Argument>> {
         let what = format!("{} {recipe:?} {:?} {seed}", self.name, spec.args);
-        let place = Fingerprint::default()
+        let place = ContentHash::default()
             .with(&what)
             .with(format!("{:?}", self.spec.generator))
             .key();
@@ -148,8 +148,8 @@ impl Preparation<'_> {
                 .map(|word| folder.join(word))
                 .filter(|path| path.is_file());
             files
-                .try_fold(Fingerprint::default(), |print, path| print.with_file(&path))
-                .map(Fingerprint::key)
+                .try_fold(ContentHash::default(), |print, path| print.with_file(&path))
+                .map(ContentHash::key)
         };
         let key = self.problem.identity().with(&what).key();
         let known: Option<(Vec<String>, String)> = cache::load_json("recipes", &key);

@@ -16,10 +16,10 @@ use super::{Contestant, Judge, Verdict};
 use crate::config::{CaseSpec, Limits, ProblemSpec, Words};
 use crate::problems::{AnswerKey, Argument, Rule, Token, Tolerance, Variant};
 use crate::programs::{Source, Tools};
-use crate::runner::{self, Ending, Job, Run};
+use crate::runner::{self, Ending, Process, Run};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
-use crate::support::fingerprint::Fingerprint;
 use crate::support::text::printable;
 
 /// In a generated case's `args`, stands for the file that holds the generator's output.
@@ -35,14 +35,14 @@ pub struct CustomProblem<'a> {
     reference: Contestant,
     generator: Vec<String>,
     validator: Vec<String>,
-    identity: Fingerprint,
+    identity: ContentHash,
 }
 
 impl<'a> CustomProblem<'a> {
     pub fn load(judge: &'a Judge<'a>, name: &str, spec: &'a ProblemSpec) -> Result<Self> {
         let path = spec.reference.as_deref().unwrap_or(Path::new(""));
         let reference = build(judge, &["problems", name, "reference"], path)?;
-        let mut identity = Fingerprint::default().with(format!(
+        let mut identity = ContentHash::default().with(format!(
             "{:?} {:?} {:?}",
             reference.program(),
             spec.fields,
@@ -90,7 +90,7 @@ impl<'a> CustomProblem<'a> {
         arguments: &[String],
         stdin: &Path,
         stdout: &Path,
-    ) -> Result<(Run, Job)> {
+    ) -> Result<(Run, Process)> {
         let redirect = [
             "/bin/sh",
             "-c",
@@ -99,11 +99,11 @@ impl<'a> CustomProblem<'a> {
         ]
         .map(String::from);
         let files = [stdin, stdout].map(|path| path.to_string_lossy().into_owned());
-        let job = Job::trusted(
+        let process = Process::trusted(
             [&redirect[..], &files, command, arguments].concat(),
             self.widest_limits().time_limit.0,
         );
-        Ok((runner::run(&job)?, job))
+        Ok((runner::run(&process)?, process))
     }
 
     fn validate(&self, case: &Case, result: &str) -> Result<Result<(), Rejection>> {
@@ -130,7 +130,8 @@ impl<'a> CustomProblem<'a> {
             .unwrap_or(0)
             + 1;
         let (program, flags) = self.validator.split_at(flags_from);
-        let (run, job) = self.run_tool(program, &[&files[..], flags].concat(), &output, nothing)?;
+        let (run, process) =
+            self.run_tool(program, &[&files[..], flags].concat(), &output, nothing)?;
         match run.ending {
             Ending::Exited(ACCEPTED) => Ok(Ok(())),
             Ending::Exited(WRONG_ANSWER) => {
@@ -147,7 +148,7 @@ impl<'a> CustomProblem<'a> {
             }
             ending => Err(Error::failure(format_args!(
                 "the validator must exit with 42 or 43, but it {}\n{}",
-                ending.describe(&job),
+                ending.describe(&process),
                 run.stderr.shown(12)
             ))),
         }
@@ -192,7 +193,7 @@ fn tool_command(
     judge: &Judge,
     keys: &[&str],
     words: &[String],
-    identity: &mut Fingerprint,
+    identity: &mut ContentHash,
 ) -> Result<Vec<String>> {
     let mut command = Vec::new();
     for word in words {
@@ -232,7 +233,7 @@ impl Problem for CustomProblem<'_> {
         None
     }
 
-    fn identity(&self) -> Fingerprint {
+    fn identity(&self) -> ContentHash {
         self.identity.clone()
     }
 
@@ -259,7 +260,7 @@ impl Problem for CustomProblem<'_> {
         folder: &Path,
     ) -> Result<Vec<String>> {
         let arguments = [recipe, &["--seed".to_owned(), seed.to_string()]].concat();
-        let (run, job) = self.run_tool(
+        let (run, process) = self.run_tool(
             &self.generator,
             &arguments,
             Path::new("/dev/null"),
@@ -268,7 +269,7 @@ impl Problem for CustomProblem<'_> {
         if run.ending != Ending::Exited(0) {
             return Err(Error::input(format_args!(
                 "the generator {}\n{}",
-                run.ending.describe(&job),
+                run.ending.describe(&process),
                 run.stderr.shown(12)
             )));
         }
@@ -293,9 +294,9 @@ impl Problem for CustomProblem<'_> {
             .launch
             .as_ref()
             .map_err(|failure| Error::failure(&failure.cause))?;
-        let job = launch.job(self.judge, inputs, Workers::Default, self.widest_limits());
-        let run = runner::run(&job)?;
-        let result = answer_of(&run, &job).map_err(|rejection| {
+        let process = launch.process(self.judge, inputs, Workers::Default, self.widest_limits());
+        let run = runner::run(&process)?;
+        let result = answer_of(&run, &process).map_err(|rejection| {
             Error::input(format_args!(
                 "the reference program failed: {}\n{}",
                 rejection.cause,

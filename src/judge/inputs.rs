@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use crate::problems::Argument;
 use crate::support::cache;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{self, Scratch};
-use crate::support::fingerprint::Fingerprint;
 
 /// Inputs are copied and hashed before they are read, so an absurd one is refused first.
 const MAX_INPUT_BYTES: u64 = 64 << 30;
@@ -20,7 +20,7 @@ pub struct Inputs {
     /// With our private copies, which nobody else opens.
     pub staged: Vec<Argument>,
     /// Of the arguments and the files' contents.
-    pub fingerprint: Fingerprint,
+    pub fingerprint: ContentHash,
     scratch: Scratch,
 }
 
@@ -31,7 +31,7 @@ impl Inputs {
         fs::create_dir(&folder)
             .and_then(|()| files::share(&folder))
             .cannot("stage the inputs")?;
-        let (mut staged, mut fingerprint) = (Vec::new(), Fingerprint::default());
+        let (mut staged, mut fingerprint) = (Vec::new(), ContentHash::default());
         let mut copies: HashMap<&Path, PathBuf> = HashMap::new();
         for argument in &kept {
             staged.push(match argument {

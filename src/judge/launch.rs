@@ -8,7 +8,7 @@ use super::inputs::Inputs;
 use crate::config::{Limits, Toolchain};
 use crate::problems::{Argument, Variant};
 use crate::programs::Program;
-use crate::runner::{Confinement, Job, OWN_PROGRAM};
+use crate::runner::{Confinement, OWN_PROGRAM, Process};
 use crate::support::cache;
 
 #[derive(Debug, Clone)]
@@ -89,9 +89,15 @@ impl Launch {
         words
     }
 
-    pub fn job(&self, judge: &Judge, inputs: &Inputs, workers: Workers, limits: Limits) -> Job {
+    pub fn process(
+        &self,
+        judge: &Judge,
+        inputs: &Inputs,
+        workers: Workers,
+        limits: Limits,
+    ) -> Process {
         let arguments = inputs.staged.iter().map(Argument::word);
-        let mut job = match self {
+        let mut process = match self {
             Self::BuiltIn { problem, variant } => {
                 let podium = std::env::current_exe().ok().filter(|path| path.exists());
                 let podium = podium.map_or(OWN_PROGRAM.to_owned(), |path| {
@@ -101,7 +107,8 @@ impl Launch {
                     .into_iter()
                     .chain(Self::solve_words(problem, *variant, workers))
                     .chain(["--".to_owned()]);
-                let mut job = Job::trusted(command.chain(arguments).collect(), limits.time_limit.0);
+                let mut process =
+                    Process::trusted(command.chain(arguments).collect(), limits.time_limit.0);
                 // The variant runs in another folder, where a relative path would mean another cache.
                 let cache = cache::root().map(|root| {
                     (
@@ -109,38 +116,40 @@ impl Launch {
                         root.to_string_lossy().into_owned(),
                     )
                 });
-                job.environment.extend(cache);
-                job
+                process.environment.extend(cache);
+                process
             }
             Self::Program {
                 program,
                 confinement,
                 wrapper,
             } => {
-                let mut job = program_job(judge, program, arguments.collect(), workers, limits);
-                job.command.splice(..0, wrapper.iter().cloned());
-                job.confinement = confinement.clone();
-                job.confinement
+                let mut process =
+                    program_process(judge, program, arguments.collect(), workers, limits);
+                process.command.splice(..0, wrapper.iter().cloned());
+                process.confinement = confinement.clone();
+                process
+                    .confinement
                     .readable
                     .extend(inputs.readable().chain([program.path.clone()]));
-                job
+                process
             }
         };
-        job.inputs = inputs.staged_inputs();
+        process.inputs = inputs.staged_inputs();
         if let Workers::Scaled(cores) = workers {
-            job.cores = Some(cores);
+            process.cores = Some(cores);
         }
-        job
+        process
     }
 }
 
-fn program_job(
+fn program_process(
     judge: &Judge,
     program: &Program,
     arguments: Vec<String>,
     workers: Workers,
     limits: Limits,
-) -> Job {
+) -> Process {
     let toolchain = &program.toolchain;
     let cores = Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0);
     let (ranks, threads) = layout(
@@ -159,9 +168,9 @@ fn program_job(
         })
     };
 
-    let mut job = limits.job();
-    job.cores = cores;
-    job.command = toolchain
+    let mut process = limits.process();
+    process.cores = cores;
+    process.command = toolchain
         .run_template()
         .iter()
         .flat_map(|word| {
@@ -172,27 +181,28 @@ fn program_job(
             }
         })
         .collect();
-    job.environment = BTreeMap::from(
+    process.environment = BTreeMap::from(
         ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "PODIUM_THREADS"]
             .map(|name| (name.to_owned(), threads.to_string())),
     );
     // Programs written to be timed rarely free their memory, and that is no fault here.
-    job.environment
+    process
+        .environment
         .insert("ASAN_OPTIONS".to_owned(), "detect_leaks=0".to_owned());
-    job.environment.extend(
+    process.environment.extend(
         program
             .tools
             .environment(toolchain)
             .into_iter()
             .map(|(name, value)| (name, fill(&value))),
     );
-    if let Some(resources) = &mut job.resources {
+    if let Some(resources) = &mut process.resources {
         // Each rank gets the allowance, as far as the machine can bear it.
         let bearable = resources.memory.max(judge.machine.memory_bytes / 4 * 3);
         resources.memory = resources.memory.saturating_mul(ranks as u64).min(bearable);
         resources.processes += ranks - 1;
     }
-    job
+    process
 }
 
 /// The number of ranks, and of threads in each.

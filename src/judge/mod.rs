@@ -41,8 +41,8 @@ use crate::machine::Machine;
 use crate::programs::Builder;
 use crate::runner::{Isolation, MachineLock, OWN_PROGRAM};
 use crate::support::cache;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
-use crate::support::fingerprint::Fingerprint;
 
 /// What the judge is doing, for whoever shows progress.
 #[derive(Debug, Clone)]
@@ -65,7 +65,7 @@ pub struct Judge<'a> {
     isolation: OnceLock<Result<Isolation, String>>,
     private: Vec<PathBuf>,
     /// Identifies this build of podium, on which cached answers and times depend.
-    build: Fingerprint,
+    build: ContentHash,
     events: &'a (dyn Fn(Event) + Sync),
 }
 
@@ -91,7 +91,7 @@ impl<'a> Judge<'a> {
             sandbox,
             isolation: OnceLock::new(),
             private: Vec::new(),
-            build: Fingerprint::default()
+            build: ContentHash::default()
                 .with_file(Path::new(OWN_PROGRAM))
                 .cannot("identify this build, which needs Linux's /proc")?,
             events,

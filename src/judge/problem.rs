@@ -9,15 +9,15 @@ use super::inputs::Inputs;
 use super::verify::{Rejection, verify};
 use super::{Contestant, Judge};
 use crate::config::{CaseSpec, ProblemSpec};
-use crate::problems::{self, AnswerKey, Argument, Registered, Variant};
+use crate::problems::{self, AnswerKey, Argument, BuiltInCode, Variant};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
-use crate::support::fingerprint::Fingerprint;
 
 pub trait Problem: Sync {
     /// What `AnswerKey::work` counts, if it counts anything.
     fn work_unit(&self) -> Option<&str>;
     /// Changes whenever generated inputs or answer keys might.
-    fn identity(&self) -> Fingerprint;
+    fn identity(&self) -> ContentHash;
     /// The reference first, then those of the `wanted` variants that exist.
     fn contestants(&self, wanted: Option<&[Variant]>) -> Vec<Contestant>;
     /// Sorts words into text and files; relative paths lie in `folder`.
@@ -37,20 +37,20 @@ pub trait Problem: Sync {
 
 pub struct BuiltInProblem<'a> {
     pub judge: &'a Judge<'a>,
-    pub problem: &'static dyn Registered,
+    pub problem: &'static BuiltInCode,
     pub spec: &'a ProblemSpec,
 }
 
 impl Problem for BuiltInProblem<'_> {
     fn work_unit(&self) -> Option<&str> {
-        Some(self.problem.work_unit())
+        Some(self.problem.work_unit)
     }
 
-    fn identity(&self) -> Fingerprint {
+    fn identity(&self) -> ContentHash {
         self.judge
             .build
             .clone()
-            .with(self.problem.name())
+            .with(self.problem.name)
             .with(format!("{:?}", self.spec.tolerance))
     }
 
@@ -60,14 +60,12 @@ impl Problem for BuiltInProblem<'_> {
         };
         let variants = Variant::value_variants().iter().copied().filter(is_wanted);
         variants
-            .map(|variant| Contestant::built_in(self.judge, self.problem.name(), variant))
+            .map(|variant| Contestant::built_in(self.judge, self.problem.name, variant))
             .collect()
     }
 
     fn arguments(&self, words: &[String], folder: &Path) -> Result<Vec<Argument>> {
-        Ok(self
-            .problem
-            .arguments(words)?
+        Ok((self.problem.arguments)(words)?
             .iter()
             .map(|argument| argument.under(folder))
             .collect())
@@ -81,9 +79,7 @@ impl Problem for BuiltInProblem<'_> {
         folder: &Path,
     ) -> Result<Vec<String>> {
         let recipe = problems::parse_words(self.problem.gen_command(), recipe)?;
-        Ok(self
-            .problem
-            .generate(&recipe, seed, folder)?
+        Ok((self.problem.generate)(&recipe, seed, folder)?
             .iter()
             .map(Argument::word)
             .collect())
@@ -91,8 +87,7 @@ impl Problem for BuiltInProblem<'_> {
 
     fn answer_key(&self, inputs: &Inputs) -> Result<AnswerKey> {
         // The originals, so that an error names the user's own file.
-        self.problem
-            .answer_key(&inputs.kept_words(), self.spec.tolerance)
+        (self.problem.answer_key)(&inputs.kept_words(), self.spec.tolerance)
     }
 
     fn check(&self, case: &Case, result: &str) -> Result<Result<(), Rejection>> {

@@ -1,4 +1,4 @@
-//! The trait that a built-in problem implements, and its untyped face for the rest of podium.
+//! What each built-in problem provides to the rest of podium.
 
 use std::path::{Path, PathBuf};
 
@@ -37,108 +37,54 @@ impl Argument {
     }
 }
 
-pub trait BuiltIn: Sync {
-    const NAME: &'static str;
+/// The Rust code that comes with a built-in problem. A course's own problem names programs instead.
+#[derive(Debug)]
+pub struct BuiltInCode {
+    pub name: &'static str,
     /// One line for `podium list` and `--help`.
-    const SUMMARY: &'static str;
+    pub summary: &'static str,
     /// What `AnswerKey::work` counts, as it reads in a rate: "pairs" for "12 G pairs/s".
-    const WORK_UNIT: &'static str;
-
-    /// The positional arguments that every contestant takes.
-    type Case: Args;
-    /// The further flags of `podium solve`.
-    type Options: Args;
-    /// The flags of `podium gen`, besides `--seed`, `--out` and `--force`.
-    type Recipe: Args;
-
-    /// Reads the case, computes on `engine` and calls `out.answer`. A GPU variant loads its
+    pub work_unit: &'static str,
+    /// Adds the arguments that every contestant takes, and the further flags of `podium solve`.
+    pub solve_flags: fn(Command) -> Command,
+    /// Reads the case, computes on the engine and calls `Output::answer`. A GPU variant loads its
     /// kernels before it opens any input.
-    fn solve(
-        case: &Self::Case,
-        options: &Self::Options,
-        engine: &Engine,
-        out: &mut Output,
-    ) -> Result<()>;
-
-    /// Writes a case into `folder`, the same for one recipe and seed in every release, and
-    /// returns its arguments with the files' bare names.
-    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>>;
-
+    pub solve: fn(&ArgMatches, &Engine, &mut Output) -> Result<()>,
+    /// Adds the flags of `podium gen`, besides `--seed`, `--out` and `--force`.
+    pub gen_flags: fn(Command) -> Command,
+    /// Writes a case into a folder, and returns its arguments with the files' bare names. The same
+    /// flags and seed give the same files in every release.
+    pub generate: fn(&ArgMatches, u64, &Path) -> Result<Vec<Argument>>,
     /// The case as contestants get it. Opens no input, but may build public data in the cache.
-    fn arguments(case: &Self::Case) -> Result<Vec<Argument>>;
-
+    pub arguments: fn(&[String]) -> Result<Vec<Argument>>,
     /// The right answer, by the fastest way that needs no GPU.
-    fn answer_key(case: &Self::Case, tolerance: Tolerance) -> Result<AnswerKey>;
-
+    pub answer_key: fn(&[String], Tolerance) -> Result<AnswerKey>,
     /// Every CUDA source, with a sample of any that is generated, for `podium doctor` to compile.
-    fn kernels() -> Vec<Kernel>;
+    pub kernels: fn() -> Vec<Kernel>,
 }
 
-/// A `BuiltIn` whose arguments are still words.
-pub trait Registered: Sync {
-    fn name(&self) -> &'static str;
-    fn summary(&self) -> &'static str;
-    fn work_unit(&self) -> &'static str;
-    fn solve_command(&self) -> Command;
-    fn solve(&self, matches: &ArgMatches, engine: &Engine, out: &mut Output) -> Result<()>;
-    fn gen_command(&self) -> Command;
-    fn generate(&self, matches: &ArgMatches, seed: u64, folder: &Path) -> Result<Vec<Argument>>;
-    fn arguments(&self, words: &[String]) -> Result<Vec<Argument>>;
-    fn answer_key(&self, words: &[String], tolerance: Tolerance) -> Result<AnswerKey>;
-    fn kernels(&self) -> Vec<Kernel>;
-}
-
-impl<P: BuiltIn> Registered for P {
-    fn name(&self) -> &'static str {
-        P::NAME
+impl BuiltInCode {
+    pub fn solve_command(&self) -> Command {
+        self.command(self.solve_flags)
     }
 
-    fn summary(&self) -> &'static str {
-        P::SUMMARY
+    pub fn gen_command(&self) -> Command {
+        self.command(self.gen_flags)
     }
 
-    fn work_unit(&self) -> &'static str {
-        P::WORK_UNIT
-    }
-
-    fn solve_command(&self) -> Command {
-        let command = P::Case::augment_args(Command::new(P::NAME));
-        describe::<P>(P::Options::augment_args(command))
-    }
-
-    fn solve(&self, matches: &ArgMatches, engine: &Engine, out: &mut Output) -> Result<()> {
-        P::solve(&typed(matches)?, &typed(matches)?, engine, out)
-    }
-
-    fn gen_command(&self) -> Command {
-        describe::<P>(P::Recipe::augment_args(Command::new(P::NAME)))
-    }
-
-    fn generate(&self, matches: &ArgMatches, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-        P::generate(&typed(matches)?, seed, folder)
-    }
-
-    fn arguments(&self, words: &[String]) -> Result<Vec<Argument>> {
-        P::arguments(&parse_case::<P>(words)?)
-    }
-
-    fn answer_key(&self, words: &[String], tolerance: Tolerance) -> Result<AnswerKey> {
-        P::answer_key(&parse_case::<P>(words)?, tolerance)
-    }
-
-    fn kernels(&self) -> Vec<Kernel> {
-        P::kernels()
+    fn command(&self, add_flags: fn(Command) -> Command) -> Command {
+        // The summary comes last, because clap takes a description from the flags' own comments.
+        let command = add_flags(Command::new(self.name));
+        command.about(self.summary).long_about(None)
     }
 }
 
-/// Replaces the description that clap takes from the argument types' own comments.
-fn describe<P: BuiltIn>(command: Command) -> Command {
-    command.about(P::SUMMARY).long_about(None)
-}
-
-fn parse_case<P: BuiltIn>(words: &[String]) -> Result<P::Case> {
-    let command = P::Case::augment_args(Command::new(P::NAME));
-    typed(&parse_words(command, words)?)
+/// Reads words as the arguments that `T` describes.
+pub fn parse<T: Args>(words: &[String]) -> Result<T> {
+    typed(&parse_words(
+        T::augment_args(Command::new("podium")),
+        words,
+    )?)
 }
 
 /// Parses words that came from somewhere other than our own command line.

@@ -11,20 +11,18 @@ pub mod search;
 mod storms;
 
 pub use answer_key::{AnswerKey, Rule, Token, Tolerance};
-#[cfg(test)]
-pub use built_in::typed;
-pub use built_in::{Argument, BuiltIn, Registered, parse_words};
+pub use built_in::{Argument, BuiltInCode, parse_words};
 pub use engine::{Engine, EngineChoice, Variant};
 
-pub const ALL: &[&dyn Registered] = &[
-    &storms::Storms,
-    &bisim::Bisim,
-    &clanboss::Clanboss,
-    &deti::Deti,
-    &progpow::Progpow,
+pub const ALL: [&BuiltInCode; 5] = [
+    &storms::CODE,
+    &bisim::CODE,
+    &clanboss::CODE,
+    &deti::CODE,
+    &progpow::CODE,
 ];
 
-pub fn find(name: &str) -> Option<&'static dyn Registered> {
-    let named = |problem: &&dyn Registered| problem.name().eq_ignore_ascii_case(name);
-    ALL.iter().copied().find(named)
+pub fn find(name: &str) -> Option<&'static BuiltInCode> {
+    ALL.into_iter()
+        .find(|code| code.name.eq_ignore_ascii_case(name))
 }

@@ -8,10 +8,10 @@ use super::{Source, Tools, cargo};
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::Device;
 use crate::machine::Machine;
-use crate::runner::{self, Confinement, Ending, Isolation, Job, Product};
+use crate::runner::{self, Confinement, Ending, Isolation, Process, Product};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{self, Scratch};
-use crate::support::fingerprint::Fingerprint;
 use crate::support::{cache, embedded};
 
 /// The oldest architecture that CUDA 13 builds for; used where there is no GPU to ask.
@@ -96,7 +96,7 @@ impl Builder<'_> {
                 Unbuilt::rejected("this is neither a Linux executable nor a script")
             })?;
             let write = |path: &Path| Ok(fs::write(path, bytes).cannot("copy a program")?);
-            let path = cached(Fingerprint::default().with(bytes), write)?;
+            let path = cached(ContentHash::default().with(bytes), write)?;
             return Ok(Program {
                 path,
                 toolchain: toolchain.clone(),
@@ -110,19 +110,19 @@ impl Builder<'_> {
         }
 
         let mut source = source.clone();
-        let job = self.job(template, &mut source, toolchain, &tools, sanitize)?;
+        let process = self.process(template, &mut source, toolchain, &tools, sanitize)?;
 
         // A build outside the sandbox may have read what one inside must not.
         let recipe = format!(
             "{:?} {:?} {:?}",
-            job.command, job.environment, self.isolation
+            process.command, process.environment, self.isolation
         );
         let print = tools
             .fingerprint(source.fingerprint())
             .with(recipe)
             .with(self.machine.hardware_id());
         let path = cached(print, |destination| {
-            compile(job, &source, toolchain, destination)
+            compile(process, &source, toolchain, destination)
         })?;
         Ok(Program {
             path,
@@ -131,18 +131,18 @@ impl Builder<'_> {
         })
     }
 
-    /// The build's job, with `template`'s placeholders filled in. Some of them add to `source`.
-    fn job(
+    /// The build's process, with `template`'s placeholders filled in. Some of them add to `source`.
+    fn process(
         &self,
         template: &[String],
         source: &mut Source,
         toolchain: &Toolchain,
         tools: &Tools,
         sanitize: bool,
-    ) -> Result<Job, Unbuilt> {
-        let mut job = self.config.build_limits.job();
-        job.environment = tools.environment(toolchain);
-        job.confinement = Confinement {
+    ) -> Result<Process, Unbuilt> {
+        let mut process = self.config.build_limits.process();
+        process.environment = tools.environment(toolchain);
+        process.confinement = Confinement {
             loopback: false,
             ..self.confinement(toolchain, tools)
         };
@@ -151,7 +151,7 @@ impl Builder<'_> {
             .map_or(FALLBACK_ARCHITECTURE, |device| device.architecture);
         let sanitize_flags = toolchain.sanitize_flags.as_deref().filter(|_| sanitize);
         for word in template {
-            job.command.extend(match word.as_str() {
+            process.command.extend(match word.as_str() {
                 "{sources}" => source_arguments(source, toolchain)?,
                 "{sanitize}" => sanitize_flags.unwrap_or_default().to_vec(),
                 "{libstdc++}" => Vec::from_iter(has_cxx(source).then(|| "-lstdc++".to_owned())),
@@ -164,13 +164,13 @@ impl Builder<'_> {
                     let allowed = toolchain.crates.as_deref().unwrap_or_default();
                     let crates = cargo::vendor(source, allowed, tools)?;
                     let settings = crates.join("config.toml").to_string_lossy().into_owned();
-                    job.confinement.readable.push(crates);
+                    process.confinement.readable.push(crates);
                     vec![settings]
                 }
                 _ => vec![word.replace("{arch}", &format!("sm_{architecture}"))],
             });
         }
-        Ok(job)
+        Ok(process)
     }
 }
 
@@ -224,7 +224,7 @@ fn source_arguments(source: &mut Source, toolchain: &Toolchain) -> Result<Vec<St
 }
 
 fn compile(
-    mut job: Job,
+    mut process: Process,
     source: &Source,
     toolchain: &Toolchain,
     destination: &Path,
@@ -233,12 +233,12 @@ fn compile(
     source
         .unpack(unpacked.path())
         .cannot("unpack a submission")?;
-    job.furnishings = Some(unpacked.path().to_owned());
-    job.product = Some(Product {
+    process.starting_files = Some(unpacked.path().to_owned());
+    process.product = Some(Product {
         search: toolchain.product_folder.clone(),
         destination: destination.to_owned(),
     });
-    let run = runner::run(&job)?;
+    let run = runner::run(&process)?;
     let output = [&run.stderr, &run.stdout].map(|stream| stream.shown(SHOWN_LINES));
     let output = output
         .into_iter()
@@ -247,9 +247,11 @@ fn compile(
     let cause = match &run.ending {
         Ending::Exited(0) => return Ok(()),
         Ending::NotStarted(cause) => {
-            return Err(
-                Error::failure(format_args!("cannot start {}: {cause}", job.command[0])).into(),
-            );
+            return Err(Error::failure(format_args!(
+                "cannot start {}: {cause}",
+                process.command[0]
+            ))
+            .into());
         }
         Ending::Exited(_)
             if source.files.len() == 1 && output.contains("No such file or directory") =>
@@ -257,20 +259,20 @@ fn compile(
             "it does not compile; if it needs files beside it, give their folder".to_owned()
         }
         Ending::Exited(_) => "it does not compile".to_owned(),
-        ending => format!("the build {}", ending.describe(&job)),
+        ending => format!("the build {}", ending.describe(&process)),
     };
     Err(Unbuilt::Rejected { cause, output })
 }
 
 /// The executable that `make` writes, made only if the cache has no sound copy.
 fn cached(
-    print: Fingerprint,
+    print: ContentHash,
     make: impl FnOnce(&Path) -> Result<(), Unbuilt>,
 ) -> Result<PathBuf, Unbuilt> {
     let (folder, key) = (cache::folder("builds")?, print.key());
     let (path, checksum_key) = (folder.join(&key), format!("{key}.sum"));
     let checksum = |path: &Path| {
-        Fingerprint::default()
+        ContentHash::default()
             .with_file(path)
             .map(|print| print.key().into_bytes())
     };

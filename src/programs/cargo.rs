@@ -8,11 +8,11 @@ use std::time::Duration;
 use toml::{Table, Value};
 
 use super::{Source, Tools, Unbuilt};
-use crate::runner::{self, Ending, Job};
+use crate::runner::{self, Ending, Process};
 use crate::support::cache;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{self, Scratch};
-use crate::support::fingerprint::Fingerprint;
 use crate::support::text::quote;
 
 const MANIFEST: &str = "Cargo.toml";
@@ -41,7 +41,7 @@ pub fn vendor(source: &mut Source, allowed: &[String], tools: &Tools) -> Result<
     source.files.remove(Path::new("Cargo.lock"));
 
     let wanted = wanted.to_string();
-    let folder = cache::folder("crates")?.join(Fingerprint::default().with(&wanted).key());
+    let folder = cache::folder("crates")?.join(ContentHash::default().with(&wanted).key());
     if !folder.join("config.toml").is_file() {
         fetch(&wanted, &folder, tools)?;
     }
@@ -130,7 +130,7 @@ fn fetch(dependencies: &str, folder: &Path, tools: &Tools) -> Result<(), Unbuilt
         .chain(arguments)
         .map(Path::to_owned)
         .chain([manifest, fetched.join("crates")]);
-    let run = runner::run(&Job::trusted(
+    let run = runner::run(&Process::trusted(
         words
             .map(|word| word.to_string_lossy().into_owned())
             .collect(),

@@ -7,8 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::runner::is_native_program;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
-use crate::support::fingerprint::Fingerprint;
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 256 << 20;
@@ -125,11 +125,11 @@ impl Source {
     }
 
     /// Depends on the files' names and contents alone.
-    pub fn fingerprint(&self) -> Fingerprint {
-        let add = |print: Fingerprint, (path, bytes): (&PathBuf, _)| {
+    pub fn fingerprint(&self) -> ContentHash {
+        let add = |print: ContentHash, (path, bytes): (&PathBuf, _)| {
             print.with(path.as_os_str().as_encoded_bytes()).with(bytes)
         };
-        self.files.iter().fold(Fingerprint::default(), add)
+        self.files.iter().fold(ContentHash::default(), add)
     }
 
     /// Writes the files for a build, which may run as another user, into a private `folder`.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::config::Toolchain;
-use crate::support::fingerprint::Fingerprint;
+use crate::support::content_hash::ContentHash;
 
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// Where NVIDIA's installer puts nvcc without adding it to the PATH.
@@ -103,7 +103,7 @@ impl Tools {
     }
 
     /// Changes when a compiler is replaced.
-    pub fn fingerprint(&self, print: Fingerprint) -> Fingerprint {
+    pub fn fingerprint(&self, print: ContentHash) -> ContentHash {
         self.programs.iter().fold(print, |print, program| {
             let version = program
                 .metadata()

@@ -1,8 +1,8 @@
 //! Presents what the judge found. One file per format.
 
+pub mod class_export;
+pub mod class_terminal;
 pub mod github;
-pub mod gradebook;
-pub mod grades;
 mod gradescope;
 pub mod html;
 mod junit;

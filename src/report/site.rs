@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::html::{GENERATOR, class};
 use crate::course::{Gradebook, Row, Store};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
 use crate::support::files;
-use crate::support::fingerprint::Fingerprint;
 use crate::support::sheet::{Dialect, inert};
 
 const INDEX: &str = "index.html";
@@ -81,7 +81,7 @@ fn page_name(key: &str, contest: &str, row: &Row) -> String {
         id @ 0.. => format!("id {id}"),
         _ => format!("name {}", row.student.identity.name),
     };
-    Fingerprint::default()
+    ContentHash::default()
         .with(key)
         .with(contest)
         .with(who)

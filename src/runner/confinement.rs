@@ -1,4 +1,4 @@
-//! The levels of the sandbox, and what a job asks of it.
+//! The levels of the sandbox, and what a process asks of it.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Job, Resources, landlock_version};
+use super::{Ending, Process, Resources, landlock_version};
 
 #[derive(
     Debug,
@@ -49,7 +49,7 @@ pub struct Confinement {
 impl Isolation {
     /// Tries the full sandbox on a trivial program, and says why if it does not work here.
     pub fn try_full() -> Result<(), String> {
-        let job = Job {
+        let process = Process {
             command: ["/bin/sh", "-c", ":"].map(String::from).into(),
             time_limit: Duration::from_secs(30),
             resources: Some(Resources {
@@ -62,9 +62,12 @@ impl Isolation {
                 loopback: true,
                 ..Confinement::default()
             },
-            ..Job::default()
+            ..Process::default()
         };
-        match super::run(&job).map_err(|error| error.to_string())?.ending {
+        match super::run(&process)
+            .map_err(|error| error.to_string())?
+            .ending
+        {
             Ending::Exited(0) => Ok(()),
             ending => Err(format!("a trial program ended with {ending:?}")),
         }

@@ -3,17 +3,17 @@
 //! Two processes stand between the caller and a program:
 //!
 //! ```text
-//! podium → warden (clock, output, time limit) → keeper (sandbox, resources) → program
+//! podium → supervisor (clock, output, time limit) → launcher (sandbox, resources) → program
 //! ```
 //!
-//! The warden is a fresh copy of podium, so it has one thread, may fork and use signals freely,
+//! The supervisor is a fresh copy of podium, so it has one thread, may fork and use signals freely,
 //! and ends everything below it when its standard input closes, however podium died.
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod confinement;
-mod job;
 mod lock;
+mod process;
 mod product;
 mod transcript;
 
@@ -22,35 +22,35 @@ mod clock;
 #[cfg(target_os = "linux")]
 mod cores;
 #[cfg(target_os = "linux")]
-mod keeper;
+mod launcher;
 #[cfg(target_os = "linux")]
-mod launch;
-#[cfg(target_os = "linux")]
-mod processes;
+mod process_tree;
 #[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(target_os = "linux")]
-mod warden;
+mod spawn;
+#[cfg(target_os = "linux")]
+mod supervisor;
 
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
 pub use confinement::{Confinement, Isolation};
-pub use job::{Ending, Job, Limit, Product, Resources, Run, Timing};
 pub use lock::MachineLock;
+pub use process::{Ending, Limit, Process, Product, Resources, Run, Timing};
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Cores, forbids_programs, landlock_version, run, warden_main};
+pub use unsupported::{Cores, forbids_programs, landlock_version, run, supervisor_main};
 #[cfg(target_os = "linux")]
 pub use {
     cores::Cores,
-    launch::{forbids_programs, run},
     sandbox::landlock_version,
-    warden::main as warden_main,
+    spawn::{forbids_programs, run},
+    supervisor::main as supervisor_main,
 };
 
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
-/// As podium's only argument, makes it the warden.
-pub const WARDEN_FLAG: &str = "--internal-warden";
+/// As podium's only argument, makes it the supervisor.
+pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";

@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
-use super::{Job, Run};
+use super::{Process, Run};
 use crate::support::error::{Error, Result};
 
 fn refusal() -> Error {
     Error::failure("judging needs Linux; `podium submit` sends a program to a machine that has it")
 }
 
-pub fn run(_: &Job) -> Result<Run> {
+pub fn run(_: &Process) -> Result<Run> {
     Err(refusal())
 }
 
@@ -17,7 +17,7 @@ pub fn forbids_programs(_: &std::path::Path) -> bool {
     false
 }
 
-pub fn warden_main() -> ExitCode {
+pub fn supervisor_main() -> ExitCode {
     ExitCode::FAILURE
 }
 

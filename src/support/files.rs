@@ -6,8 +6,8 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::content_hash::ContentHash;
 use super::error::{Context, Error, Result};
-use super::fingerprint::Fingerprint;
 use super::interrupt::{self, Leftover, Tracked};
 
 const PARTIAL_PREFIX: &str = ".podium-partial-";
@@ -144,7 +144,7 @@ impl Scratch {
 }
 
 fn same_contents(one: &Path, other: &Path) -> bool {
-    let key = |path: &Path| Fingerprint::default().with_file(path).map(Fingerprint::key);
+    let key = |path: &Path| ContentHash::default().with_file(path).map(ContentHash::key);
     other.is_file() && matches!((key(one), key(other)), (Ok(one), Ok(other)) if one == other)
 }
 

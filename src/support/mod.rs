@@ -1,11 +1,11 @@
 //! Small pieces that every other module may use. They depend on nothing else in the crate.
 
 pub mod cache;
+pub mod content_hash;
 pub mod embedded;
 pub mod environment;
 pub mod error;
 pub mod files;
-pub mod fingerprint;
 pub mod interrupt;
 pub mod output;
 pub mod random;

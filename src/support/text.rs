@@ -26,6 +26,16 @@ pub fn skip_preamble<'a>(path: &Path, start: &'a [u8]) -> Result<&'a [u8]> {
     }
 }
 
+/// Bytes as text, in whatever encoding they were saved.
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Whether a byte-order mark says that `bytes` are UTF-16.
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    encoding_rs::Encoding::for_bom(bytes).is_some_and(|(found, _)| found != encoding_rs::UTF_8)
+}
+
 /// A file's text, with every line ending turned into `\n`.
 #[derive(Default)]
 pub struct Decoded {

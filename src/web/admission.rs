@@ -10,8 +10,8 @@ use super::upload::Upload;
 use crate::client::api::{self, Wishes};
 use crate::course::{Queue, Submission};
 use crate::programs::{Source, detect};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
-use crate::support::fingerprint::Fingerprint;
 use crate::support::text::quote;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -127,7 +127,7 @@ impl Desk<'_> {
                 "{student} {} {} {:?} {sanitize} {profile}",
                 offer.name, draft.queue, draft.toolchain
             );
-            Fingerprint::default()
+            ContentHash::default()
                 .with(key)
                 .with(what)
                 .with(source.fingerprint().key())

@@ -11,7 +11,7 @@ use super::access::Visit;
 use super::offer::zipped;
 use super::refusal::{Outcome, Refusal};
 use crate::course::{Detail, Gradebook, View};
-use crate::report::gradebook;
+use crate::report::class_export;
 
 const ZIP: &str = "application/zip";
 const UNSAFE_IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -65,7 +65,7 @@ pub async fn grades(
             Ok(attachment(
                 &format!("{name}-grades.csv"),
                 "text/csv; charset=utf-8",
-                gradebook::csv(&book),
+                class_export::csv(&book),
             ))
         })
         .await

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::site::{Site, lock};
 use super::tables::jobs::{self, Job};
 use crate::course::slurm::Cluster;
-use crate::course::{Detail, Grader, Order, Outcome, Queue, Round, Store};
+use crate::course::{Detail, Grader, Order, Queue, Round, Store, SuiteResult};
 use crate::judge::{Event, Judge, Verdict};
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
@@ -121,7 +121,7 @@ impl Worker<'_> {
         })
     }
 
-    fn judge(&self, grader: &mut Grader, job: &Job) -> Result<Vec<Outcome>> {
+    fn judge(&self, grader: &mut Grader, job: &Job) -> Result<Vec<SuiteResult>> {
         let order = self.order(job)?;
         let source = self.store.source_of(&order)?;
         let mut found = Vec::new();
@@ -167,7 +167,7 @@ impl Worker<'_> {
         Ok(Order::new(&self.site.config, &submission, round))
     }
 
-    fn record(&self, submission: i64, outcomes: &[Outcome]) {
+    fn record(&self, submission: i64, outcomes: &[SuiteResult]) {
         persist(|| self.store.record(submission, outcomes));
         let verdicts = Vec::from_iter(
             outcomes

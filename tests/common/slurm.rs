@@ -10,7 +10,7 @@ use super::{Workspace, finish, have, have_program, repo, wait_for};
 pub struct Slurm {
     folder: TempDir,
     /// Ends, and all the daemons with it, when its standard input closes.
-    keeper: Child,
+    launcher: Child,
 }
 
 impl Slurm {
@@ -30,7 +30,7 @@ impl Slurm {
         }
         let folder = TempDir::new().unwrap();
         let log = File::create(folder.path().join("log")).unwrap();
-        let keeper = Command::new("unshare")
+        let launcher = Command::new("unshare")
             .args(["--net", "--pid", "--mount-proc", "--kill-child", "sh"])
             .args([&repo("tests/common/slurm.sh"), folder.path()])
             .stdin(Stdio::piped())
@@ -38,10 +38,10 @@ impl Slurm {
             .stderr(log)
             .spawn()
             .unwrap();
-        let mut slurm = Self { folder, keeper };
+        let mut slurm = Self { folder, launcher };
         wait_for("Slurm's start", || {
             assert!(
-                slurm.keeper.try_wait().unwrap().is_none(),
+                slurm.launcher.try_wait().unwrap().is_none(),
                 "Slurm did not start"
             );
             slurm.folder.path().join("ready").exists().then_some(())
@@ -51,7 +51,7 @@ impl Slurm {
 
     /// A program and its arguments, as on the cluster's login node.
     pub fn command(&self, workspace: &Workspace, line: &str) -> Command {
-        let line = format!("--target {} --net {line}", self.keeper.id());
+        let line = format!("--target {} --net {line}", self.launcher.id());
         let mut command = workspace.program("nsenter", &line);
         command.env("SLURM_CONF", self.folder.path().join("slurm.conf"));
         command
@@ -70,6 +70,6 @@ impl Drop for Slurm {
                 fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
             );
         }
-        let _ = self.keeper.wait();
+        let _ = self.launcher.wait();
     }
 }

@@ -562,7 +562,7 @@ fn an_interrupt_leaves_no_process_and_no_file() {
         kill_process(Pid::from_child(&judge), signal).unwrap();
         assert_eq!(judge.wait().unwrap().signal(), Some(signal.as_raw()));
         if signal == Signal::KILL {
-            // It had no chance to clean up, but the run's warden notices that it is gone.
+            // It had no chance to clean up, but the run's supervisor notices that it is gone.
             wait_for("its end", || (!is_running(&marker)).then_some(()));
         } else {
             assert!(!is_running(&marker));

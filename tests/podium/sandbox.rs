@@ -234,7 +234,7 @@ fn the_full_sandbox_hides_the_judge_and_keeps_nothing_between_runs() {
             ),
         ),
         (
-            "keeper.c",
+            "launcher.c",
             trying(
                 "open(\"/proc/1/exe\", O_RDONLY) >= 0 || open(\"/proc/1/environ\", O_RDONLY) >= 0",
             ),

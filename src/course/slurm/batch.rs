@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
-use crate::course::{Grader, Order, Outcome};
+use crate::course::{Grader, Order, SuiteResult};
 use crate::judge::{Event, Judge, SandboxPolicy};
 use crate::programs::Source;
 use crate::runner::Isolation;
@@ -76,7 +76,7 @@ impl Batch {
         self.folder.join(format!("{}.{kind}", order.submission))
     }
 
-    pub fn result(&self, order: &Order) -> Option<Vec<Outcome>> {
+    pub fn result(&self, order: &Order) -> Option<Vec<SuiteResult>> {
         read(&self.file(order, "result")).ok()
     }
 

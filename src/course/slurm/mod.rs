@@ -14,7 +14,7 @@ pub use batch::Batch;
 use self::batch::{Manifest, Ticket};
 use self::commands::Array;
 use super::order::{recipe, setup};
-use super::{Order, Outcome, Round, Store};
+use super::{Order, Round, Store, SuiteResult};
 use crate::config::{Config, GpuUse};
 use crate::judge::Event;
 use crate::runner::Isolation;
@@ -93,7 +93,7 @@ impl<'a> Cluster<'a> {
     pub fn judge_all(
         &mut self,
         orders: &[Order],
-        done: &mut dyn FnMut(&Order, &[Outcome]),
+        done: &mut dyn FnMut(&Order, &[SuiteResult]),
     ) -> Result<Vec<Abandoned>> {
         let (mut waiting, mut abandoned) = (orders.to_vec(), Vec::new());
         let (store, started) = (self.store, Instant::now());
@@ -122,7 +122,7 @@ impl<'a> Cluster<'a> {
     pub fn advance(
         &mut self,
         orders: &[Order],
-        deliver: &mut dyn FnMut(&Order, Vec<Outcome>) -> Result<()>,
+        deliver: &mut dyn FnMut(&Order, Vec<SuiteResult>) -> Result<()>,
     ) -> Result<Vec<Abandoned>> {
         // Asked first, so that a task which has ended has also written all that it will.
         let Some(unfinished) = self.unfinished()? else {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::config::CaseKind;
-use crate::course::Outcome;
+use crate::course::SuiteResult;
 use crate::judge::{CaseResult, Entry, Report, rank};
 use crate::support::error::{Context, Result};
 
@@ -25,7 +25,7 @@ pub enum Detail {
 
 impl Store {
     /// Adds a submission's outcomes, all or none. Older ones stay, but no longer count.
-    pub fn record(&self, submission: i64, outcomes: &[Outcome]) -> Result<()> {
+    pub fn record(&self, submission: i64, outcomes: &[SuiteResult]) -> Result<()> {
         self.atomically(|| {
             for outcome in outcomes {
                 let (landmarks, report) = self.keep_landmarks(outcome)?;
@@ -53,7 +53,7 @@ impl Store {
 
     /// The first times of a setup on some hardware stay, so that a whole class has one yardstick.
     /// Only a set with more variants replaces them.
-    fn keep_landmarks(&self, outcome: &Outcome) -> Result<(i64, Arc<Report>)> {
+    fn keep_landmarks(&self, outcome: &SuiteResult) -> Result<(i64, Arc<Report>)> {
         let report = &outcome.landmarks;
         let accepted = report.entries.iter().filter(|e| e.is_accepted()).count() as i64;
         let key = (&outcome.setup, &report.machine.hardware_id());
@@ -101,7 +101,7 @@ impl Store {
     }
 
     /// The outcome that counts on each suite, in the order of judging.
-    pub fn outcomes(&self, submission: i64, detail: Detail) -> Result<Vec<Outcome>> {
+    pub fn outcomes(&self, submission: i64, detail: Detail) -> Result<Vec<SuiteResult>> {
         let entry = match detail {
             Detail::Brief => "brief",
             Detail::Full => "entry",
@@ -112,7 +112,7 @@ impl Store {
              (SELECT max(id) FROM results WHERE submission = ? GROUP BY suite) ORDER BY r.id"
         );
         self.rows(&query, [submission], |row| {
-            Ok(Outcome {
+            Ok(SuiteResult {
                 suite: row.get(0)?,
                 draw: row.get(1)?,
                 setup: row.get(2)?,

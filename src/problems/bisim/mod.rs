@@ -29,12 +29,23 @@ use clap::Args;
 
 use self::answer::{Answer, Refinement};
 use self::lts::Lts;
-use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
-use crate::gpu::Kernel;
+use super::built_in::{parse, typed};
+use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::{Error, Result};
 use crate::support::output::Output;
 
-pub struct Bisim;
+pub const CODE: BuiltInCode = BuiltInCode {
+    name: "bisim",
+    summary: "Group the states of a transition system that behave alike",
+    work_unit: "transitions",
+    solve_flags: |command| Options::augment_args(Case::augment_args(command)),
+    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
+    gen_flags: generate::Recipe::augment_args,
+    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    arguments: |words| arguments(&parse(words)?),
+    answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
+    kernels: || vec![cuda::kernel()],
+};
 
 #[derive(Args)]
 pub struct Case {
@@ -62,63 +73,45 @@ pub struct Options {
     check: bool,
 }
 
-impl BuiltIn for Bisim {
-    const NAME: &'static str = "bisim";
-    const SUMMARY: &'static str = "Group the states of a transition system that behave alike";
-    const WORK_UNIT: &'static str = "transitions";
+fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+    options.refuse_clashes(&case.file)?;
+    let file = &case.file;
+    let solution = match engine {
+        Engine::Seq => tuned::on_one_thread(|| Solution::on_cpu(file, seq::refine)),
+        Engine::Tuned => tuned::on_one_thread(|| Solution::on_cpu(file, tuned::refine)),
+        Engine::Rayon => rayon::on_all_threads(|| Solution::on_cpu(file, rayon::refine)),
+        Engine::Cuda(gpu) => {
+            let kernels = cuda::Kernels::load(gpu)?;
+            Solution::find(
+                file,
+                |lts| kernels.upload(lts),
+                |lts, device| Ok(device.refine(u64::MAX)?.finish(lts)),
+            )
+        }
+    }?;
 
-    type Case = Case;
-    type Options = Options;
-    type Recipe = generate::Recipe;
+    let Refinement {
+        rounds, splitters, ..
+    } = solution.refinement;
+    let place = if matches!(engine, Engine::Cuda(_)) {
+        "GPU"
+    } else {
+        "CPU"
+    };
+    out.line(format_args!(
+        "Rounds on the {place}: {rounds}; then splitters on one CPU core: {splitters}"
+    ))?;
+    options.report(file, &solution, out)?;
+    out.answer(solution.preprocess + solution.algorithm, solution.answer)
+}
 
-    fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
-        options.refuse_clashes(&case.file)?;
-        let file = &case.file;
-        let solution = match engine {
-            Engine::Seq => tuned::on_one_thread(|| Solution::on_cpu(file, seq::refine)),
-            Engine::Tuned => tuned::on_one_thread(|| Solution::on_cpu(file, tuned::refine)),
-            Engine::Rayon => rayon::on_all_threads(|| Solution::on_cpu(file, rayon::refine)),
-            Engine::Cuda(gpu) => {
-                let kernels = cuda::Kernels::load(gpu)?;
-                Solution::find(
-                    file,
-                    |lts| kernels.upload(lts),
-                    |lts, device| Ok(device.refine(u64::MAX)?.finish(lts)),
-                )
-            }
-        }?;
+fn arguments(case: &Case) -> Result<Vec<Argument>> {
+    Ok(vec![Argument::Input(case.file.clone())])
+}
 
-        let Refinement {
-            rounds, splitters, ..
-        } = solution.refinement;
-        let place = if matches!(engine, Engine::Cuda(_)) {
-            "GPU"
-        } else {
-            "CPU"
-        };
-        out.line(format_args!(
-            "Rounds on the {place}: {rounds}; then splitters on one CPU core: {splitters}"
-        ))?;
-        options.report(file, &solution, out)?;
-        out.answer(solution.preprocess + solution.algorithm, solution.answer)
-    }
-
-    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-        generate::write(recipe, seed, folder)
-    }
-
-    fn arguments(case: &Case) -> Result<Vec<Argument>> {
-        Ok(vec![Argument::Input(case.file.clone())])
-    }
-
-    fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
-        let solution = Solution::on_cpu(&case.file, rayon::refine)?;
-        Ok(solution.answer.key(&solution.lts))
-    }
-
-    fn kernels() -> Vec<Kernel> {
-        vec![cuda::kernel()]
-    }
+fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+    let solution = Solution::on_cpu(&case.file, rayon::refine)?;
+    Ok(solution.answer.key(&solution.lts))
 }
 
 struct Solution {

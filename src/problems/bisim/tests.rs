@@ -2,7 +2,6 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
-use clap::{Args, Command};
 use fearless_simd::{Level, dispatch};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -16,7 +15,7 @@ use super::input::{self, Aut};
 use super::lts::Lts;
 use super::signature::Signatures;
 use super::{cuda, output, rayon, rounds, seq, tuned};
-use crate::problems::{parse_words, typed};
+use crate::problems::built_in;
 use crate::testing::{gpu, seeded};
 
 /// A full hash, one with four values, and one with a single value.
@@ -42,8 +41,10 @@ fn lts_of(text: &str) -> Lts {
 
 fn generated(recipe: &str, seed: u64) -> Lts {
     let words: Vec<String> = recipe.split(' ').map(String::from).collect();
-    let matches = parse_words(Recipe::augment_args(Command::new("gen")), &words).unwrap();
-    typed::<Recipe>(&matches).unwrap().build(seed).unwrap()
+    built_in::parse::<Recipe>(&words)
+        .unwrap()
+        .build(seed)
+        .unwrap()
 }
 
 fn smallest(mut refinement: Refinement) -> Vec<u32> {

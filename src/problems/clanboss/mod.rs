@@ -13,23 +13,34 @@ mod tuned;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
 
 use self::input::Ranges;
 use self::plan::Plan;
+use super::built_in::{parse, typed};
 use super::search::{Listing, Search};
-use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
-use crate::gpu::Kernel;
+use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
 
 /// The variations that `seq` fights between two looks at its progress.
 const SEQ_CHUNK: u64 = 1 << 14;
 
-pub struct Clanboss;
+pub const CODE: BuiltInCode = BuiltInCode {
+    name: "clanboss",
+    summary: "Find every choice of speeds and delays that survives a boss",
+    work_unit: "variations",
+    solve_flags: |command| Options::augment_args(Case::augment_args(command)),
+    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
+    gen_flags: generate::Recipe::augment_args,
+    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    arguments: |words| arguments(&parse(words)?),
+    answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
+    kernels: || vec![cuda::kernel()],
+};
 
 #[derive(Args)]
 pub struct Case {
@@ -47,57 +58,39 @@ pub struct Options {
     trace: Option<u64>,
 }
 
-impl BuiltIn for Clanboss {
-    const NAME: &'static str = "clanboss";
-    const SUMMARY: &'static str = "Find every choice of speeds and delays that survives a boss";
-    const WORK_UNIT: &'static str = "variations";
+fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+    if let Some(index) = options.trace {
+        return trace::print(&Ranges::read(&case.ranges)?, index, out);
+    }
+    let mut on_gpu = match engine {
+        Engine::Cuda(gpu) => Some(cuda::Searcher::load(gpu)?),
+        _ => None,
+    };
+    let ranges = Ranges::read(&case.ranges)?;
 
-    type Case = Case;
-    type Options = Options;
-    type Recipe = generate::Recipe;
-
-    fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
-        if let Some(index) = options.trace {
-            return trace::print(&Ranges::read(&case.ranges)?, index, out);
+    let start = Instant::now();
+    let found = |index| format!("FOUND:  {}", ranges.variation(index));
+    let search = Search::shown(ranges.span(), CODE.work_unit, &options.listing, out, found);
+    let plan = Plan::new(&ranges, options.listing.list);
+    let tally = match (&mut on_gpu, engine) {
+        (Some(searcher), _) => searcher.search(&plan, search),
+        (None, Engine::Seq) => {
+            search.on_one_thread(SEQ_CHUNK, |span, hits| seq::search(&ranges, span, hits))
         }
-        let mut on_gpu = match engine {
-            Engine::Cuda(gpu) => Some(cuda::Searcher::load(gpu)?),
-            _ => None,
-        };
-        let ranges = Ranges::read(&case.ranges)?;
+        (None, Engine::Tuned) => search.on_one_thread(tuned::chunk_len(&plan), |span, hits| {
+            tuned::search(&plan, span, hits);
+        }),
+        (None, _) => rayon::search(&plan, search),
+    }?;
+    out.answer(start.elapsed(), tally)
+}
 
-        let start = Instant::now();
-        let found = |index| format!("FOUND:  {}", ranges.variation(index));
-        let search = Search::shown(ranges.span(), Self::WORK_UNIT, &options.listing, out, found);
-        let plan = Plan::new(&ranges, options.listing.list);
-        let tally = match (&mut on_gpu, engine) {
-            (Some(searcher), _) => searcher.search(&plan, search),
-            (None, Engine::Seq) => {
-                search.on_one_thread(SEQ_CHUNK, |span, hits| seq::search(&ranges, span, hits))
-            }
-            (None, Engine::Tuned) => search.on_one_thread(tuned::chunk_len(&plan), |span, hits| {
-                tuned::search(&plan, span, hits);
-            }),
-            (None, _) => rayon::search(&plan, search),
-        }?;
-        out.answer(start.elapsed(), tally)
-    }
+fn arguments(case: &Case) -> Result<Vec<Argument>> {
+    Ok(vec![Argument::Input(case.ranges.clone())])
+}
 
-    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-        generate::write(recipe, seed, folder)
-    }
-
-    fn arguments(case: &Case) -> Result<Vec<Argument>> {
-        Ok(vec![Argument::Input(case.ranges.clone())])
-    }
-
-    fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
-        let ranges = Ranges::read(&case.ranges)?;
-        let tally = rayon::search(&Plan::new(&ranges, false), Search::silent(ranges.span()))?;
-        Ok(tally.answer_key(ranges.span()))
-    }
-
-    fn kernels() -> Vec<Kernel> {
-        vec![cuda::kernel()]
-    }
+fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+    let ranges = Ranges::read(&case.ranges)?;
+    let tally = rayon::search(&Plan::new(&ranges, false), Search::silent(ranges.span()))?;
+    Ok(tally.answer_key(ranges.span()))
 }

@@ -12,20 +12,31 @@ mod tuned;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
 
 pub use self::candidate::{Candidate, LastByte, PREFIX, SIGNATURE, Tag};
 pub use self::input::Job;
+use super::built_in::{parse, typed};
 use super::search::{Listing, Search, Tally};
-use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
-use crate::gpu::Kernel;
+use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
 
-pub struct Deti;
+pub const CODE: BuiltInCode = BuiltInCode {
+    name: "deti",
+    summary: "Find the DETI coins: 55-byte messages whose SHA-1 starts right",
+    work_unit: "H",
+    solve_flags: |command| Listing::augment_args(Case::augment_args(command)),
+    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
+    gen_flags: generate::Recipe::augment_args,
+    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    arguments: |words| arguments(&parse(words)?),
+    answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
+    kernels: || vec![cuda::kernel()],
+};
 
 #[derive(Args)]
 pub struct Case {
@@ -61,40 +72,22 @@ impl Solver {
     }
 }
 
-impl BuiltIn for Deti {
-    const NAME: &'static str = "deti";
-    const SUMMARY: &'static str = "Find the DETI coins: 55-byte messages whose SHA-1 starts right";
-    const WORK_UNIT: &'static str = "H";
+fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
+    let mut solver = Solver::new(engine)?;
+    let job = Job::read(&case.job_file)?;
 
-    type Case = Case;
-    type Options = Listing;
-    type Recipe = generate::Recipe;
+    let start = Instant::now();
+    let describe = |hit| job.describe(hit);
+    let search = Search::shown(job.range, CODE.work_unit, listing, out, describe);
+    let tally = solver.run(&job, search)?;
+    out.answer(start.elapsed(), tally)
+}
 
-    fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
-        let mut solver = Solver::new(engine)?;
-        let job = Job::read(&case.job_file)?;
+fn arguments(case: &Case) -> Result<Vec<Argument>> {
+    Ok(vec![Argument::Input(case.job_file.clone())])
+}
 
-        let start = Instant::now();
-        let describe = |hit| job.describe(hit);
-        let search = Search::shown(job.range, Self::WORK_UNIT, listing, out, describe);
-        let tally = solver.run(&job, search)?;
-        out.answer(start.elapsed(), tally)
-    }
-
-    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-        generate::write(recipe, seed, folder)
-    }
-
-    fn arguments(case: &Case) -> Result<Vec<Argument>> {
-        Ok(vec![Argument::Input(case.job_file.clone())])
-    }
-
-    fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
-        let job = Job::read(&case.job_file)?;
-        Ok(rayon::run(&job, Search::silent(job.range))?.answer_key(job.range))
-    }
-
-    fn kernels() -> Vec<Kernel> {
-        vec![cuda::kernel()]
-    }
+fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+    let job = Job::read(&case.job_file)?;
+    Ok(rayon::run(&job, Search::silent(job.range))?.answer_key(job.range))
 }

@@ -13,8 +13,8 @@ use super::epoch::{Epoch, ITEMS_PER_ROW, build_items};
 use super::pages::Pages;
 use crate::gpu::Gpu;
 use crate::problems::search::Progress;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
-use crate::support::fingerprint::Fingerprint;
 use crate::support::output::warn;
 use crate::support::text::quote;
 use crate::support::{cache, files};
@@ -137,9 +137,9 @@ fn cached_file(epoch: Epoch, rows: u32, gpu: Option<&Gpu>) -> Result<PathBuf> {
     let path = cache::folder(CACHE_FOLDER)?.join(format!("{name}.dag"));
     let checksum_key = format!("{name}.checksum");
     let checksum = || {
-        Fingerprint::default()
+        ContentHash::default()
             .with_file(&path)
-            .map(Fingerprint::key)
+            .map(ContentHash::key)
     };
     if let Some(expected) = cache::load(CACHE_FOLDER, &checksum_key).filter(|_| path.exists()) {
         if checksum().is_ok_and(|found| found.as_bytes() == expected) {

@@ -17,7 +17,7 @@ mod tuned;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, value_parser};
@@ -27,13 +27,25 @@ use self::dataset::{Dataset, Wanted, public_file};
 use self::epoch::Epoch;
 use self::input::{Job, LAST_BLOCK, hex};
 use self::program::Program;
+use super::built_in::{parse, typed};
 use super::search::{Listing, Search};
-use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
+use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::gpu::Kernel;
 use crate::support::error::Result;
 use crate::support::output::Output;
 
-pub struct Progpow;
+pub const CODE: BuiltInCode = BuiltInCode {
+    name: "progpow",
+    summary: "Search nonces with ProgPoW, a memory-hard hash",
+    work_unit: "H",
+    solve_flags: |command| Listing::augment_args(Case::augment_args(command)),
+    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
+    gen_flags: generate::Recipe::augment_args,
+    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    arguments: |words| arguments(&parse(words)?),
+    answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
+    kernels: kernels,
+};
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
@@ -58,91 +70,77 @@ impl Case {
     }
 }
 
-impl BuiltIn for Progpow {
-    const NAME: &'static str = "progpow";
-    const SUMMARY: &'static str = "Search nonces with ProgPoW, a memory-hard hash";
-    const WORK_UNIT: &'static str = "H";
+fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
+    let gpu = match engine {
+        Engine::Cuda(gpu) => Some(gpu.as_ref()),
+        _ => None,
+    };
+    let program = Program::for_block(case.block);
+    let wanted = case.wanted()?;
+    // The judge gives a file, so otherwise no clock runs: refuse a bad job before a long build.
+    let early_job = (!matches!(wanted, Wanted::File(_)))
+        .then(|| Job::read(&case.job))
+        .transpose()?;
+    let dataset = Dataset::open(&wanted, case.epoch(), gpu)?;
+    let mut on_gpu = gpu
+        .map(|gpu| cuda::Searcher::load(gpu, &program, &dataset))
+        .transpose()?;
+    // A list shows hashes, which the host computes again for each hit.
+    let dag = (gpu.is_none() || listing.list)
+        .then(|| dataset.load())
+        .transpose()?;
+    let on_host = || {
+        dag.as_ref()
+            .expect("the host has the DAG whenever it hashes")
+    };
+    let job = early_job.map_or_else(|| Job::read(&case.job), Ok)?;
 
-    type Case = Case;
-    type Options = Listing;
-    type Recipe = generate::Recipe;
+    let start = Instant::now();
+    let describe = |nonce| describe(&program, on_host(), &job, nonce);
+    let search = Search::shown(job.nonces, CODE.work_unit, listing, out, describe);
+    let tally = match (&mut on_gpu, engine) {
+        (Some(searcher), _) => searcher.search(&job, search),
+        (None, Engine::Seq) => search.on_one_thread(tuned::CHUNK, |span, hits| {
+            seq::search(&program, on_host(), &job, span, hits);
+        }),
+        (None, Engine::Tuned) => search.on_one_thread(tuned::CHUNK, |span, hits| {
+            tuned::search(&program, on_host(), &job, span, hits);
+        }),
+        (None, _) => rayon::search(&program, on_host(), &job, search),
+    }?;
+    out.answer(start.elapsed(), tally)
+}
 
-    fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
-        let gpu = match engine {
-            Engine::Cuda(gpu) => Some(gpu.as_ref()),
-            _ => None,
-        };
-        let program = Program::for_block(case.block);
-        let wanted = case.wanted()?;
-        // The judge gives a file, so otherwise no clock runs: refuse a bad job before a long build.
-        let early_job = (!matches!(wanted, Wanted::File(_)))
-            .then(|| Job::read(&case.job))
-            .transpose()?;
-        let dataset = Dataset::open(&wanted, case.epoch(), gpu)?;
-        let mut on_gpu = gpu
-            .map(|gpu| cuda::Searcher::load(gpu, &program, &dataset))
-            .transpose()?;
-        // A list shows hashes, which the host computes again for each hit.
-        let dag = (gpu.is_none() || listing.list)
-            .then(|| dataset.load())
-            .transpose()?;
-        let on_host = || {
-            dag.as_ref()
-                .expect("the host has the DAG whenever it hashes")
-        };
-        let job = early_job.map_or_else(|| Job::read(&case.job), Ok)?;
+fn arguments(case: &Case) -> Result<Vec<Argument>> {
+    let path = match case.wanted()? {
+        Wanted::File(path) => path,
+        Wanted::Rows(rows) => public_file(case.epoch(), rows)?,
+        // Other programs take only a file.
+        Wanted::Light => public_file(case.epoch(), case.epoch().rows())?,
+    };
+    let block = Argument::Text(case.block.to_string());
+    Ok(vec![
+        block,
+        Argument::Public(path),
+        Argument::Input(case.job.clone()),
+    ])
+}
 
-        let start = Instant::now();
-        let describe = |nonce| describe(&program, on_host(), &job, nonce);
-        let search = Search::shown(job.nonces, Self::WORK_UNIT, listing, out, describe);
-        let tally = match (&mut on_gpu, engine) {
-            (Some(searcher), _) => searcher.search(&job, search),
-            (None, Engine::Seq) => search.on_one_thread(tuned::CHUNK, |span, hits| {
-                seq::search(&program, on_host(), &job, span, hits);
-            }),
-            (None, Engine::Tuned) => search.on_one_thread(tuned::CHUNK, |span, hits| {
-                tuned::search(&program, on_host(), &job, span, hits);
-            }),
-            (None, _) => rayon::search(&program, on_host(), &job, search),
-        }?;
-        out.answer(start.elapsed(), tally)
-    }
+fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+    let job = Job::read(&case.job)?;
+    let dag = Dataset::open(&case.wanted()?, case.epoch(), None)?.load()?;
+    let program = Program::for_block(case.block);
+    let tally = rayon::search(&program, &dag, &job, Search::silent(job.nonces))?;
+    Ok(tally.answer_key(job.nonces))
+}
 
-    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-        generate::write(recipe, seed, folder)
-    }
-
-    fn arguments(case: &Case) -> Result<Vec<Argument>> {
-        let path = match case.wanted()? {
-            Wanted::File(path) => path,
-            Wanted::Rows(rows) => public_file(case.epoch(), rows)?,
-            // Other programs take only a file.
-            Wanted::Light => public_file(case.epoch(), case.epoch().rows())?,
-        };
-        let block = Argument::Text(case.block.to_string());
-        Ok(vec![
-            block,
-            Argument::Public(path),
-            Argument::Input(case.job.clone()),
-        ])
-    }
-
-    fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
-        let job = Job::read(&case.job)?;
-        let dag = Dataset::open(&case.wanted()?, case.epoch(), None)?.load()?;
-        let program = Program::for_block(case.block);
-        let tally = rayon::search(&program, &dag, &job, Search::silent(job.nonces))?;
-        Ok(tally.answer_key(job.nonces))
-    }
-
-    fn kernels() -> Vec<Kernel> {
-        let sample = cuda::search_kernel(
-            &Program::for_block(0),
-            Epoch(0).rows(),
-            cuda::MOST_TABLE_COPIES,
-        );
-        vec![sample, cuda::dag_kernel()]
-    }
+fn kernels() -> Vec<Kernel> {
+    let sample = cuda::search_kernel(
+        &Program::for_block(0),
+        Epoch(0).rows(),
+        cuda::MOST_TABLE_COPIES,
+    );
+    vec![sample, cuda::dag_kernel()]
 }
 
 fn describe(program: &Program, dag: &Dag, job: &Job, nonce: u64) -> String {

@@ -20,12 +20,23 @@ use std::time::Instant;
 use clap::Args;
 
 use self::input::{Scenario, parse_size};
-use super::{AnswerKey, Argument, BuiltIn, Engine, Tolerance};
-use crate::gpu::Kernel;
+use super::built_in::{parse, typed};
+use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
 
-pub struct Storms;
+pub const CODE: BuiltInCode = BuiltInCode {
+    name: "storms",
+    summary: "High-energy particles hit a layer; find each storm's peak",
+    work_unit: "pairs",
+    solve_flags: |command| Options::augment_args(Case::augment_args(command)),
+    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
+    gen_flags: generate::Recipe::augment_args,
+    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    arguments: |words| arguments(&parse(words)?),
+    answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
+    kernels: || vec![cuda::kernel()],
+};
 
 #[derive(Args, Clone)]
 pub struct Case {
@@ -63,60 +74,42 @@ impl Case {
     }
 }
 
-impl BuiltIn for Storms {
-    const NAME: &'static str = "storms";
-    const SUMMARY: &'static str = "High-energy particles hit a layer; find each storm's peak";
-    const WORK_UNIT: &'static str = "pairs";
+fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+    let mut case = case.clone();
+    let plot = options
+        .plot
+        .clone()
+        .map(|svg| svg.or_else(|| case.take_svg()));
+    let size = parse_size(&case.size)?;
+    let on_gpu = match engine {
+        Engine::Cuda(gpu) => Some(cuda::Simulator::load(gpu)?),
+        _ => None,
+    };
+    let in_parallel = !matches!(engine, Engine::Seq | Engine::Tuned);
+    let scenario = Scenario::read(size, &case.files, in_parallel)?;
 
-    type Case = Case;
-    type Options = Options;
-    type Recipe = generate::Recipe;
+    let start = Instant::now();
+    let peaks = match (&on_gpu, engine) {
+        (Some(simulator), _) => simulator.peaks(&scenario),
+        (None, Engine::Seq) => seq::peaks(&scenario),
+        (None, Engine::Tuned) => tuned::peaks(&scenario),
+        (None, _) => rayon::peaks(&scenario),
+    }?;
+    let elapsed = start.elapsed();
 
-    fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
-        let mut case = case.clone();
-        let plot = options
-            .plot
-            .clone()
-            .map(|svg| svg.or_else(|| case.take_svg()));
-        let size = parse_size(&case.size)?;
-        let on_gpu = match engine {
-            Engine::Cuda(gpu) => Some(cuda::Simulator::load(gpu)?),
-            _ => None,
-        };
-        let in_parallel = !matches!(engine, Engine::Seq | Engine::Tuned);
-        let scenario = Scenario::read(size, &case.files, in_parallel)?;
-
-        let start = Instant::now();
-        let peaks = match (&on_gpu, engine) {
-            (Some(simulator), _) => simulator.peaks(&scenario),
-            (None, Engine::Seq) => seq::peaks(&scenario),
-            (None, Engine::Tuned) => tuned::peaks(&scenario),
-            (None, _) => rayon::peaks(&scenario),
-        }?;
-        let elapsed = start.elapsed();
-
-        if let Some(svg) = plot {
-            plot::draw(&scenario, &peaks, svg, out)?;
-        }
-        out.answer(elapsed, answer::result_line(&peaks))
+    if let Some(svg) = plot {
+        plot::draw(&scenario, &peaks, svg, out)?;
     }
+    out.answer(elapsed, answer::result_line(&peaks))
+}
 
-    fn generate(recipe: &Self::Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-        generate::write(recipe, seed, folder)
-    }
+fn arguments(case: &Case) -> Result<Vec<Argument>> {
+    let size = Argument::Text(parse_size(&case.size)?.to_string());
+    let files = case.files.iter().cloned().map(Argument::Input);
+    Ok([size].into_iter().chain(files).collect())
+}
 
-    fn arguments(case: &Case) -> Result<Vec<Argument>> {
-        let size = Argument::Text(parse_size(&case.size)?.to_string());
-        let files = case.files.iter().cloned().map(Argument::Input);
-        Ok([size].into_iter().chain(files).collect())
-    }
-
-    fn answer_key(case: &Case, tolerance: Tolerance) -> Result<AnswerKey> {
-        let scenario = Scenario::read(parse_size(&case.size)?, &case.files, true)?;
-        answer::key(&scenario, tolerance)
-    }
-
-    fn kernels() -> Vec<Kernel> {
-        vec![cuda::kernel()]
-    }
+fn answer_key(case: &Case, tolerance: Tolerance) -> Result<AnswerKey> {
+    let scenario = Scenario::read(parse_size(&case.size)?, &case.files, true)?;
+    answer::key(&scenario, tolerance)
 }

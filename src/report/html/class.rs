@@ -4,10 +4,10 @@ use maud::{Markup, html};
 
 use super::{Plain, feedback, figures, page, ranking};
 use crate::course::{Board, Gradebook, Row};
-use crate::report::{gradebook, terminal};
+use crate::report::{class_export, terminal};
 
 pub fn leaderboard_page(book: &Gradebook) -> String {
-    page(&gradebook::title(book), &leaderboards(book, None))
+    page(&class_export::title(book), &leaderboards(book, None))
 }
 
 /// `you` is a pseudonym to highlight.
@@ -59,12 +59,12 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
             (feedback::details(&outcome.landmarks, &outcome.entry))
         }
     };
-    page(&gradebook::title(book), &body)
+    page(&class_export::title(book), &body)
 }
 
 /// The points, and the reason for each part of them.
 pub fn grade(row: &Row) -> Markup {
-    let points = ("Points", Some(html! { (gradebook::total(row)) }));
+    let points = ("Points", Some(html! { (class_export::total(row)) }));
     let rank = (
         "Rank",
         row.entry()
@@ -78,7 +78,7 @@ pub fn grade(row: &Row) -> Markup {
         @if !row.score.parts.is_empty() {
             table { tbody { @for part in &row.score.parts { tr {
                 td.name { (Plain(&part.name)) div.muted { (Plain(&part.reason)) } }
-                td.number { (gradebook::points(part.points, part.out_of)) }
+                td.number { (class_export::points(part.points, part.out_of)) }
             } } } }
         }
     }

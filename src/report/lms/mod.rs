@@ -151,7 +151,7 @@ impl Layout {
 fn comment(row: &Row) -> String {
     sheet::inert(&escape_markup(&format!(
         "{SIGNATURE}{}",
-        super::gradebook::explanation(row).join(". ")
+        super::class_export::explanation(row).join(". ")
     )))
 }
 

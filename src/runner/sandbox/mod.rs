@@ -12,7 +12,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new
 pub use file_rules::landlock_version;
 pub use namespaces::{NOBODY, map_users};
 
-use super::{Confinement, Isolation, Job};
+use super::{Confinement, Isolation, Process};
 use crate::support::error::{Context, Result};
 
 /// Visible, read-only, to every program.
@@ -41,15 +41,15 @@ pub fn namespaces(isolation: Isolation) -> i32 {
     }
 }
 
-/// Moves the keeper into the sandbox, after `furnish` has made the program's `folder` there.
+/// Moves the launcher into the sandbox, after `populate` has made the program's `folder` there.
 pub fn enter(
-    job: &Job,
+    process: &Process,
     folder: &Path,
-    furnish: impl FnOnce(&Path) -> io::Result<()>,
+    populate: impl FnOnce(&Path) -> io::Result<()>,
 ) -> io::Result<()> {
-    match job.confinement.isolation {
-        Isolation::Full => namespaces::enter(job, folder, furnish),
-        Isolation::Partial | Isolation::Off => furnish(folder),
+    match process.confinement.isolation {
+        Isolation::Full => namespaces::enter(process, folder, populate),
+        Isolation::Partial | Isolation::Off => populate(folder),
     }
 }
 
@@ -61,13 +61,13 @@ pub struct Restrictions {
 }
 
 impl Restrictions {
-    pub fn prepare(job: &Job, folder: &Path) -> Result<Self> {
-        let isolation = job.confinement.isolation;
+    pub fn prepare(process: &Process, folder: &Path) -> Result<Self> {
+        let isolation = process.confinement.isolation;
         let file_rules = (isolation == Isolation::Partial)
-            .then(|| file_rules::prepare(&job.confinement, folder));
+            .then(|| file_rules::prepare(&process.confinement, folder));
         let filters = match isolation {
             Isolation::Off => Vec::new(),
-            _ => system_calls::filters(job).cannot("build a seccomp filter")?,
+            _ => system_calls::filters(process).cannot("build a seccomp filter")?,
         };
         Ok(Self {
             isolation,

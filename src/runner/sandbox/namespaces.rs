@@ -16,7 +16,7 @@ use rustix::process::{Gid, Pid, Uid, getegid, geteuid, pivot_root};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
 use super::{MAX_FILES, SYSTEM_FOLDERS, devices};
-use crate::runner::Job;
+use crate::runner::Process;
 
 pub const ALL: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -30,8 +30,8 @@ const HARMLESS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// A program is always `nobody` inside. For root that is the real `nobody`, because root owns the
 /// system's files even without capabilities; for others it is their own id under another name.
-pub fn map_users(keeper: Pid) -> io::Result<()> {
-    let write = |file: &str, text: &str| fs::write(format!("/proc/{keeper}/{file}"), text);
+pub fn map_users(launcher: Pid) -> io::Result<()> {
+    let write = |file: &str, text: &str| fs::write(format!("/proc/{launcher}/{file}"), text);
     let both = format!("0 0 1\n{NOBODY} {NOBODY} 1\n");
     if geteuid().is_root() && getegid().is_root() && write("uid_map", &both).is_ok() {
         return write("gid_map", &both);
@@ -52,18 +52,18 @@ pub fn become_nobody() -> io::Result<()> {
 }
 
 pub fn enter(
-    job: &Job,
+    process: &Process,
     folder: &Path,
-    furnish: impl FnOnce(&Path) -> io::Result<()>,
+    populate: impl FnOnce(&Path) -> io::Result<()>,
 ) -> io::Result<()> {
-    let confinement = &job.confinement;
+    let confinement = &process.confinement;
     mount::mount_change(
         "/",
         MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
     )?;
     let root = Root::mount(
         &folder.with_file_name("root"),
-        job.resources.map_or(1 << 30, |most| most.disk),
+        process.resources.map_or(1 << 30, |most| most.disk),
     )?;
     for system in SYSTEM_FOLDERS
         .map(Path::new)
@@ -99,9 +99,9 @@ pub fn enter(
     devices(confinement)
         .iter()
         .try_for_each(|device| root.show(device))?;
-    root.seal()?;
+    root.make_mounts_read_only()?;
     root.add_standard_places()?;
-    furnish(&root.place(folder))?;
+    populate(&root.place(folder))?;
 
     std::env::set_current_dir(&root.0)?;
     pivot_root(".", ".")?;
@@ -157,7 +157,7 @@ impl Root {
     }
 
     /// Makes everything mounted so far read-only. Devices can still be written to.
-    fn seal(&self) -> io::Result<()> {
+    fn make_mounts_read_only(&self) -> io::Result<()> {
         let table = fs::read("/proc/self/mountinfo")?;
         let lines = table.split(|&byte| byte == b'\n');
         let points = lines

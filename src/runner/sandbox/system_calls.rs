@@ -8,7 +8,7 @@ use seccompiler::{
 };
 
 use super::Isolation;
-use crate::runner::Job;
+use crate::runner::Process;
 
 const ALWAYS_DENIED: [i64; 19] = [
     // Ways into kernel code that no contest needs. `clone3` hides its flags from a filter.
@@ -61,8 +61,8 @@ const X32_BIT: i64 = 0x4000_0000;
 /// A call is matched if any of its rules holds, or always if it has none.
 type Calls = BTreeMap<i64, Vec<SeccompRule>>;
 
-pub fn filters(job: &Job) -> Result<Vec<BpfProgram>, BackendError> {
-    let confinement = &job.confinement;
+pub fn filters(process: &Process) -> Result<Vec<BpfProgram>, BackendError> {
+    let confinement = &process.confinement;
     let mut denied: Calls = ALWAYS_DENIED
         .into_iter()
         .map(|call| (call, Vec::new()))
@@ -72,7 +72,7 @@ pub fn filters(job: &Job) -> Result<Vec<BpfProgram>, BackendError> {
         libc::SYS_clone,
         vec![rule([(0, SeccompCmpOp::MaskedEq(new_user), new_user)])?],
     );
-    // Lowering the keeper's limits would blind it.
+    // Lowering the launcher's limits would blind it.
     denied.insert(libc::SYS_prlimit64, vec![rule([(0, SeccompCmpOp::Ne, 0)])?]);
     if !confinement.profiling {
         denied.insert(libc::SYS_perf_event_open, Vec::new());
@@ -96,9 +96,9 @@ pub fn filters(job: &Job) -> Result<Vec<BpfProgram>, BackendError> {
     denied.insert(libc::SYS_socket, Vec::from_iter(rule(is_other).ok()));
 
     // These pretend to succeed, so as not to upset a program's runtime.
-    let mut ignored = Vec::from_iter(job.cores.map(|_| libc::SYS_sched_setaffinity));
+    let mut ignored = Vec::from_iter(process.cores.map(|_| libc::SYS_sched_setaffinity));
     // A build must be able to mark its product as executable.
-    if confinement.isolation == Isolation::Partial && job.product.is_none() {
+    if confinement.isolation == Isolation::Partial && process.product.is_none() {
         ignored.extend(METADATA_CHANGES);
     }
     // "Not implemented" makes libraries fall back on older calls.

@@ -11,12 +11,12 @@ use super::{Answer, Confinement, Excerpt};
 use crate::support::text::printable;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Job {
+pub struct Process {
     pub command: Vec<String>,
     /// The whole environment. `HOME` and `TMPDIR` default to the program's own folder.
     pub environment: BTreeMap<String, String>,
     /// A folder whose contents the program finds in its own.
-    pub furnishings: Option<PathBuf>,
+    pub starting_files: Option<PathBuf>,
     /// Files of ours, open nowhere else, whose first opening starts the clock.
     pub inputs: Vec<PathBuf>,
     pub time_limit: Duration,
@@ -29,13 +29,13 @@ pub struct Job {
     pub product: Option<Product>,
 }
 
-impl Job {
+impl Process {
     /// Each line costs a system call, so endless short ones would reach the time limit first.
     pub fn line_limit(&self) -> u64 {
         self.output_limit / 16
     }
 
-    /// A job for podium's or the instructor's own program: no sandbox, and our environment.
+    /// A process for podium's or the instructor's own program: no sandbox, and our environment.
     pub fn trusted(command: Vec<String>, time_limit: Duration) -> Self {
         let text = |(name, value): (OsString, OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -88,8 +88,8 @@ pub enum Ending {
 
 impl Ending {
     /// Completes the sentence "it …".
-    pub fn describe(&self, job: &Job) -> String {
-        let most = job.resources.unwrap_or(Resources {
+    pub fn describe(&self, process: &Process) -> String {
+        let most = process.resources.unwrap_or(Resources {
             memory: 0,
             disk: 0,
             processes: 0,
@@ -98,7 +98,10 @@ impl Ending {
             Self::Exited(status) => format!("exited with status {status}"),
             Self::Signalled(signal) => format!("was killed by {}", describe_signal(*signal)),
             Self::Exceeded(Limit::Time) => {
-                format!("did not finish in {:.1} s", job.time_limit.as_secs_f64())
+                format!(
+                    "did not finish in {:.1} s",
+                    process.time_limit.as_secs_f64()
+                )
             }
             Self::Exceeded(Limit::Memory) => {
                 format!("used more than {} MiB of memory", most.memory >> 20)
@@ -106,8 +109,8 @@ impl Ending {
             Self::Exceeded(Limit::Output) => {
                 format!(
                     "printed more than {} MiB or {} lines",
-                    job.output_limit >> 20,
-                    job.line_limit()
+                    process.output_limit >> 20,
+                    process.line_limit()
                 )
             }
             Self::Exceeded(Limit::Disk) => format!(

@@ -11,9 +11,9 @@ use super::text::hexadecimal;
 
 /// Builds a cache key from everything that an entry depends on.
 #[derive(Clone, Default)]
-pub struct Fingerprint(Sha256);
+pub struct ContentHash(Sha256);
 
-impl Fingerprint {
+impl ContentHash {
     pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {
         self.0.update((part.as_ref().len() as u64).to_le_bytes());
         self.0.update(part);

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::markdown::{Markdown, code};
 use super::review::{Review, Status, Test};
 use super::{gradescope, junit, wording};
-use crate::course::{Gradebook, Outcome, Part, Row};
+use crate::course::{Gradebook, Part, Row, SuiteResult};
 use crate::support::sheet::{Dialect, inert};
 use crate::support::units;
 
@@ -116,7 +116,7 @@ pub fn title(book: &Gradebook) -> String {
 }
 
 pub fn json(book: &Gradebook) -> String {
-    let outcome = |outcome: &Outcome| {
+    let outcome = |outcome: &SuiteResult| {
         json!({
             "suite": outcome.suite,
             "draw": outcome.draw,

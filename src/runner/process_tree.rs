@@ -51,12 +51,12 @@ fn parent_of(pid: Pid) -> Option<Pid> {
     Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)
 }
 
-/// Kills and reaps every descendant of this subreaper. Naming the `keeper` spares a search of
+/// Kills and reaps every descendant of this subreaper. Naming the `launcher` spares a search of
 /// /proc when its end is the end of all.
-pub fn end_descendants(keeper: impl Into<Option<Pid>>) {
-    if let Some(keeper) = keeper.into() {
-        let _ = kill_process(keeper, Signal::KILL);
-        let _ = waitpid(Some(keeper), WaitOptions::empty());
+pub fn end_descendants(launcher: impl Into<Option<Pid>>) {
+    if let Some(launcher) = launcher.into() {
+        let _ = kill_process(launcher, Signal::KILL);
+        let _ = waitpid(Some(launcher), WaitOptions::empty());
     }
     loop {
         match wait(WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL as u32)) {

@@ -18,8 +18,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGCHLD, SIGXFSZ};
 
-use super::processes::{self, signal_pipe};
-use super::{Ending, Isolation, Job, Limit, Resources, product};
+use super::process_tree::{self, signal_pipe};
+use super::{Ending, Isolation, Limit, Process, Resources, product};
 use super::{cores, sandbox};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files;
@@ -36,14 +36,14 @@ pub struct Streams {
     pub stderr: OwnedFd,
 }
 
-/// The line between warden and keeper. They take turns, so no message waits in the buffer.
+/// The line between supervisor and launcher. They take turns, so no message waits in the buffer.
 pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
-    /// The warden's part in setting up: only a process outside can map the keeper's user ids.
-    pub fn await_sandbox(&mut self, keeper: Pid, job: &Job) -> Result<()> {
-        if job.confinement.isolation == Isolation::Full {
-            sandbox::map_users(keeper).cannot("map user ids in a namespace")?;
+    /// The supervisor's part in setting up: only a process outside can map the launcher's user ids.
+    pub fn await_sandbox(&mut self, launcher: Pid, process: &Process) -> Result<()> {
+        if process.confinement.isolation == Isolation::Full {
+            sandbox::map_users(launcher).cannot("map user ids in a namespace")?;
         }
         self.proceed()?;
         self.receive()
@@ -60,14 +60,14 @@ impl Channel {
         self.0
             .get_mut()
             .write_all(&line)
-            .cannot("reach the program's keeper")
+            .cannot("reach the program's launcher")
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
         let mut line = String::new();
         let _ = self.0.read_line(&mut line);
-        let message: Result<T, String> =
-            serde_json::from_str(&line).map_err(|_| Error::failure("the program's keeper died"))?;
+        let message: Result<T, String> = serde_json::from_str(&line)
+            .map_err(|_| Error::failure("the program's launcher died"))?;
         message.map_err(Error::Failure)
     }
 }
@@ -78,10 +78,10 @@ impl AsFd for Channel {
     }
 }
 
-/// Forks the keeper. The calling process must have a single thread.
-pub fn start(job: &Job, scratch: &Path, streams: Streams) -> Result<(Pid, Channel)> {
+/// Forks the launcher. The calling process must have a single thread.
+pub fn start(process: &Process, scratch: &Path, streams: Streams) -> Result<(Pid, Channel)> {
     let (ours, theirs) = UnixStream::pair().cannot("open a channel")?;
-    let flags = sandbox::namespaces(job.confinement.isolation) | libc::SIGCHLD;
+    let flags = sandbox::namespaces(process.confinement.isolation) | libc::SIGCHLD;
     // SAFETY: with no new stack `clone` is `fork`, and with one thread no lock is held across it.
     let child = unsafe {
         libc::syscall(
@@ -96,22 +96,27 @@ pub fn start(job: &Job, scratch: &Path, streams: Streams) -> Result<(Pid, Channe
     if child < 0 {
         return Err(io::Error::last_os_error()).cannot("create a process with its own namespaces");
     }
-    if let Some(keeper) = Pid::from_raw(child as i32) {
-        return Ok((keeper, Channel(BufReader::new(ours))));
+    if let Some(launcher) = Pid::from_raw(child as i32) {
+        return Ok((launcher, Channel(BufReader::new(ours))));
     }
     drop(ours);
     let mut channel = Channel(BufReader::new(theirs));
-    let ending = keep(job, scratch, streams, &mut channel);
+    let ending = keep(process, scratch, streams, &mut channel);
     let _ = channel.send(ending);
     std::process::exit(0);
 }
 
-fn keep(job: &Job, scratch: &Path, streams: Streams, channel: &mut Channel) -> Result<Ending> {
-    process::set_parent_process_death_signal(Some(Signal::KILL)).cannot("follow the warden")?;
+fn keep(
+    process: &Process,
+    scratch: &Path,
+    streams: Streams,
+    channel: &mut Channel,
+) -> Result<Ending> {
+    process::set_parent_process_death_signal(Some(Signal::KILL)).cannot("follow the supervisor")?;
     channel.receive::<()>()?;
     process::setsid().cannot("leave the terminal")?;
     process::set_child_subreaper(Some(process::getpid())).cannot("adopt orphans")?;
-    let destination = job
+    let destination = process
         .product
         .as_ref()
         .map(|product| File::create(&product.destination));
@@ -122,15 +127,16 @@ fn keep(job: &Job, scratch: &Path, streams: Streams, channel: &mut Channel) -> R
     let folder = scratch.join("work");
     // In a full sandbox the program may be another user; outside, `scratch` is private anyway.
     process::umask(Mode::empty());
-    let furnish = |folder: &Path| {
+    let populate = |folder: &Path| {
         fs::create_dir_all(folder)?;
-        job.furnishings
+        process
+            .starting_files
             .as_ref()
             .map_or(Ok(()), |from| files::copy_tree(from, folder))
     };
-    sandbox::enter(job, &folder, furnish).cannot("set up the sandbox")?;
+    sandbox::enter(process, &folder, populate).cannot("set up the sandbox")?;
     process::umask(Mode::WGRP | Mode::WOTH);
-    let mut command = prepare_command(job, &folder, streams)?;
+    let mut command = prepare_command(process, &folder, streams)?;
     let mut deaths = signal_pipe(&[SIGCHLD]).cannot("catch signals")?;
     channel.proceed()?;
     channel.receive::<()>()?;
@@ -139,11 +145,11 @@ fn keep(job: &Job, scratch: &Path, streams: Streams, channel: &mut Channel) -> R
         Ok(program) => Pid::from_child(&program),
         Err(error) => return Ok(Ending::NotStarted(crate::support::error::describe(&error))),
     };
-    let ending = watch(job, &folder, program, &mut deaths)?;
+    let ending = watch(process, &folder, program, &mut deaths)?;
     if let (Ending::Exited(0), Some(product), Some(destination)) =
-        (&ending, &job.product, destination)
+        (&ending, &process.product, destination)
     {
-        processes::end_descendants(None);
+        process_tree::end_descendants(None);
         if let Err(cause) = product::take(&folder.join(&product.search), destination) {
             return Ok(Ending::NoProduct(cause));
         }
@@ -151,8 +157,8 @@ fn keep(job: &Job, scratch: &Path, streams: Streams, channel: &mut Channel) -> R
     Ok(ending)
 }
 
-fn prepare_command(job: &Job, folder: &Path, streams: Streams) -> Result<Command> {
-    let (program, arguments) = job
+fn prepare_command(process: &Process, folder: &Path, streams: Streams) -> Result<Command> {
+    let (program, arguments) = process
         .command
         .split_first()
         .ok_or_else(|| Error::failure("the command is empty"))?;
@@ -161,25 +167,25 @@ fn prepare_command(job: &Job, folder: &Path, streams: Streams) -> Result<Command
         .args(arguments)
         .env_clear()
         .envs([("HOME", folder), ("TMPDIR", folder)])
-        .envs(&job.environment)
+        .envs(&process.environment)
         .current_dir(folder)
         .process_group(0)
         .stdin(Stdio::null())
         .stdout(streams.stdout)
         .stderr(streams.stderr);
 
-    let cores = job
+    let cores = process
         .cores
         .map(cores::first)
         .transpose()
         .cannot("choose cores")?;
     let mut limits = vec![(Resource::Core, 0)];
-    if let Some(resources) = job.resources {
+    if let Some(resources) = process.resources {
         // Older kernels count all of the user's tasks against the limit, not only the sandbox's.
-        let tasks = processes::tasks_on_machine() + MAX_TASKS;
+        let tasks = process_tree::tasks_on_machine() + MAX_TASKS;
         limits.extend([(Resource::Fsize, resources.disk), (Resource::Nproc, tasks)]);
     }
-    let mut restrictions = sandbox::Restrictions::prepare(job, folder)?;
+    let mut restrictions = sandbox::Restrictions::prepare(process, folder)?;
     let last_steps = move || {
         for &(resource, most) in &limits {
             let most = Some(
@@ -203,16 +209,21 @@ fn prepare_command(job: &Job, folder: &Path, streams: Streams) -> Result<Command
         let _ = fs::write("/proc/self/oom_score_adj", "1000");
         restrictions.apply()
     };
-    // SAFETY: the keeper has one thread, so the forked child may do anything.
+    // SAFETY: the launcher has one thread, so the forked child may do anything.
     unsafe { command.pre_exec(last_steps) };
     Ok(command)
 }
 
 /// Waits for the program's own end, or until it and its descendants use too much.
-fn watch(job: &Job, folder: &Path, program: Pid, deaths: &mut UnixStream) -> Result<Ending> {
+fn watch(
+    process: &Process,
+    folder: &Path,
+    program: Pid,
+    deaths: &mut UnixStream,
+) -> Result<Ending> {
     let mut next_look = Instant::now() + SHORTEST_PAUSE;
     loop {
-        let pause = job
+        let pause = process
             .resources
             .map(|_| next_look.saturating_duration_since(Instant::now()));
         let pause = pause.and_then(|pause| Timespec::try_from(pause).ok());
@@ -230,11 +241,11 @@ fn watch(job: &Job, folder: &Path, program: Pid, deaths: &mut UnixStream) -> Res
             }
         }
         let now = Instant::now();
-        if let Some(resources) = job
+        if let Some(resources) = process
             .resources
             .filter(|_| ending.is_some() || now >= next_look)
         {
-            if let Some(limit) = exceeded(job, resources, folder).cannot("measure a program")? {
+            if let Some(limit) = exceeded(process, resources, folder).cannot("measure a program")? {
                 return Ok(Ending::Exceeded(limit));
             }
             next_look = now + (now.elapsed() * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
@@ -247,13 +258,13 @@ fn watch(job: &Job, folder: &Path, program: Pid, deaths: &mut UnixStream) -> Res
     }
 }
 
-fn exceeded(job: &Job, most: Resources, folder: &Path) -> io::Result<Option<Limit>> {
-    let family = processes::descendants()?;
+fn exceeded(process: &Process, most: Resources, folder: &Path) -> io::Result<Option<Limit>> {
+    let family = process_tree::descendants()?;
     Ok(if family.len() > most.processes {
         Some(Limit::Processes)
-    } else if processes::use_more_memory_than(&family, most.memory) {
+    } else if process_tree::use_more_memory_than(&family, most.memory) {
         Some(Limit::Memory)
-    } else if sandbox::disk_is_full(job.confinement.isolation, folder, most.disk)? {
+    } else if sandbox::disk_is_full(process.confinement.isolation, folder, most.disk)? {
         Some(Limit::Disk)
     } else {
         None

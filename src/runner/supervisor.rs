@@ -19,17 +19,17 @@ use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
 
 use super::clock::Leases;
-use super::keeper::{self, Channel, Streams};
-use super::processes::{end_descendants, signal_pipe};
+use super::launcher::{self, Channel, Streams};
+use super::process_tree::{end_descendants, signal_pipe};
 use super::sandbox::NOBODY;
 use super::transcript::AnswerScanner;
-use super::{Ending, Excerpt, Isolation, Job, Limit, Run, Timing};
+use super::{Ending, Excerpt, Isolation, Limit, Process, Run, Timing};
 use crate::support::error::{Context, Error, Result};
 
-/// Reads one job from standard input and writes its run to standard output, both as JSON.
+/// Reads one process from standard input and writes its run to standard output, both as JSON.
 pub fn main() -> ExitCode {
     close_inherited_files();
-    let reply = read_order().and_then(|(job, scratch)| supervise(&job, &scratch));
+    let reply = read_request().and_then(|(process, scratch)| supervise(&process, &scratch));
     let reply = serde_json::to_vec(&reply.map_err(|error| error.to_string()));
     match io::stdout().write_all(&reply.unwrap_or_default()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -52,21 +52,21 @@ fn close_inherited_files() {
     }
 }
 
-fn read_order() -> Result<(Job, PathBuf)> {
+fn read_request() -> Result<(Process, PathBuf)> {
     let mut line = String::new();
     io::stdin()
         .lock()
         .read_line(&mut line)
-        .cannot("read a job")?;
-    serde_json::from_str(&line).cannot("read a job")
+        .cannot("read a process")?;
+    serde_json::from_str(&line).cannot("read a process")
 }
 
-fn supervise(job: &Job, scratch: &Path) -> Result<Run> {
+fn supervise(process: &Process, scratch: &Path) -> Result<Run> {
     set_child_subreaper(Some(getpid())).cannot("adopt orphans")?;
     let (stdout, terminal) = open_terminal().cannot("open a pseudo-terminal")?;
     let (stderr, errors) = io::pipe().cannot("open a pipe")?;
     // Under root the program is `nobody`, and may open them again as /dev/stdout and /dev/stderr.
-    if geteuid().is_root() && job.confinement.isolation == Isolation::Full {
+    if geteuid().is_root() && process.confinement.isolation == Isolation::Full {
         for stream in [terminal.as_fd(), errors.as_fd()] {
             let _ = fchown(stream, Some(Uid::from_raw(NOBODY)), None);
         }
@@ -75,18 +75,18 @@ fn supervise(job: &Job, scratch: &Path) -> Result<Run> {
         stdout: terminal,
         stderr: errors.into(),
     };
-    let (keeper, channel) = keeper::start(job, scratch, streams)?;
+    let (launcher, channel) = launcher::start(process, scratch, streams)?;
 
     let mut watch = Watch {
-        job,
+        process,
         start: Instant::now(),
         timing: Timing::default(),
         scanner: AnswerScanner::default(),
         outputs: [Stream::new(stdout)?, Stream::new(stderr.into())?],
     };
-    let ending = watch.until_the_end(keeper, channel);
+    let ending = watch.until_the_end(launcher, channel);
     watch.timing.ended = watch.start.elapsed();
-    end_descendants(keeper);
+    end_descendants(launcher);
     let mut ending = ending?;
     while watch.read_outputs() {}
     if watch.printed_too_much() {
@@ -150,7 +150,7 @@ impl Stream {
 }
 
 struct Watch<'a> {
-    job: &'a Job,
+    process: &'a Process,
     start: Instant,
     timing: Timing,
     scanner: AnswerScanner,
@@ -159,24 +159,27 @@ struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    fn until_the_end(&mut self, keeper: Pid, mut channel: Channel) -> Result<Ending> {
-        channel.await_sandbox(keeper, self.job)?;
+    fn until_the_end(&mut self, launcher: Pid, mut channel: Channel) -> Result<Ending> {
+        channel.await_sandbox(launcher, self.process)?;
         let stop = signal_pipe(&[SIGTERM, SIGINT, SIGHUP]).cannot("catch signals")?;
-        let mut knocks = signal_pipe(&[SIGIO]).cannot("catch signals")?;
+        let mut lease_breaks = signal_pipe(&[SIGIO]).cannot("catch signals")?;
         allow_many_open_files();
-        let mut leases = Leases::take(&self.job.inputs);
+        let mut leases = Leases::take(&self.process.inputs);
         self.timing.watched = leases.is_some();
         self.start = Instant::now();
         channel.proceed()?;
 
         loop {
-            let left = self.job.time_limit.saturating_sub(self.start.elapsed());
+            let left = self.process.time_limit.saturating_sub(self.start.elapsed());
             if left.is_zero() {
                 return Ok(Ending::Exceeded(Limit::Time));
             }
-            let [knocked, stopped, orphaned, ended] =
-                self.wait([&knocks, &stop, &io::stdin(), &channel], left)?;
-            if knocked && drain(&mut knocks) && leases.as_ref().is_some_and(Leases::challenged) {
+            let [is_opening, stopped, orphaned, ended] =
+                self.wait([&lease_breaks, &stop, &io::stdin(), &channel], left)?;
+            if is_opening
+                && drain(&mut lease_breaks)
+                && leases.as_ref().is_some_and(Leases::challenged)
+            {
                 self.timing.first_open = Some(self.start.elapsed());
                 leases = None;
             }
@@ -223,8 +226,8 @@ impl Watch<'_> {
 
     fn printed_too_much(&self) -> bool {
         let [stdout, stderr] = self.outputs.each_ref().map(|stream| &stream.excerpt);
-        stdout.total() + stderr.total() > self.job.output_limit
-            || stdout.lines() + stderr.lines() > self.job.line_limit()
+        stdout.total() + stderr.total() > self.process.output_limit
+            || stdout.lines() + stderr.lines() > self.process.line_limit()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The caller's side of a run: starts a warden and reads its reply.
+//! The caller's side of a run: starts a supervisor and reads its reply.
 
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
@@ -8,39 +8,39 @@ use std::process::{Command, Stdio};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::Pid;
 
-use super::{Job, OWN_PROGRAM, Run, WARDEN_FLAG};
+use super::{OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
 use crate::support::interrupt::{self, Leftover};
 
-/// Runs `job` in a fresh folder. When this returns, none of its processes is left.
-pub fn run(job: &Job) -> Result<Run> {
+/// Runs `process` in a fresh folder. When this returns, none of its processes is left.
+pub fn run(process: &Process) -> Result<Run> {
     let scratch = Scratch::new()?;
-    let mut order = serde_json::to_vec(&(job, scratch.path())).cannot("describe a run")?;
-    order.push(b'\n');
+    let mut request = serde_json::to_vec(&(process, scratch.path())).cannot("describe a run")?;
+    request.push(b'\n');
 
-    let (mut warden, _tracked) = interrupt::track(|| {
-        let warden = Command::new(OWN_PROGRAM)
+    let (mut supervisor, _tracked) = interrupt::track(|| {
+        let supervisor = Command::new(OWN_PROGRAM)
             .arg0("podium")
-            .arg(WARDEN_FLAG)
+            .arg(SUPERVISOR_FLAG)
             .env_clear()
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
-        let leftover = Leftover::Child(Pid::from_child(&warden));
-        Ok((warden, leftover))
+        let leftover = Leftover::Child(Pid::from_child(&supervisor));
+        Ok((supervisor, leftover))
     })
     .cannot("start a run")?;
 
     let mut reply = Vec::new();
-    if let (Some(lifeline), Some(replies)) = (&mut warden.stdin, &mut warden.stdout) {
+    if let (Some(lifeline), Some(replies)) = (&mut supervisor.stdin, &mut supervisor.stdout) {
         // A failure here shows below, as a missing reply.
         let _ = lifeline
-            .write_all(&order)
+            .write_all(&request)
             .and_then(|()| replies.read_to_end(&mut reply));
     }
-    let status = warden.wait().cannot("wait for a run")?;
+    let status = supervisor.wait().cannot("wait for a run")?;
     match serde_json::from_slice::<Result<Run, String>>(&reply) {
         Ok(run) => run.map_err(Error::Failure),
         Err(_) => Err(Error::failure(format_args!(

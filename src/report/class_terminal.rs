@@ -7,7 +7,7 @@ use console::style;
 use super::table::Table;
 use super::terminal;
 use crate::config::CourseSpec;
-use crate::course::{Board, Gradebook, Outcome, Row, Score};
+use crate::course::{Board, Gradebook, Row, Score, SuiteResult};
 use crate::judge::Entry;
 use crate::support::text::one_line;
 use crate::support::units;
@@ -180,7 +180,7 @@ impl fmt::Display for Explanation<'_> {
     }
 }
 
-fn cases(outcome: &Outcome) -> String {
+fn cases(outcome: &SuiteResult) -> String {
     match outcome.draw.as_deref() {
         None => "public cases".to_owned(),
         Some("") => "the running leaderboard's hidden cases".to_owned(),
@@ -189,12 +189,12 @@ fn cases(outcome: &Outcome) -> String {
 }
 
 /// A student's row, and what its submission did when it was run again.
-pub struct Replay<'a>(pub &'a Row, pub &'a [Outcome]);
+pub struct Replay<'a>(pub &'a Row, pub &'a [SuiteResult]);
 
 impl fmt::Display for Replay<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Self(row, replayed) = self;
-        let summary = |outcome: &Outcome| {
+        let summary = |outcome: &SuiteResult| {
             let entries = outcome.report().entries;
             let own: Entry = entries
                 .into_iter()
@@ -212,7 +212,7 @@ impl fmt::Display for Replay<'_> {
         let mut table = Table::new(&["suite", "as graded", "replayed", ""]);
         for new in *replayed {
             let old = row.outcomes.iter().find(|old| old.suite == new.suite);
-            let hardware = |outcome: &Outcome| outcome.landmarks.machine.hardware_id();
+            let hardware = |outcome: &SuiteResult| outcome.landmarks.machine.hardware_id();
             let changes = old.into_iter().flat_map(|old| {
                 [
                     (old.setup != new.setup).then_some("the cases or limits have changed"),
