@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::support::error::{Context, Error, Result};
-use crate::support::text::{Decoded, line_at};
+use crate::support::text::{self, line_at};
 
 const DEFAULTS: &str = include_str!("../../judge.toml");
 const MAX_BYTES: u64 = 4 << 20;
@@ -48,10 +48,7 @@ impl Origin {
 }
 
 pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
-    let saved = file
-        .map(|file| Decoded::read(file, MAX_BYTES))
-        .transpose()?
-        .unwrap_or_default();
+    let text = file.map(read_text).transpose()?.unwrap_or_default();
     let folder = file.map(|file| {
         std::path::absolute(file).and_then(|file| file.parent().unwrap_or(&file).canonicalize())
     });
@@ -60,11 +57,11 @@ pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
         folder: folder.transpose().cannot("find the folder of judge.toml")?,
         lines: BTreeMap::new(),
     };
-    Ok((parse(&saved, &mut origin)?, origin))
+    Ok((parse(&text, &mut origin)?, origin))
 }
 
-fn parse<T: DeserializeOwned>(saved: &Decoded, origin: &mut Origin) -> Result<T> {
-    let (file, text) = (origin.file.clone(), saved.text.as_str());
+fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
+    let file = origin.file.clone();
     // The defaults are valid, so whatever is wrong has its place in the course's text.
     let located = |error: toml::de::Error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
@@ -72,7 +69,6 @@ fn parse<T: DeserializeOwned>(saved: &Decoded, origin: &mut Origin) -> Result<T>
     };
     let mut merged = DeTable::parse(DEFAULTS).cannot("read the default judge.toml")?;
     let course = DeTable::parse(text).map_err(located)?.into_inner();
-    require_utf8(&course, saved, &file)?;
     let newlines: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let course = normalise(course, &[], &newlines, origin)?;
     overlay(merged.get_mut(), course, false);
@@ -80,20 +76,22 @@ fn parse<T: DeserializeOwned>(saved: &Decoded, origin: &mut Origin) -> Result<T>
     T::deserialize(Deserializer::from(merged)).map_err(located)
 }
 
-/// Only comments may be in another encoding: a guessed letter in a name would match nobody.
-fn require_utf8(table: &DeTable, saved: &Decoded, file: &Path) -> Result<()> {
-    for (key, value) in table {
-        saved.require_utf8(file, key.span())?;
-        let mut values = vec![value];
-        while let Some(value) = values.pop() {
-            match value.get_ref() {
-                DeValue::Table(inner) => require_utf8(inner, saved, file)?,
-                DeValue::Array(items) => values.extend(items.iter()),
-                _ => saved.require_utf8(file, value.span())?,
-            }
-        }
+/// A file that is UTF-8 except for a few bytes is decoded in some other encoding. That is harmless
+/// in comments, but it would garble a name in a key or value, so such a file is refused.
+fn read_text(file: &Path) -> Result<String> {
+    let bytes = text::read_bytes(file, MAX_BYTES)?;
+    let text = text::with_plain_line_ends(&text::decode_file(file, &bytes)?);
+    let has_accents = |table: toml::Table| !table.to_string().is_ascii();
+    if let Err(invalid) = str::from_utf8(&bytes)
+        && !text::is_utf16(&bytes)
+        && bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii())
+        && text.parse().is_ok_and(has_accents)
+    {
+        let line = line_at(&String::from_utf8_lossy(&bytes), invalid.valid_up_to());
+        let cause = "this line is not UTF-8, but other parts of the file are; save it all as UTF-8";
+        return Err(Error::at_line(file, line, cause));
     }
-    Ok(())
+    Ok(text)
 }
 
 /// serde's messages name Rust's types, which a judge.toml's author has never seen.
@@ -273,8 +271,7 @@ mod tests {
             let mut letters: Vec<char> = DEFAULTS.chars().collect();
             let at = at.index(letters.len());
             letters.splice(at..=at, damage.chars());
-            let saved = Decoded { text: String::from_iter(letters), guesses: Vec::new() };
-            if let Err(error) = parse::<Config>(&saved, &mut Origin::default()) {
+            if let Err(error) = parse::<Config>(&String::from_iter(letters), &mut Origin::default()) {
                 let message = error.to_string();
                 prop_assert!(message.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{message}");
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::config::{Config, Toolchain};
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
-use crate::support::text::Decoded;
+use crate::support::text;
 
 /// The last line of every C starter.
 const PLAIN_MAIN: &str = "int main(int argc, char **argv) { return solve(argc, argv); }";
@@ -22,7 +22,7 @@ pub fn statement(config: &Config, problem: &str) -> Result<Option<String>> {
 
 /// A starter or statement that judge.toml names.
 pub fn course_file(config: &Config, path: &Path) -> Result<String> {
-    Ok(Decoded::read(&config.resolve(path), MAX_BYTES)?.text)
+    text::read(&config.resolve(path), MAX_BYTES)
 }
 
 /// Writes the project into `folder`, where it replaces nothing.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::tokens::{Kind, Token, tokenize};
 use crate::programs::Source;
 use crate::support::output::warn;
-use crate::support::text::{one_line, with_plain_line_ends};
+use crate::support::text::{decode, one_line, with_plain_line_ends};
 
 /// Tokens in a phrase: longer than a `for` header, shorter than two ordinary statements.
 pub const PHRASE: usize = 18;
@@ -51,21 +51,22 @@ impl Work {
         files.sort_by_key(|(_, bytes)| bytes.len());
         let (mut work, mut room) = (Self::new(name), MAX_BYTES);
         for (path, bytes) in files {
-            if bytes.len() > room {
+            let text = decode(bytes);
+            if text.len() > room {
                 let (name, path) = (one_line(name), one_line(&path.to_string_lossy()));
                 warn(format_args!(
                     "{name}: only 1 MiB of code is compared, so not all of {path}"
                 ));
             }
-            let taken = &bytes[..bytes.len().min(room)];
+            let taken = &text[..text.floor_char_boundary(room)];
             room -= taken.len();
-            work.add(path, &String::from_utf8_lossy(taken));
+            work.add(path, taken);
         }
         work
     }
 
     pub fn add(&mut self, path: &Path, text: &str) {
-        let text = with_plain_line_ends(text.trim_start_matches('\u{feff}'));
+        let text = with_plain_line_ends(text);
         let tokens = tokenize(
             &text,
             path.extension().is_some_and(|extension| extension == "rs"),

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
+
 use super::error::{Error, Result};
-use super::text::{from_windows_1252, line_at, one_line, read_bytes};
+use super::text::{decode_file, line_at, one_line, read_bytes};
 
 const MAX_BYTES: u64 = 64 << 20;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
@@ -53,7 +55,7 @@ impl Sheet {
                 "this is a workbook or an archive; save the sheet as CSV",
             ));
         }
-        let decoded = decode(bytes);
+        let decoded = decode_file(path, bytes)?;
         let text = decoded.trim_start_matches('\u{feff}');
         // Excel's hint. Its line ending stays, so that line numbers hold.
         let hint = DELIMITERS
@@ -66,7 +68,7 @@ impl Sheet {
         };
         let dialect = Dialect {
             delimiter: hint.unwrap_or_else(|| likeliest_delimiter(text)),
-            byte_order_mark: decoded.starts_with('\u{feff}'),
+            byte_order_mark: Encoding::for_bom(bytes).is_some(),
             crlf: text
                 .split('\n')
                 .next()
@@ -175,22 +177,6 @@ fn likeliest_delimiter(text: &str) -> u8 {
         .into_iter()
         .max_by_key(|delimiter| (cuts(delimiter), *delimiter == b','))
         .unwrap_or(b',')
-}
-
-/// What is neither UTF-8 nor marked as UTF-16 is taken to be Excel's plain CSV, in Windows-1252.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(
-            bytes.as_chunks().0.iter().map(|&pair| unit(pair)),
-        ))
-    };
-    match (bytes, std::str::from_utf8(bytes)) {
-        ([0xFF, 0xFE, ..] | [1..=127, 0, _, 0, ..], _) => utf16(u16::from_le_bytes),
-        ([0xFE, 0xFF, ..] | [0, 1..=127, 0, ..], _) => utf16(u16::from_be_bytes),
-        (_, Ok(text)) => text.to_owned(),
-        ([0xEF, 0xBB, 0xBF, ..], _) => String::from_utf8_lossy(bytes).into_owned(),
-        _ => bytes.iter().copied().map(from_windows_1252).collect(),
-    }
 }
 
 /// A number with a decimal point or comma. As in Canvas, the last such mark is the decimal one.

@@ -1,83 +1,64 @@
-//! Text as people really save it, and text that is safe to show.
+//! Turns bytes into text, and makes untrusted text safe to show.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::error::{Error, Result};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-/// Windows-1252 from 0x80 to 0x9f. Its other bytes are their own code points.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+/// chardetng takes its hint as a top-level domain, and this one stands for Windows-1252. Without
+/// the hint, it takes some short lists of Western names for Turkish or Central European text.
+const WESTERN_HINT: &[u8] = b"edu";
 
-/// Given a file's first bytes, drops a byte-order mark and refuses UTF-16 and UTF-32.
-pub fn skip_preamble<'a>(path: &Path, start: &'a [u8]) -> Result<&'a [u8]> {
-    match start {
-        [0xFF, 0xFE, ..]
-        | [0xFE, 0xFF, ..]
-        | [1..=255, 0, 1..=255, 0, ..]
-        | [0, 1..=255, 0, 1..=255, ..] => Err(Error::at_line(
-            path,
-            1,
-            "the file is UTF-16 text; save it as UTF-8",
-        )),
-        _ => Ok(start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start)),
-    }
-}
-
-/// Bytes as text, in whatever encoding they were saved.
-pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+/// Decodes `bytes` by their byte-order mark, which is dropped, or else in the detected encoding.
+/// Valid UTF-8 is always read as UTF-8. Line endings are not changed.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let encoding = detector.guess(Some(WESTERN_HINT), Utf8Detection::Allow);
+    encoding.decode(bytes).0
 }
 
 /// Whether a byte-order mark says that `bytes` are UTF-16.
 pub fn is_utf16(bytes: &[u8]) -> bool {
-    encoding_rs::Encoding::for_bom(bytes).is_some_and(|(found, _)| found != encoding_rs::UTF_8)
+    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8)
 }
 
-/// A file's text, with every line ending turned into `\n`.
-#[derive(Default)]
-pub struct Decoded {
-    pub text: String,
-    /// Where `text` has a letter for a byte that was not UTF-8, read as Windows-1252 instead.
-    /// That does no harm in a comment, and may be wrong anywhere else.
-    pub guesses: Vec<usize>,
+/// Decodes the contents of the file at `path`, or returns an error if they are not text.
+pub fn decode_file<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, str>> {
+    let text = decode(bytes);
+    require_text(path, text.as_bytes())?;
+    Ok(text)
 }
 
-impl Decoded {
-    /// Reads a small file of at most `limit` bytes.
-    pub fn read(path: &Path, limit: u64) -> Result<Self> {
-        let bytes = read_bytes(path, limit)?;
-        let (mut text, mut guesses) = (String::new(), Vec::new());
-        for chunk in skip_preamble(path, &bytes)?.utf8_chunks() {
-            text += &with_plain_line_ends(chunk.valid());
-            for &byte in chunk.invalid() {
-                guesses.push(text.len());
-                text.push(from_windows_1252(byte));
-            }
-        }
-        Ok(Self { text, guesses })
+/// For parsers that work on bytes: skips a UTF-8 byte-order mark, and refuses UTF-16.
+pub fn skip_preamble<'a>(path: &Path, start: &'a [u8]) -> Result<&'a [u8]> {
+    if is_utf16(start) {
+        let cause = "the file is UTF-16 text; save it as UTF-8";
+        return Err(Error::at_line(path, 1, cause));
     }
-
-    /// Refuses the file if `range` of its text holds a guess.
-    pub fn require_utf8(&self, path: &Path, range: Range<usize>) -> Result<()> {
-        let first = self.guesses.partition_point(|&at| at < range.start);
-        match self.guesses.get(first).filter(|at| range.contains(at)) {
-            Some(&at) => {
-                let cause = "this line is not UTF-8 text; save the file as UTF-8";
-                Err(Error::at_line(path, line_at(&self.text, at), cause))
-            }
-            None => Ok(()),
-        }
-    }
+    require_text(path, start)?;
+    Ok(&start[Encoding::for_bom(start).map_or(0, |(_, length)| length)..])
 }
 
-/// Like `Decoded::read`, for a file that must be UTF-8 throughout.
+/// No text file has a zero byte at its start, so a parser's error there would only confuse.
+fn require_text(path: &Path, start: &[u8]) -> Result<()> {
+    if start.iter().take(4).any(|&byte| byte == 0) {
+        let cause =
+            "the file is UTF-16 without a byte-order mark, UTF-32, or not text; save it as UTF-8";
+        return Err(Error::at_line(path, 1, cause));
+    }
+    Ok(())
+}
+
+/// Reads a text file of at most `limit` bytes, and turns every line ending into `\n`.
 pub fn read(path: &Path, limit: u64) -> Result<String> {
-    let decoded = Decoded::read(path, limit)?;
-    decoded.require_utf8(path, 0..decoded.text.len())?;
-    Ok(decoded.text)
+    let bytes = read_bytes(path, limit)?;
+    Ok(with_plain_line_ends(&decode_file(path, &bytes)?))
 }
 
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -94,14 +75,6 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 pub fn with_plain_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// Latin-1's letters are among these.
-pub fn from_windows_1252(byte: u8) -> char {
-    let special = byte
-        .checked_sub(0x80)
-        .and_then(|at| WINDOWS_1252.chars().nth(at.into()));
-    special.unwrap_or(byte.into())
 }
 
 /// The number, from 1, of the line that holds byte `offset`.
@@ -167,7 +140,10 @@ pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing::seeded;
 
     fn read_saved(bytes: &[u8]) -> Result<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -182,15 +158,53 @@ mod tests {
     }
 
     #[test]
-    fn other_encodings_and_long_files_are_refused() {
+    fn utf16_with_a_byte_order_mark_is_read() {
+        assert_eq!(read_saved(b"\xFF\xFE\xE9\0\r\0\n\0").unwrap(), "é\n");
+        assert_eq!(read_saved(b"\xFE\xFF\0\xE9\0\n").unwrap(), "é\n");
+    }
+
+    #[test]
+    fn what_is_not_text_or_too_long_is_refused() {
         for (bytes, cause) in [
-            (&b"\xFF\xFEa\0"[..], ":1: the file is UTF-16"),
-            (b"a\0b\0", ":1: the file is UTF-16"),
-            (b"a\r\nb\xE9", ":2: this line is not UTF-8"),
+            (&b"a\0b\0"[..], ":1: the file is UTF-16 without a"),
+            (b"\0a\0b", ":1: the file is UTF-16 without a"),
+            (b"\xFF\xFE\0\0a\0\0\0", "UTF-32"),
             (&[b'x'; 17], "limit of 16 bytes"),
         ] {
             let message = read_saved(bytes).unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn one_or_two_western_names_in_windows_1252_are_read() {
+        let names = "José,João Conceição,Müller,Zoë,Šimon,Núñez,Søren,François,Määttä,\
+                     Sigríður Ýr,Sævar Þór,Ömer Gündüz,Agnès,O’Brien,Mª Ángeles,";
+        for first in names.split(',') {
+            for second in names.split(',') {
+                let roster = format!("name\r\n{first}\r\n{second}");
+                assert_eq!(decode(&encoding_rs::WINDOWS_1252.encode(&roster).0), roster);
+            }
+        }
+    }
+
+    #[test]
+    fn other_scripts_are_detected() {
+        for (encoding, roster) in [
+            (encoding_rs::WINDOWS_1251, "Иван Петров\nОльга Смирнова\n"),
+            (encoding_rs::SHIFT_JIS, "山田太郎\n佐藤花子\n"),
+        ] {
+            assert_eq!(decode(&encoding.encode(roster).0), roster);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        /// A course's secret is read this way, and hidden cases depend on its every character.
+        #[test]
+        fn utf8_is_never_changed(text in r"([ -~\r\n]|\x1b\$B|\x1b\(B|Ã©|\PC){0,20}") {
+            prop_assert_eq!(decode(text.as_bytes()), text.as_str());
         }
     }
 

@@ -1,4 +1,4 @@
-//! Comments that an editor saved in Latin-1.
+//! Files that an editor or a spreadsheet did not save as UTF-8.
 
 use std::fs;
 
@@ -67,20 +67,51 @@ fn a_courses_starter_and_statement_are_handed_out_as_utf8() {
     workspace.run("similar mine work other.c").success();
 }
 
+fn utf16(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 #[test]
-fn judge_toml_may_have_latin1_in_its_comments_alone() {
+fn judge_toml_is_read_in_any_one_encoding() {
     let workspace = Workspace::new();
-    let comments = "# a\u{f1}o\r\n[teams] # \u{e9}\r\nred = [ # \u{e9}\r\n'a']\r\n";
-    workspace.write("judge.toml", latin1(comments));
+    workspace.write("a.c", "");
+    let settings = "# año\r\n[problems.mine]\r\nreference = 'a.c'\r\nabout = 'Práctica de José'\r\ncases.a.args = ''\r\n";
+    for saved in [latin1(settings), utf16(&format!("\u{feff}{settings}"))] {
+        workspace.write("judge.toml", saved);
+        let listed = workspace.run("list").success().stdout;
+        assert!(listed.contains("Práctica de José"), "{listed}");
+    }
+    workspace.write("judge.toml", utf16(settings));
+    workspace
+        .run("list")
+        .refused("judge.toml:1: the file is UTF-16 without a byte-order mark");
+}
+
+#[test]
+fn judge_toml_may_mix_encodings_only_if_no_name_would_be_garbled() {
+    let workspace = Workspace::new();
+    let with_latin1_comment = |start: &str| [start.as_bytes(), &latin1("# año\n")].concat();
+    workspace.write(
+        "judge.toml",
+        with_latin1_comment("teams.red = ['a'] # José\n"),
+    );
     workspace.run("list").success();
-    for line in [
-        "blue = ['Jos\u{e9}']",
-        "'a\u{f1}il' = ['b']",
-        "[grading.storms.students.'Jos\u{e9}']",
-    ] {
-        workspace.write("judge.toml", latin1(&format!("{comments}{line}")));
+    for start in ["teams.red = ['José']\n", "teams.'añil' = ['a']\n"] {
+        workspace.write("judge.toml", with_latin1_comment(start));
         workspace
             .run("list")
-            .refused("judge.toml:5: this line is not UTF-8");
+            .refused("judge.toml:2: this line is not UTF-8");
+    }
+}
+
+#[test]
+fn a_roster_from_excel_keeps_its_names() {
+    let roster = "name\temail\r\nJoão Conceição\tj@example.edu\r\n";
+    for saved in [latin1(roster), utf16(&format!("\u{feff}{roster}"))] {
+        let workspace = Workspace::new();
+        workspace.write("class.txt", saved);
+        workspace.run("roster import class.txt").success();
+        let listed = workspace.run("roster list").success().stdout;
+        assert!(listed.contains("João Conceição"), "{listed}");
     }
 }

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::support::error::{Error, Result};
-use crate::support::text::{Decoded, quote};
+use crate::support::text::{self, quote};
 use crate::support::units::count;
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -35,7 +35,7 @@ impl JobFile {
     /// Reads a file in which every line starts with one of `keys`.
     pub fn read(path: &Path, keys: &'static [&'static str]) -> Result<Self> {
         // Keys and values are ASCII, so a wrong guess at the encoding cannot change one.
-        Self::parse(path, Decoded::read(path, MOST_BYTES)?.text, keys)
+        Self::parse(path, text::read(path, MOST_BYTES)?, keys)
     }
 
     /// Like `read`, for text that is already in memory.
