@@ -157,7 +157,9 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// The one that cuts the first rows into the most cells, counting only rows that repeat a width.
+/// The delimiter that splits the first rows into the most cells. Only rows of equal width count,
+/// so title rows have no effect. csv-nose is no substitute: it misreads sheets with a title row,
+/// and splits a single column of names at the spaces.
 fn likeliest_delimiter(text: &str) -> u8 {
     let cuts = |&delimiter: &u8| {
         let widths = Vec::from_iter(
@@ -219,7 +221,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::{feed_damaged_files, seeded};
 
     fn parse(bytes: &[u8]) -> Result<Sheet> {
         Sheet::parse(Path::new("s.csv"), bytes)
@@ -282,14 +284,51 @@ mod tests {
         );
     }
 
+    #[test]
+    fn a_title_or_a_single_column_does_not_hide_the_delimiter() {
+        for (text, last_row) in [
+            ("name\nAna de la Cruz\nLi Ng\nTam Voss\n", "Tam Voss"),
+            (
+                "Lab 1, 2027\nStudent;ID;Lab\nNg, Li;7;4,50\n",
+                "Ng, Li|7|4,50",
+            ),
+            ("Lab 1\nname;email\nLi Ng\nTam Voss;t@x\n", "Tam Voss|t@x"),
+            ("Name\tEmail\nNg, Li\tl@x\n", "Ng, Li|l@x"),
+        ] {
+            let rows = parse(text.as_bytes()).unwrap().rows;
+            assert_eq!(rows.last().unwrap().cells.join("|"), last_row);
+        }
+    }
+
+    #[test]
+    fn a_damaged_sheet_is_read_in_order_or_refused_with_a_line() {
+        let seeds: [&[u8]; 2] = [
+            b"\xef\xbb\xbfStudent,ID\n\"Ng, Z\",41\n\n\"B \"\"x\"\"\nA\",9\n",
+            b"sep=;\r\nName;Grade\r\n\"Zo\xeb; Ng\";7,5\r\n;\r\n\"A\";1\r\n",
+        ];
+        feed_damaged_files(&seeds, 2000, |path| {
+            let rows = Sheet::read(path)?.rows;
+            assert!(rows.is_sorted_by_key(|row| row.line));
+            assert!(rows.iter().all(|row| row.cells.concat().trim() != ""));
+            Ok(())
+        });
+    }
+
     proptest! {
-        #![proptest_config(seeded(3000))]
+        #![proptest_config(seeded(1000))]
 
         #[test]
-        fn damaged_sheets_are_read_or_refused(bytes in proptest::string::bytes_regex(r#"(?-u)([a,;\t"\r\n\x00\xff\xfe\xe9]|sep=|\xef\xbb\xbf){0,20}"#).unwrap()) {
-            if let Ok(sheet) = parse(&bytes) {
-                prop_assert!(sheet.rows.is_sorted_by_key(|row| row.line));
-            }
+        fn a_written_sheet_is_read_back_with_its_cells_and_dialect(
+            delimiter in proptest::sample::select(&DELIMITERS[..]),
+            byte_order_mark: bool,
+            crlf: bool,
+            students in proptest::collection::vec(["[a-zé]{1,5}(, Ł|; b| \"c\"|\nd)?", "[0-9]{0,3}", "(7,5|7.5)?"], 0..6),
+        ) {
+            let dialect = Dialect { delimiter, byte_order_mark, crlf };
+            let rows = [vec![["Name", "ID", "Grade"].map(String::from)], students].concat();
+            let sheet = parse(&dialect.write(&rows)).unwrap();
+            prop_assert_eq!(sheet.dialect, dialect);
+            prop_assert_eq!(Vec::from_iter(sheet.rows.into_iter().map(|row| row.cells)), rows);
         }
     }
 }
