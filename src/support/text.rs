@@ -90,7 +90,11 @@ pub fn printable(text: &str) -> String {
         match letter {
             '\n' | '\t' => safe.push(letter),
             '\0'..='\x1f' | '\x7f'..='\u{9f}' => safe += &format!("\\x{:02x}", letter as u32),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' => {
+            '\u{202a}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
                 safe.extend(letter.escape_unicode());
             }
             _ => safe.push(letter),
@@ -107,7 +111,6 @@ pub fn one_line(text: &str) -> String {
 /// Text that stays text in HTML and XML, attributes included.
 pub fn escape_markup(text: &str) -> String {
     printable(text)
-        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
