@@ -1,14 +1,14 @@
 //! A server and the token for it: given, or remembered from an earlier `podium submit`.
 
+use std::fs;
 use std::io::Write;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
+use etcetera::{BaseStrategy, choose_base_strategy};
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
 
-use crate::support::environment::variable;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::{self, line_at, quote};
 
@@ -95,11 +95,8 @@ impl Account {
 }
 
 fn file() -> Option<PathBuf> {
-    let folder = variable("XDG_CONFIG_HOME")
-        .or_else(|| variable("APPDATA").filter(|_| cfg!(windows)))
-        .map(PathBuf::from)
-        .or_else(|| env::home_dir().map(|home| home.join(".config")))?;
-    Some(folder.join(Path::new("podium").join("account.toml")))
+    let folder = choose_base_strategy().ok()?.config_dir();
+    Some(folder.join("podium/account.toml"))
 }
 
 /// Without a scheme it is HTTPS, unless the server is on this machine.

@@ -148,10 +148,8 @@ fn search_folders() -> Vec<PathBuf> {
         .into_iter()
         .filter_map(env::var_os)
         .map(PathBuf::from);
-    let path = env::var_os("PATH").unwrap_or_default();
-    let beside_nvcc = env::split_paths(&path)
-        .filter(|folder| folder.join("nvcc").is_file())
-        .map(|folder| folder.join(".."));
+    let compilers = which::which_all_global("nvcc").into_iter().flatten();
+    let beside_nvcc = compilers.map(|nvcc| nvcc.with_file_name(".."));
     named
         .chain(beside_nvcc)
         .filter(|root| root.is_absolute())

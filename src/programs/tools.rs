@@ -51,8 +51,7 @@ impl Tools {
             .chain([USUAL_CUDA.into()]);
         let found = folders
             .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join(name))
-            .find(|path| is_executable(path));
+            .find_map(|folder| which::which_in_global(name, Some(folder)).ok()?.next());
         found.map(|program| self.programs.push(program)).is_some()
     }
 
@@ -149,9 +148,4 @@ fn ask_for_home(command: &[String]) -> Option<PathBuf> {
         .ok()?;
     let home = PathBuf::from(String::from_utf8(output.stdout).ok()?.trim());
     (output.status.success() && home.is_dir()).then_some(home)
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
+use etcetera::{BaseStrategy, choose_base_strategy};
 use rustix::fs::{Access, access};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,8 +28,7 @@ pub fn root() -> Result<&'static Path> {
 fn choose_root() -> Option<PathBuf> {
     let wanted = variable("PODIUM_CACHE_DIR")
         .map(PathBuf::from)
-        .or_else(|| variable("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("podium")))
-        .or_else(|| env::home_dir().map(|home| home.join(".cache/podium")));
+        .or_else(|| Some(choose_base_strategy().ok()?.cache_dir().join("podium")));
     if let Some(Ok(root)) = wanted.as_deref().map(make_writable) {
         return Some(root);
     }

@@ -199,14 +199,12 @@ pub fn share(path: &Path) -> io::Result<()> {
 /// Copies the files and folders in `from` into `to`, which exists.
 #[cfg(target_os = "linux")]
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(from)? {
+    for entry in walkdir::WalkDir::new(from).min_depth(1) {
         let entry = entry?;
-        let target = to.join(entry.file_name());
-        if entry.file_type()?.is_dir() {
-            fs::create_dir(&target)?;
-            copy_tree(&entry.path(), &target)?;
-        } else {
-            fs::copy(entry.path(), target)?;
+        let target = to.join(entry.relative_path());
+        match entry.file_type().is_dir() {
+            true => fs::create_dir(target)?,
+            false => drop(fs::copy(entry.path(), target)?),
         }
     }
     Ok(())
