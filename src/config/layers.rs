@@ -53,7 +53,7 @@ pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
         std::path::absolute(file).and_then(|file| file.parent().unwrap_or(&file).canonicalize())
     });
     let mut origin = Origin {
-        file: file.unwrap_or(Path::new(super::FILE_NAME)).to_owned(),
+        file: file.unwrap_or(Path::new("judge.toml")).to_owned(),
         folder: folder.transpose().cannot("find the folder of judge.toml")?,
         lines: BTreeMap::new(),
     };

@@ -8,18 +8,11 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError, result};
 use cudarc::nvrtc::Ptx;
 
-pub use nvrtc::Nvrtc;
+pub use nvrtc::{Kernel, Nvrtc};
 
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
-
-/// CUDA source. NVRTC has no headers, so it must stand alone.
-pub struct Kernel {
-    /// The file name that compiler messages show.
-    pub name: &'static str,
-    pub source: String,
-}
 
 /// What the driver says of the first GPU. `CUDA_VISIBLE_DEVICES` chooses which that is.
 #[derive(Debug, Clone)]

@@ -8,7 +8,6 @@ use std::ptr::{null, null_mut};
 
 use libloading::{Library, Symbol};
 
-use super::Kernel;
 use crate::support::environment::variable;
 use crate::support::error::{Context, Error, Result};
 
@@ -31,6 +30,13 @@ type Compile = unsafe extern "C" fn(Program, c_int, Strings) -> c_int;
 type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
 type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+
+/// CUDA source. NVRTC has no headers, so it must stand alone.
+pub struct Kernel {
+    /// The file name that compiler messages show.
+    pub name: &'static str,
+    pub source: String,
+}
 
 pub struct Nvrtc {
     library: Library,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::content_hash::ContentHash;
 use super::error::{Context, Error, Result};
 use super::interrupt::{self, Leftover, Tracked};
+pub use super::remove::remove_all;
 
 const PARTIAL_PREFIX: &str = ".podium-partial-";
 
@@ -151,30 +152,6 @@ fn same_contents(one: &Path, other: &Path) -> bool {
 impl Drop for Scratch {
     fn drop(&mut self) {
         remove_all(&self.path);
-    }
-}
-
-/// Removes a file or a folder, if it is there.
-pub fn remove_all(path: &Path) {
-    // Another thread may still be adding files, so one attempt is not always enough.
-    for _ in 0..5 {
-        let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-        if fs::symlink_metadata(path).is_err() {
-            return;
-        }
-        open_up(path);
-    }
-}
-
-/// Undoes a program's taking away our rights to its folders.
-fn open_up(path: &Path) {
-    let mut pending = vec![path.to_owned()];
-    while let Some(path) = pending.pop() {
-        if fs::symlink_metadata(&path).is_ok_and(|found| found.is_dir()) {
-            let _ = set_mode(&path, 0o700);
-            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-            pending.extend(entries.map(|entry| entry.path()));
-        }
     }
 }
 

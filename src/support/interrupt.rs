@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::files::remove_all;
+use super::remove::remove_all;
 
 /// What an interrupt must not leave behind.
 pub enum Leftover {

@@ -9,6 +9,7 @@ pub mod files;
 pub mod interrupt;
 pub mod output;
 pub mod random;
+mod remove;
 pub mod secret;
 pub mod sheet;
 pub mod svg;

@@ -1,6 +1,6 @@
 //! Canvas's gradebook export. Canvas reads commas or semicolons, and either decimal mark.
 
-use super::{Layout, Person, choose_column, disarm, start_at};
+use super::layout::{Layout, Person, choose_column, disarm, is_points_row, start_at};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Row, Sheet};
 
@@ -85,8 +85,4 @@ fn is_assignment(title: &str) -> bool {
         .strip_suffix(')')
         .and_then(|title| title.rsplit_once('('));
     id.is_some_and(|(_, id)| id.parse::<u64>().is_ok())
-}
-
-pub fn is_points_row(row: &Row) -> bool {
-    row.cell(0).eq_ignore_ascii_case("Points Possible") && row.cell(1).is_empty()
 }

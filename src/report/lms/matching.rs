@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Layout, Person};
+use super::layout::{Layout, Person};
 use crate::course::{Row, fold};
 
 /// Strongest first.

@@ -1,10 +1,12 @@
 //! Fills in a sheet that the instructor exported from a learning management system.
 
 mod canvas;
+mod layout;
 mod matching;
 mod moodle;
 
-use crate::course::{Gradebook, Identity, Row};
+use self::layout::Layout;
+use crate::course::{Gradebook, Row};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Sheet};
 use crate::support::text::{escape_markup, one_line};
@@ -18,28 +20,6 @@ const EXCUSED: &str = "EX";
 pub enum Lms {
     Canvas,
     Moodle,
-}
-
-/// Where things are in a sheet whose first row is its header.
-struct Layout {
-    people: Vec<Person>,
-    grade: usize,
-    feedback: Option<usize>,
-    out_of: Option<f64>,
-    decimal_comma: bool,
-    /// A student's id of the sort that `people` have.
-    id_of: fn(&Identity) -> Option<&str>,
-}
-
-#[derive(Default)]
-struct Person {
-    row: usize,
-    id: String,
-    name: String,
-    /// Logins, emails and student numbers.
-    handles: Vec<String>,
-    /// Cells of which one may name their group.
-    groups: Vec<String>,
 }
 
 pub struct Filled {
@@ -68,7 +48,7 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
         let Some(row) = owner.map(|owner| &book.rows[owner]) else {
             continue;
         };
-        let Some(points) = layout.points_of(row) else {
+        let Some(points) = scaled_points(row, layout.out_of) else {
             continue;
         };
         let cells = &mut sheet.rows[person.row];
@@ -101,7 +81,7 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
         }
     }
     warnings.extend(left_over(book, &owners));
-    let summary = layout.summary(&sheet, book, filled, replaced);
+    let summary = summary(&layout, &sheet, book, filled, replaced);
     Ok(Filled {
         bytes: sheet.to_bytes(),
         summary,
@@ -123,28 +103,33 @@ fn left_over(book: &Gradebook, owners: &[Option<usize>]) -> Vec<String> {
     warnings
 }
 
-impl Layout {
-    fn summary(&self, sheet: &Sheet, book: &Gradebook, filled: usize, replaced: usize) -> String {
-        let title = one_line(sheet.rows[0].cell(self.grade));
-        let mut summary = format!(
-            "filled in `{title}` for {filled} of {}",
-            units::count(self.people.len(), "student")
-        );
-        let is_scaled = |most: &f64| book.rows.iter().any(|row| row.score.out_of != *most);
-        if let Some(most) = self.out_of.filter(is_scaled) {
-            summary += &format!(", scaled to the sheet's maximum of {most}");
-        }
-        if replaced > 0 {
-            summary += &format!(", replacing {}", units::count(replaced, "different grade"));
-        }
-        summary
+fn summary(
+    layout: &Layout,
+    sheet: &Sheet,
+    book: &Gradebook,
+    filled: usize,
+    replaced: usize,
+) -> String {
+    let title = one_line(sheet.rows[0].cell(layout.grade));
+    let mut summary = format!(
+        "filled in `{title}` for {filled} of {}",
+        units::count(layout.people.len(), "student")
+    );
+    let is_scaled = |most: &f64| book.rows.iter().any(|row| row.score.out_of != *most);
+    if let Some(most) = layout.out_of.filter(is_scaled) {
+        summary += &format!(", scaled to the sheet's maximum of {most}");
     }
+    if replaced > 0 {
+        summary += &format!(", replacing {}", units::count(replaced, "different grade"));
+    }
+    summary
+}
 
-    fn points_of(&self, row: &Row) -> Option<f64> {
-        let most = self.out_of.filter(|_| row.score.out_of > 0.0);
-        let points = row.score.points? * most.map_or(1.0, |most| most / row.score.out_of);
-        Some((points * 100.0).round() / 100.0)
-    }
+/// The student's points, scaled to the sheet's maximum and rounded to two decimals.
+fn scaled_points(row: &Row, maximum: Option<f64>) -> Option<f64> {
+    let most = maximum.filter(|_| row.score.out_of > 0.0);
+    let points = row.score.points? * most.map_or(1.0, |most| most / row.score.out_of);
+    Some((points * 100.0).round() / 100.0)
 }
 
 /// Moodle shows comments as HTML.
@@ -155,83 +140,6 @@ fn comment(row: &Row) -> String {
     )))
 }
 
-/// Drops what someone typed above the header.
-fn start_at(sheet: &mut Sheet, header: Option<usize>, expected: &str) -> Result<()> {
-    let header = header.ok_or_else(|| {
-        Error::at_line(
-            &sheet.path,
-            sheet.rows.first().map_or(1, |row| row.line),
-            expected,
-        )
-    })?;
-    sheet.rows.drain(..header);
-    Ok(())
-}
-
-/// Students choose their own names, and the instructor may open the filled sheet.
-fn disarm(cells: &mut [String]) {
-    for cell in cells.iter_mut().filter(|cell| sheet::is_formula(cell)) {
-        cell.insert(0, '\'');
-    }
-}
-
-/// The one of `candidates` that `--column` means, or else whose title names the problem.
-fn choose_column(
-    sheet: &Sheet,
-    candidates: &[usize],
-    wanted: Option<&str>,
-    problem: &str,
-) -> Result<usize> {
-    let header = &sheet.rows[0];
-    let sought = wanted.unwrap_or(problem).trim().to_lowercase();
-    let title = |column: usize| header.cell(column).to_lowercase();
-    let fitting = |fits: &dyn Fn(&str) -> bool| {
-        Vec::from_iter(
-            candidates
-                .iter()
-                .copied()
-                .filter(|&column| fits(&title(column))),
-        )
-    };
-    let exact = fitting(&|title| {
-        let (name, id) = title.rsplit_once(" (").unwrap_or((title, ""));
-        [title, name, id.trim_end_matches(')')].contains(&sought.as_str())
-    });
-    let is_ungraded = |column: usize| {
-        let rows = sheet.rows[1..]
-            .iter()
-            .filter(|row| !canvas::is_points_row(row));
-        rows.map(|row| row.cell(column))
-            .all(|cell| sheet::number(cell).is_none())
-    };
-    match (
-        &exact[..],
-        &fitting(&|title| title.contains(&sought))[..],
-        candidates,
-    ) {
-        (&[column], ..) | ([], &[column], _) => Ok(column),
-        (_, _, &[only]) if wanted.is_none() && is_ungraded(only) => Ok(only),
-        (_, _, []) => Err(Error::at_line(
-            &sheet.path,
-            header.line,
-            "no column is an assignment's; export the sheet once the assignment exists, and keep its columns in order",
-        )),
-        _ => {
-            let titles = Vec::from_iter(
-                candidates
-                    .iter()
-                    .map(|&column| format!("`{}`", one_line(header.cell(column)))),
-            );
-            let cause = format!(
-                "no single column is called `{}`; choose with --column from: {}",
-                one_line(&sought),
-                titles.join(", ")
-            );
-            Err(Error::at_line(&sheet.path, header.line, cause))
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::path::Path;
@@ -240,7 +148,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::course::{Score, Student};
+    use crate::course::{Identity, Score, Student};
     use crate::testing::seeded;
 
     const SHEETS: [&str; 3] = [

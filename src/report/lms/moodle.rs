@@ -1,7 +1,8 @@
 //! Moodle's grading worksheet and its gradebook export. Their titles are translated, so columns
 //! are found by what they hold.
 
-use super::{Layout, Person, canvas, choose_column, disarm, start_at};
+use super::canvas;
+use super::layout::{Layout, Person, choose_column, disarm, start_at};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Dialect, Row, Sheet};
 use crate::support::text::quote;
