@@ -109,6 +109,7 @@ fn a_roster_from_excel_keeps_its_names() {
     let roster = "name\temail\r\nJoão Conceição\tj@example.edu\r\n";
     for saved in [latin1(roster), utf16(&format!("\u{feff}{roster}"))] {
         let workspace = Workspace::new();
+        workspace.write("judge.toml", "");
         workspace.write("class.txt", saved);
         workspace.run("roster import class.txt").success();
         let listed = workspace.run("roster list").success().stdout;

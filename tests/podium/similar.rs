@@ -253,3 +253,15 @@ fn bad_requests_are_refused() {
         .run("similar storms idle.c --html idle.c")
         .refused("podium reads this file");
 }
+
+#[test]
+fn a_comment_in_windows_1252_is_shown_as_it_was_written() {
+    let workspace = Workspace::new();
+    let code = own_code("examples/closest-pair/sweep.c").replace(";\n", "; // José\n");
+    workspace.write("a.c", encoding_rs::WINDOWS_1252.encode(&code).0);
+    workspace.write("b.c", code.replace("José", "mine"));
+    workspace
+        .run("similar storms a.c b.c --html pairs.html")
+        .success();
+    assert!(workspace.read("pairs.html").contains("// José"));
+}
