@@ -1,4 +1,4 @@
-//! What this machine can run, and how to get what it lacks.
+//! Checks what this machine can run, and says how to install what is missing.
 
 use std::fs;
 use std::time::Duration;
@@ -18,7 +18,7 @@ const NAMESPACE_REMEDY: &str = "allow user namespaces (Ubuntu: sysctl kernel.app
 
 pub struct Finding {
     pub part: String,
-    /// What there is, or what is wrong and how to mend it.
+    /// A description of the part, or what is wrong with it and how to fix that.
     pub state: Result<String, String>,
 }
 
@@ -74,7 +74,7 @@ fn cache_folder() -> Result<String, String> {
     }
 }
 
-/// Tries the clock on a program that opens a file.
+/// Checks that the judge's clock notices when a program opens its input.
 fn clock() -> Result<Result<String, String>> {
     let (scratch, _machine) = (Scratch::new()?, MachineLock::shared(&|| ())?);
     let input = scratch.path().join("input");
@@ -85,7 +85,7 @@ fn clock() -> Result<Result<String, String>> {
         ..Process::trusted(command.into(), Duration::from_secs(30))
     };
     Ok(match runner::run(&process)?.timing.first_open {
-        Some(_) => Ok("sees a program open its input, so start-up is free".to_owned()),
+        Some(_) => Ok("sees a program open its input, so start-up is not timed".to_owned()),
         None => Err("the temporary folder has no file leases, so times include start-up; point TMPDIR at a local disk".to_owned()),
     })
 }
@@ -104,7 +104,7 @@ fn toolchain(toolchain: &Toolchain, machine: &Machine) -> Result<String, String>
     ))
 }
 
-/// Fails on the first kernel that does not compile.
+/// Compiles every built-in kernel for each architecture, and stops at the first error.
 pub fn compile_kernels(architectures: &[u32]) -> Result<Vec<Finding>> {
     let nvrtc = Nvrtc::find()?;
     let mut findings = Vec::new();

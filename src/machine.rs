@@ -1,4 +1,4 @@
-//! The machine that times were taken on.
+//! Describes the machine on which times are measured.
 
 use std::fmt;
 use std::fs;
@@ -41,7 +41,7 @@ impl Machine {
         }
     }
 
-    /// Equal for machines whose times can be compared.
+    /// A hash of the hardware. Times can be compared only between machines with the same id.
     pub fn hardware_id(&self) -> String {
         let parts = [
             &self.cpu,

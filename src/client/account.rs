@@ -1,4 +1,4 @@
-//! A server and the token for it: given, or remembered from an earlier `podium submit`.
+//! The server and token for `podium submit`, from its flags or from the saved account.
 
 use std::fs;
 use std::io::Write;
@@ -16,21 +16,24 @@ const MAX_BYTES: u64 = 1 << 16;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Account {
-    /// With its scheme, and without a slash at the end.
+    /// The address, with its scheme and without a slash at the end.
     pub server: String,
     pub token: String,
 }
 
 impl Account {
-    /// What is not given comes from the remembered account, whose token is only for its own server.
+    /// A missing value comes from the saved account. The saved token is used only for the server
+    /// that it was saved with.
     pub fn choose(server: Option<&str>, token: Option<&str>) -> Result<Self> {
         let remembered = match (server, token) {
             (Some(_), Some(_)) => None,
-            _ => Self::recall()?,
+            _ => Self::load_saved()?,
         };
         let server = server.or(remembered.as_ref().map(|account| account.server.as_str()));
         let server = normalise(server.ok_or_else(|| {
-            Error::input("name the judge with --server URL; with --remember, once is enough")
+            Error::input(
+                "name the judge with --server URL; add --remember to save it for next time",
+            )
         })?)?;
         let own =
             remembered.filter(|account| normalise(&account.server).is_ok_and(|own| own == server));
@@ -45,7 +48,7 @@ impl Account {
         let token = token.trim().to_owned();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::input(
-                "that is not a token: one is a single word of letters and digits",
+                "that is not a token: a token is a single word of letters and digits",
             ));
         }
         Ok(Self { server, token })
@@ -62,11 +65,11 @@ impl Account {
         self.server.starts_with("http://") && !self.is_local()
     }
 
-    /// Writes it to a file that only the user can read, and returns that file.
+    /// Saves the account in a file that only the user can read, and returns the file's path.
     pub fn remember(&self) -> Result<PathBuf> {
         let path =
-            file().ok_or_else(|| Error::input("there is no home folder to remember it in"))?;
-        let contents = toml::to_string(self).cannot("describe the account")?;
+            file().ok_or_else(|| Error::input("there is no home folder to save the account in"))?;
+        let contents = toml::to_string(self).cannot("save the account")?;
         let folder = path.parent().unwrap_or(&path);
         let write = || -> std::io::Result<()> {
             fs::create_dir_all(folder)?;
@@ -80,7 +83,7 @@ impl Account {
         Ok(path)
     }
 
-    fn recall() -> Result<Option<Self>> {
+    fn load_saved() -> Result<Option<Self>> {
         let path = file().filter(|path| path.exists());
         path.map(|path| Self::read(&path)).transpose()
     }
@@ -99,7 +102,7 @@ fn file() -> Option<PathBuf> {
     Some(folder.join("podium/account.toml"))
 }
 
-/// Without a scheme it is HTTPS, unless the server is on this machine.
+/// An address without a scheme gets HTTPS, or HTTP if the server is on this machine.
 fn normalise(given: &str) -> Result<String> {
     let refuse = || {
         Error::input(format_args!(

@@ -1,4 +1,4 @@
-//! Lays a course's judge.toml over the defaults, and remembers the line of each of its keys.
+//! Merges a course's judge.toml into the defaults, and records each key's line for error messages.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -13,12 +13,12 @@ use crate::support::text::{self, line_at};
 
 const DEFAULTS: &str = include_str!("../../judge.toml");
 const MAX_BYTES: u64 = 4 << 20;
-/// Keys whose values are names or keywords, and so ignore letter case as keys do.
+/// The values of these keys are names or keywords, so their letter case is ignored.
 const KEYWORD_KEYS: [&str; 11] = [
     "against", "baseline", "cases", "checks", "clock", "counts", "fields", "gpu", "kind", "like",
     "suite",
 ];
-/// The one table whose own keys keep their case.
+/// The only table whose keys are case-sensitive.
 const ENVIRONMENT: &str = "env";
 
 #[derive(Debug, Default)]
@@ -62,7 +62,7 @@ pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
 
 fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
     let file = origin.file.clone();
-    // The defaults are valid, so whatever is wrong has its place in the course's text.
+    // The defaults are valid, so every error is in the course's file.
     let located = |error: toml::de::Error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
         Error::at_line(&file, line, in_toml_terms(error.message()))
@@ -94,7 +94,7 @@ fn read_text(file: &Path) -> Result<String> {
     Ok(text)
 }
 
-/// serde's messages name Rust's types, which a judge.toml's author has never seen.
+/// Replaces the Rust types in serde's messages with words that the author of a judge.toml knows.
 fn in_toml_terms(message: &str) -> String {
     let message = message
         .replace("unknown field", "unknown key")
@@ -160,7 +160,7 @@ fn lower(value: &mut DeValue) {
     }
 }
 
-/// Tables merge key by key, but a case is replaced whole: half of one makes no sense in another.
+/// Merges tables key by key. A case is replaced as a whole, because its keys depend on each other.
 fn overlay<'a>(under: &mut DeTable<'a>, over: DeTable<'a>, whole_entries: bool) {
     for (key, value) in over {
         let (span, holds_cases) = (value.span(), key.get_ref() == "cases");
@@ -176,7 +176,7 @@ fn overlay<'a>(under: &mut DeTable<'a>, over: DeTable<'a>, whole_entries: bool) 
     }
 }
 
-/// Gives a toolchain with `like = "other"` every key of that one which it does not set itself.
+/// A toolchain with `like = "other"` inherits from `other` every key that it does not set itself.
 fn inherit(root: &mut DeTable, origin: &Origin) -> Result<()> {
     let Some(DeValue::Table(toolchains)) = root.get_mut("toolchains").map(Spanned::get_mut) else {
         return Ok(());
@@ -202,7 +202,7 @@ fn inherit(root: &mut DeTable, origin: &Origin) -> Result<()> {
                         "expected the name of another toolchain",
                     )
                 })?;
-            // How a toolchain is recognised is its own affair.
+            // `detect` is not inherited, or both toolchains would match the same submissions.
             combined.remove("detect");
             overlay(&mut combined, std::mem::take(own), false);
             *own = combined;

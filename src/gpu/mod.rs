@@ -14,11 +14,11 @@ use crate::support::cache;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
 
-/// What the driver says of the first GPU. `CUDA_VISIBLE_DEVICES` chooses which that is.
+/// The properties of the first GPU. `CUDA_VISIBLE_DEVICES` chooses which GPU is first.
 #[derive(Debug, Clone)]
 pub struct Device {
     pub name: String,
-    /// The compute capability as NVRTC spells it: 90 for `sm_90`.
+    /// The compute capability, such as 90 for `sm_90`.
     pub architecture: u32,
     pub multiprocessors: u32,
 }
@@ -59,7 +59,7 @@ impl Gpu {
         let device = Device::find()?;
         let nvrtc = Nvrtc::find()?;
         let stream = CudaContext::new(0)?.default_stream();
-        // The first allocation sets up the driver's memory pool, which is start-up too.
+        // The first allocation sets up the driver's memory pool. Doing it here keeps it untimed.
         drop(stream.alloc_zeros::<u8>(1)?);
         Ok(Self {
             device,

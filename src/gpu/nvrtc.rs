@@ -1,5 +1,5 @@
-//! NVIDIA's run-time compiler. cudarc's own binding misses `libnvrtc.so.13` and yields only PTX,
-//! which a driver older than the compiler refuses; a CUBIN loads on both.
+//! NVIDIA's run-time compiler. cudarc's binding is not used: it does not find `libnvrtc.so.13`, and
+//! it produces only PTX, which a driver older than the compiler refuses. This one produces a CUBIN.
 
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
@@ -12,7 +12,7 @@ use crate::support::environment::variable;
 use crate::support::error::{Context, Error, Result};
 
 const LIBRARY_NAMES: [&str; 3] = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"];
-/// Bit-identical results need every rounding to happen where the source says.
+/// Fused multiply-add is off, because it rounds differently and results must match the CPU's exactly.
 const OPTIONS: [&str; 2] = ["--std=c++17", "--fmad=false"];
 
 type Program = *mut c_void;
@@ -31,7 +31,7 @@ type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
 type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> c_int;
 
-/// CUDA source. NVRTC has no headers, so it must stand alone.
+/// CUDA source code. It cannot include headers, because NVRTC has none.
 pub struct Kernel {
     /// The file name that compiler messages show.
     pub name: &'static str,
@@ -63,8 +63,8 @@ impl Nvrtc {
 
     fn open(path: &Path) -> Result<Self, String> {
         let (mut major, mut minor) = (0, 0);
-        // SAFETY: the library is NVRTC by its name or the user's word, and `Version` is the
-        // signature that nvrtc.h gives.
+        // SAFETY: the library has NVRTC's file name, or the user named it in PODIUM_NVRTC.
+        // `Version` is the signature that nvrtc.h gives.
         let opened = unsafe {
             Library::new(path.as_os_str()).and_then(|library| {
                 library.get::<Version>("nvrtcVersion")?(&mut major, &mut minor);
@@ -77,7 +77,7 @@ impl Nvrtc {
         })
     }
 
-    /// All that decides the compiler's output, besides source and architecture.
+    /// The compiler's version and options, for a cache key.
     pub fn identity(&self) -> String {
         format!("{} {OPTIONS:?}", self.version)
     }
@@ -109,32 +109,32 @@ impl Nvrtc {
                 return Err(Error::failure("NVRTC could not create a program"));
             }
             let compiled = compile(program, pointers.len() as c_int, pointers.as_ptr()) == 0;
-            let product = self.fetch(program, if compiled { "CUBIN" } else { "ProgramLog" });
+            let output = self.fetch(program, if compiled { "CUBIN" } else { "ProgramLog" });
             destroy(&mut program);
             if compiled {
-                return product;
+                return output;
             }
             Err(Error::failure(format_args!(
                 "NVRTC {} cannot compile {} for sm_{architecture}:\n{}",
                 self.version,
                 kernel.name,
-                String::from_utf8_lossy(&product?).trim_end_matches(['\0', '\n'])
+                String::from_utf8_lossy(&output?).trim_end_matches(['\0', '\n'])
             )))
         }
     }
 
     /// # Safety
     /// `program` must be alive.
-    unsafe fn fetch(&self, program: Program, product: &str) -> Result<Vec<u8>> {
+    unsafe fn fetch(&self, program: Program, output: &str) -> Result<Vec<u8>> {
         // SAFETY: both pairs of getters have these signatures, and the buffer has the size asked for.
         unsafe {
             let mut size = 0;
             let sized =
-                self.symbol::<GetSize>(&format!("nvrtcGet{product}Size"))?(program, &mut size);
+                self.symbol::<GetSize>(&format!("nvrtcGet{output}Size"))?(program, &mut size);
             let mut bytes = vec![0; size];
-            let get = self.symbol::<GetBytes>(&format!("nvrtcGet{product}"))?;
+            let get = self.symbol::<GetBytes>(&format!("nvrtcGet{output}"))?;
             if sized != 0 || get(program, bytes.as_mut_ptr()) != 0 {
-                return Err(Error::failure(format_args!("NVRTC gave no {product}")));
+                return Err(Error::failure(format_args!("NVRTC gave no {output}")));
             }
             Ok(bytes)
         }
@@ -143,12 +143,13 @@ impl Nvrtc {
     /// # Safety
     /// `T` must be the function's signature.
     unsafe fn symbol<T>(&self, name: &str) -> Result<Symbol<'_, T>> {
-        // SAFETY: the caller vouches for `T`.
+        // SAFETY: the caller guarantees that `T` is the function's signature.
         unsafe { self.library.get(name) }.cannot(format_args!("find {name} in NVRTC"))
     }
 }
 
-/// Toolkits that the user points to, then the loader's own path, then the usual place.
+/// Where to look for NVRTC, in order: toolkits named by environment variables, toolkits whose nvcc
+/// is on the PATH, the dynamic loader's search path (the empty folder), and the default location.
 fn search_folders() -> Vec<PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
         .into_iter()

@@ -1,4 +1,4 @@
-//! Finds a toolchain's programs on this machine, and what a sandbox must show for them to work.
+//! Finds a toolchain's programs on this machine, and the folders that they need in a sandbox.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -11,7 +11,7 @@ use crate::support::content_hash::ContentHash;
 
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// Where NVIDIA's installer puts nvcc without adding it to the PATH.
-const USUAL_CUDA: &str = "/usr/local/cuda/bin";
+const DEFAULT_CUDA_BIN: &str = "/usr/local/cuda/bin";
 
 #[derive(Debug, Clone, Default)]
 pub struct Tools {
@@ -24,7 +24,7 @@ impl Tools {
     pub fn find(toolchain: &Toolchain) -> Result<Self, String> {
         let mut tools = Self {
             programs: Vec::new(),
-            home: toolchain.home.as_deref().and_then(ask_for_home),
+            home: toolchain.home.as_deref().and_then(toolchain_home),
         };
         for name in &toolchain.needs {
             if !tools.add(name) {
@@ -40,7 +40,8 @@ impl Tools {
         Ok(tools)
     }
 
-    /// Makes one more program available. False if the machine lacks it.
+    /// Finds one more program, and returns false if it is not installed. Relative PATH entries are
+    /// ignored, because they could lead into a submission.
     pub fn add(&mut self, name: &str) -> bool {
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = self
@@ -48,7 +49,7 @@ impl Tools {
             .iter()
             .map(|home| home.join("bin"))
             .chain(env::split_paths(&path))
-            .chain([USUAL_CUDA.into()]);
+            .chain([DEFAULT_CUDA_BIN.into()]);
         let found = folders
             .filter(|folder| folder.is_absolute())
             .find_map(|folder| which::which_in_global(name, Some(folder)).ok()?.next());
@@ -59,7 +60,7 @@ impl Tools {
         &self.programs
     }
 
-    /// The program's whole environment.
+    /// All environment variables that a build or a run with this toolchain gets.
     pub fn environment(&self, toolchain: &Toolchain) -> BTreeMap<String, String> {
         let folders = self
             .programs
@@ -81,13 +82,13 @@ impl Tools {
             .collect()
     }
 
-    /// The installations, other than the system's own, that the programs belong to.
+    /// The programs' installation folders, except the system folders that every sandbox has.
     pub fn readable(&self) -> Vec<PathBuf> {
-        let spellings = self
+        let paths = self
             .programs
             .iter()
             .flat_map(|program| [Some(program.clone()), program.canonicalize().ok()]);
-        let mut readable: Vec<PathBuf> = spellings
+        let mut readable: Vec<PathBuf> = paths
             .flatten()
             .map(|program| installation(&program))
             .collect();
@@ -101,20 +102,20 @@ impl Tools {
         readable
     }
 
-    /// Changes when a compiler is replaced.
-    pub fn fingerprint(&self, print: ContentHash) -> ContentHash {
-        self.programs.iter().fold(print, |print, program| {
+    /// Adds each program's path, size and date to `hash`, so that a new compiler changes it.
+    pub fn fingerprint(&self, hash: ContentHash) -> ContentHash {
+        self.programs.iter().fold(hash, |hash, program| {
             let version = program
                 .metadata()
                 .map(|found| (found.len(), found.mtime()))
                 .ok();
-            print.with(format!("{program:?} {version:?}"))
+            hash.with(format!("{program:?} {version:?}"))
         })
     }
 }
 
-/// The folder above a program's `bin`. Where that would expose a user's own files, as for ~/bin
-/// or ~/.local/bin, only the program itself.
+/// The folder above a program's `bin`. If that folder would expose the user's own files, as for
+/// ~/bin or ~/.local/bin, the result is only the program itself.
 fn installation(program: &Path) -> PathBuf {
     let prefix = program
         .parent()
@@ -137,9 +138,9 @@ fn installation(program: &Path) -> PathBuf {
     prefix.filter(is_installation).unwrap_or(program).to_owned()
 }
 
-fn ask_for_home(command: &[String]) -> Option<PathBuf> {
+fn toolchain_home(command: &[String]) -> Option<PathBuf> {
     let (program, arguments) = command.split_first()?;
-    // Not in the current folder, where a submission's own files could choose the toolchain.
+    // The command runs in `/`. In the current folder, a submission could choose the toolchain.
     let output = Command::new(program)
         .args(arguments)
         .current_dir("/")

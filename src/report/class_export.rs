@@ -1,4 +1,4 @@
-//! A graded class in the formats that are one file of podium's own making.
+//! Exports a graded class as CSV, JSON, Markdown, JUnit or Gradescope results.
 
 use serde_json::{Map, Value, json};
 
@@ -10,7 +10,7 @@ use crate::support::sheet::{Dialect, inert};
 use crate::support::units;
 
 const SCHEMA: u32 = 1;
-/// New columns go at the end, because instructors' formulas count them.
+/// New columns go at the end, because instructors' formulas refer to columns by position.
 const COLUMNS: [&str; 17] = [
     "name",
     "email",
@@ -81,7 +81,7 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
     )
 }
 
-/// A line for each part of the points, or why there are none.
+/// One line for each part of the grade, or the reason why the student is not graded.
 pub fn explanation(row: &Row) -> Vec<String> {
     let part = |part: &Part| {
         format!(
@@ -158,7 +158,7 @@ pub fn json(book: &Gradebook) -> String {
     format!("{document:#}\n")
 }
 
-/// The leaderboards, and unless it `is_public` the grades.
+/// The leaderboards, followed by the grades unless `is_public` is set.
 pub fn markdown(book: &Gradebook, is_public: bool) -> String {
     let mut page = Markdown::default();
     page.paragraph(&format!("# {}", code(&title(book))));
@@ -240,7 +240,7 @@ pub fn gradescope_results(row: &Row) -> Value {
     gradescope::results(row.score.points, &total(row), &tests(row), speedup)
 }
 
-/// Everyone's results.json under their email, or else their name.
+/// Every student's results.json. The key is their email, or their name if they have no email.
 pub fn gradescope_class(book: &Gradebook) -> Value {
     let keyed = |row: &Row| {
         let identity = &row.student.identity;

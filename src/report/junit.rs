@@ -9,7 +9,7 @@ use super::wording;
 use crate::support::text::printable;
 
 pub struct Suite {
-    /// Unique, because GitLab keeps only the first of two tests that look alike.
+    /// Must be unique, because GitLab keeps only the first of two tests with the same names.
     pub name: String,
     pub outcome: String,
     pub tests: Vec<Test>,

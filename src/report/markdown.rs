@@ -7,7 +7,7 @@ use crate::judge::{Entry, Report};
 use crate::support::text::{one_line, printable};
 use crate::support::units;
 
-/// A document in the making. Someone else's text enters it only through `code` and `block`.
+/// Builds a document. Untrusted text must be added only through `code` and `block`.
 #[derive(Default)]
 pub struct Markdown(pub String);
 
@@ -127,8 +127,8 @@ pub fn of_reviews(reviews: &[Review]) -> String {
     page.0
 }
 
-/// Text on one line. Backslashes would not do: the sites also make links of addresses, `@names`
-/// and `#numbers`, everywhere but in code.
+/// Untrusted text as inline code. Escaping with backslashes is not enough, because GitHub and GitLab
+/// turn addresses, `@names` and `#numbers` into links everywhere except in code.
 pub fn code(text: &str) -> String {
     let text = one_line(text);
     let fence = "`".repeat(longest_backticks(&text) + 1);

@@ -8,7 +8,7 @@ use crate::judge::Event;
 use crate::support::output::{remark, warn};
 use crate::support::text::one_line;
 
-/// Seldom, because drawing takes a core from a timed run.
+/// The line is redrawn rarely, because drawing takes processor time from a timed run.
 const TICK: Duration = Duration::from_secs(1);
 const WAITING: &str = "waiting for another podium process to finish with this machine";
 
@@ -42,7 +42,7 @@ impl Progress {
         }
     }
 
-    /// Takes the live line away while `print` writes something that stays.
+    /// Hides the progress line while `print` writes ordinary output.
     pub fn pause<T>(&self, print: impl FnOnce() -> T) -> T {
         self.0.suspend(print)
     }

@@ -16,7 +16,7 @@ pub fn table(points: &[ScalingPoint]) -> Table {
         ">speedup",
         ">efficiency",
         ">serial fraction",
-        "speedup, and · up to the ideal",
+        "speedup (dots reach the ideal)",
     ]);
     let top = points
         .iter()

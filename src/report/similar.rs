@@ -13,8 +13,8 @@ use crate::support::units;
 
 const CAUTION: &str =
     "Shared code is a reason to look, not proof of copying. No grade has changed.";
-/// With fewer submissions, none is typical.
-const TELLING_CLASS: usize = 10;
+/// In a smaller class, the median share says too little to be shown.
+const MIN_CLASS_FOR_TYPICAL_SHARE: usize = 10;
 const TERMINAL_PAIRS: usize = 5;
 const TERMINAL_LINES: usize = 20;
 
@@ -30,7 +30,7 @@ fn summary(findings: &Findings) -> String {
     );
     if let Some(share) = findings
         .usual_share
-        .filter(|_| findings.submissions >= TELLING_CLASS)
+        .filter(|_| findings.submissions >= MIN_CLASS_FOR_TYPICAL_SHARE)
     {
         let share = units::percent(share);
         text += &format!(
@@ -46,7 +46,7 @@ fn summary(findings: &Findings) -> String {
     text
 }
 
-fn place(pair: &Pair, side: usize, excerpt: &Excerpt) -> String {
+fn location(pair: &Pair, side: usize, excerpt: &Excerpt) -> String {
     let lines = format!("lines {}–{}", excerpt.first_line, excerpt.last_line);
     one_line(&match pair.names[side].ends_with(&excerpt.file) {
         true => format!("{}, {lines}", pair.names[side]),
@@ -54,7 +54,7 @@ fn place(pair: &Pair, side: usize, excerpt: &Excerpt) -> String {
     })
 }
 
-/// With line numbers, and without blank lines or the indentation that all lines have.
+/// The excerpt's lines with their numbers. Blank lines and common indentation are removed.
 fn numbered(excerpt: &Excerpt) -> Vec<String> {
     let text = printable(&excerpt.text).replace('\t', "    ");
     let indent = |line: &str| line.find(|letter| letter != ' ');
@@ -109,7 +109,7 @@ impl fmt::Display for Text<'_> {
                 "\nPair {number}, the longest of {}:",
                 units::count(pair.passages.len(), "passage")
             )?;
-            let [left, right] = [0, 1].map(|side| place(pair, side, &longest.sides[side]));
+            let [left, right] = [0, 1].map(|side| location(pair, side, &longest.sides[side]));
             writeln!(out, "{}", style(beside([&left, &right])).bold())?;
             let sides = longest.sides.each_ref().map(numbered);
             for row in 0..sides[0].len().max(sides[1].len()).min(TERMINAL_LINES) {
@@ -154,7 +154,7 @@ pub fn web_page(findings: &Findings) -> String {
             h2 id={ "pair-" (number) } { (number) ". " (Plain(&pair.names.join(" and "))) }
             @for passage in &pair.passages {
                 div.passage { @for (side, excerpt) in passage.sides.iter().enumerate() { div {
-                    small { (Plain(&place(pair, side, excerpt))) }
+                    small { (Plain(&location(pair, side, excerpt))) }
                     pre { (Plain(&numbered(excerpt).join("\n"))) }
                 } } }
             }

@@ -1,4 +1,4 @@
-//! Columns that line up, whatever colours or wide letters their cells hold.
+//! Terminal tables. Columns line up even if cells have colours or wide characters.
 
 use std::fmt;
 
@@ -66,7 +66,7 @@ impl fmt::Display for Table {
     }
 }
 
-/// `part` of `width` letters, to an eighth of one, and never empty.
+/// A bar that fills the fraction `part` of `width` characters, in eighths. It is never empty.
 pub fn bar(part: f64, width: usize) -> String {
     const PARTIAL: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
     let eighths = ((part.clamp(0.0, 1.0) * (8 * width) as f64).round() as usize).max(1);

@@ -1,4 +1,4 @@
-//! A report as text: the ranking, the cases behind it, and why anyone is not in it.
+//! A report as text: the ranking, the time of each case, and the reason for each failure.
 
 use std::fmt::{self, Formatter};
 
@@ -185,11 +185,11 @@ pub fn method(report: &Report) -> String {
         ""
     };
     format!(
-        "Ranked by {clock}.\nA time is the geometric mean of the cases' medians, with its 95% interval; = marks a tie.\n{cache}"
+        "Ranked by {clock}.\nEach time is the geometric mean of the cases' median times, with its 95% interval. = marks a tie.\n{cache}"
     )
 }
 
-/// Everything about an entry that does not fit in a table.
+/// Writes what the tables leave out: an entry's failure, flags, remarks and scaling.
 fn explain(out: &mut Formatter, entry: &Entry) -> fmt::Result {
     let name = style(one_line(&entry.name)).bold();
     if let Some(message) = &entry.message {
@@ -225,7 +225,7 @@ fn explain(out: &mut Formatter, entry: &Entry) -> fmt::Result {
     Ok(())
 }
 
-/// No line of someone else's text starts at the margin, where it could pass for ours.
+/// Indents a program's output, so that no line of it can be mistaken for podium's own.
 fn indented(text: &str, margin: &str) -> String {
     printable(text.trim_end()).replace('\n', &format!("\n{margin}"))
 }

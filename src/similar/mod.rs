@@ -1,7 +1,8 @@
 //! Finds programs that share unusually much code. docs/similar.md explains the method.
 //!
-//! Code becomes tokens, and every run of a few tokens a phrase. A token is a work's own unless it
-//! lies in a phrase that was handed out, and shared if it lies in a phrase of the other work.
+//! A *work* is one author's code, split into tokens. A *k-gram* is a run of consecutive tokens.
+//! A token is the author's *own* unless it is in an ignored k-gram, such as one from the starter.
+//! An own token is *shared* if it is in a k-gram that the other work has too.
 
 mod passages;
 pub mod published;
@@ -16,12 +17,12 @@ use serde::Serialize;
 pub use passages::{Excerpt, Passage};
 pub use work::Work;
 
-use self::work::PHRASE;
+use self::work::KGRAM_LENGTH;
 
 const SCHEMA: u32 = 1;
-/// In a class this small, a phrase that most have may well have been copied.
+/// A k-gram in this many works or fewer may have been copied, even if they are most of the class.
 const NEVER_COMMON_UP_TO: usize = 8;
-/// Sharing this many times the minimum is worth a look, however much else the programs hold.
+/// A pair that shares this many times `min_tokens` is listed, however small its share is.
 const LARGE_FACTOR: usize = 6;
 
 #[derive(Clone, Copy)]
@@ -37,9 +38,10 @@ pub struct Findings {
     schema: u32,
     pub problem: String,
     pub submissions: usize,
-    /// The median of each submission's highest share with another, over those with enough code.
+    /// The median of each submission's highest share with a classmate. Submissions with fewer than
+    /// `min_tokens` own tokens are left out.
     pub usual_share: Option<f64>,
-    /// Those over the thresholds, of which `pairs` holds the first.
+    /// How many pairs are over the thresholds. `pairs` holds at most `max_pairs` of them.
     pub pairs_found: usize,
     pub pairs: Vec<Pair>,
 }
@@ -47,18 +49,18 @@ pub struct Findings {
 #[derive(Serialize)]
 pub struct Pair {
     pub names: [String; 2],
-    /// Whether the second is podium's own code.
+    /// Whether the second work is podium's own code.
     pub published: bool,
     pub shared_tokens: usize,
-    /// How much of each one's own code that is.
+    /// `shared_tokens` as a fraction of each work's own tokens.
     pub shares: [f64; 2],
     pub passages: Vec<Passage>,
 }
 
-/// The works that hold each phrase.
-type Holders = HashMap<u64, Vec<u32>>;
+/// For each k-gram, the indices of the works that contain it.
+type KgramIndex = HashMap<u64, Vec<u32>>;
 
-/// `works` are the submissions, and after them any published code.
+/// Finds the similar pairs. In `works`, the submissions must come before any published code.
 pub fn find(
     problem: &str,
     works: &[Work],
@@ -67,10 +69,10 @@ pub fn find(
 ) -> Findings {
     let submissions = works.iter().filter(|work| !work.is_published).count();
     let mut holders = index(works);
-    let given = given_phrases(works, handed_out, &holders, submissions);
-    holders.retain(|phrase, holders| holders.len() > 1 && !given.contains(phrase));
+    let ignored = ignored_kgrams(works, handed_out, &holders, submissions);
+    holders.retain(|kgram, holders| holders.len() > 1 && !ignored.contains(kgram));
 
-    let own = Vec::from_iter(works.iter().map(|work| own_tokens(work, &given)));
+    let own = Vec::from_iter(works.iter().map(|work| own_tokens(work, &ignored)));
     let totals = Vec::from_iter(own.iter().map(|own| own.iter().filter(|&&own| own).count()));
     let covered: Vec<Vec<u32>> = (works, &own)
         .into_par_iter()
@@ -79,7 +81,7 @@ pub fn find(
 
     let (mut found, mut closest) = (Vec::new(), vec![0.0_f64; submissions]);
     for (a, b) in (0..submissions).flat_map(|a| (a + 1..works.len()).map(move |b| (a, b))) {
-        // The smaller count, or one phrase would match a table that repeats it a hundred times.
+        // The smaller count is used, so that a table which repeats one k-gram is not a long match.
         let shared = covered[a][b].min(covered[b][a]) as usize;
         let shares = [a, b].map(|work| shared as f64 / totals[work].max(1) as f64);
         if b < submissions {
@@ -117,39 +119,40 @@ pub fn find(
     }
 }
 
-/// The phrases that are nobody's own: handed out, alike by nature, or common in the class.
-fn given_phrases(
+/// The k-grams that are no sign of copying: handed out, repetitive, or common in the class.
+fn ignored_kgrams(
     works: &[Work],
     handed_out: &[Work],
-    holders: &Holders,
+    holders: &KgramIndex,
     submissions: usize,
 ) -> HashSet<u64> {
-    let mut given = HashSet::from_iter(
+    let mut ignored = HashSet::from_iter(
         handed_out
             .iter()
-            .flat_map(Work::numbered_phrases)
-            .map(|(_, phrase)| phrase),
+            .flat_map(Work::kgrams_with_starts)
+            .map(|(_, kgram)| kgram),
     );
-    given.extend(works.iter().flat_map(Work::monotonous_phrases));
-    // What most of a class has came from a lecture. If it is podium's code, that is still news.
+    ignored.extend(works.iter().flat_map(Work::repetitive_kgrams));
+    // Code that most of the class has probably came from a lecture. podium's own code is reported
+    // even then.
     let most = NEVER_COMMON_UP_TO.max(submissions / 2);
     let is_common = |holders: &[u32]| {
         holders.len() > most && holders.iter().all(|&work| (work as usize) < submissions)
     };
-    given.extend(
+    ignored.extend(
         holders
             .iter()
             .filter(|(_, holders)| is_common(holders))
-            .map(|(phrase, _)| *phrase),
+            .map(|(kgram, _)| *kgram),
     );
-    given
+    ignored
 }
 
-fn index(works: &[Work]) -> Holders {
-    let mut holders = Holders::new();
+fn index(works: &[Work]) -> KgramIndex {
+    let mut holders = KgramIndex::new();
     for (number, work) in (0..).zip(works) {
-        for (_, phrase) in work.numbered_phrases() {
-            let holders = holders.entry(phrase).or_default();
+        for (_, kgram) in work.kgrams_with_starts() {
+            let holders = holders.entry(kgram).or_default();
             if holders.last() != Some(&number) {
                 holders.push(number);
             }
@@ -158,27 +161,27 @@ fn index(works: &[Work]) -> Holders {
     holders
 }
 
-fn own_tokens(work: &Work, given: &HashSet<u64>) -> Vec<bool> {
+fn own_tokens(work: &Work, ignored: &HashSet<u64>) -> Vec<bool> {
     let mut own = vec![true; work.tokens.len()];
     for (start, _) in work
-        .numbered_phrases()
-        .filter(|(_, phrase)| given.contains(phrase))
+        .kgrams_with_starts()
+        .filter(|(_, kgram)| ignored.contains(kgram))
     {
-        own[start..start + PHRASE].fill(false);
+        own[start..start + KGRAM_LENGTH].fill(false);
     }
     own
 }
 
-/// For each work, how many of this one's own tokens lie in its phrases.
-fn covered_by_each(work: &Work, is_own: &[bool], holders: &Holders, works: usize) -> Vec<u32> {
+/// For each other work, counts the own tokens of `work` that are in a k-gram which both contain.
+fn covered_by_each(work: &Work, is_own: &[bool], holders: &KgramIndex, works: usize) -> Vec<u32> {
     let mut own_before = vec![0];
     for (token, &own) in is_own.iter().enumerate() {
         own_before.push(own_before[token] + u32::from(own));
     }
     let (mut covered, mut counted_up_to) = (vec![0; works], vec![0; works]);
-    for (start, phrase) in work.numbered_phrases() {
-        for &holder in holders.get(&phrase).into_iter().flatten() {
-            let (holder, end) = (holder as usize, start + PHRASE);
+    for (start, kgram) in work.kgrams_with_starts() {
+        for &holder in holders.get(&kgram).into_iter().flatten() {
+            let (holder, end) = (holder as usize, start + KGRAM_LENGTH);
             covered[holder] += own_before[end] - own_before[start.max(counted_up_to[holder])];
             counted_up_to[holder] = end;
         }

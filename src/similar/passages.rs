@@ -1,13 +1,13 @@
-//! Where two works agree, as lines of each.
+//! Finds the passages that two works share, as ranges of lines.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::work::{PHRASE, Work};
+use super::work::{KGRAM_LENGTH, Work};
 
-/// Places tried for each phrase, which keeps repetitive code from taking quadratic time.
+/// How many occurrences of a k-gram are tried. Without a limit, repetitive code takes quadratic time.
 const MAX_CANDIDATES: usize = 16;
 /// Matches with at most this many tokens between them, such as an added line, are one passage.
 const MAX_GAP: usize = 30;
@@ -27,7 +27,7 @@ pub struct Excerpt {
     pub text: String,
 }
 
-/// Longest first. `is_own` tells which tokens of the first work were not handed out.
+/// The shared passages, longest first. `is_own` marks the first work's own tokens.
 pub fn between(works: [&Work; 2], is_own: &[bool]) -> Vec<Passage> {
     let mut joined: Vec<[Range<usize>; 2]> = Vec::new();
     for spans in matches(works, is_own) {
@@ -57,20 +57,20 @@ pub fn between(works: [&Work; 2], is_own: &[bool]) -> Vec<Passage> {
 /// Walks through the first work and takes the longest match at each place.
 fn matches([one, other]: [&Work; 2], is_own: &[bool]) -> Vec<[Range<usize>; 2]> {
     let mut places: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (start, phrase) in other.numbered_phrases() {
-        places.entry(phrase).or_default().push(start);
+    for (start, kgram) in other.kgrams_with_starts() {
+        places.entry(kgram).or_default().push(start);
     }
     let (mut found, mut resume) = (Vec::new(), 0);
-    for (start, phrase) in one.numbered_phrases() {
-        let has_own = |start: usize| is_own[start..start + PHRASE].contains(&true);
+    for (start, kgram) in one.kgrams_with_starts() {
+        let has_own = |start: usize| is_own[start..start + KGRAM_LENGTH].contains(&true);
         let Some(candidates) = places
-            .get(&phrase)
+            .get(&kgram)
             .filter(|_| start >= resume && has_own(start))
         else {
             continue;
         };
         let run_from = |there: usize| {
-            let pairs = (start..).zip(one.phrases[start..].iter().zip(&other.phrases[there..]));
+            let pairs = (start..).zip(one.kgrams[start..].iter().zip(&other.kgrams[there..]));
             pairs
                 .take_while(|&(here, (ours, theirs))| {
                     ours.is_some() && ours == theirs && has_own(here)
@@ -82,8 +82,8 @@ fn matches([one, other]: [&Work; 2], is_own: &[bool]) -> Vec<[Range<usize>; 2]> 
             .take(MAX_CANDIDATES)
             .map(|&there| (run_from(there), there));
         let (run, there) = tried.rev().max_by_key(|&(run, _)| run).unwrap_or_default();
-        // Without the handed-out tokens at either end.
-        let own = &is_own[start..start + run + PHRASE - 1];
+        // Trim the handed-out tokens from both ends.
+        let own = &is_own[start..start + run + KGRAM_LENGTH - 1];
         let from = own.iter().position(|&own| own).unwrap_or(0);
         let to = own
             .iter()

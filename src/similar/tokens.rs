@@ -1,9 +1,9 @@
-//! C, C++, CUDA and Rust as tokens, without what is cheap to change: comments, layout, braces,
-//! the choice among number types, and the values of literals.
+//! Splits C, C++, CUDA and Rust into tokens. It drops what is easy to change in a copy: comments,
+//! layout, braces, the choice of number type, and the values of literals.
 
 use std::collections::HashMap;
 
-/// These mean something by themselves. Any other word is a name, which may have been changed.
+/// These words are compared as they are. Any other word is a name, which may have been changed.
 const KEYWORDS: &str = "if else for while do switch case default break continue return goto struct \
     union enum class typedef sizeof template void new delete fn let match loop impl trait in as where \
     unsafe self pragma define omp parallel simd reduction critical atomic barrier single schedule \
@@ -16,21 +16,21 @@ const IGNORED: &str = "const constexpr static inline register volatile restrict 
     __restrict__ __forceinline__ pub mut";
 
 #[derive(Debug, Clone, Copy, PartialEq, Hash)]
-pub enum Kind {
+pub enum TokenKind {
     /// Its index in `KEYWORDS`.
     Keyword(u32),
     NumberType,
     Number,
-    Text,
-    Mark(u8),
-    /// How many tokens back the same name last stood, or 0.
+    StringLiteral,
+    Punctuation(u8),
+    /// The distance in tokens to the previous use of the same name, or 0 for its first use.
     Name(u32),
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Token {
-    pub kind: Kind,
-    /// From 1.
+    pub kind: TokenKind,
+    /// The first line is 1.
     pub line: u32,
 }
 
@@ -38,33 +38,33 @@ pub struct Token {
 pub fn tokenize(text: &str, is_rust: bool) -> Vec<Token> {
     let keywords = (0..)
         .zip(KEYWORDS.split(' '))
-        .map(|(index, word)| (word, Some(Kind::Keyword(index))));
-    let known: HashMap<&str, Option<Kind>> = keywords
+        .map(|(index, word)| (word, Some(TokenKind::Keyword(index))));
+    let known: HashMap<&str, Option<TokenKind>> = keywords
         .chain(
             NUMBER_TYPES
                 .split(' ')
-                .map(|word| (word, Some(Kind::NumberType))),
+                .map(|word| (word, Some(TokenKind::NumberType))),
         )
         .chain(IGNORED.split(' ').map(|word| (word, None)))
         .collect();
     let mut last_seen: HashMap<&str, usize> = HashMap::new();
     let (mut tokens, mut rest, mut line) = (Vec::<Token>::new(), text, 1);
     while !rest.is_empty() {
-        let (length, piece) = next_piece(rest, is_rust);
+        let (length, lexeme) = next_lexeme(rest, is_rust);
         let (taken, after) = rest.split_at(length);
-        let kind = match piece {
-            Piece::Blank => None,
-            Piece::Fixed(kind) => Some(kind),
-            Piece::Word => known.get(taken).copied().unwrap_or_else(|| {
+        let kind = match lexeme {
+            Lexeme::Skipped => None,
+            Lexeme::Fixed(kind) => Some(kind),
+            Lexeme::Word => known.get(taken).copied().unwrap_or_else(|| {
                 let before = last_seen.insert(taken, tokens.len());
-                Some(Kind::Name(
+                Some(TokenKind::Name(
                     before.map_or(0, |before| (tokens.len() - before) as u32),
                 ))
             }),
         };
         // `unsigned long long` is one type.
-        let continues = |kind: &Kind| {
-            *kind == Kind::NumberType && tokens.last().is_some_and(|last| last.kind == *kind)
+        let continues = |kind: &TokenKind| {
+            *kind == TokenKind::NumberType && tokens.last().is_some_and(|last| last.kind == *kind)
         };
         let kind = kind.filter(|kind| !continues(kind));
         tokens.extend(kind.map(|kind| Token { kind, line }));
@@ -74,14 +74,14 @@ pub fn tokenize(text: &str, is_rust: bool) -> Vec<Token> {
     tokens
 }
 
-enum Piece {
-    Blank,
+enum Lexeme {
+    Skipped,
     Word,
-    Fixed(Kind),
+    Fixed(TokenKind),
 }
 
-/// The length, never 0, and the sort of what `rest` starts with.
-fn next_piece(rest: &str, is_rust: bool) -> (usize, Piece) {
+/// The length and kind of the first lexeme in `rest`. The length is never 0.
+fn next_lexeme(rest: &str, is_rust: bool) -> (usize, Lexeme) {
     let through = |end: &str, from: usize| {
         rest[from..]
             .find(end)
@@ -92,26 +92,31 @@ fn next_piece(rest: &str, is_rust: bool) -> (usize, Piece) {
     let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let first = rest.chars().next().unwrap_or(' ');
     match rest.as_bytes() {
-        [b'/', b'/', ..] => (through("\n", 2), Piece::Blank),
-        [b'/', b'*', ..] => (through("*/", 2), Piece::Blank),
+        [b'/', b'/', ..] => (through("\n", 2), Lexeme::Skipped),
+        [b'/', b'*', ..] => (through("*/", 2), Lexeme::Skipped),
         [b'#', ..] if rest[1..].trim_start_matches(' ').starts_with("include") => {
-            (through("\n", 1), Piece::Blank)
+            (through("\n", 1), Lexeme::Skipped)
         }
-        [b'u', b's', b'e', b' ', ..] if is_rust => (through(";", 4), Piece::Blank),
+        [b'u', b's', b'e', b' ', ..] if is_rust => (through(";", 4), Lexeme::Skipped),
         // A lifetime.
         [b'\'', second, third, ..] if is_rust && *second != b'\\' && *third != b'\'' => {
-            (1, Piece::Blank)
+            (1, Lexeme::Skipped)
         }
-        [b'"' | b'\'', ..] => (quoted_length(rest, is_rust), Piece::Fixed(Kind::Text)),
-        [b'0'..=b'9', ..] => (number_length(rest), Piece::Fixed(Kind::Number)),
-        [b'{' | b'}' | b'\\', ..] => (1, Piece::Blank),
-        _ if in_word(first) => (span(&in_word), Piece::Word),
-        _ if first.is_ascii_punctuation() => (1, Piece::Fixed(Kind::Mark(first as u8))),
-        _ => (first.len_utf8(), Piece::Blank),
+        [b'"' | b'\'', ..] => (
+            quoted_length(rest, is_rust),
+            Lexeme::Fixed(TokenKind::StringLiteral),
+        ),
+        [b'0'..=b'9', ..] => (number_length(rest), Lexeme::Fixed(TokenKind::Number)),
+        [b'{' | b'}' | b'\\', ..] => (1, Lexeme::Skipped),
+        _ if in_word(first) => (span(&in_word), Lexeme::Word),
+        _ if first.is_ascii_punctuation() => {
+            (1, Lexeme::Fixed(TokenKind::Punctuation(first as u8)))
+        }
+        _ => (first.len_utf8(), Lexeme::Skipped),
     }
 }
 
-/// In C a stray quote spoils only its own line.
+/// The length of a quoted literal. In C, an unclosed one ends with its line.
 fn quoted_length(rest: &str, may_span_lines: bool) -> usize {
     let (quote, mut escaped) = (rest.as_bytes()[0], false);
     let end = rest.bytes().skip(1).position(|byte| {
@@ -122,7 +127,7 @@ fn quoted_length(rest: &str, may_span_lines: bool) -> usize {
     end.map_or(rest.len(), |end| end + 2)
 }
 
-/// Takes in `1.5e-3f` and `1'000`, but stops before Rust's `..`.
+/// The length of a number such as `1.5e-3f` or `1'000`. It ends before Rust's `..`.
 fn number_length(rest: &str) -> usize {
     let bytes = rest.as_bytes();
     let goes_on = |&at: &usize| match bytes[at] {
@@ -141,7 +146,7 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
-    fn kinds(text: &str, is_rust: bool) -> Vec<Kind> {
+    fn kinds(text: &str, is_rust: bool) -> Vec<TokenKind> {
         Vec::from_iter(tokenize(text, is_rust).iter().map(|token| token.kind))
     }
 

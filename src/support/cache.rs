@@ -1,4 +1,4 @@
-//! The cache folder. Everything in it can be made again, so a damaged entry is a miss.
+//! The cache folder. Everything in it can be made again, so a damaged entry counts as missing.
 
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -33,13 +33,15 @@ fn choose_root() -> Option<PathBuf> {
         return Some(root);
     }
     let user = rustix::process::geteuid().as_raw();
-    let spare = make_writable(&env::temp_dir().join(format!("podium-cache-{user}"))).ok()?;
+    let fallback = make_writable(&env::temp_dir().join(format!("podium-cache-{user}"))).ok()?;
     if let Some(wanted) = wanted {
-        let (wanted, spare) = (wanted.display(), spare.display());
-        warn(format_args!("cannot write to {wanted}; caching in {spare}"));
+        let (wanted, fallback) = (wanted.display(), fallback.display());
+        warn(format_args!(
+            "cannot write to {wanted}; caching in {fallback}"
+        ));
     }
-    // Anyone can plant a folder of that name.
-    (fs::metadata(&spare).ok()?.uid() == user).then_some(spare)
+    // Another user could have created this folder, so its owner is checked.
+    (fs::metadata(&fallback).ok()?.uid() == user).then_some(fallback)
 }
 
 fn make_writable(path: &Path) -> io::Result<PathBuf> {
@@ -56,14 +58,14 @@ pub fn folder(kind: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The bytes that `store` kept, if they are there and whole.
+/// The bytes that `store` saved, unless they are missing or damaged.
 pub fn load(kind: &str, key: &str) -> Option<Vec<u8>> {
     let entry = fs::read(root().ok()?.join(kind).join(key)).ok()?;
     let (checksum, bytes) = entry.split_at_checked(Sha256::output_size())?;
     (checksum == Sha256::digest(bytes).as_slice()).then(|| bytes.to_vec())
 }
 
-/// Keeps a small entry. A failure costs only time later, so it is a warning.
+/// Saves a small entry. A failure is only a warning, because the entry can be made again.
 pub fn store(kind: &str, key: &str, bytes: &[u8]) {
     let stored = folder(kind).and_then(|folder| {
         files::write(&folder.join(key), |file| {

@@ -1,4 +1,4 @@
-//! Names for contents: equal fingerprints mean equal bytes.
+//! SHA-256 hashes of contents, for use as keys.
 
 use std::fs::File;
 use std::io::{self, Read};

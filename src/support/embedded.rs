@@ -1,4 +1,4 @@
-//! Files that travel inside the binary, so that an installed podium needs no checkout.
+//! Files that are embedded in the binary, so that an installed podium needs no checkout.
 
 use std::fs;
 use std::io::Write;
@@ -19,7 +19,7 @@ pub fn reference(folder: &str, name: &str) -> Option<&'static str> {
         .contents_utf8()
 }
 
-/// A copy in the cache of `path`, if that names a file of inputs/.
+/// If `path` names an embedded file of inputs/, copies it to the cache and returns the copy's path.
 pub fn input(path: &Path) -> Result<Option<PathBuf>> {
     let inside = path.strip_prefix("inputs").ok();
     let Some(file) = inside.and_then(|inside| INPUTS.get_file(inside)) else {

@@ -1,8 +1,9 @@
-//! Environment variables. CI systems set one that has no value to the empty string.
+//! Environment variables.
 
 use std::ffi::OsString;
 
-/// `None` if it is not set, or empty.
+/// The variable's value. An empty one counts as not set, because CI systems pass a missing value
+/// as the empty string.
 pub fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }

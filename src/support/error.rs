@@ -16,13 +16,13 @@ pub enum Exit {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Bad usage, configuration or input: the user can mend it.
+    /// Bad usage, configuration or input, which the user can fix.
     #[error("{0}")]
     Input(String),
     /// podium failed, or this machine lacks something.
     #[error("{0}")]
     Failure(String),
-    /// The reader of our output has left, as in `podium list | head`.
+    /// The program that reads podium's output has exited, as in `podium list | head`.
     #[error("standard output was closed")]
     OutputClosed,
 }
@@ -44,7 +44,7 @@ impl Error {
         Self::in_file(path, format_args!("cannot read it: {}", describe(cause)))
     }
 
-    /// For a path that the user chose.
+    /// A write error at a path that the user chose, which counts as bad input.
     pub fn unwritable(path: &Path, cause: &io::Error) -> Self {
         Self::in_file(path, format_args!("cannot write it: {}", describe(cause)))
     }
@@ -61,7 +61,7 @@ impl Error {
     }
 }
 
-/// Turns a foreign error into a failure that says what podium was doing.
+/// Turns a library's error into a failure that says what podium was doing.
 pub trait Context<T> {
     /// `action` completes the sentence "cannot …".
     fn cannot(self, action: impl Display) -> Result<T>;

@@ -1,4 +1,4 @@
-//! Files that appear whole or not at all, and folders that do not outlive their use.
+//! Atomic file writes, and temporary folders that are always removed.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -54,8 +54,8 @@ fn replace(
     Ok(())
 }
 
-/// Our standard output or error, if `path` leads to the same file, as /dev/stdout does. Opened
-/// anew, that file would have a second position, and each writer would overwrite the other.
+/// podium's standard output or error, if `path` is the same file, as /dev/stdout is. Opening the
+/// file again would give it a second write position, and the two writers would overwrite each other.
 pub fn own_stream(path: &Path) -> Option<File> {
     let identity = |found: fs::Metadata| (found.dev(), found.ino());
     let target = fs::metadata(path).map(identity).ok()?;
@@ -68,12 +68,13 @@ pub fn own_stream(path: &Path) -> Option<File> {
     })
 }
 
-/// Opens `path` to add to its end, creating it if need be.
+/// Opens `path` for appending, and creates it if it is missing.
 pub fn open_to_append(path: &Path) -> io::Result<File> {
     own_stream(path).map_or_else(|| File::options().append(true).create(true).open(path), Ok)
 }
 
-/// Adds `lines` in one write, so that those of several processes do not mix, and on a new line.
+/// Appends `lines`, starting on a new line. It uses one write, so that lines from several
+/// processes do not mix.
 pub fn append_lines(path: &Path, lines: &[u8]) -> Result<()> {
     let append = || {
         let mut file = open_to_append(path)?;
@@ -94,14 +95,14 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// In the system's temporary folder.
+    /// Creates the folder in the system's temporary folder.
     pub fn new() -> Result<Self> {
         let parent = std::env::temp_dir();
         Self::create(&parent, "podium-")
             .cannot(format_args!("make a folder in {}", parent.display()))
     }
 
-    /// Inside `parent`, so that its contents can be renamed into place there.
+    /// Creates the folder in `parent`, so that its contents can be moved there by renaming.
     pub fn inside(parent: &Path) -> Result<Self> {
         Self::create(parent, PARTIAL_PREFIX).map_err(|cause| Error::unwritable(parent, &cause))
     }
@@ -123,8 +124,8 @@ impl Scratch {
         &self.path
     }
 
-    /// Moves every entry to `folder`. Unless `force` is set, it moves none if that would replace
-    /// something different.
+    /// Moves every entry to `folder`. Without `force`, nothing is moved if an entry would replace
+    /// a file that has different contents.
     pub fn deliver(self, folder: &Path, force: bool) -> Result<()> {
         let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let moves: Vec<(PathBuf, PathBuf)> = entries
@@ -159,8 +160,8 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// Lets anyone who can reach `path` read all of it, whatever the umask was. A sandboxed program
-/// may run as another user.
+/// Makes everything under `path` readable by all users, whatever the umask was, because a sandboxed
+/// program may run as another user.
 pub fn share(path: &Path) -> io::Result<()> {
     let found = fs::symlink_metadata(path)?;
     if found.is_dir() {

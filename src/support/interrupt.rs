@@ -1,5 +1,5 @@
-//! Ctrl+C and its kin: end our child processes, remove what is half written, then die of the
-//! same signal so that the shell sees what happened.
+//! Handles Ctrl+C and similar signals. podium ends its child processes, removes unfinished files,
+//! and then exits by the same signal, so that the shell sees what happened.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,22 +13,22 @@ use signal_hook::iterator::Signals;
 
 use super::remove::remove_all;
 
-/// What an interrupt must not leave behind.
+/// A file, folder or process to clean up when podium is interrupted.
 pub enum Leftover {
     Path(PathBuf),
-    /// A child of ours that ends its own descendants on SIGTERM.
+    /// A child process, which must end its own descendants on SIGTERM.
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     Child(Pid),
 }
 
-/// Keeps a leftover on the list for as long as it lives.
+/// A guard. Dropping it takes its `Leftover` off the clean-up list.
 pub struct Tracked(u64);
 
 static LEFTOVERS: Mutex<BTreeMap<u64, Leftover>> = Mutex::new(BTreeMap::new());
-static STOP_GENTLY: AtomicBool = AtomicBool::new(false);
+static GRACEFUL_STOP: AtomicBool = AtomicBool::new(false);
 static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
 
-/// Creates something and lists it in one step, so that no signal falls in between.
+/// Calls `create` and adds its `Leftover` to the clean-up list. No signal is handled in between.
 pub fn track<T>(create: impl FnOnce() -> io::Result<(T, Leftover)>) -> io::Result<(T, Tracked)> {
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
     listen();
@@ -41,7 +41,7 @@ pub fn track<T>(create: impl FnOnce() -> io::Result<(T, Leftover)>) -> io::Resul
 
 /// From now on the first signal only sets the returned flag; a second ends the process.
 pub fn stop_gently() -> &'static AtomicBool {
-    STOP_GENTLY.store(true, Ordering::SeqCst);
+    GRACEFUL_STOP.store(true, Ordering::SeqCst);
     listen();
     &STOP_REQUESTED
 }
@@ -67,7 +67,7 @@ fn listen() {
         thread::spawn(move || {
             for signal in signals.forever() {
                 let first = !STOP_REQUESTED.swap(true, Ordering::SeqCst);
-                if !(first && STOP_GENTLY.load(Ordering::SeqCst)) {
+                if !(first && GRACEFUL_STOP.load(Ordering::SeqCst)) {
                     clean_up_and_die(signal);
                 }
             }
@@ -75,7 +75,7 @@ fn listen() {
     });
 }
 
-/// True under `nohup`, whose choice we keep.
+/// True under `nohup`. podium then ignores SIGHUP too.
 fn hangup_is_ignored() -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and a null action only reads the current one.
     unsafe {
@@ -88,7 +88,7 @@ fn hangup_is_ignored() -> bool {
 fn clean_up_and_die(signal: i32) {
     // The lock is never released, so other threads stop before they create anything more.
     let list = leftovers();
-    // Newest first: a process goes before the folder it works in.
+    // The newest comes first, so that a process is ended before its folder is removed.
     for leftover in list.values().rev() {
         match leftover {
             Leftover::Path(path) => remove_all(path),

@@ -21,8 +21,8 @@ impl Output {
         writeln!(self.0, "{text}").map_err(output_error)
     }
 
-    /// Prints a contestant's two lines at once. This stops the judge's clock, so call it before
-    /// freeing anything large.
+    /// Prints the `Time:` and `Result:` lines and flushes them. This stops the judge's clock, so
+    /// call it before freeing anything large.
     pub fn answer(&mut self, elapsed: Duration, tokens: impl Display) -> Result<()> {
         let seconds = elapsed.as_secs_f64();
         self.line(format_args!("\nTime: {seconds:.6}\nResult: {tokens}"))?;
@@ -41,7 +41,7 @@ fn output_error(error: io::Error) -> Error {
     }
 }
 
-/// Writes a line to standard error. There is nowhere to report it if that fails.
+/// Writes a line to standard error. A failure is ignored, because it cannot be reported anywhere.
 pub fn remark(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }

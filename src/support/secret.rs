@@ -1,11 +1,11 @@
-//! Words that nobody can guess.
+//! Random secrets, such as tokens.
 
 use sha2::{Digest, Sha256};
 
 use super::error::{Context, Result};
 use super::text::hexadecimal;
 
-/// 160 random bits, in hexadecimal: a double click selects it, and no shell mistakes it for a flag.
+/// 160 random bits. Hexadecimal is easy to select with a double click, and never starts with `-`.
 pub fn generate() -> Result<String> {
     of_length(20)
 }
@@ -16,7 +16,7 @@ pub fn of_length(bytes: usize) -> Result<String> {
     Ok(hexadecimal(&bytes))
 }
 
-/// What is stored instead of a secret. Random secrets need no salt and no slow hash.
+/// The hash that is stored instead of a secret. Random secrets need no salt and no slow hash.
 pub fn digest(secret: &str) -> String {
     hexadecimal(&Sha256::digest(secret))
 }

@@ -1,4 +1,4 @@
-//! CSV as spreadsheets save it, and CSV that a spreadsheet will not execute.
+//! Reads CSV as spreadsheets save it, and writes CSV in which no cell runs as a formula.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 pub struct Sheet {
     pub path: PathBuf,
     pub dialect: Dialect,
-    /// Without those that are blank.
+    /// Blank rows are left out.
     pub rows: Vec<Row>,
 }
 
@@ -30,7 +30,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// Trimmed, and empty beyond the row's end.
+    /// The cell's trimmed text. A column beyond the end of the row is empty.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", |cell| cell.trim())
     }
@@ -57,7 +57,8 @@ impl Sheet {
         }
         let decoded = decode_file(path, bytes)?;
         let text = decoded.trim_start_matches('\u{feff}');
-        // Excel's hint. Its line ending stays, so that line numbers hold.
+        // Excel may name the delimiter in a first line. That line is emptied, not removed, so that
+        // line numbers stay right.
         let hint = DELIMITERS
             .into_iter()
             .find(|&mark| text.starts_with(&format!("sep={}", mark as char)));
@@ -80,7 +81,7 @@ impl Sheet {
             &text.replace('\r', "\n")
         };
 
-        // A quote that is never closed swallows this line too.
+        // An extra last row reveals an unclosed quotation mark, which makes it part of a cell.
         let ended = format!("{text}\nend");
         let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
         for record in reader(&ended, dialect.delimiter).records() {
@@ -124,7 +125,7 @@ impl Dialect {
         crlf: false,
     };
 
-    /// Always UTF-8.
+    /// Writes `rows` in this dialect. The encoding is always UTF-8.
     pub fn write(
         self,
         rows: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<[u8]>>>,
@@ -181,7 +182,7 @@ fn likeliest_delimiter(text: &str) -> u8 {
         .unwrap_or(b',')
 }
 
-/// A number with a decimal point or comma. As in Canvas, the last such mark is the decimal one.
+/// Parses a number. As in Canvas, the last point or comma is the decimal mark.
 pub fn number(cell: &str) -> Option<f64> {
     let (whole, fraction) = cell
         .trim()
@@ -199,7 +200,7 @@ pub fn is_formula(cell: &str) -> bool {
     cell.starts_with(['=', '+', '-', '@']) && cell != "-" && number(cell).is_none()
 }
 
-/// Someone's text as a cell. The apostrophe keeps a spreadsheet from taking it for a formula.
+/// Makes untrusted text safe as a cell: a formula gets a leading apostrophe, which disables it.
 pub fn inert(text: &str) -> String {
     // A spreadsheet that expects semicolons splits an unquoted cell at them.
     let pieces = one_line(text);

@@ -27,7 +27,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// An axis with round ticks that takes in zero and all of `values`.
+    /// An axis that includes zero and all `values`, with ticks at round numbers.
     pub fn covering(label: &'static str, values: impl IntoIterator<Item = f64>) -> Self {
         let widen = |(low, high): Point, value: f64| (low.min(value), high.max(value));
         let (low, high) = values.into_iter().fold((0.0, 0.0), widen);

@@ -77,13 +77,14 @@ pub fn with_plain_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// The number, from 1, of the line that holds byte `offset`.
+/// The number of the line that holds byte `offset`. The first line is 1.
 pub fn line_at(text: &str, offset: usize) -> usize {
     let before = text.bytes().take(offset);
     1 + before.filter(|&byte| byte == b'\n').count()
 }
 
-/// Spells out whatever could steer a terminal or reorder a line. Newlines and tabs stay.
+/// Escapes the characters that can control a terminal, reorder a line or break an XML file.
+/// Newlines and tabs are kept.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
@@ -103,12 +104,12 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// `printable`, and on one line: for names.
+/// Like `printable`, but the result has no newline or tab. Use it for names.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n").replace('\t', " ")
 }
 
-/// Text that stays text in HTML and XML, attributes included.
+/// Escapes text for an element or attribute of HTML or XML.
 pub fn escape_markup(text: &str) -> String {
     printable(text)
         .replace('&', "&amp;")
@@ -118,7 +119,7 @@ pub fn escape_markup(text: &str) -> String {
         .replace('\'', "&#39;")
 }
 
-/// A short piece of someone's input, in backticks, for a message.
+/// The start of a user's input, in backticks, for an error message.
 pub fn quote(input: impl AsRef<[u8]>) -> String {
     const SHOWN_BYTES: usize = 40;
     let input = input.as_ref();
@@ -131,7 +132,7 @@ pub fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Words joined so that a shell reads them back unchanged.
+/// Quotes and joins `words` into a shell command line.
 pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
     let quoted: Vec<String> = words

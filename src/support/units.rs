@@ -1,6 +1,6 @@
-//! Numbers as people read them: three digits and a fitting unit.
+//! Formats numbers for people, with three significant digits and a suitable unit.
 
-/// Three significant digits, or all of a whole part that has more.
+/// Rounds to three significant digits, but keeps every digit before the decimal point.
 pub fn significant(value: f64) -> String {
     let decimals = [99.95, 9.995, 0.09995]
         .iter()
@@ -22,7 +22,7 @@ pub fn time(seconds: f64) -> String {
     format!("{} {unit}", significant(seconds * scale))
 }
 
-/// In the unit that `time` gives `seconds`.
+/// Formats the `ends` of an interval in the unit that `time(seconds)` uses.
 pub fn interval(seconds: f64, ends: [f64; 2]) -> String {
     let [low, high] = ends.map(|end| significant(end * time_unit(seconds).0));
     format!("{low}–{high}")
@@ -53,7 +53,7 @@ pub fn quantity(amount: f64, unit: &str) -> String {
         .into_iter()
         .find(|(scale, _)| amount >= *scale)
         .unwrap_or((1.0, ""));
-    // A symbol takes its prefix directly, as in MH/s; a word does not.
+    // A one-letter unit joins its prefix, as in `MH/s`. A word does not, as in `M pairs/s`.
     let gap = if unit.len() > 1 && !prefix.is_empty() {
         " "
     } else {

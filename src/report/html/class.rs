@@ -1,4 +1,4 @@
-//! A class's leaderboards, which are public, and each student's feedback, which is not.
+//! A class's public leaderboards, and each student's private feedback page.
 
 use maud::{Markup, html};
 
@@ -19,7 +19,7 @@ pub fn leaderboards(book: &Gradebook, you: Option<&str>) -> Markup {
         }
         @match book.boards.first() {
             Some(board) => p.muted {
-                "Speedup is over the sequential reference. Built-in variants are landmarks and take no rank. "
+                "Speedup is relative to the sequential reference. Built-in variants are shown for comparison and are not ranked. "
                 (terminal::method(&board.report))
             },
             None => p { "No program has been accepted yet." },
@@ -50,7 +50,7 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
         (grade(row))
         @for board in book.boards.iter().filter(is_theirs) {
             h2 { "Your place among the " (Plain(&board.toolchain)) " programs" }
-            (super::spread::chart(&board.report.entries, Some(&row.pseudonym)))
+            (super::dot_plot::chart(&board.report.entries, Some(&row.pseudonym)))
         }
         @if let Some(address) = leaderboard { p { a href=(address) { "The whole leaderboard" } } }
         @for outcome in &row.outcomes {

@@ -1,4 +1,4 @@
-//! What the judge has to say about one program.
+//! The judge's feedback on one program.
 
 use maud::{Markup, html};
 
@@ -30,12 +30,12 @@ pub fn page(reviews: &[Review]) -> String {
     super::page(&problems.join(", "), &body)
 }
 
-/// The cases and the machine.
+/// A paragraph that says which cases were run, and on which machine.
 pub fn setting(report: &Report) -> Markup {
     html! { p.muted { (Plain(&terminal::title(report))) br; (Plain(&report.machine.to_string())) } }
 }
 
-/// Tiles for `figures`.
+/// The verdict, speedup and time, as tiles for `figures`.
 pub fn headline(entry: &Entry) -> [(&'static str, Option<Markup>); 3] {
     let text = |text: String| html! { (text) };
     [
@@ -45,7 +45,7 @@ pub fn headline(entry: &Entry) -> [(&'static str, Option<Markup>); 3] {
     ]
 }
 
-/// Why `entry` failed, its flags and its cases. `report` only describes the cases.
+/// Shows why `entry` failed, its flags and its cases. `report` supplies the cases' descriptions.
 pub fn details(report: &Report, entry: &Entry) -> Markup {
     let is_rejected = entry.verdict.is_judged();
     html! {

@@ -1,9 +1,9 @@
 //! Web pages that need no script and no other file, and the fragments they are made of.
 
 pub mod class;
+mod dot_plot;
 pub mod feedback;
 pub mod ranking;
-mod spread;
 
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 
@@ -15,7 +15,7 @@ pub const STYLE: &str = include_str!("style.css");
 pub const GENERATOR: &str = r#"<meta name="generator" content="podium">"#;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-/// Someone else's text. maud alone would let control characters and reordering marks through.
+/// Untrusted text. maud's own escaping would keep control characters and text-direction marks.
 pub struct Plain<'a>(pub &'a str);
 
 impl Render for Plain<'_> {
@@ -24,7 +24,7 @@ impl Render for Plain<'_> {
     }
 }
 
-/// What every page starts with, around what is its own.
+/// A complete HTML document around a page's own `head` and `body`.
 pub fn document(head: &Markup, body: &Markup) -> String {
     let document = html! {
         (DOCTYPE)
@@ -44,7 +44,7 @@ pub fn document(head: &Markup, body: &Markup) -> String {
 pub fn page(title: &str, body: &Markup) -> String {
     let head = html! {
         meta http-equiv="Content-Security-Policy" content=(POLICY);
-        // A private page is private by its address.
+        // Only its secret address protects a feedback page, so the address must not leak.
         meta name="referrer" content="no-referrer";
         meta name="robots" content="noindex";
         (PreEscaped(GENERATOR))
@@ -63,7 +63,7 @@ pub fn verdict(verdict: Verdict) -> Markup {
     html! { span class=(tone) { (verdict) } }
 }
 
-/// A row of tiles, each with a label and a value. Those without a value are left out.
+/// A row of tiles, each with a label and a value. A tile without a value is left out.
 pub fn figures<'a>(tiles: impl IntoIterator<Item = (&'a str, Option<Markup>)>) -> Markup {
     html! {
         dl.figures {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::spread::{self, Scale};
+use super::dot_plot::{self, Scale};
 use super::{Plain, verdict};
 use crate::judge::Entry;
 use crate::report::wording;
@@ -10,7 +10,7 @@ use crate::support::units;
 
 /// The chart and the table. `entries` are ranked, best first; the one called `you` is highlighted.
 pub fn board(entries: &[Entry], you: Option<&str>) -> Markup {
-    html! { (spread::chart(entries, you)) (table(entries, you)) }
+    html! { (dot_plot::chart(entries, you)) (table(entries, you)) }
 }
 
 pub fn table(entries: &[Entry], you: Option<&str>) -> Markup {

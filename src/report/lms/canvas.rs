@@ -1,15 +1,17 @@
 //! Canvas's gradebook export. Canvas reads commas or semicolons, and either decimal mark.
 
-use super::layout::{Layout, Person, choose_column, disarm, is_points_row, start_at};
+use super::layout::{
+    Layout, Person, choose_column, drop_rows_above_header, escape_formulas, is_points_row,
+};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Row, Sheet};
 
 const EXPECTED: &str =
     "expected Canvas's header, which starts with Student and ID; get the sheet from Grades, Export";
-const HANDLE_COLUMNS: [&str; 3] = ["sis user id", "sis login id", "integration id"];
+const LOGIN_COLUMNS: [&str; 3] = ["sis user id", "sis login id", "integration id"];
 
 pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<Layout> {
-    start_at(
+    drop_rows_above_header(
         sheet,
         sheet.rows.iter().position(|row| id_column(row).is_some()),
         EXPECTED,
@@ -17,9 +19,9 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
     let header = &sheet.rows[0];
     let id = id_column(header).unwrap_or(1);
     let columns = || id + 1..header.cells.len();
-    let is_handle =
-        |&column: &usize| HANDLE_COLUMNS.contains(&header.cell(column).to_lowercase().as_str());
-    let handles = Vec::from_iter(columns().filter(is_handle));
+    let is_login =
+        |&column: &usize| LOGIN_COLUMNS.contains(&header.cell(column).to_lowercase().as_str());
+    let logins = Vec::from_iter(columns().filter(is_login));
     let assignments =
         Vec::from_iter(columns().filter(|&column| is_assignment(header.cell(column))));
     let grade = choose_column(sheet, &assignments, wanted, problem)?;
@@ -31,7 +33,7 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         let cause = "this assignment's Points Possible is not a number";
         return Err(Error::at_line(&sheet.path, row.line, cause));
     }
-    // Semicolons go with decimal commas, unless the sheet's own numbers say otherwise.
+    // Use the decimal mark of the sheet's numbers. If none has a mark, semicolons imply a comma.
     let numbers = sheet.rows[1..]
         .iter()
         .flat_map(|row| assignments.iter().map(|&column| row.cell(column)));
@@ -49,19 +51,19 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
     for (index, row) in sheet.rows.iter_mut().enumerate().skip(1) {
         let name = Vec::from_iter((0..id).map(|column| row.cell(column))).join(" ");
         // The rows of posting policies have no name.
-        let is_someone = !name.trim().is_empty() || !row.cell(id).is_empty();
-        if is_someone && !is_points_row(row) {
+        let is_student = !name.trim().is_empty() || !row.cell(id).is_empty();
+        if is_student && !is_points_row(row) {
             people.push(Person {
                 row: index,
                 id: row.cell(id).to_owned(),
                 name,
-                handles: handles
+                logins: logins
                     .iter()
                     .map(|&column| row.cell(column).to_owned())
                     .collect(),
                 ..Person::default()
             });
-            disarm(row.cells.get_mut(..id).unwrap_or_default());
+            escape_formulas(row.cells.get_mut(..id).unwrap_or_default());
         }
     }
     Ok(Layout {
@@ -74,12 +76,12 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
     })
 }
 
-/// Of a header. The name before it takes one column, or two.
+/// The `ID` column, if `row` is Canvas's header. It follows one or two columns of names.
 pub fn id_column(row: &Row) -> Option<usize> {
     (1..=2).find(|&column| row.cell(column).eq_ignore_ascii_case("ID"))
 }
 
-/// As in `Lab 1 (4021)`. Canvas's own totals have no such number.
+/// An assignment's title ends in its id, as in `Lab 1 (4021)`. The titles of totals do not.
 fn is_assignment(title: &str) -> bool {
     let id = title
         .strip_suffix(')')

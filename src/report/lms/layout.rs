@@ -5,14 +5,14 @@ use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Row, Sheet};
 use crate::support::text::one_line;
 
-/// Where things are in a sheet whose first row is its header.
+/// The students and columns of a sheet. The sheet's first row is its header.
 pub struct Layout {
     pub people: Vec<Person>,
     pub grade: usize,
     pub feedback: Option<usize>,
     pub out_of: Option<f64>,
     pub decimal_comma: bool,
-    /// A student's id of the sort that `people` have.
+    /// Returns the id, Canvas's or Moodle's, that this sheet uses for a student.
     pub id_of: fn(&Identity) -> Option<&str>,
 }
 
@@ -22,13 +22,17 @@ pub struct Person {
     pub id: String,
     pub name: String,
     /// Logins, emails and student numbers.
-    pub handles: Vec<String>,
-    /// Cells of which one may name their group.
+    pub logins: Vec<String>,
+    /// The cells that may hold the name of the person's group.
     pub groups: Vec<String>,
 }
 
-/// Drops what someone typed above the header.
-pub fn start_at(sheet: &mut Sheet, header: Option<usize>, expected: &str) -> Result<()> {
+/// Drops title rows. If no header was found, the error has the message `expected`.
+pub fn drop_rows_above_header(
+    sheet: &mut Sheet,
+    header: Option<usize>,
+    expected: &str,
+) -> Result<()> {
     let header = header.ok_or_else(|| {
         Error::at_line(
             &sheet.path,
@@ -40,14 +44,14 @@ pub fn start_at(sheet: &mut Sheet, header: Option<usize>, expected: &str) -> Res
     Ok(())
 }
 
-/// Students choose their own names, and the instructor may open the filled sheet.
-pub fn disarm(cells: &mut [String]) {
+/// A student's name could be a formula, which would run when the instructor opens the sheet.
+pub fn escape_formulas(cells: &mut [String]) {
     for cell in cells.iter_mut().filter(|cell| sheet::is_formula(cell)) {
         cell.insert(0, '\'');
     }
 }
 
-/// The one of `candidates` that `--column` means, or else whose title names the problem.
+/// Chooses the column that `--column` names or, without that flag, whose title names the problem.
 pub fn choose_column(
     sheet: &Sheet,
     candidates: &[usize],
@@ -55,7 +59,7 @@ pub fn choose_column(
     problem: &str,
 ) -> Result<usize> {
     let header = &sheet.rows[0];
-    let sought = wanted.unwrap_or(problem).trim().to_lowercase();
+    let wanted_title = wanted.unwrap_or(problem).trim().to_lowercase();
     let title = |column: usize| header.cell(column).to_lowercase();
     let fitting = |fits: &dyn Fn(&str) -> bool| {
         Vec::from_iter(
@@ -67,7 +71,7 @@ pub fn choose_column(
     };
     let exact = fitting(&|title| {
         let (name, id) = title.rsplit_once(" (").unwrap_or((title, ""));
-        [title, name, id.trim_end_matches(')')].contains(&sought.as_str())
+        [title, name, id.trim_end_matches(')')].contains(&wanted_title.as_str())
     });
     let is_ungraded = |column: usize| {
         let rows = sheet.rows[1..].iter().filter(|row| !is_points_row(row));
@@ -76,7 +80,7 @@ pub fn choose_column(
     };
     match (
         &exact[..],
-        &fitting(&|title| title.contains(&sought))[..],
+        &fitting(&|title| title.contains(&wanted_title))[..],
         candidates,
     ) {
         (&[column], ..) | ([], &[column], _) => Ok(column),
@@ -84,7 +88,7 @@ pub fn choose_column(
         (_, _, []) => Err(Error::at_line(
             &sheet.path,
             header.line,
-            "no column is an assignment's; export the sheet once the assignment exists, and keep its columns in order",
+            "the sheet has no assignment column; export the sheet once the assignment exists, and keep its columns in order",
         )),
         _ => {
             let titles = Vec::from_iter(
@@ -94,7 +98,7 @@ pub fn choose_column(
             );
             let cause = format!(
                 "no single column is called `{}`; choose with --column from: {}",
-                one_line(&sought),
+                one_line(&wanted_title),
                 titles.join(", ")
             );
             Err(Error::at_line(&sheet.path, header.line, cause))

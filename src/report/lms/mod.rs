@@ -12,8 +12,8 @@ use crate::support::sheet::{self, Sheet};
 use crate::support::text::{escape_markup, one_line};
 use crate::support::units;
 
-/// Opens each comment of ours, so that a later export tells them from the instructor's.
-const SIGNATURE: &str = "podium: ";
+/// Starts each comment that podium writes. A later export replaces only such comments.
+const COMMENT_PREFIX: &str = "podium: ";
 const EXCUSED: &str = "EX";
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub enum Lms {
 
 pub struct Filled {
     pub bytes: Vec<u8>,
-    /// What was done, in a line.
+    /// One line that says what was filled in.
     pub summary: String,
     pub warnings: Vec<String>,
 }
@@ -54,7 +54,7 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
         let cells = &mut sheet.rows[person.row];
         if cells.cell(layout.grade).eq_ignore_ascii_case(EXCUSED) {
             warnings.push(format!(
-                "{} is excused in the sheet, and stays so",
+                "{} is excused in the sheet, so no grade was filled in",
                 one_line(&person.name)
             ));
             continue;
@@ -64,10 +64,10 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
         filled += 1;
         let mark = if layout.decimal_comma { "," } else { "." };
         cells.set(layout.grade, format!("{points:.2}").replace('.', mark));
-        let is_free = |&column: &usize| {
-            cells.cell(column).is_empty() || cells.cell(column).starts_with(SIGNATURE)
+        let may_overwrite = |&column: &usize| {
+            cells.cell(column).is_empty() || cells.cell(column).starts_with(COMMENT_PREFIX)
         };
-        if let Some(column) = layout.feedback.filter(is_free) {
+        if let Some(column) = layout.feedback.filter(may_overwrite) {
             cells.set(column, comment(row));
         }
         if let Some(most) = layout
@@ -80,7 +80,7 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
             ));
         }
     }
-    warnings.extend(left_over(book, &owners));
+    warnings.extend(unmatched_grades(book, &owners));
     let summary = summary(&layout, &sheet, book, filled, replaced);
     Ok(Filled {
         bytes: sheet.to_bytes(),
@@ -89,14 +89,14 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
     })
 }
 
-/// A warning for each grade that went into no row.
-fn left_over(book: &Gradebook, owners: &[Option<usize>]) -> Vec<String> {
+/// A warning for each grade whose student was not found in the sheet.
+fn unmatched_grades(book: &Gradebook, owners: &[Option<usize>]) -> Vec<String> {
     let mut warnings = Vec::new();
     for (index, row) in book.rows.iter().enumerate() {
         if let Some(points) = row.score.points.filter(|_| !owners.contains(&Some(index))) {
             let who = one_line(&row.student.identity.label());
             warnings.push(format!(
-                "{who} has {points} points, but no row of the sheet is clearly theirs"
+                "{who} has {points} points, but no row of the sheet clearly matches this student"
             ));
         }
     }
@@ -132,10 +132,10 @@ fn scaled_points(row: &Row, maximum: Option<f64>) -> Option<f64> {
     Some((points * 100.0).round() / 100.0)
 }
 
-/// Moodle shows comments as HTML.
+/// The feedback comment. It is escaped, because Moodle shows comments as HTML.
 fn comment(row: &Row) -> String {
     sheet::inert(&escape_markup(&format!(
-        "{SIGNATURE}{}",
+        "{COMMENT_PREFIX}{}",
         super::class_export::explanation(row).join(". ")
     )))
 }

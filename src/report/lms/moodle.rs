@@ -1,8 +1,8 @@
 //! Moodle's grading worksheet and its gradebook export. Their titles are translated, so columns
-//! are found by what they hold.
+//! are found by their contents.
 
 use super::canvas;
-use super::layout::{Layout, Person, choose_column, disarm, start_at};
+use super::layout::{Layout, Person, choose_column, drop_rows_above_header, escape_formulas};
 use crate::support::error::{Error, Result};
 use crate::support::sheet::{self, Dialect, Row, Sheet};
 use crate::support::text::quote;
@@ -31,7 +31,7 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         .iter()
         .flat_map(|row| &row.cells)
         .any(|cell| cell.trim().ends_with("(Real)"));
-    // A name may end in a digit too, but not most names.
+    // A name may end in a digit too, so at least half of the rows must have a participant number.
     let is_worksheet = |&first: &usize| {
         let rows = &sheet.rows[first..];
         let numbered = rows.iter().filter_map(participant).count();
@@ -39,12 +39,12 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
     };
     let layout = match first_with(|row| participant(row).is_some()).filter(is_worksheet) {
         Some(first) => {
-            start_at(sheet, header_above(sheet, first), EXPECTED)?;
+            drop_rows_above_header(sheet, header_above(sheet, first), EXPECTED)?;
             worksheet(sheet, wanted)?
         }
         None => {
             let first = first_with(|row| email_column(row).is_some());
-            start_at(
+            drop_rows_above_header(
                 sheet,
                 first.and_then(|first| header_above(sheet, first)),
                 EXPECTED,
@@ -52,7 +52,7 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
             gradebook(sheet, wanted, problem)?
         }
     };
-    // Every Moodle reads commas and decimal points; one in English would take 7,5 for 7.
+    // Every Moodle reads commas and decimal points. A Moodle in English would read 7,5 as 7.
     sheet.dialect = Dialect {
         delimiter: b',',
         ..sheet.dialect
@@ -65,13 +65,13 @@ pub fn layout(sheet: &mut Sheet, wanted: Option<&str>, problem: &str) -> Result<
         }
         let others = row.cells.iter_mut().enumerate();
         for (_, cell) in others.filter(|(column, _)| Some(*column) != layout.feedback) {
-            disarm(std::slice::from_mut(cell));
+            escape_formulas(std::slice::from_mut(cell));
         }
     }
     Ok(layout)
 }
 
-/// The fullest row before the first student's.
+/// The header: of the rows above the first student, the one with the most filled cells.
 fn header_above(sheet: &Sheet, first: usize) -> Option<usize> {
     let filled = |&row: &usize| {
         sheet.rows[row]
@@ -124,7 +124,7 @@ fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
     {
         let [title, cell] = [header, row].map(|row| quote(row.cell(grade)));
         let cause = format!(
-            "{cell} in the column {title} is not a grade; mend it, or choose another with --column"
+            "{cell} in the column {title} is not a grade; correct it, or choose another column with --column"
         );
         return Err(Error::at_line(&sheet.path, row.line, cause));
     }
@@ -137,7 +137,7 @@ fn worksheet(sheet: &Sheet, wanted: Option<&str>) -> Result<Layout> {
         row: index,
         id: id.to_owned(),
         name: row.cell(1).to_owned(),
-        handles: cells(row, 2..grade),
+        logins: cells(row, 2..grade),
         groups: cells(row, 2..grade),
     };
     Ok(Layout {
@@ -154,8 +154,8 @@ fn titled(header: &Row, title: &str) -> Option<usize> {
     (0..header.cells.len()).find(|&column| header.cell(column).eq_ignore_ascii_case(title))
 }
 
-/// The column of the maximum grade, which follows the grade's, and its value. Under another title
-/// it is the last column that is one number in all the participants' `rows`.
+/// The column of the maximum grade, and its value. If no title says `Maximum grade`, it is the last
+/// column that has the same number in all `rows`.
 fn maximum(sheet: &Sheet, rows: &[&Row]) -> Result<(usize, f64)> {
     let header = &sheet.rows[0];
     let constant = |column: usize| {
@@ -166,14 +166,14 @@ fn maximum(sheet: &Sheet, rows: &[&Row]) -> Result<(usize, f64)> {
     let column = titled(header, "Maximum grade")
         .or_else(|| (2..header.cells.len()).rfind(|&column| constant(column).is_some()));
     column.and_then(|column| Some((column, constant(column)?))).ok_or_else(|| {
-        let is_odd = |row: &&&Row| column.is_some_and(|at| row.cell(at) != rows[0].cell(at));
-        let line = rows.iter().find(is_odd).map_or(header.line, |row| row.line);
+        let differs = |row: &&&Row| column.is_some_and(|at| row.cell(at) != rows[0].cell(at));
+        let line = rows.iter().find(differs).map_or(header.line, |row| row.line);
         let cause = "the maximum grade must be one number for everyone; grade the assignment in points, not on a scale";
         Error::at_line(&sheet.path, line, cause)
     })
 }
 
-/// First name, last name, other identities up to the email, and then the grade items.
+/// A gradebook export has first name, last name, other ids up to the email, and then grade items.
 fn gradebook(sheet: &Sheet, wanted: Option<&str>, problem: &str) -> Result<Layout> {
     let header = &sheet.rows[0];
     let email = sheet.rows[1..].iter().find_map(email_column).unwrap_or(0);
@@ -186,7 +186,7 @@ fn gradebook(sheet: &Sheet, wanted: Option<&str>, problem: &str) -> Result<Layou
     let person = |(index, row): (usize, &Row)| Person {
         row: index,
         name: cells(row, 0..2).join(" "),
-        handles: cells(row, 2..email + 1),
+        logins: cells(row, 2..email + 1),
         ..Person::default()
     };
     Ok(Layout {

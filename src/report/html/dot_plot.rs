@@ -1,4 +1,4 @@
-//! A class's speedups as a dot plot, with the built-in variants as landmarks.
+//! A class's speedups as a dot plot, with a labelled line for each built-in variant.
 //!
 //! Positions are percentages, so the chart fits any screen while its text keeps its size.
 
@@ -11,12 +11,12 @@ use crate::judge::Entry;
 use crate::support::units;
 
 const COLUMNS: f64 = 40.0;
-const DOT: f64 = 8.0;
+const DOT_SIZE: f64 = 8.0;
 const PLOT_HEIGHTS: [f64; 2] = [32.0, 140.0];
-const LINE: f64 = 17.0;
+const LINE_HEIGHT: f64 = 17.0;
 const MAX_TICKS: usize = 7;
 
-/// A logarithmic axis between two powers of two, which takes in 1×.
+/// A logarithmic axis between two powers of two. It always includes 1×.
 pub struct Scale {
     low: f64,
     high: f64,
@@ -56,9 +56,9 @@ pub fn chart(entries: &[Entry], you: Option<&str>) -> Markup {
     let timed = entries
         .iter()
         .filter_map(|entry| Some((entry, entry.speedup?)));
-    let (landmarks, mut programs): (Vec<_>, Vec<_>) = timed.partition(|(entry, _)| entry.built_in);
+    let (built_in, mut programs): (Vec<_>, Vec<_>) = timed.partition(|(entry, _)| entry.built_in);
     let is_you = |entry: &Entry| Some(entry.name.as_str()) == you;
-    // Last, so that no other dot covers it.
+    // The viewer's dot is drawn last, so that no other dot covers it.
     programs.sort_by_key(|(entry, _)| is_you(entry));
 
     let mut stacks: HashMap<u32, f64> = HashMap::new();
@@ -69,23 +69,23 @@ pub fn chart(entries: &[Entry], you: Option<&str>) -> Markup {
         *stack - 0.5
     }));
     let tallest = stacks.into_values().fold(1.0, f64::max);
-    let height = (tallest * DOT).clamp(PLOT_HEIGHTS[0], PLOT_HEIGHTS[1]);
-    let step = DOT.min(height / tallest);
-    let top = LINE * landmarks.len() as f64 + DOT;
-    let floor = top + height + DOT / 2.0;
+    let height = (tallest * DOT_SIZE).clamp(PLOT_HEIGHTS[0], PLOT_HEIGHTS[1]);
+    let step = DOT_SIZE.min(height / tallest);
+    let top = LINE_HEIGHT * built_in.len() as f64 + DOT_SIZE;
+    let floor = top + height + DOT_SIZE / 2.0;
 
     html! {
         figure.spread {
-            svg role="img" aria-label="How the speedups are spread" height=(floor + LINE + 4.0) {
+            svg role="img" aria-label="How the speedups are spread" height=(floor + LINE_HEIGHT + 4.0) {
                 @for tick in scale.ticks() {
                     line x1=(scale.x(tick)) x2=(scale.x(tick)) y1=(top) y2=(floor + 4.0) {}
-                    text x=(scale.x(tick)) y=(floor + LINE) text-anchor="middle" {
+                    text x=(scale.x(tick)) y=(floor + LINE_HEIGHT) text-anchor="middle" {
                         @if tick < 1.0 { "1/" (1.0 / tick) } @else { (tick) } "×"
                     }
                 }
                 line x1="0" x2="100%" y1=(floor) y2=(floor) {}
-                @for (row, &(entry, speedup)) in landmarks.iter().enumerate() {
-                    @let y = LINE * row as f64;
+                @for (row, &(entry, speedup)) in built_in.iter().enumerate() {
+                    @let y = LINE_HEIGHT * row as f64;
                     @let (anchor, gap) = if scale.percent(speedup) > 50.0 { ("end", -5) } else { ("start", 5) };
                     g.landmark {
                         line x1=(scale.x(speedup)) x2=(scale.x(speedup)) y1=(y) y2=(floor) {}
@@ -103,7 +103,7 @@ pub fn chart(entries: &[Entry], you: Option<&str>) -> Markup {
             }
             figcaption.muted {
                 "Each dot is a program's speedup, on a log scale."
-                @if programs.last().is_some_and(|(entry, _)| is_you(entry)) { " The ring is yours." }
+                @if programs.last().is_some_and(|(entry, _)| is_you(entry)) { " Your program is the ring." }
             }
         }
     }
