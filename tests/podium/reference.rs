@@ -1,7 +1,103 @@
-//! reference/ agrees with the product, for every built-in problem.
+//! Every built-in problem gives the answers in tests/known_answers/, which come from other
+//! programs, and agrees with its folder in reference/.
 
-use crate::common::{Workspace, assert_verdict, entry, repo, rows};
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::common::{Workspace, assert_verdict, entry, repo, rows, variants};
 use serde_json::Value;
+
+/// Reads a table in tests/known_answers/. Its first line says where the values come from, and its
+/// second line names the columns.
+fn known_answers<const COLUMNS: usize>(name: &str) -> Vec<[String; COLUMNS]> {
+    let text = fs::read_to_string(repo(&format!("tests/known_answers/{name}.tsv"))).unwrap();
+    assert!(
+        text.starts_with("# "),
+        "{name}.tsv does not name its source"
+    );
+    let split = |line: &str| Vec::from_iter(line.split('\t').map(String::from));
+    let table = Vec::from_iter(
+        text.lines()
+            .skip(2)
+            .map(|line| split(line).try_into().unwrap()),
+    );
+    assert!(!table.is_empty(), "{name}.tsv has no rows");
+    table
+}
+
+/// Solves each row of the problem's table on every variant. A `solve` row holds the arguments of a
+/// case, and a `gen` row holds the flags that generate one.
+fn assert_known_answers(problem: &str) {
+    let (workspace, variants) = (Workspace::new(), variants());
+    symlink(repo("inputs"), workspace.path("inputs")).unwrap();
+    for [command, arguments, result] in known_answers(problem) {
+        let case = match command.as_str() {
+            "solve" => arguments.clone(),
+            "gen" => {
+                let line = format!("gen {problem} {arguments} --force");
+                workspace.run(&line).success().stdout
+            }
+            other => panic!("{problem}.tsv has the unknown command {other:?}"),
+        };
+        for variant in &variants {
+            let solved = workspace.run(&format!("solve {problem} --variant {variant} {case}"));
+            assert_eq!(
+                solved.result(),
+                format!("Result: {result}"),
+                "{variant} on `{command} {problem} {arguments}`"
+            );
+        }
+    }
+}
+
+#[test]
+fn storms_gives_the_answers_of_the_original_program() {
+    assert_known_answers("storms");
+}
+
+#[test]
+fn bisim_gives_the_answers_of_an_independent_program() {
+    assert_known_answers("bisim");
+}
+
+#[test]
+fn clanboss_gives_the_answers_of_the_original_program() {
+    assert_known_answers("clanboss");
+}
+
+#[test]
+fn deti_gives_the_answers_of_pythons_sha1() {
+    assert_known_answers("deti");
+}
+
+#[test]
+fn progpow_gives_the_answers_of_an_independent_program() {
+    assert_known_answers("progpow");
+}
+
+#[test]
+fn progpow_gives_the_published_hashes() {
+    let (workspace, variants) = (Workspace::new(), variants());
+    for [block, header, nonce, mix, last] in known_answers("progpow_hashes") {
+        let [nonce, score] =
+            [&nonce[..], &last[..16]].map(|hex| u64::from_str_radix(hex, 16).unwrap());
+        for variant in &variants {
+            let solve = |target: u64| {
+                let job = format!("header {header}\nstart {nonce}\nattempts 1\ntarget {target:x}");
+                workspace.write("job", job);
+                workspace.run(&format!(
+                    "solve progpow --variant {variant} --list {block} light job"
+                ))
+            };
+            // `seq` computes the listed hashes. The variant's own score is exact if the nonce is a
+            // hit for the target `score + 1`, but not for the target `score`.
+            let list = solve(score + 1).success().stdout;
+            let expected = format!("nonce={nonce} mix={mix} final={last}\n");
+            assert!(list.starts_with(&expected), "{variant}: {list}");
+            assert_eq!(solve(score).result(), "Result: 0 -1 0", "{variant}");
+        }
+    }
+}
 
 fn problems(workspace: &Workspace) -> Vec<Value> {
     workspace
