@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use super::{AnswerKey, Engine, Tolerance};
+use super::answer_key::{AnswerKey, Tolerance};
+use super::engine::Engine;
 use crate::gpu::Kernel;
 use crate::support::error::{Error, Result};
 use crate::support::output::Output;

@@ -1,7 +1,7 @@
 //! The change from rounds, which suit shallow systems, to splitters, which suit deep ones.
 
-use super::answer::Refinement;
 use super::lts::Lts;
+use super::refinement::Refinement;
 use super::splitters;
 
 /// What rounds leave: a partition that keeps equivalent states together.

@@ -12,6 +12,7 @@ mod lts;
 mod memory;
 mod output;
 mod rayon;
+mod refinement;
 mod rounds;
 mod seq;
 mod signature;
@@ -27,8 +28,9 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use self::answer::{Answer, Refinement};
+use self::answer::Answer;
 use self::lts::Lts;
+use self::refinement::Refinement;
 use super::built_in::{parse, typed};
 use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::{Error, Result};

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::answer::Refinement;
 use super::lts::Lts;
+use super::refinement::Refinement;
 
 pub fn refine(lts: &Lts) -> Refinement {
     let mut class = vec![0; lts.states()];

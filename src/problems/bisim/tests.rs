@@ -7,12 +7,13 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-use super::answer::{self, Answer, Refinement};
+use super::answer::{self, Answer};
 use super::generate::Recipe;
 use super::handover::Progress;
 use super::hasher::Hasher;
 use super::input::{self, Aut};
 use super::lts::Lts;
+use super::refinement::Refinement;
 use super::signature::Signatures;
 use super::{cuda, output, rayon, rounds, seq, tuned};
 use crate::problems::built_in;

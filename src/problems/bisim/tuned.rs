@@ -1,7 +1,7 @@
 //! The best that one thread can do: hashed rounds while they are wide, then splitters.
 
-use super::answer::Refinement;
 use super::lts::Lts;
+use super::refinement::Refinement;
 use super::rounds;
 use crate::support::error::{Context, Result};
 

@@ -54,14 +54,6 @@ impl Job {
     pub(super) fn is_hit(&self, first_word: u32) -> bool {
         (first_word ^ SIGNATURE) & self.mask() == 0
     }
-
-    /// A line of `--list`: the index, the digest's first word and the candidate.
-    pub(super) fn describe(&self, index: u64) -> String {
-        let candidate = self.candidate(index);
-        let first_word = super::seq::first_word(&candidate);
-        let text = String::from_utf8_lossy(&candidate[..54]);
-        format!("{index} {first_word:08x} {text}")
-    }
 }
 
 /// The job as a file.

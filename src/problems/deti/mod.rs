@@ -77,7 +77,7 @@ fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> R
     let job = Job::read(&case.job_file)?;
 
     let start = Instant::now();
-    let describe = |hit| job.describe(hit);
+    let describe = |hit| describe(&job, hit);
     let search = Search::shown(job.range, CODE.work_unit, listing, out, describe);
     let tally = solver.run(&job, search)?;
     out.answer(start.elapsed(), tally)
@@ -90,4 +90,12 @@ fn arguments(case: &Case) -> Result<Vec<Argument>> {
 fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
     let job = Job::read(&case.job_file)?;
     Ok(rayon::run(&job, Search::silent(job.range))?.answer_key(job.range))
+}
+
+/// Formats a line of `--list`: the index, the first word of the digest, and the candidate.
+fn describe(job: &Job, index: u64) -> String {
+    let candidate = job.candidate(index);
+    let first_word = seq::first_word(&candidate);
+    let text = String::from_utf8_lossy(&candidate[..54]);
+    format!("{index} {first_word:08x} {text}")
 }

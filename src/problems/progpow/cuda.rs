@@ -1,4 +1,4 @@
-//! The host side of kernels/progpow.cu and kernels/progpow_dag.cu.
+//! The host side of kernels/progpow.cu.
 
 use std::fs::File;
 use std::io::Read;
@@ -8,22 +8,19 @@ use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMO
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaFunction, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg};
 
+use super::cuda_dag::{DagBuilder, KECCAK};
 use super::dag::{ROW_BYTES, TABLE_WORDS};
 use super::dataset::{Dataset, SLAB_ROWS};
-use super::epoch::ITEMS_PER_ROW;
+use super::digest::Digest;
 use super::input::Job;
-use super::pages::Pages;
 use super::program::{Calc, Fold, Program, ROUNDS, Source, Step};
-use super::seq::Digest;
 use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Tally};
 use crate::support::error::{Error, Result};
 
-const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cuh");
 /// One block fills a multiprocessor's registers.
 const THREADS: u32 = 640;
 pub const MOST_TABLE_COPIES: u32 = 8;
-const BUILD_THREADS: u32 = 128;
 const NONCES_PER_LAUNCH: u64 = 1 << 26;
 const TABLE_BYTES: u32 = 4 * TABLE_WORDS as u32;
 
@@ -74,14 +71,6 @@ fn source_code(source: Source) -> String {
             Calc::LeadingZeros => format!("leading_zeros(r[{a}], r[{b}])"),
             Calc::OneBits => format!("(__popc(r[{a}]) + __popc(r[{b}]))"),
         },
-    }
-}
-
-pub fn dag_kernel() -> Kernel {
-    let source = include_str!("../../../kernels/progpow_dag.cu");
-    Kernel {
-        name: "progpow_dag.cu",
-        source: format!("#define THREADS {BUILD_THREADS}\n{KECCAK}#line 1\n{source}"),
     }
 }
 
@@ -160,50 +149,4 @@ fn upload(gpu: &Gpu, path: &Path, rows: u32) -> Result<CudaSlice<u8>> {
             .memcpy_htod(&slab, &mut dag.slice_mut(start..start + slab.len()))?;
     }
     Ok(dag)
-}
-
-pub struct DagBuilder<'a> {
-    gpu: &'a Gpu,
-    function: CudaFunction,
-    light_cache: CudaSlice<u8>,
-    light_items: u32,
-}
-
-impl<'a> DagBuilder<'a> {
-    pub fn load(gpu: &'a Gpu, light_cache: &Pages) -> Result<Self> {
-        Ok(Self {
-            gpu,
-            function: gpu.load(&dag_kernel())?.load_function("build_items")?,
-            light_cache: gpu.stream.clone_htod(light_cache.bytes())?,
-            light_items: light_cache.items().len() as u32,
-        })
-    }
-
-    /// Fills `bytes` with the rows from `first_row` on.
-    pub fn download(&self, first_row: u32, bytes: &mut [u8]) -> Result<()> {
-        let built = self.build(first_row, (bytes.len() / ROW_BYTES) as u32)?;
-        self.gpu.stream.memcpy_dtoh(&built, bytes)?;
-        Ok(self.gpu.stream.synchronize()?)
-    }
-
-    fn build(&self, first_row: u32, rows: u32) -> Result<CudaSlice<u8>> {
-        let stream = &self.gpu.stream;
-        let mut items = stream.alloc_zeros(rows as usize * ROW_BYTES)?;
-        let [first, count] = [first_row, rows].map(|rows| rows * ITEMS_PER_ROW as u32);
-        let grid = LaunchConfig {
-            grid_dim: (count.div_ceil(BUILD_THREADS), 1, 1),
-            block_dim: (BUILD_THREADS, 1, 1),
-            shared_mem_bytes: 0,
-        };
-        let mut builder = stream.launch_builder(&self.function);
-        builder
-            .arg(&self.light_cache)
-            .arg(&self.light_items)
-            .arg(&first)
-            .arg(&count)
-            .arg(&mut items);
-        // SAFETY: these are the arguments of `build_items`, and `items` has room for `count`.
-        unsafe { builder.launch(grid) }?;
-        Ok(items)
-    }
 }

@@ -1,6 +1,7 @@
 //! The DAG as the CPU variants read it.
 
-use super::epoch::{ITEMS_PER_ROW, Item, build_items};
+use super::epoch::build_items;
+use super::item::{ITEMS_PER_ROW, Item};
 use super::pages::{Pages, prefetch};
 
 pub const TABLE_WORDS: usize = 4096;

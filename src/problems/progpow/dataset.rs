@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::cuda::DagBuilder;
+use super::cuda_dag::DagBuilder;
 use super::dag::{Dag, ROW_BYTES, Row, TABLE_ROWS, computed_row};
-use super::epoch::{Epoch, ITEMS_PER_ROW, build_items};
+use super::epoch::{Epoch, build_items};
+use super::item::ITEMS_PER_ROW;
 use super::pages::Pages;
 use crate::gpu::Gpu;
 use crate::problems::search::Progress;

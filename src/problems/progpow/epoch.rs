@@ -5,19 +5,17 @@ use std::array;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u32x16};
 
+use super::item::Item;
 use super::keccak::{k256, k512};
 use super::mixers::{FNV_PRIME, fnv1};
 use super::pages::prefetch;
 
 pub const BLOCKS_PER_EPOCH: u32 = 30_000;
-pub const ITEMS_PER_ROW: usize = 4;
 
 const SWEEPS: usize = 3;
 const PARENTS: u32 = 512;
 /// Each item is a chain of 512 cache misses, so this many chains advance side by side.
 const CHAINS: usize = 32;
-
-pub type Item = [u32; 16];
 
 #[derive(Clone, Copy)]
 pub struct Epoch(pub u32);

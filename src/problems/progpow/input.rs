@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use super::digest::{Digest, hex};
 use super::epoch::BLOCKS_PER_EPOCH;
-use super::seq::Digest;
 use crate::problems::search::{JobFile, Span, Value};
 use crate::support::error::Result;
 use crate::support::text::quote;
@@ -85,13 +85,6 @@ fn number(digits: &[u32]) -> u64 {
     digits
         .iter()
         .fold(0, |number, &digit| number << 4 | u64::from(digit))
-}
-
-/// A digest's bytes in hex, first byte first.
-pub fn hex(digest: &Digest) -> String {
-    digest
-        .map(|word| format!("{:08x}", word.swap_bytes()))
-        .concat()
 }
 
 /// The text of a job file.

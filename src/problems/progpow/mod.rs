@@ -1,11 +1,14 @@
 //! Search nonces with ProgPoW 0.9.4; reference/progpow/statement.md has the numbered sections.
 
 mod cuda;
+mod cuda_dag;
 mod dag;
 mod dataset;
+mod digest;
 mod epoch;
 mod generate;
 mod input;
+mod item;
 mod keccak;
 mod mixers;
 mod pages;
@@ -24,8 +27,9 @@ use clap::{Args, value_parser};
 
 use self::dag::Dag;
 use self::dataset::{Dataset, Wanted, public_file};
+use self::digest::hex;
 use self::epoch::Epoch;
-use self::input::{Job, LAST_BLOCK, hex};
+use self::input::{Job, LAST_BLOCK};
 use self::program::Program;
 use super::built_in::{parse, typed};
 use super::search::{Listing, Search};
@@ -140,7 +144,7 @@ fn kernels() -> Vec<Kernel> {
         Epoch(0).rows(),
         cuda::MOST_TABLE_COPIES,
     );
-    vec![sample, cuda::dag_kernel()]
+    vec![sample, cuda_dag::kernel()]
 }
 
 fn describe(program: &Program, dag: &Dag, job: &Job, nonce: u64) -> String {

@@ -2,7 +2,7 @@
 
 use memmap2::MmapMut;
 
-use super::epoch::Item;
+use super::item::Item;
 use crate::support::error::{Context, Result};
 
 // Datasets are little-endian words on disk, and are used as they are read.

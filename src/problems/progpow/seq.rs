@@ -3,14 +3,12 @@
 use std::array;
 
 use super::dag::{Dag, TABLE_WORDS};
+use super::digest::Digest;
 use super::input::Job;
 use super::keccak::f800;
 use super::mixers::{FNV_BASIS, Kiss, fnv1a};
 use super::program::{LANES, Program, REGISTERS, ROUNDS, Source, WORDS_PER_LANE};
 use crate::problems::search::{Hits, Span};
-
-/// 32 bytes as little-endian words.
-pub type Digest = [u32; 8];
 
 pub struct Hash {
     pub mix: Digest,

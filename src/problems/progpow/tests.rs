@@ -3,10 +3,13 @@ use std::path::Path;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use super::cuda_dag::DagBuilder;
 use super::dag::{Dag, ROW_BYTES, computed_row};
 use super::dataset::Dataset;
-use super::epoch::{Epoch, ITEMS_PER_ROW, build_items};
-use super::input::{Job, KEYS, LAST_BLOCK, hex};
+use super::digest::hex;
+use super::epoch::{Epoch, build_items};
+use super::input::{Job, KEYS, LAST_BLOCK};
+use super::item::ITEMS_PER_ROW;
 use super::keccak::{f800, f800_side_by_side, k256, k512};
 use super::pages::Pages;
 use super::program::{Program, Source};
@@ -117,7 +120,7 @@ fn a_built_dag_holds_the_rows_that_are_computed_one_by_one() {
 fn cuda_builds_the_same_rows() {
     let Some(gpu) = gpu() else { return };
     let light_cache = noise(1009);
-    let builder = cuda::DagBuilder::load(&gpu, &light_cache).unwrap();
+    let builder = DagBuilder::load(&gpu, &light_cache).unwrap();
     for (first, rows) in [
         (0, 1),
         (5, 77),

@@ -12,11 +12,12 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u32x4, u32x16, u64x8};
 
 use super::dag::{Dag, Row, TABLE_WORDS};
+use super::digest::Digest;
 use super::input::Job;
 use super::keccak::{f800_side_by_side, rotate_left};
 use super::mixers::{FNV_BASIS, FNV_PRIME, fnv1a};
 use super::program::{Calc, Fold, LANES, Program, REGISTERS, ROUNDS, Source, WORDS_PER_LANE};
-use super::seq::{self, Digest};
+use super::seq;
 use crate::problems::search::{Hits, Span};
 
 /// The nonces that a thread takes at a time: under a millisecond.

@@ -7,8 +7,10 @@ use std::sync::mpsc;
 use clap::Args;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
+use super::gpu::{GpuHits, Launch};
 use super::progress::Progress;
-use super::{GpuHits, Hits, Launch, Span, Tally};
+use super::span::Span;
+use super::tally::{Hits, Tally};
 use crate::support::error::{Context, Result};
 use crate::support::output::Output;
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut, DeviceRepr};
 
-use super::{Hits, Span, Tally};
+use super::span::Span;
+use super::tally::{Hits, Tally};
 use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Span;
+use super::span::Span;
 use crate::problems::{AnswerKey, Token};
 
 /// Prints as `COUNT FIRST SUM`.

@@ -1,56 +1,17 @@
 //! A storm's answer, and the other answers that honest rounding can give.
 
-use fearless_simd::{Level, dispatch};
-
 use super::input::Scenario;
-use super::tiles::{self, Cell, Observer, Threads};
+use super::peak::{Peak, peaks_above};
+use super::tiles::{self, Observer, Threads};
 use super::tuned::Tuned;
 use crate::problems::{AnswerKey, Rule, Token, Tolerance};
 use crate::support::error::Result;
-
-/// The default, position 0 and value 0, is the answer when there is no peak.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Peak {
-    pub position: usize,
-    pub value: f64,
-}
 
 pub fn result_line(peaks: &[Peak]) -> String {
     let pairs = peaks
         .iter()
         .map(|peak| format!("{} {:.6}", peak.position, peak.value));
     Vec::from_iter(pairs).join(" ")
-}
-
-/// The cells that stand above both neighbours and above `floor`.
-fn peaks_above<C: Cell>(floor: f64, cells: &[C]) -> impl Iterator<Item = usize> {
-    let is_peak = |near: &[C]| (near[1] > near[0]) & (near[1] > near[2]);
-    // Most stretches of a large layer have no peak, and this test has no branches to vectorise.
-    let any =
-        dispatch!(Level::new(), _ => cells.windows(3).fold(false, |any, near| any | is_peak(near)));
-    let searched = if any { cells } else { &[] };
-    let indexed = (1..).zip(searched.windows(3));
-    indexed
-        .filter(move |(_, near)| is_peak(near) && near[1].into() > floor)
-        .map(|(k, _)| k)
-}
-
-impl<C: Cell> Observer<C> for Peak {
-    fn see(&mut self, first: usize, cells: &[C]) {
-        for k in peaks_above(self.value, cells) {
-            let peak = Peak {
-                position: first + k,
-                value: cells[k].into(),
-            };
-            Observer::<C>::merge(self, peak);
-        }
-    }
-
-    fn merge(&mut self, right: Self) {
-        if right.value > self.value {
-            *self = right;
-        }
-    }
 }
 
 /// The highest peak and its rivals: the peaks, and cells next to one, that are nearly as high.

@@ -7,8 +7,8 @@ use cudarc::driver::{
     CudaFunction, CudaModule, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg,
 };
 
-use super::answer::Peak;
 use super::input::{Particle, Scenario};
+use super::peak::Peak;
 use super::tiles::{STORMS_PER_PASS, halo};
 use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;

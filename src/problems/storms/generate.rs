@@ -8,9 +8,10 @@ use std::sync::Arc;
 use clap::{Args, value_parser};
 use fearless_simd::{Level, dispatch};
 
-use super::answer::{Contenders, Peak};
+use super::answer::Contenders;
 use super::distances::{TableLayout, distance};
 use super::input::{MAX_PARTICLES, MAX_SIZE, Particle, Scenario};
+use super::peak::Peak;
 use super::tiles::{self, Impacts, Threads};
 use crate::problems::{Argument, Tolerance};
 use crate::support::error::{Error, Result};

@@ -5,6 +5,7 @@ mod cuda;
 mod distances;
 mod generate;
 mod input;
+mod peak;
 mod plot;
 mod rayon;
 mod seq;

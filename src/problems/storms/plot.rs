@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::answer::Peak;
 use super::input::Scenario;
+use super::peak::Peak;
 use super::tiles::{self, Observer, Threads};
 use super::tuned::Tuned;
 use crate::support::error::Result;

@@ -1,7 +1,7 @@
 //! `tuned` on all cores. Its tiles are independent, so there is no barrier between storms.
 
-use super::answer::Peak;
 use super::input::Scenario;
+use super::peak::Peak;
 use super::tiles::Threads;
 use super::tuned;
 use crate::support::error::Result;

@@ -1,7 +1,7 @@
 //! The reference: the statement, line by line.
 
-use super::answer::Peak;
 use super::input::{Particle, Scenario};
+use super::peak::Peak;
 use super::tiles::zeroed_layer;
 use crate::support::error::Result;
 

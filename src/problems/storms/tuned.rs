@@ -7,9 +7,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, u32x16};
 
-use super::answer::Peak;
 use super::distances::{TableLayout, distance};
 use super::input::{Particle, Scenario};
+use super::peak::Peak;
 use super::tiles::{self, Impacts, LANES, Threads};
 use crate::support::error::Result;
 

@@ -1,0 +1,46 @@
+//! The partition that a variant finds, and its canonical form.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::lts::TASK;
+use super::memory;
+
+/// What a variant finds.
+#[derive(Debug)]
+pub struct Refinement {
+    /// Each state's class, as any number below the number of states.
+    pub class: Vec<u32>,
+    pub rounds: usize,
+    pub splitters: usize,
+}
+
+impl Refinement {
+    /// Renames each class after its smallest state.
+    pub fn normalise(&mut self) {
+        let mut smallest = memory::with_capacity(self.class.len());
+        smallest.par_extend(
+            self.class
+                .par_iter()
+                .with_min_len(TASK)
+                .map(|_| AtomicU32::new(u32::MAX)),
+        );
+        self.class
+            .par_chunks(TASK)
+            .enumerate()
+            .for_each(|(task, class)| {
+                for (&class, state) in class.iter().zip((task * TASK) as u32..) {
+                    let smallest = &smallest[class as usize];
+                    // Reading first keeps the threads from fighting over a large class's entry.
+                    if state < smallest.load(Relaxed) {
+                        smallest.fetch_min(state, Relaxed);
+                    }
+                }
+            });
+        self.class
+            .par_iter_mut()
+            .with_min_len(TASK)
+            .for_each(|class| *class = smallest[*class as usize].load(Relaxed));
+    }
+}
