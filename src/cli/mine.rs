@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::vault::DEFAULT_VAULT;
-use crate::mining::{self, Plan};
+use crate::mining::{self, MiningOptions};
 use crate::problems::EngineChoice;
 use crate::problems::deti::{LastByte, Tag};
 use crate::support::error::{Error, Exit, Result};
@@ -42,7 +42,7 @@ pub fn run(command: Arguments, out: &mut Output) -> Result<Exit> {
         (Some(word), false) if word.eq_ignore_ascii_case("scan") => (0, true),
         (Some(word), scan) => (parse_attempts(word)?, scan),
     };
-    let plan = Plan {
+    let options = MiningOptions {
         attempts,
         tag: command.tag,
         last_byte: if scan { LastByte::Any } else { LastByte::Digit },
@@ -50,7 +50,7 @@ pub fn run(command: Arguments, out: &mut Output) -> Result<Exit> {
         vault: command.vault,
         statistics: command.stats,
     };
-    mining::mine(&plan, &command.engine.start()?, out)?;
+    mining::mine(&options, &command.engine.start()?, out)?;
     Ok(Exit::Success)
 }
 

@@ -7,8 +7,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::coin::Coin;
-use super::records::{self, Line};
 use super::statistics::bars;
+use super::vault_reader::{self, VaultLine};
 use crate::support::error::{Error, Exit, Result};
 use crate::support::output::{Output, warn};
 use crate::support::text::printable;
@@ -21,23 +21,23 @@ struct Findings {
     damaged: u64,
     repeated: u64,
     /// The first line that has each, and how many do.
-    quirks: BTreeMap<&'static str, (u64, u64)>,
+    irregularities: BTreeMap<&'static str, (u64, u64)>,
 }
 
 /// Names each damaged or repeated record, and counts the coins by value.
 pub fn audit(path: &Path, out: &mut Output) -> Result<Exit> {
-    let source = open_settled(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    let source = open_snapshot(path).map_err(|cause| Error::unreadable(path, &cause))?;
     let name = printable(&path.to_string_lossy());
     let mut findings = Findings::default();
-    records::read(path, source, |line| {
-        let mut faults = findings.take_in(&line).into_iter();
+    vault_reader::read(path, source, |line| {
+        let mut faults = findings.add_line(&line).into_iter();
         faults.try_for_each(|fault| out.line(format_args!("{name}:{}: {fault}", line.number)))
     })?;
     findings.summarise(out)?;
     out.flush()?;
-    for (quirk, (first, count)) in &findings.quirks {
+    for (irregularity, (first, count)) in &findings.irregularities {
         warn(format_args!(
-            "{name}:{first}: lines {quirk}: {count}; no coin is lost, but a strict reader of \
+            "{name}:{first}: lines {irregularity}: {count}; no coin is lost, but a strict reader of \
              59-byte records may stumble"
         ));
     }
@@ -48,7 +48,7 @@ pub fn audit(path: &Path, out: &mut Output) -> Result<Exit> {
 }
 
 /// The file as long as it is between two deposits, without keeping miners waiting meanwhile.
-fn open_settled(path: &Path) -> io::Result<impl Read + use<>> {
+fn open_snapshot(path: &Path) -> io::Result<impl Read + use<>> {
     let file = File::open(path)?;
     // Where there are no locks there are no miners either.
     let _ = file.lock_shared();
@@ -63,7 +63,7 @@ fn open_settled(path: &Path) -> io::Result<impl Read + use<>> {
 
 impl Findings {
     /// Returns what is wrong with the line.
-    fn take_in(&mut self, line: &Line) -> Vec<String> {
+    fn add_line(&mut self, line: &VaultLine) -> Vec<String> {
         let mut faults = Vec::new();
         if let Some(cause) = &line.damage {
             self.damaged += 1;
@@ -80,8 +80,11 @@ impl Findings {
             Some(Entry::Vacant(place)) => drop(place.insert(line.number)),
             None => {}
         }
-        if let Some(quirk) = line.quirk {
-            self.quirks.entry(quirk).or_insert((line.number, 0)).1 += 1;
+        if let Some(irregularity) = line.irregularity {
+            self.irregularities
+                .entry(irregularity)
+                .or_insert((line.number, 0))
+                .1 += 1;
         }
         faults
     }

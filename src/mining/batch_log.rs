@@ -27,7 +27,7 @@ impl BatchLog {
                     "--stats and --vault are the same file",
                 ));
             }
-            match take_over(&path) {
+            match open_for_overwrite(&path) {
                 Ok(Some(file)) => {
                     return Ok(Self {
                         path,
@@ -51,7 +51,7 @@ impl BatchLog {
 }
 
 /// `None` if another miner is writing there.
-fn take_over(path: &Path) -> io::Result<Option<File>> {
+fn open_for_overwrite(path: &Path) -> io::Result<Option<File>> {
     let mut file = files::open_to_append(path)?;
     if file.metadata()?.is_file() && files::own_stream(path).is_none() {
         if let Err(TryLockError::WouldBlock) = file.try_lock() {

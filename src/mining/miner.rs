@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 
 use super::batch_log::BatchLog;
 use super::coin::{Coin, NotACoin};
-use super::ground;
+use super::ranges;
 use super::statistics::Statistics;
 use super::vault::Vault;
 use crate::problems::Engine;
-use crate::problems::deti::{Job, LastByte, Solver, Tag};
+use crate::problems::deti::{CoinQuery, LastByte, Solver, Tag};
 use crate::problems::search::{Progress, Search, Span};
 use crate::support::error::{Error, Result};
 use crate::support::interrupt;
 use crate::support::output::Output;
 use crate::support::text::printable;
 
-pub struct Plan {
+pub struct MiningOptions {
     /// 0 to go on until interrupted.
     pub attempts: u64,
     pub tag: Tag,
@@ -29,7 +29,7 @@ pub struct Plan {
 }
 
 struct Miner<'a> {
-    plan: &'a Plan,
+    options: &'a MiningOptions,
     solver: Solver,
     vault: Vault,
     log: BatchLog,
@@ -40,17 +40,17 @@ struct Miner<'a> {
     out: &'a mut Output,
 }
 
-pub fn mine(plan: &Plan, engine: &Engine, out: &mut Output) -> Result<()> {
-    let chosen = plan.chosen_range()?;
-    let vault = Vault::open(&plan.vault)?;
+pub fn mine(options: &MiningOptions, engine: &Engine, out: &mut Output) -> Result<()> {
+    let chosen = options.chosen_range()?;
+    let vault = Vault::open(&options.vault)?;
     let mut miner = Miner {
-        plan,
+        options,
         solver: Solver::new(engine)?,
-        log: BatchLog::create(&plan.statistics, &vault.real_path()?)?,
+        log: BatchLog::create(&options.statistics, &vault.real_path()?)?,
         vault,
         statistics: Statistics::default(),
         new_coins: 0,
-        progress: Progress::new(plan.attempts, "H"),
+        progress: Progress::new(options.attempts, "H"),
         stop: interrupt::stop_gently(),
         out,
     };
@@ -59,9 +59,12 @@ pub fn mine(plan: &Plan, engine: &Engine, out: &mut Output) -> Result<()> {
     miner.report(started.elapsed())
 }
 
-impl Plan {
+impl MiningOptions {
     fn chosen_range(&self) -> Result<Option<Span>> {
-        let (first, end) = (self.start.unwrap_or(0), ground::everything(self.last_byte));
+        let (first, end) = (
+            self.start.unwrap_or(0),
+            ranges::candidate_count(self.last_byte),
+        );
         if first.saturating_add(self.attempts.max(1)) > end {
             let last = end - 1;
             return Err(Error::input(format_args!(
@@ -75,32 +78,32 @@ impl Plan {
 
 impl Miner<'_> {
     fn work(&mut self, chosen: Option<Span>) -> Result<()> {
-        let claim = |miner: &Self| ground::claim_plot(&miner.vault, miner.plan.last_byte);
-        let first_plot = chosen.map_or_else(|| claim(self), Ok)?;
-        let (variant, _) = pace(&self.solver);
-        let (tag, vault) = (self.plan.tag, self.plan.vault.display());
-        self.say(format!(
+        let reserve = |miner: &Self| ranges::reserve_next(&miner.vault, miner.options.last_byte);
+        let first_range = chosen.map_or_else(|| reserve(self), Ok)?;
+        let (variant, _) = name_and_batch_len(&self.solver);
+        let (tag, vault) = (self.options.tag, self.options.vault.display());
+        self.print_line(format!(
             "Mining with {variant} for tag `{tag}` into {vault}, from candidate {}. Ctrl+C stops.",
-            first_plot.first
+            first_range.first
         ))?;
-        self.search(first_plot)?;
+        self.search(first_range)?;
         while chosen.is_none() && self.attempts_left() > 0 {
-            self.search(claim(self)?)?;
+            self.search(reserve(self)?)?;
         }
         Ok(())
     }
 
     fn attempts_left(&self) -> u64 {
-        match self.plan.attempts {
+        match self.options.attempts {
             _ if self.stop.load(Ordering::SeqCst) => 0,
             0 => u64::MAX,
             limit => limit - self.statistics.attempts,
         }
     }
 
-    fn search(&mut self, plot: Span) -> Result<()> {
-        let (_, batch_len) = pace(&self.solver);
-        for Span { first, len } in plot.chunks(batch_len) {
+    fn search(&mut self, range: Span) -> Result<()> {
+        let (_, batch_len) = name_and_batch_len(&self.solver);
+        for Span { first, len } in range.chunks(batch_len) {
             match len.min(self.attempts_left()) {
                 0 => break,
                 len => self.search_batch(Span { first, len })?,
@@ -110,30 +113,30 @@ impl Miner<'_> {
     }
 
     fn search_batch(&mut self, range: Span) -> Result<()> {
-        let Plan { tag, last_byte, .. } = *self.plan;
-        let job = Job {
+        let MiningOptions { tag, last_byte, .. } = *self.options;
+        let query = CoinQuery {
             tag,
             last_byte,
             range,
             bits: 32,
         };
-        let mut finds = Vec::new();
-        let search = Search::silent(range).with_listener(|hits| {
-            finds.extend_from_slice(hits);
+        let mut hits = Vec::new();
+        let search = Search::silent(range).with_listener(|more| {
+            hits.extend_from_slice(more);
             Ok(())
         });
         let started = Instant::now();
-        self.solver.run(&job, search)?;
+        self.solver.run(&query, search)?;
         let time = started.elapsed();
 
         // Every coin is banked before any failure, even a closed pipe, may end the run.
-        let banked: Vec<_> = finds.iter().map(|&hit| self.bank(&job, hit)).collect();
+        let stored: Vec<_> = hits.iter().map(|&hit| self.store(&query, hit)).collect();
         let (mut coins, mut failures) = (0, Vec::new());
-        for outcome in banked {
+        for outcome in stored {
             match outcome {
-                Ok(Some(news)) => {
+                Ok(Some(message)) => {
                     coins += 1;
-                    self.say(news)?;
+                    self.print_line(message)?;
                 }
                 Ok(None) => {}
                 Err(failure) => failures.push(failure.to_string()),
@@ -150,8 +153,8 @@ impl Miner<'_> {
     }
 
     /// Checks a find, stores it and returns the news. `None` if the rules do not count it.
-    fn bank(&mut self, job: &Job, index: u64) -> Result<Option<String>> {
-        let coin = match Coin::verify(job.candidate(index)) {
+    fn store(&mut self, query: &CoinQuery, index: u64) -> Result<Option<String>> {
+        let coin = match Coin::verify(query.candidate(index)) {
             Ok(coin) => coin,
             // One of the 256 values in a scan is a newline, which no coin may hold.
             Err(NotACoin::Newline) => return Ok(None),
@@ -165,12 +168,12 @@ impl Miner<'_> {
             Error::failure(format_args!("{cause}; this coin is not saved: {coin}"))
         })?;
         self.new_coins += u64::from(is_new);
-        let fate = if is_new { "saved" } else { "known" };
-        Ok(Some(format!("Coin {fate}: {coin}")))
+        let status = if is_new { "saved" } else { "known" };
+        Ok(Some(format!("Coin {status}: {coin}")))
     }
 
-    fn say(&mut self, text: String) -> Result<()> {
-        self.progress.make_way_for(|| {
+    fn print_line(&mut self, text: String) -> Result<()> {
+        self.progress.suspend_for(|| {
             self.out.line(printable(&text))?;
             self.out.flush()
         })
@@ -198,7 +201,7 @@ impl Miner<'_> {
 
 /// The variant's name, and a batch that takes it about a tenth of a second: the longest that a
 /// coin or Ctrl+C has to wait.
-fn pace(solver: &Solver) -> (&'static str, u64) {
+fn name_and_batch_len(solver: &Solver) -> (&'static str, u64) {
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = || rayon::current_num_threads().min(cores()) as u64;
     match solver {

@@ -3,11 +3,11 @@
 mod audit;
 mod batch_log;
 mod coin;
-mod ground;
 mod miner;
-mod records;
+mod ranges;
 mod statistics;
 mod vault;
+mod vault_reader;
 
 pub use audit::audit;
-pub use miner::{Plan, mine};
+pub use miner::{MiningOptions, mine};

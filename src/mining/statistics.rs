@@ -16,7 +16,7 @@ pub struct Statistics {
     total_time: Duration,
     /// How many batches took each time, in nanoseconds, and found each number of coins.
     times: BTreeMap<u64, u64>,
-    yields: BTreeMap<u64, u64>,
+    coin_counts: BTreeMap<u64, u64>,
 }
 
 impl Statistics {
@@ -28,7 +28,7 @@ impl Statistics {
         let nanos = time.as_nanos() as u64;
         let dropped = (u64::BITS - TIME_PRECISION).saturating_sub(nanos.leading_zeros());
         *self.times.entry(nanos >> dropped << dropped).or_default() += 1;
-        *self.yields.entry(coins).or_default() += 1;
+        *self.coin_counts.entry(coins).or_default() += 1;
     }
 
     /// Both histograms, as lines.
@@ -55,9 +55,14 @@ impl Statistics {
 
         let mean = self.coins as f64 / self.batches as f64;
         lines.push(format!("\nCoins per batch: mean {mean:.4}"));
-        let richest = self.yields.keys().copied().max().unwrap_or(0);
-        let row = |coins: u64| (coins.to_string(), *self.yields.get(&coins).unwrap_or(&0));
-        lines.extend(bars((0..=richest).map(row).collect()));
+        let most_coins = self.coin_counts.keys().copied().max().unwrap_or(0);
+        let row = |coins: u64| {
+            (
+                coins.to_string(),
+                *self.coin_counts.get(&coins).unwrap_or(&0),
+            )
+        };
+        lines.extend(bars((0..=most_coins).map(row).collect()));
         lines
     }
 }

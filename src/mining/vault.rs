@@ -9,7 +9,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::coin::Coin;
-use super::records;
+use super::vault_reader;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::output::warn;
@@ -25,7 +25,7 @@ pub struct Vault {
 
 /// What reading the new part of a vault met.
 #[derive(Default)]
-struct News {
+struct ReadSummary {
     damaged: u64,
     any_record: bool,
 }
@@ -43,16 +43,16 @@ impl Vault {
             read_len: 0,
             identity: (0, 0),
         };
-        let news = vault.catch_up(&vault.lock()?)?;
-        if news.damaged > 0 {
-            if !news.any_record {
+        let summary = vault.catch_up(&vault.lock()?)?;
+        if summary.damaged > 0 {
+            if !summary.any_record {
                 let cause = "this is no vault: none of its lines is a record; choose another file";
                 return Err(Error::in_file(path, cause));
             }
             warn(format_args!(
                 "{}: damaged records: {}; they stay as they are, and `podium vault` names them",
                 path.display(),
-                news.damaged
+                summary.damaged
             ));
         }
         Ok(vault)
@@ -91,7 +91,7 @@ impl Vault {
     }
 
     /// Reads what has been added since the last time.
-    fn catch_up(&mut self, mut file: &File) -> Result<News> {
+    fn catch_up(&mut self, mut file: &File) -> Result<ReadSummary> {
         let unreadable = |cause| Error::unreadable(&self.path, &cause);
         let found = file.metadata().map_err(unreadable)?;
         let identity = (found.dev(), found.ino());
@@ -101,15 +101,15 @@ impl Vault {
         }
         file.seek(SeekFrom::Start(self.read_len))
             .map_err(unreadable)?;
-        let mut news = News::default();
-        records::read(&self.path, file, |line| {
+        let mut summary = ReadSummary::default();
+        vault_reader::read(&self.path, file, |line| {
             self.coins.extend(line.coin);
-            news.damaged += u64::from(line.damage.is_some());
-            news.any_record |= line.resembles_record;
+            summary.damaged += u64::from(line.damage.is_some());
+            summary.any_record |= line.resembles_record;
             Ok(())
         })?;
         self.read_len = found.len();
-        Ok(news)
+        Ok(summary)
     }
 
     fn append(&self, mut file: &File, mut record: Vec<u8>) -> io::Result<()> {

@@ -82,7 +82,7 @@ impl BuiltInCode {
 
 /// Reads words as the arguments that `T` describes.
 pub fn parse<T: Args>(words: &[String]) -> Result<T> {
-    typed(&parse_words(
+    from_matches(&parse_words(
         T::augment_args(Command::new("podium")),
         words,
     )?)
@@ -97,7 +97,7 @@ pub fn parse_words(command: Command, words: &[String]) -> Result<ArgMatches> {
         .map_err(usage_error)
 }
 
-pub fn typed<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
+pub fn from_matches<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
     T::from_arg_matches(matches).map_err(usage_error)
 }
 

@@ -32,9 +32,9 @@ fn assert_solves(work: &Workspace, variants: &[&str], file: &Path, expected: &st
 }
 
 #[track_caller]
-fn assert_generates(variants: &[&str], recipe: &str, expected: &str) {
+fn assert_generates(variants: &[&str], flags: &str, expected: &str) {
     let work = Workspace::new();
-    let file = work.run(&format!("gen bisim {recipe}")).success().stdout;
+    let file = work.run(&format!("gen bisim {flags}")).success().stdout;
     assert_solves(&work, variants, Path::new(file.trim()), expected);
 }
 
@@ -117,8 +117,8 @@ fn the_products_give_their_known_answers() {
         ("vasy_0_1", "vasy_8_24", "3744 1022397034243851608"),
         ("vasy_1_4", "cwi_1_2", "31696 853630762686221268"),
     ] {
-        let recipe = format!("product '{0}/{a}.aut' '{0}/{b}.aut'", folder.display());
-        assert_generates(&variants(), &recipe, expected);
+        let flags = format!("product '{0}/{a}.aut' '{0}/{b}.aut'", folder.display());
+        assert_generates(&variants(), &flags, expected);
     }
 }
 
@@ -339,9 +339,9 @@ fn a_seed_fixes_the_file_and_the_classes_are_those_planted() {
 }
 
 #[test]
-fn impossible_recipes_are_refused() {
+fn impossible_gen_flags_are_refused() {
     let work = Workspace::new();
-    for (recipe, cause) in [
+    for (flags, cause) in [
         ("chain 0", "the size `0` is not a whole number from 1"),
         ("fan-out 1", "the size `1` is not a whole number from 2"),
         ("chain 3 4", "only a product takes two"),
@@ -352,6 +352,6 @@ fn impossible_recipes_are_refused() {
         ("chain 9 --copies 4000000000", "too large"),
         ("random 5 --classes 6", "5 states cannot form 6 classes"),
     ] {
-        work.run(&format!("gen bisim {recipe}")).refused(cause);
+        work.run(&format!("gen bisim {flags}")).refused(cause);
     }
 }

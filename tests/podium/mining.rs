@@ -97,9 +97,9 @@ fn two_miners_on_one_vault_store_a_coin_once_and_keep_their_statistics_apart() {
     let workspace = Workspace::new();
     let line = "mine 0 --variant seq --start 7668000000";
     let mut miners = [line; 2].map(|line| Running::start(&workspace, line));
-    let mut news = miners.each_mut().map(|miner| miner.wait_for("Coin "));
-    news.sort();
-    assert!(news[0].starts_with("Coin known") && news[1].starts_with("Coin saved"));
+    let mut messages = miners.each_mut().map(|miner| miner.wait_for("Coin "));
+    messages.sort();
+    assert!(messages[0].starts_with("Coin known") && messages[1].starts_with("Coin saved"));
     assert_eq!(vault(&workspace), RECORD);
     for log in ["cuda_kernel_stats.csv", "cuda_kernel_stats-2.csv"] {
         assert_eq!(workspace.read(log).matches("kernel_id").count(), 1);
@@ -107,16 +107,16 @@ fn two_miners_on_one_vault_store_a_coin_once_and_keep_their_statistics_apart() {
 }
 
 #[test]
-fn restarts_and_simultaneous_miners_each_get_new_ground() {
+fn restarts_and_simultaneous_miners_each_get_a_new_range() {
     let workspace = Workspace::new();
     let start = |line| Running::start(&workspace, line);
-    let plot = |mut miner: Running| miner.first_candidate() >> 38;
-    let first = plot(start("mine --variant seq"));
+    let range = |mut miner: Running| miner.first_candidate() >> 38;
+    let first = range(start("mine --variant seq"));
     let next = |step: u64| (first + step) % (1 << 22);
     // A scan's indices are two bits longer.
-    assert_eq!(plot(start("mine scan --variant seq")) >> 2, next(1));
-    let mut together = ["mine 1"; 6].map(start).map(plot);
-    together.sort_by_key(|plot| plot.wrapping_sub(first) % (1 << 22));
+    assert_eq!(range(start("mine scan --variant seq")) >> 2, next(1));
+    let mut together = ["mine 1"; 6].map(start).map(range);
+    together.sort_by_key(|range| range.wrapping_sub(first) % (1 << 22));
     assert_eq!(together, [2, 3, 4, 5, 6, 7].map(next));
 
     workspace.write(&format!("{VAULT}.next"), "torn");
@@ -160,7 +160,7 @@ fn a_torn_record_stays_and_does_not_spoil_the_next() {
 #[test]
 fn what_an_editor_adds_costs_no_coin_and_invites_no_second_copy() {
     let workspace = Workspace::new();
-    for (saved, quirk) in [
+    for (saved, warning) in [
         ([b"\xEF\xBB\xBF", RECORD].concat(), "byte-order mark"),
         ([&RECORD[..58], b"\r\n"].concat(), "CRLF"),
         ([&RECORD[..58], b" \t\n"].concat(), "blanks"),
@@ -173,7 +173,7 @@ fn what_an_editor_adds_costs_no_coin_and_invites_no_second_copy() {
         workspace.write(VAULT, &saved);
         let report = workspace.run("vault").success();
         assert!(report.stdout.contains("1 valid coin, 0 damaged"));
-        assert!(report.stderr.contains(quirk), "{}", report.stderr);
+        assert!(report.stderr.contains(warning), "{}", report.stderr);
         workspace.run(&format!("mine 1000 {NEAR}")).success();
         assert_eq!(vault(&workspace), saved);
     }

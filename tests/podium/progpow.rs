@@ -287,10 +287,10 @@ fn a_generated_job_starts_and_ends_on_hits() {
     let workspace = Workspace::new();
     let mut seen = Vec::new();
     for seed in 1..=3 {
-        let recipe = format!(
+        let flags = format!(
             "gen progpow --dataset 100 --attempts 3000 --save-dataset --force --seed {seed}"
         );
-        let arguments = workspace.run(&recipe).success().stdout;
+        let arguments = workspace.run(&flags).success().stdout;
         let job = workspace.read("job.txt");
         let value = |key| job.lines().find_map(|line| line.strip_prefix(key)).unwrap();
         let [start, attempts] =

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::lts::{Lts, TASK};
+use super::lts::{Lts, PARALLEL_CHUNK};
 use super::seq;
 use crate::problems::{AnswerKey, Token};
 
@@ -18,19 +18,20 @@ impl Answer {
     /// `smallest` gives, for each state, the smallest state in its class.
     pub fn of(lts: &Lts, smallest: &[u32]) -> Self {
         let weight = |state: usize| 1 + u64::from(lts.number_in_file(state));
-        let (classes, mut checksum) = (smallest.par_iter().enumerate().with_min_len(TASK))
-            .map(|(state, &first)| {
-                (
-                    usize::from(state == first as usize),
-                    weight(state) * weight(first as usize),
-                )
-            })
-            .reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1.wrapping_add(b.1)));
+        let (classes, mut checksum) =
+            (smallest.par_iter().enumerate().with_min_len(PARALLEL_CHUNK))
+                .map(|(state, &first)| {
+                    (
+                        usize::from(state == first as usize),
+                        weight(state) * weight(first as usize),
+                    )
+                })
+                .reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1.wrapping_add(b.1)));
         if let Some(sparse) = &lts.sparse {
             let declared = u64::from(sparse.declared_states);
             let left_out =
                 declared * (declared + 1) / 2 - (0..lts.states()).map(weight).sum::<u64>();
-            let first = smallest[sparse.stand_in as usize] as usize;
+            let first = smallest[sparse.representative as usize] as usize;
             checksum = checksum.wrapping_add(left_out.wrapping_mul(weight(first)));
         }
         Self { classes, checksum }

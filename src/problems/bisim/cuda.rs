@@ -4,9 +4,9 @@ use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaSlice, DevicePtr, DeviceRepr, LaunchConfig, PushKernelArg};
 use rayon::prelude::*;
 
-use super::handover::{Patience, Progress};
-use super::lts::{Lts, TASK};
+use super::lts::{Lts, PARALLEL_CHUNK};
 use super::memory;
+use super::switch::{PartialRefinement, RoundBudget};
 use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;
 
@@ -52,7 +52,7 @@ impl<'a> Kernels<'a> {
         let has_heavy = lts
             .offsets
             .par_windows(2)
-            .with_min_len(TASK)
+            .with_min_len(PARALLEL_CHUNK)
             .any(|ends| ends[1] - ends[0] > MAX_LIGHT_DEGREE);
         // CUDA has no empty allocations.
         let copy =
@@ -110,7 +110,7 @@ unsafe impl DeviceRepr for System {}
 
 impl Device<'_> {
     /// The counterpart of [`super::rounds::refine`].
-    pub fn refine(mut self, hash_mask: u64) -> Result<Progress> {
+    pub fn refine(mut self, hash_mask: u64) -> Result<PartialRefinement> {
         let (kernels, system) = (self.kernels, self.system(hash_mask));
         let stream = &kernels.gpu.stream;
         let (states, heavy_threads) = (
@@ -131,7 +131,7 @@ impl Device<'_> {
             Ok(())
         };
 
-        let mut patience = Patience::new(states as usize, self.speed());
+        let mut budget = RoundBudget::new(states as usize, self.speed());
         let mut rounds = 0;
         let is_stable = loop {
             rounds += 1;
@@ -148,14 +148,14 @@ impl Device<'_> {
                 launch(&kernels.verify_heavy, heavy_threads)?;
                 break stream.clone_dtoh(&self.count)?[0] == 0;
             }
-            if !patience.survives(moved as usize) {
+            if !budget.allows_another_round(moved as usize) {
                 break false;
             }
         };
         let mut class = memory::zeroed(states as usize);
         stream.memcpy_dtoh(&self.class, &mut class)?;
         stream.synchronize()?;
-        Ok(Progress {
+        Ok(PartialRefinement {
             class,
             rounds,
             is_stable,

@@ -32,7 +32,7 @@ enum Family {
 }
 
 #[derive(Args)]
-pub struct Recipe {
+pub struct GenOptions {
     #[arg(value_enum, ignore_case = true, default_value = "random")]
     family: Family,
     /// N, K, or A and B [default: N = 5000, K = 16]
@@ -52,14 +52,14 @@ pub struct Recipe {
     copies: Option<u32>,
 }
 
-pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-    let lts = recipe.build(seed)?;
-    let family = recipe
+pub fn write(options: &GenOptions, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+    let lts = options.build(seed)?;
+    let family = options
         .family
         .to_possible_value()
         .expect("no family is hidden");
     let mut name = family.get_name().to_owned();
-    for operand in &recipe.operands {
+    for operand in &options.operands {
         let stem = Path::new(operand)
             .file_stem()
             .unwrap_or_default()
@@ -79,7 +79,7 @@ pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>>
     Ok(vec![Argument::Input(name.into())])
 }
 
-impl Recipe {
+impl GenOptions {
     pub fn build(&self, seed: u64) -> Result<Lts> {
         let random = &mut Random::new(seed);
         let lts = match (self.family, &self.operands[..]) {

@@ -30,7 +30,7 @@ pub struct Sparse {
     /// Each state's number in the file, ascending.
     pub numbers: Vec<u32>,
     /// The state that stands in for those left out. It is smaller than all of them.
-    pub stand_in: u32,
+    pub representative: u32,
 }
 
 impl Lts {
@@ -123,20 +123,23 @@ impl Lts {
 }
 
 /// Less work than this is not worth waking another thread for.
-pub const TASK: usize = 1 << 16;
+pub const PARALLEL_CHUNK: usize = 1 << 16;
 
 fn is_sorted(sources: &[u32]) -> bool {
-    (0..sources.len().div_ceil(TASK))
+    (0..sources.len().div_ceil(PARALLEL_CHUNK))
         .into_par_iter()
-        .all(|task| sources[task * TASK..sources.len().min((task + 1) * TASK + 1)].is_sorted())
+        .all(|task| {
+            sources[task * PARALLEL_CHUNK..sources.len().min((task + 1) * PARALLEL_CHUNK + 1)]
+                .is_sorted()
+        })
 }
 
 /// Writes where each state's transitions end in the sorted `sources`.
 fn find_ends(sources: &[u32], ends: &mut [u32]) {
-    ends.par_chunks_mut(TASK)
+    ends.par_chunks_mut(PARALLEL_CHUNK)
         .enumerate()
         .for_each(|(task, ends)| {
-            let first = task * TASK;
+            let first = task * PARALLEL_CHUNK;
             let [start, end] = [first, first + ends.len()]
                 .map(|state| sources.partition_point(|&s| (s as usize) < state));
             for (&source, position) in sources[start..end].iter().zip(start as u32..) {
@@ -153,7 +156,10 @@ fn find_ends(sources: &[u32], ends: &mut [u32]) {
 /// A counting sort of two columns, which also writes where each state's transitions end. Every
 /// thread scans all the sources for those of its own states, so no two write to one place.
 fn sort_by_source(sources: &[u32], columns: [&[u32]; 2], ends: &mut [u32]) -> [Vec<u32>; 2] {
-    let share = ends.len().div_ceil(rayon::current_num_threads()).max(TASK);
+    let share = ends
+        .len()
+        .div_ceil(rayon::current_num_threads())
+        .max(PARALLEL_CHUNK);
     let local = |task: usize, source: u32| (source as usize).wrapping_sub(task * share);
 
     let totals: Vec<usize> = (ends.par_chunks_mut(share).enumerate())
@@ -204,11 +210,11 @@ fn drop_unused_states(aut: &mut Aut) -> Sparse {
     let mut numbers = [&aut.sources[..], &aut.targets, &[aut.header.initial]].concat();
     numbers.par_sort_unstable();
     numbers.dedup();
-    let stand_in = (0..)
+    let representative = (0..)
         .zip(&numbers)
         .take_while(|&(state, &number)| state == number)
         .count();
-    numbers.insert(stand_in, stand_in as u32);
+    numbers.insert(representative, representative as u32);
 
     let renumber =
         |state: &mut u32| *state = numbers.partition_point(|number| number < state) as u32;
@@ -221,6 +227,6 @@ fn drop_unused_states(aut: &mut Aut) -> Sparse {
     Sparse {
         declared_states,
         numbers,
-        stand_in: stand_in as u32,
+        representative: representative as u32,
     }
 }

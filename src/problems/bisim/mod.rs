@@ -4,7 +4,6 @@ mod answer;
 mod blocks;
 mod cuda;
 mod generate;
-mod handover;
 mod hasher;
 mod input;
 mod labels;
@@ -17,6 +16,7 @@ mod rounds;
 mod seq;
 mod signature;
 mod splitters;
+mod switch;
 mod syntax;
 mod tuned;
 
@@ -31,7 +31,7 @@ use clap::Args;
 use self::answer::Answer;
 use self::lts::Lts;
 use self::refinement::Refinement;
-use super::built_in::{parse, typed};
+use super::built_in::{from_matches, parse};
 use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::{Error, Result};
 use crate::support::output::Output;
@@ -40,24 +40,24 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "bisim",
     summary: "Group the states of a transition system that behave alike",
     work_unit: "transitions",
-    solve_flags: |command| Options::augment_args(Case::augment_args(command)),
-    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
-    gen_flags: generate::Recipe::augment_args,
-    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    solve_flags: |command| SolveOptions::augment_args(CaseArguments::augment_args(command)),
+    solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
+    gen_flags: generate::GenOptions::augment_args,
+    generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
     kernels: || vec![cuda::kernel()],
 };
 
 #[derive(Args)]
-pub struct Case {
+pub struct CaseArguments {
     /// A labelled transition system in Aldebaran format
     #[arg(value_name = "FILE.aut")]
     file: PathBuf,
 }
 
 #[derive(Args)]
-pub struct Options {
+pub struct SolveOptions {
     /// Write the reduced system, which has one state for each class
     #[arg(long, value_name = "OUT.aut")]
     quotient: Option<PathBuf>,
@@ -75,8 +75,13 @@ pub struct Options {
     check: bool,
 }
 
-fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
-    options.refuse_clashes(&case.file)?;
+fn solve(
+    case: &CaseArguments,
+    options: &SolveOptions,
+    engine: &Engine,
+    out: &mut Output,
+) -> Result<()> {
+    options.refuse_same_files(&case.file)?;
     let file = &case.file;
     let solution = match engine {
         Engine::Seq => tuned::on_one_thread(|| Solution::on_cpu(file, seq::refine)),
@@ -107,11 +112,11 @@ fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> R
     out.answer(solution.preprocess + solution.algorithm, solution.answer)
 }
 
-fn arguments(case: &Case) -> Result<Vec<Argument>> {
+fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
     Ok(vec![Argument::Input(case.file.clone())])
 }
 
-fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+fn answer_key(case: &CaseArguments, _: Tolerance) -> Result<AnswerKey> {
     let solution = Solution::on_cpu(&case.file, rayon::refine)?;
     Ok(solution.answer.key(&solution.lts))
 }
@@ -157,9 +162,9 @@ impl Solution {
     }
 }
 
-impl Options {
+impl SolveOptions {
     /// An output must replace neither the input nor another output.
-    fn refuse_clashes(&self, input: &Path) -> Result<()> {
+    fn refuse_same_files(&self, input: &Path) -> Result<()> {
         let resolved = |path: &Path| {
             let in_folder = || {
                 let path = std::path::absolute(path).ok()?;

@@ -72,7 +72,7 @@ pub fn write_partition(path: &Path, lts: &Lts, class: &[u32]) -> Result<()> {
         Some(sparse) => sparse
             .numbers
             .binary_search(&number)
-            .unwrap_or(sparse.stand_in as usize),
+            .unwrap_or(sparse.representative as usize),
         None => number as usize,
     };
     files::write(path, |file| {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::lts::TASK;
+use super::lts::PARALLEL_CHUNK;
 use super::memory;
 
 /// What a variant finds.
@@ -23,14 +23,14 @@ impl Refinement {
         smallest.par_extend(
             self.class
                 .par_iter()
-                .with_min_len(TASK)
+                .with_min_len(PARALLEL_CHUNK)
                 .map(|_| AtomicU32::new(u32::MAX)),
         );
         self.class
-            .par_chunks(TASK)
+            .par_chunks(PARALLEL_CHUNK)
             .enumerate()
             .for_each(|(task, class)| {
-                for (&class, state) in class.iter().zip((task * TASK) as u32..) {
+                for (&class, state) in class.iter().zip((task * PARALLEL_CHUNK) as u32..) {
                     let smallest = &smallest[class as usize];
                     // Reading first keeps the threads from fighting over a large class's entry.
                     if state < smallest.load(Relaxed) {
@@ -40,7 +40,7 @@ impl Refinement {
             });
         self.class
             .par_iter_mut()
-            .with_min_len(TASK)
+            .with_min_len(PARALLEL_CHUNK)
             .for_each(|class| *class = smallest[*class as usize].load(Relaxed));
     }
 }

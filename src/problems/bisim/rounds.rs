@@ -15,11 +15,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::handover::{Patience, Progress};
 use super::hasher::Hasher;
 use super::lts::Lts;
 use super::memory::{self, STEP, ahead, prefetch};
 use super::signature::{self, MAX_TABLE_DEGREE, Signatures};
+use super::switch::{PartialRefinement, RoundBudget};
 
 /// States in one task.
 const TASK: usize = 4096;
@@ -28,11 +28,11 @@ const MIN_TASKS: usize = 8;
 
 /// Refines until nothing moves or patience ends. Only the bits of `hash_mask` count in a hash;
 /// tests clear most of them to force collisions.
-pub fn refine(lts: &Lts, hash_mask: u64) -> Progress {
+pub fn refine(lts: &Lts, hash_mask: u64) -> PartialRefinement {
     let states = lts.states();
     let threads = rayon::current_num_threads().min(states.div_ceil(TASK * MIN_TASKS));
     // Thin rounds wait for memory and for each other, so threads help them only so much.
-    let mut patience = Patience::new(states, threads.isqrt());
+    let mut budget = RoundBudget::new(states, threads.isqrt());
 
     let mut class = memory::zeroed(states);
     let mut hashes = memory::zeroed(states);
@@ -56,15 +56,15 @@ pub fn refine(lts: &Lts, hash_mask: u64) -> Progress {
         moved = find_movers(&class, &hashes, &mut movers, &mut has_moved);
         if moved == 0 {
             let is_stable = is_stable(lts, &class);
-            return Progress {
+            return PartialRefinement {
                 class,
                 rounds,
                 is_stable,
             };
         }
         election.regroup(moved, &movers, &hashes, &mut class);
-        if !patience.survives(moved) {
-            return Progress {
+        if !budget.allows_another_round(moved) {
+            return PartialRefinement {
                 class,
                 rounds,
                 is_stable: false,

@@ -20,7 +20,7 @@ struct Incoming {
     source: u32,
     label: u32,
     /// [`NONE`] if the transition is a bundle on its own.
-    bundle: u32,
+    group: u32,
 }
 
 /// A transition into the current splitter.
@@ -28,11 +28,11 @@ struct Incoming {
 struct Arrival {
     source: u32,
     /// Its position in `incoming`, or [`NONE`] if it is a bundle on its own.
-    bundled_at: u32,
+    grouped_at: u32,
 }
 
 #[derive(Clone, Copy)]
-struct Bundle {
+struct Group {
     size: u32,
     /// How many of its transitions enter the current splitter; then, the bundle those now form.
     taken: u32,
@@ -55,7 +55,7 @@ struct Refiner {
     /// State `t` is the target of `incoming[offsets[t]..offsets[t + 1]]`.
     offsets: Vec<u32>,
     incoming: Vec<Incoming>,
-    bundles: Vec<Bundle>,
+    groups: Vec<Group>,
 
     /// The transitions into the current splitter, by label, and the labels that have any.
     arrivals: Vec<Vec<Arrival>>,
@@ -82,7 +82,7 @@ impl Refiner {
 
         let mut incoming = memory::with_capacity(total as usize);
         incoming.resize(total as usize, Incoming::default());
-        let mut bundles = memory::with_capacity::<Bundle>(total as usize);
+        let mut groups = memory::with_capacity::<Group>(total as usize);
         // For each label, the state last seen with it, and its latest transition.
         let mut latest = vec![(NONE, 0); lts.label_names.len()];
         for source in sources() {
@@ -91,20 +91,20 @@ impl Refiner {
                 offsets[target as usize + 1] += 1;
                 let (seen_at, sibling) =
                     std::mem::replace(&mut latest[label as usize], (source as u32, position));
-                let mut bundle = NONE;
+                let mut group = NONE;
                 if seen_at == source as u32 {
                     let sibling = &mut incoming[sibling as usize];
-                    if sibling.bundle == NONE {
-                        sibling.bundle = bundles.len() as u32;
-                        bundles.push(Bundle { size: 1, taken: 0 });
+                    if sibling.group == NONE {
+                        sibling.group = groups.len() as u32;
+                        groups.push(Group { size: 1, taken: 0 });
                     }
-                    bundle = sibling.bundle;
-                    bundles[bundle as usize].size += 1;
+                    group = sibling.group;
+                    groups[group as usize].size += 1;
                 }
                 incoming[position as usize] = Incoming {
                     source: source as u32,
                     label,
-                    bundle,
+                    group,
                 };
             }
         }
@@ -113,7 +113,7 @@ impl Refiner {
             blocks,
             offsets,
             incoming,
-            bundles,
+            groups,
             arrivals: vec![Vec::new(); lts.label_names.len()],
             labels: Vec::new(),
             touched: Vec::new(),
@@ -131,7 +131,7 @@ impl Refiner {
                 let Incoming {
                     source,
                     label,
-                    bundle,
+                    group,
                 } = self.incoming[position as usize];
                 let arrivals = &mut self.arrivals[label as usize];
                 if arrivals.is_empty() {
@@ -140,14 +140,14 @@ impl Refiner {
                 self.blocks.prefetch(source);
                 arrivals.push(Arrival {
                     source,
-                    bundled_at: if bundle == NONE { NONE } else { position },
+                    grouped_at: if group == NONE { NONE } else { position },
                 });
             }
         }
         while let Some(label) = self.labels.pop() {
-            self.part_sources(label);
+            self.split_sources(label);
             if !self.touched.is_empty() {
-                self.part_bundles(label);
+                self.split_groups(label);
             }
             self.arrivals[label as usize].clear();
         }
@@ -155,19 +155,19 @@ impl Refiner {
 
     /// Parts the states that enter the splitter by `label` from all others.
     #[inline(always)]
-    fn part_sources(&mut self, label: u32) {
+    fn split_sources(&mut self, label: u32) {
         let arrivals = &self.arrivals[label as usize];
-        for (index, &Arrival { source, bundled_at }) in arrivals.iter().enumerate() {
+        for (index, &Arrival { source, grouped_at }) in arrivals.iter().enumerate() {
             if let Some([_, far]) = ahead(arrivals, index) {
                 self.blocks.prefetch(far.source);
             }
-            if let Some(&Incoming { bundle, .. }) = self.incoming.get(bundled_at as usize) {
-                let taken = &mut self.bundles[bundle as usize].taken;
+            if let Some(&Incoming { group, .. }) = self.incoming.get(grouped_at as usize) {
+                let taken = &mut self.groups[group as usize].taken;
                 *taken += 1;
                 if *taken > 1 {
                     continue;
                 }
-                self.touched.push((source, bundle));
+                self.touched.push((source, group));
             }
             self.blocks.mark(source);
         }
@@ -176,37 +176,36 @@ impl Refiner {
 
     /// Gives the transitions that enter the splitter by `label` bundles of their own, and parts
     /// the sources that keep some of the old bundle from those that do not.
-    fn part_bundles(&mut self, label: u32) {
+    fn split_groups(&mut self, label: u32) {
         for &(source, old) in &self.touched {
-            let Bundle { size, taken } = self.bundles[old as usize];
+            let Group { size, taken } = self.groups[old as usize];
             let new = match taken {
                 1 => NONE,
                 _ if taken == size => old,
                 _ => {
-                    self.bundles.push(Bundle {
+                    self.groups.push(Group {
                         size: taken,
                         taken: 0,
                     });
-                    self.bundles.len() as u32 - 1
+                    self.groups.len() as u32 - 1
                 }
             };
-            self.bundles[old as usize].taken = new;
+            self.groups[old as usize].taken = new;
             if taken < size {
-                self.bundles[old as usize].size -= taken;
+                self.groups[old as usize].size -= taken;
                 self.blocks.mark(source);
             }
         }
         self.blocks.split();
 
         for arrival in &self.arrivals[label as usize] {
-            if let Some(Incoming { bundle, .. }) =
-                self.incoming.get_mut(arrival.bundled_at as usize)
+            if let Some(Incoming { group, .. }) = self.incoming.get_mut(arrival.grouped_at as usize)
             {
-                *bundle = self.bundles[*bundle as usize].taken;
+                *group = self.groups[*group as usize].taken;
             }
         }
         for (_, old) in self.touched.drain(..) {
-            self.bundles[old as usize].taken = 0;
+            self.groups[old as usize].taken = 0;
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct Header {
 
 /// `(source, label, target)`
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Line<'a> {
+pub struct Transition<'a> {
     pub source: u32,
     pub label: &'a [u8],
     pub target: u32,
@@ -42,7 +42,7 @@ pub fn header(line: &[u8]) -> Result<Header, String> {
 }
 
 /// Reads a transition in any spelling. A blank line holds none.
-pub fn transition(line: &[u8], states: u32) -> Result<Option<Line<'_>>, String> {
+pub fn transition(line: &[u8], states: u32) -> Result<Option<Transition<'_>>, String> {
     let line = line.trim_ascii();
     if line.is_empty() {
         return Ok(None);
@@ -57,7 +57,7 @@ pub fn transition(line: &[u8], states: u32) -> Result<Option<Line<'_>>, String> 
             label.len()
         ));
     }
-    Ok(Some(Line {
+    Ok(Some(Transition {
         source,
         label,
         target,
@@ -67,7 +67,7 @@ pub fn transition(line: &[u8], states: u32) -> Result<Option<Line<'_>>, String> 
 /// Reads the spellings that tools write, eight digits at a time. Whatever this declines,
 /// [`transition`] reads or explains.
 #[inline(always)]
-pub fn usual_transition(line: &[u8], states: u32) -> Option<Line<'_>> {
+pub fn usual_transition(line: &[u8], states: u32) -> Option<Transition<'_>> {
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     let [b'(', inside @ .., b')'] = line else {
         return None;
@@ -91,7 +91,7 @@ pub fn usual_transition(line: &[u8], states: u32) -> Option<Line<'_>> {
         [b',', label @ .., b',', b' '] | [b',', label @ .., b','] => unquoted(label.trim_ascii()),
         _ => return None,
     };
-    (source < states && target < states && label.len() <= LABEL_LIMIT).then_some(Line {
+    (source < states && target < states && label.len() <= LABEL_LIMIT).then_some(Transition {
         source,
         label,
         target,

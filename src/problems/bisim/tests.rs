@@ -8,13 +8,13 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
 use super::answer::{self, Answer};
-use super::generate::Recipe;
-use super::handover::Progress;
+use super::generate::GenOptions;
 use super::hasher::Hasher;
 use super::input::{self, Aut};
 use super::lts::Lts;
 use super::refinement::Refinement;
 use super::signature::Signatures;
+use super::switch::PartialRefinement;
 use super::{cuda, output, rayon, rounds, seq, tuned};
 use crate::problems::built_in;
 use crate::testing::{gpu, seeded};
@@ -40,9 +40,9 @@ fn lts_of(text: &str) -> Lts {
     Lts::new(parse(text, 4096).unwrap())
 }
 
-fn generated(recipe: &str, seed: u64) -> Lts {
-    let words: Vec<String> = recipe.split(' ').map(String::from).collect();
-    built_in::parse::<Recipe>(&words)
+fn generated(flags: &str, seed: u64) -> Lts {
+    let words: Vec<String> = flags.split(' ').map(String::from).collect();
+    built_in::parse::<GenOptions>(&words)
         .unwrap()
         .build(seed)
         .unwrap()
@@ -72,7 +72,7 @@ fn arbitrary_texts() -> impl Strategy<Value = String> {
 
 /// Systems with large classes: shallow and deep, with light states and heavy ones.
 fn systems() -> impl Strategy<Value = Lts> {
-    let recipes = prop_oneof![
+    let flags = prop_oneof![
         (1..300u32, 0..4u32)
             .prop_map(|(n, degree)| format!("random {n} --degree {degree} --labels 1")),
         (1..40u32).prop_map(|n| format!("random {n} --degree 90 --labels 9")),
@@ -86,7 +86,7 @@ fn systems() -> impl Strategy<Value = Lts> {
     ];
     prop_oneof![
         arbitrary_texts().prop_map(|text| lts_of(&text)),
-        (recipes, any::<u64>()).prop_map(|(recipe, seed)| generated(&recipe, seed)),
+        (flags, any::<u64>()).prop_map(|(flags, seed)| generated(&flags, seed)),
     ]
 }
 
@@ -137,7 +137,7 @@ proptest! {
 
     #[test]
     fn splitters_alone_agree_with_seq(lts in systems()) {
-        let nothing_done = Progress { class: vec![0; lts.states()], rounds: 0, is_stable: false };
+        let nothing_done = PartialRefinement { class: vec![0; lts.states()], rounds: 0, is_stable: false };
         prop_assert_eq!(smallest(nothing_done.finish(&lts)), smallest(seq::refine(&lts)));
     }
 
@@ -248,14 +248,14 @@ fn large_systems_have_their_planted_classes_on_any_number_of_threads() {
         .num_threads(5)
         .build()
         .unwrap();
-    for (recipe, classes) in LARGE {
-        let lts = generated(recipe, 7);
+    for (flags, classes) in LARGE {
+        let lts = generated(flags, 7);
         let alone = tuned::on_one_thread(|| Ok(smallest(tuned::refine(&lts)))).unwrap();
-        assert_eq!(Answer::of(&lts, &alone).classes, classes, "{recipe}");
-        assert_eq!(answer::first_unstable_state(&lts, &alone), None, "{recipe}");
+        assert_eq!(Answer::of(&lts, &alone).classes, classes, "{flags}");
+        assert_eq!(answer::first_unstable_state(&lts, &alone), None, "{flags}");
         assert!(
             pool.install(|| smallest(rayon::refine(&lts))) == alone,
-            "{recipe}"
+            "{flags}"
         );
     }
 }
@@ -283,8 +283,7 @@ fn the_order_of_a_large_file_does_not_matter() {
 
 #[test]
 fn shallow_systems_need_no_splitters_and_deep_ones_few_rounds() {
-    let refine =
-        |recipe| tuned::on_one_thread(|| Ok(tuned::refine(&generated(recipe, 1)))).unwrap();
+    let refine = |flags| tuned::on_one_thread(|| Ok(tuned::refine(&generated(flags, 1)))).unwrap();
     assert_eq!(refine("product random:300 fibonacci:5").splitters, 0);
     let deep = refine("fan-out 50000");
     assert!(
@@ -298,8 +297,8 @@ fn shallow_systems_need_no_splitters_and_deep_ones_few_rounds() {
 fn a_hub_can_lead_a_large_class() {
     let states = 400_000;
     let transitions = Vec::from_iter((0..states).flat_map(|state| [(0, 0, state), (state, 0, 0)]));
-    let progress = rounds::refine(&lts_of(&text_of(states, &transitions)), u64::MAX);
-    assert!(progress.is_stable && progress.class.iter().all(|&leader| leader == 0));
+    let partial = rounds::refine(&lts_of(&text_of(states, &transitions)), u64::MAX);
+    assert!(partial.is_stable && partial.class.iter().all(|&leader| leader == 0));
 }
 
 #[test]
@@ -323,20 +322,17 @@ fn cuda_agrees_with_seq_however_weak_the_hash() {
             Ok(())
         })
         .unwrap();
-    for (recipe, _) in LARGE {
-        let lts = generated(recipe, 7);
+    for (flags, _) in LARGE {
+        let lts = generated(flags, 7);
         assert!(
             smallest(rounds(&lts, u64::MAX).finish(&lts)) == smallest(rayon::refine(&lts)),
-            "{recipe}"
+            "{flags}"
         );
     }
 
     // The host would mend any mistake that leaves classes too large, so see that it is not needed.
-    for recipe in ["random 5000", "random 500 --degree 40"] {
-        assert!(
-            rounds(&generated(recipe, 1), u64::MAX).is_stable,
-            "{recipe}"
-        );
+    for flags in ["random 5000", "random 500 --degree 40"] {
+        assert!(rounds(&generated(flags, 1), u64::MAX).is_stable, "{flags}");
     }
     // Two heavy states whose signatures differ in one pair, but not in size.
     let loops = |state| (0..40).map(move |label| (state, label + state * (label / 39), state));

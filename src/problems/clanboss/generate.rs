@@ -41,7 +41,7 @@ const SAMPLED_WINNERS: RangeInclusive<usize> = 100..=1600;
 const MOST_DRAWS: usize = 5_000_000;
 
 #[derive(Args)]
-pub struct Recipe {
+pub struct GenOptions {
     /// About this many variations
     #[arg(long, default_value_t = 2_400_000, value_parser = value_parser!(u64).range(500_000..=100_000_000_000))]
     variations: u64,
@@ -50,13 +50,13 @@ pub struct Recipe {
     turns: u64,
 }
 
-pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-    let (ranges, name) = (recipe.choose(seed)?, "ranges.txt");
+pub fn write(options: &GenOptions, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+    let (ranges, name) = (options.choose(seed)?, "ranges.txt");
     files::write(&folder.join(name), |file| write!(file, "{ranges}"))?;
     Ok(vec![Argument::Input(name.into())])
 }
 
-impl Recipe {
+impl GenOptions {
     pub fn choose(&self, seed: u64) -> Result<Ranges> {
         let (mut random, speed_counts) = (Random::new(seed), self.speed_counts());
         for _ in 0..MOST_DRAWS {

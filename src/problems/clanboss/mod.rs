@@ -20,8 +20,8 @@ use clap::Args;
 
 use self::input::Ranges;
 use self::plan::Plan;
-use super::built_in::{parse, typed};
-use super::search::{Listing, Search};
+use super::built_in::{from_matches, parse};
+use super::search::{ListOption, Search};
 use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
@@ -33,32 +33,37 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "clanboss",
     summary: "Find every choice of speeds and delays that survives a boss",
     work_unit: "variations",
-    solve_flags: |command| Options::augment_args(Case::augment_args(command)),
-    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
-    gen_flags: generate::Recipe::augment_args,
-    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    solve_flags: |command| SolveOptions::augment_args(CaseArguments::augment_args(command)),
+    solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
+    gen_flags: generate::GenOptions::augment_args,
+    generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
     kernels: || vec![cuda::kernel()],
 };
 
 #[derive(Args)]
-pub struct Case {
+pub struct CaseArguments {
     /// `boss SPEED`, `turns N`, and five lines `KIND SPEED_MIN SPEED_MAX DELAY_MIN DELAY_MAX`
     #[arg(value_name = "RANGES_FILE")]
     ranges: PathBuf,
 }
 
 #[derive(Args)]
-pub struct Options {
+pub struct SolveOptions {
     #[command(flatten)]
-    listing: Listing,
+    listing: ListOption,
     /// Instead of searching, show this variation's fight turn by turn
     #[arg(long, value_name = "INDEX", conflicts_with = "list")]
     trace: Option<u64>,
 }
 
-fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+fn solve(
+    case: &CaseArguments,
+    options: &SolveOptions,
+    engine: &Engine,
+    out: &mut Output,
+) -> Result<()> {
     if let Some(index) = options.trace {
         return trace::print(&Ranges::read(&case.ranges)?, index, out);
     }
@@ -70,7 +75,7 @@ fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> R
 
     let start = Instant::now();
     let found = |index| format!("FOUND:  {}", ranges.variation(index));
-    let search = Search::shown(ranges.span(), CODE.work_unit, &options.listing, out, found);
+    let search = Search::for_solve(ranges.span(), CODE.work_unit, &options.listing, out, found);
     let plan = Plan::new(&ranges, options.listing.list);
     let tally = match (&mut on_gpu, engine) {
         (Some(searcher), _) => searcher.search(&plan, search),
@@ -85,11 +90,11 @@ fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> R
     out.answer(start.elapsed(), tally)
 }
 
-fn arguments(case: &Case) -> Result<Vec<Argument>> {
+fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
     Ok(vec![Argument::Input(case.ranges.clone())])
 }
 
-fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
+fn answer_key(case: &CaseArguments, _: Tolerance) -> Result<AnswerKey> {
     let ranges = Ranges::read(&case.ranges)?;
     let tally = rayon::search(&Plan::new(&ranges, false), Search::silent(ranges.span()))?;
     Ok(tally.answer_key(ranges.span()))

@@ -84,7 +84,7 @@ fn search_bundles<S: Simd, const SKILLS: usize>(simd: S, plan: &Plan, span: Span
     let mut branches: Vec<(Fights<S>, Delays)> = Vec::with_capacity(TEAM);
     for first in bundles.clone().step_by(S::u16s::LEN) {
         let lanes = (bundles.end - first).min(S::u16s::LEN as u64) as usize;
-        let (team, mut fights) = line_up(simd, plan, &mut digits, lanes);
+        let (team, mut fights) = start_fights(simd, plan, &mut digits, lanes);
         let mut delays = plan.slots.map(|slot| 0..slot.shared_delays);
         loop {
             // Pinning `fights` in memory lets the compiler keep the running copy in registers.
@@ -115,7 +115,7 @@ fn search_bundles<S: Simd, const SKILLS: usize>(simd: S, plan: &Plan, span: Span
 
 /// Starts `lanes` bundles from `digits`, and moves `digits` past them.
 #[inline(always)]
-fn line_up<S: Simd>(
+fn start_fights<S: Simd>(
     simd: S,
     plan: &Plan,
     digits: &mut [u32; 2 * TEAM],

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 
 use super::candidate::LastByte;
-use super::input::Job;
+use super::input::CoinQuery;
+use super::matrix::{self, SIDE};
 use super::seq::{self, INITIAL, State};
-use super::sheet::{self, SIDE};
 use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Tally};
 use crate::support::error::Result;
@@ -22,7 +22,7 @@ pub fn kernel() -> Kernel {
 }
 
 #[repr(C)]
-struct KernelJob {
+struct KernelQuery {
     fixed_words: [u32; FIXED_WORDS],
     /// After the rounds that take in those words.
     state: State,
@@ -31,17 +31,17 @@ struct KernelJob {
 }
 
 // SAFETY: plain 32-bit words, laid out like `Job` in kernels/deti.cu.
-unsafe impl DeviceRepr for KernelJob {}
+unsafe impl DeviceRepr for KernelQuery {}
 
-impl KernelJob {
-    fn new(job: &Job) -> Self {
-        let block = seq::block(&job.candidate(0));
+impl KernelQuery {
+    fn new(query: &CoinQuery) -> Self {
+        let block = seq::block(&query.candidate(0));
         let fixed_words = std::array::from_fn(|t| block[t]);
         let round = |state, word| seq::round(0, state, word);
         Self {
             fixed_words,
             state: fixed_words.into_iter().fold(INITIAL, round),
-            mask: job.mask(),
+            mask: query.mask(),
             one: 1,
         }
     }
@@ -65,12 +65,12 @@ impl Searcher {
         })
     }
 
-    pub fn run(&mut self, job: &Job, search: Search) -> Result<Tally> {
-        let function = match job.last_byte {
+    pub fn run(&mut self, query: &CoinQuery, search: Search) -> Result<Tally> {
+        let function = match query.last_byte {
             LastByte::Digit => &self.plain,
             LastByte::Any => &self.scan,
         };
-        let (kernel_job, tile_len) = (KernelJob::new(job), sheet::tile_len(job));
+        let (kernel_query, tile_len) = (KernelQuery::new(query), matrix::tile_len(query));
         search.on_gpu(&mut self.hits, CHUNK, |launch| {
             let tiles = launch.span.last() / tile_len - launch.span.first / tile_len + 1;
             let shape = LaunchConfig {
@@ -80,7 +80,7 @@ impl Searcher {
             };
             let mut call = self.stream.launch_builder(function);
             // SAFETY: the arguments match the kernel's, which writes only through `launch`.
-            unsafe { call.arg(launch).arg(&kernel_job).launch(shape) }?;
+            unsafe { call.arg(launch).arg(&kernel_query).launch(shape) }?;
             Ok(())
         })
     }

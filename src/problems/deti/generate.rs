@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{Args, value_parser};
 
 use super::candidate::{CANDIDATES, LastByte, Tag};
-use super::input::Job;
+use super::input::CoinQuery;
 use super::rayon;
 use crate::problems::Argument;
 use crate::problems::search::{Search, Span};
@@ -20,7 +20,7 @@ const MAX_ATTEMPTS: u64 = 1 << 50;
 const CARRY: u64 = 1 << 36;
 
 #[derive(Args)]
-pub struct Recipe {
+pub struct GenOptions {
     /// Candidates to try. A few are added so that the first and the last are hits
     #[arg(long, default_value_t = 10_000_000, value_parser = value_parser!(u64).range(1..=MAX_ATTEMPTS))]
     pub(super) attempts: u64,
@@ -32,19 +32,19 @@ pub struct Recipe {
     pub(super) tag: Option<Tag>,
 }
 
-pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-    let job = recipe.draw(seed)?;
-    files::write(&folder.join(FILE_NAME), |file| write!(file, "{job}"))?;
+pub fn write(options: &GenOptions, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+    let query = options.draw(seed)?;
+    files::write(&folder.join(FILE_NAME), |file| write!(file, "{query}"))?;
     Ok(vec![Argument::Input(FILE_NAME.into())])
 }
 
-impl Recipe {
-    pub(super) fn draw(&self, seed: u64) -> Result<Job> {
+impl GenOptions {
+    pub(super) fn draw(&self, seed: u64) -> Result<CoinQuery> {
         let mut random = Random::new(seed);
         let margin = 2 * MAX_ATTEMPTS;
         let carry = (margin + random.below(CANDIDATES - 2 * margin)) / CARRY * CARRY;
         let first = carry - self.attempts / 4 - random.below(self.attempts / 2);
-        let mut job = Job {
+        let mut query = CoinQuery {
             tag: self.tag.map_or_else(|| random_tag(&mut random), Ok)?,
             last_byte: LastByte::Digit,
             range: Span {
@@ -55,11 +55,11 @@ impl Recipe {
         };
         // Where hits are rarer than that, finding the ends would cost more than the job.
         if self.attempts >> self.bits >= 8 {
-            let first = next_hit(&job, first)?;
-            let len = next_hit(&job, first + self.attempts - 1)? - first + 1;
-            job.range = Span { first, len };
+            let first = next_hit(&query, first)?;
+            let len = next_hit(&query, first + self.attempts - 1)? - first + 1;
+            query.range = Span { first, len };
         }
-        Ok(job)
+        Ok(query)
     }
 }
 
@@ -71,10 +71,10 @@ fn random_tag(random: &mut Random) -> Result<Tag> {
 }
 
 /// The first hit at or after `first`.
-fn next_hit(job: &Job, mut first: u64) -> Result<u64> {
-    let len = 1 << job.bits.min(26);
+fn next_hit(query: &CoinQuery, mut first: u64) -> Result<u64> {
+    let len = 1 << query.bits.min(26);
     loop {
-        if let Some(hit) = rayon::run(job, Search::silent(Span { first, len }))?.first {
+        if let Some(hit) = rayon::run(query, Search::silent(Span { first, len }))?.first {
             return Ok(hit);
         }
         first += len;

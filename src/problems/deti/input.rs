@@ -10,7 +10,7 @@ use crate::support::error::Result;
 pub const KEYS: &[&str] = &["tag", "start", "attempts", "bits"];
 
 #[derive(Debug, Clone, Copy)]
-pub struct Job {
+pub struct CoinQuery {
     pub tag: Tag,
     pub last_byte: LastByte,
     pub range: Span,
@@ -18,7 +18,7 @@ pub struct Job {
     pub bits: u32,
 }
 
-impl Job {
+impl CoinQuery {
     pub fn read(path: &Path) -> Result<Self> {
         Self::from_file(&JobFile::read(path, KEYS)?)
     }
@@ -57,7 +57,7 @@ impl Job {
 }
 
 /// The job as a file.
-impl fmt::Display for Job {
+impl fmt::Display for CoinQuery {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Span { first, len } = self.range;
         writeln!(out, "tag {}\nstart {first}", self.tag)?;

@@ -4,9 +4,9 @@ mod candidate;
 mod cuda;
 mod generate;
 mod input;
+mod matrix;
 mod rayon;
 mod seq;
-mod sheet;
 mod tuned;
 
 #[cfg(test)]
@@ -18,9 +18,9 @@ use std::time::Instant;
 use clap::Args;
 
 pub use self::candidate::{Candidate, LastByte, PREFIX, SIGNATURE, Tag};
-pub use self::input::Job;
-use super::built_in::{parse, typed};
-use super::search::{Listing, Search, Tally};
+pub use self::input::CoinQuery;
+use super::built_in::{from_matches, parse};
+use super::search::{ListOption, Search, Tally};
 use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
@@ -29,17 +29,17 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "deti",
     summary: "Find the DETI coins: 55-byte messages whose SHA-1 starts right",
     work_unit: "H",
-    solve_flags: |command| Listing::augment_args(Case::augment_args(command)),
-    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
-    gen_flags: generate::Recipe::augment_args,
-    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    solve_flags: |command| ListOption::augment_args(CaseArguments::augment_args(command)),
+    solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
+    gen_flags: generate::GenOptions::augment_args,
+    generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
     kernels: || vec![cuda::kernel()],
 };
 
 #[derive(Args)]
-pub struct Case {
+pub struct CaseArguments {
     /// `key value` lines: tag, start, attempts and bits
     job_file: PathBuf,
 }
@@ -62,39 +62,44 @@ impl Solver {
         })
     }
 
-    pub fn run(&mut self, job: &Job, search: Search) -> Result<Tally> {
+    pub fn run(&mut self, query: &CoinQuery, search: Search) -> Result<Tally> {
         match self {
-            Self::Seq => seq::run(job, search),
-            Self::Tuned => tuned::run(job, search),
-            Self::Rayon => rayon::run(job, search),
-            Self::Cuda(searcher) => searcher.run(job, search),
+            Self::Seq => seq::run(query, search),
+            Self::Tuned => tuned::run(query, search),
+            Self::Rayon => rayon::run(query, search),
+            Self::Cuda(searcher) => searcher.run(query, search),
         }
     }
 }
 
-fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
+fn solve(
+    case: &CaseArguments,
+    listing: &ListOption,
+    engine: &Engine,
+    out: &mut Output,
+) -> Result<()> {
     let mut solver = Solver::new(engine)?;
-    let job = Job::read(&case.job_file)?;
+    let query = CoinQuery::read(&case.job_file)?;
 
     let start = Instant::now();
-    let describe = |hit| describe(&job, hit);
-    let search = Search::shown(job.range, CODE.work_unit, listing, out, describe);
-    let tally = solver.run(&job, search)?;
+    let describe = |hit| describe(&query, hit);
+    let search = Search::for_solve(query.range, CODE.work_unit, listing, out, describe);
+    let tally = solver.run(&query, search)?;
     out.answer(start.elapsed(), tally)
 }
 
-fn arguments(case: &Case) -> Result<Vec<Argument>> {
+fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
     Ok(vec![Argument::Input(case.job_file.clone())])
 }
 
-fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
-    let job = Job::read(&case.job_file)?;
-    Ok(rayon::run(&job, Search::silent(job.range))?.answer_key(job.range))
+fn answer_key(case: &CaseArguments, _: Tolerance) -> Result<AnswerKey> {
+    let query = CoinQuery::read(&case.job_file)?;
+    Ok(rayon::run(&query, Search::silent(query.range))?.answer_key(query.range))
 }
 
 /// Formats a line of `--list`: the index, the first word of the digest, and the candidate.
-fn describe(job: &Job, index: u64) -> String {
-    let candidate = job.candidate(index);
+fn describe(query: &CoinQuery, index: u64) -> String {
+    let candidate = query.candidate(index);
     let first_word = seq::first_word(&candidate);
     let text = String::from_utf8_lossy(&candidate[..54]);
     format!("{index} {first_word:08x} {text}")

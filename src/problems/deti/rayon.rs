@@ -2,13 +2,13 @@
 
 use fearless_simd::Level;
 
-use super::input::Job;
-use super::{sheet, tuned};
+use super::input::CoinQuery;
+use super::{matrix, tuned};
 use crate::problems::search::{Search, Tally};
 use crate::support::error::Result;
 
-pub fn run(job: &Job, search: Search) -> Result<Tally> {
-    search.on_all_cores(sheet::tile_len(job), |span, hits| {
-        tuned::search_on(Level::new(), job, span, hits);
+pub fn run(query: &CoinQuery, search: Search) -> Result<Tally> {
+    search.on_all_cores(matrix::tile_len(query), |span, hits| {
+        tuned::search_on(Level::new(), query, span, hits);
     })
 }

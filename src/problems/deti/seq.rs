@@ -1,7 +1,7 @@
 //! The reference: SHA-1 as FIPS 180-4 gives it, on one candidate after another.
 
 use super::candidate::Candidate;
-use super::input::Job;
+use super::input::CoinQuery;
 use crate::problems::search::{Search, Tally};
 use crate::support::error::Result;
 
@@ -22,9 +22,9 @@ pub const INITIAL: State = [
 /// One for every 20 rounds.
 pub const CONSTANTS: [u32; 4] = [0x5a82_7999, 0x6ed9_eba1, 0x8f1b_bcdc, 0xca62_c1d6];
 
-pub fn run(job: &Job, search: Search) -> Result<Tally> {
+pub fn run(query: &CoinQuery, search: Search) -> Result<Tally> {
     search.on_one_thread(CHUNK, |span, hits| {
-        let is_hit = |&index: &u64| job.is_hit(first_word(&job.candidate(index)));
+        let is_hit = |&index: &u64| query.is_hit(first_word(&query.candidate(index)));
         hits.extend(span.indices().filter(is_hit));
     })
 }

@@ -6,30 +6,30 @@ use proptest::prelude::*;
 use sha1::{Digest, Sha1};
 
 use super::candidate::CANDIDATES;
-use super::generate::Recipe;
+use super::generate::GenOptions;
 use super::input::KEYS;
 use super::*;
 use crate::problems::search::{JobFile, Span};
 use crate::testing::{gpu, levels, seeded};
 
-const JOB: &str = "tag podium\nstart 0\nattempts 1000\nbits 12\n";
+const JOB_FILE: &str = "tag podium\nstart 0\nattempts 1000\nbits 12\n";
 
-fn parse(text: &str) -> Result<Job> {
-    Job::from_file(&JobFile::parse(Path::new("job"), text.into(), KEYS)?)
+fn parse(text: &str) -> Result<CoinQuery> {
+    CoinQuery::from_file(&JobFile::parse(Path::new("job"), text.into(), KEYS)?)
 }
 
-fn hits_by_the_crate(job: &Job) -> Vec<u64> {
+fn hits_by_the_crate(query: &CoinQuery) -> Vec<u64> {
     let is_hit = |&index: &u64| {
-        let digest = Sha1::digest(job.candidate(index));
+        let digest = Sha1::digest(query.candidate(index));
         let first_word = u32::from_be_bytes(digest.as_chunks().0[0]);
-        (first_word ^ 0xaad2_0250).leading_zeros() >= job.bits
+        (first_word ^ 0xaad2_0250).leading_zeros() >= query.bits
     };
-    job.range.indices().filter(is_hit).collect()
+    query.range.indices().filter(is_hit).collect()
 }
 
-fn listed(job: &Job, run: impl FnOnce(Search) -> Result<Tally>) -> Vec<u64> {
+fn listed(query: &CoinQuery, run: impl FnOnce(Search) -> Result<Tally>) -> Vec<u64> {
     let mut hits = Vec::new();
-    let search = Search::silent(job.range).with_listener(|more| {
+    let search = Search::silent(query.range).with_listener(|more| {
         hits.extend_from_slice(more);
         Ok(())
     });
@@ -39,7 +39,7 @@ fn listed(job: &Job, run: impl FnOnce(Search) -> Result<Tally>) -> Vec<u64> {
 }
 
 /// Ranges around the point where some number of digits roll over, up to the very last candidate.
-fn jobs(longest: u64) -> impl Strategy<Value = Job> {
+fn queries(longest: u64) -> impl Strategy<Value = CoinQuery> {
     let last_byte = prop_oneof![Just(LastByte::Digit), Just(LastByte::Any)];
     let place = (0..CANDIDATES, 0..=62u32, 0..longest, 0..longest);
     let parts = ("[!-~][ -~]{0,31}", last_byte, place, 1..10u32);
@@ -47,7 +47,7 @@ fn jobs(longest: u64) -> impl Strategy<Value = Job> {
         let edge = index.next_multiple_of(1 << carry).min(CANDIDATES);
         let first = edge.saturating_sub(before);
         let len = len.min(CANDIDATES - first);
-        Job {
+        CoinQuery {
             tag: tag.parse().unwrap(),
             last_byte,
             range: Span { first, len },
@@ -60,21 +60,21 @@ proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn every_cpu_variant_finds_what_the_sha1_crate_finds(job in jobs(20_000)) {
-        let expected = hits_by_the_crate(&job);
+    fn every_cpu_variant_finds_what_the_sha1_crate_finds(query in queries(20_000)) {
+        let expected = hits_by_the_crate(&query);
         for mut solver in [Solver::Seq, Solver::Tuned, Solver::Rayon] {
-            prop_assert_eq!(&listed(&job, |search| solver.run(&job, search)), &expected);
+            prop_assert_eq!(&listed(&query, |search| solver.run(&query, search)), &expected);
         }
         for level in levels() {
-            let on_level = |span, hits: &mut _| tuned::search_on(level, &job, span, hits);
+            let on_level = |span, hits: &mut _| tuned::search_on(level, &query, span, hits);
             let run = |search: Search| search.on_one_thread(1 << 40, on_level);
-            prop_assert_eq!(&listed(&job, run), &expected, "{:?}", level);
+            prop_assert_eq!(&listed(&query, run), &expected, "{:?}", level);
         }
     }
 
     #[test]
-    fn a_job_is_read_back_as_it_was_written(job in jobs(1000)) {
-        prop_assert_eq!(parse(&job.to_string()).unwrap().to_string(), job.to_string());
+    fn a_job_is_read_back_as_it_was_written(query in queries(1000)) {
+        prop_assert_eq!(parse(&query.to_string()).unwrap().to_string(), query.to_string());
     }
 }
 
@@ -83,15 +83,15 @@ proptest! {
 
     #[test]
     fn a_damaged_job_is_sound_or_refused_at_a_line(
-        at in 0..JOB.len(),
+        at in 0..JOB_FILE.len(),
         cut in 0..9usize,
         insert in "[0-9]{0,22}|[\\s#x\\x00é-]{0,3}|\\PC{0,40}",
     ) {
-        let text = format!("{}{insert}{}", &JOB[..at], &JOB[JOB.len().min(at + cut)..]);
+        let text = format!("{}{insert}{}", &JOB_FILE[..at], &JOB_FILE[JOB_FILE.len().min(at + cut)..]);
         match parse(&text) {
-            Ok(job) => {
-                prop_assert!(job.range.first + job.range.len <= CANDIDATES);
-                prop_assert!((1..=32).contains(&job.bits));
+            Ok(query) => {
+                prop_assert!(query.range.first + query.range.len <= CANDIDATES);
+                prop_assert!((1..=32).contains(&query.bits));
             }
             Err(error) => {
                 let message = error.to_string();
@@ -108,9 +108,9 @@ fn cuda_finds_what_the_sha1_crate_finds() {
     let Some(gpu) = gpu() else { return };
     let engine = Engine::Cuda(Box::new(gpu));
     let solver = std::cell::RefCell::new(Solver::new(&engine).unwrap());
-    proptest!(seeded(40), |(job in jobs(1_500_000))| {
-        let found = listed(&job, |search| solver.borrow_mut().run(&job, search));
-        prop_assert!(found == hits_by_the_crate(&job));
+    proptest!(seeded(40), |(query in queries(1_500_000))| {
+        let found = listed(&query, |search| solver.borrow_mut().run(&query, search));
+        prop_assert!(found == hits_by_the_crate(&query));
     });
 }
 
@@ -129,19 +129,19 @@ fn the_last_byte_is_a_digit_or_takes_every_value() {
 
 #[test]
 fn a_generated_job_has_hits_at_both_ends_and_crosses_a_long_carry() {
-    let recipe = Recipe {
+    let options = GenOptions {
         attempts: 50_000,
         bits: 8,
         tag: None,
     };
-    let jobs = [1, 2, 3].map(|seed| recipe.draw(seed).unwrap());
-    for job in &jobs {
-        let (first, last) = (job.range.first, job.range.last());
-        let hits = hits_by_the_crate(job);
+    let queries = [1, 2, 3].map(|seed| options.draw(seed).unwrap());
+    for query in &queries {
+        let (first, last) = (query.range.first, query.range.last());
+        let hits = hits_by_the_crate(query);
         assert_eq!((hits[0], hits[hits.len() - 1]), (first, last));
         assert_ne!(first >> 36, last >> 36);
-        assert!((50_000..55_000).contains(&job.range.len));
+        assert!((50_000..55_000).contains(&query.range.len));
     }
-    assert_ne!(jobs[0].tag.to_string(), jobs[1].tag.to_string());
-    assert_ne!(jobs[0].range.first >> 40, jobs[1].range.first >> 40);
+    assert_ne!(queries[0].tag.to_string(), queries[1].tag.to_string());
+    assert_ne!(queries[0].range.first >> 40, queries[1].range.first >> 40);
 }

@@ -4,9 +4,9 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::candidate::SIGNATURE;
-use super::input::Job;
+use super::input::CoinQuery;
+use super::matrix::{self, CandidateMatrix, Join, Row, SIDE};
 use super::seq::{CONSTANTS, INITIAL};
-use super::sheet::{self, Join, Row, SIDE, Sheet};
 use crate::problems::search::{Hits, Search, Span, Tally};
 use crate::support::error::Result;
 
@@ -16,27 +16,27 @@ const VECTORS: usize = 2;
 
 type States<S> = [[<S as Simd>::u32s; 5]; VECTORS];
 
-pub fn run(job: &Job, search: Search) -> Result<Tally> {
-    search.on_one_thread(sheet::tile_len(job), |span, hits| {
-        search_on(Level::new(), job, span, hits);
+pub fn run(query: &CoinQuery, search: Search) -> Result<Tally> {
+    search.on_one_thread(matrix::tile_len(query), |span, hits| {
+        search_on(Level::new(), query, span, hits);
     })
 }
 
-pub fn search_on(level: Level, job: &Job, span: Span, hits: &mut Hits) {
-    dispatch!(level, simd => search_span(simd, job, span, hits));
+pub fn search_on(level: Level, query: &CoinQuery, span: Span, hits: &mut Hits) {
+    dispatch!(level, simd => search_span(simd, query, span, hits));
 }
 
 #[inline(always)]
-fn search_span<S: Simd>(simd: S, job: &Job, span: Span, hits: &mut Hits) {
-    let mut sheet = Sheet::BLANK;
-    for corner in sheet::corners(job, span) {
-        sheet.move_to(job, corner);
+fn search_span<S: Simd>(simd: S, query: &CoinQuery, span: Span, hits: &mut Hits) {
+    let mut matrix = CandidateMatrix::BLANK;
+    for corner in matrix::corners(query, span) {
+        matrix.move_to(query, corner);
         for number in 0..SIDE {
-            let row_start = corner + number as u64 * sheet::row_stride(job);
+            let row_start = corner + number as u64 * matrix::row_stride(query);
             if row_start > span.last() || row_start + SIDE as u64 <= span.first {
                 continue;
             }
-            let mut columns = matching_columns(simd, &sheet, &sheet.row(number), job.mask());
+            let mut columns = matching_columns(simd, &matrix, &matrix.row(number), query.mask());
             while columns != 0 {
                 let index = row_start + u64::from(columns.trailing_zeros());
                 if span.contains(index) {
@@ -50,7 +50,7 @@ fn search_span<S: Simd>(simd: S, job: &Job, span: Span, hits: &mut Hits) {
 
 /// One bit for each column of the row, set for a hit.
 #[inline(always)]
-fn matching_columns<S: Simd>(simd: S, sheet: &Sheet, row: &Row, mask: u32) -> u64 {
+fn matching_columns<S: Simd>(simd: S, matrix: &CandidateMatrix, row: &Row, mask: u32) -> u64 {
     let lanes = S::u32s::LEN;
     let mut matching = 0;
     for column in (0..SIDE).step_by(VECTORS * lanes) {
@@ -61,7 +61,7 @@ fn matching_columns<S: Simd>(simd: S, sheet: &Sheet, row: &Row, mask: u32) -> u6
             }
         }
         macro_rules! rounds {
-            ($($t:literal)*) => { $(round::<S, $t>(simd, &mut states, sheet, row, column);)* };
+            ($($t:literal)*) => { $(round::<S, $t>(simd, &mut states, matrix, row, column);)* };
         }
         rounds!(13 14 15 16 17 18 19);
         rounds!(20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39);
@@ -80,16 +80,16 @@ fn matching_columns<S: Simd>(simd: S, sheet: &Sheet, row: &Row, mask: u32) -> u6
 fn round<S: Simd, const T: usize>(
     simd: S,
     states: &mut States<S>,
-    sheet: &Sheet,
+    matrix: &CandidateMatrix,
     row: &Row,
     column: usize,
 ) {
     let lanes = S::u32s::LEN;
     let of_row = S::u32s::splat(simd, row.words[T]);
     for (vector, state) in states.iter_mut().enumerate() {
-        let parts = &sheet.columns[T][column + vector * lanes..][..lanes];
+        let parts = &matrix.columns[T][column + vector * lanes..][..lanes];
         let of_column = S::u32s::from_slice(simd, parts);
-        let word_and_constant = match const { sheet::join(T) } {
+        let word_and_constant = match const { matrix::join(T) } {
             Join::Row => of_row,
             Join::Column => of_column,
             Join::Add => of_row + of_column,

@@ -12,7 +12,7 @@ use super::cuda_dag::{DagBuilder, KECCAK};
 use super::dag::{ROW_BYTES, TABLE_WORDS};
 use super::dataset::{Dataset, SLAB_ROWS};
 use super::digest::Digest;
-use super::input::Job;
+use super::input::NonceQuery;
 use super::program::{Calc, Fold, Program, ROUNDS, Source, Step};
 use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Tally};
@@ -118,15 +118,15 @@ impl<'a> Searcher<'a> {
         })
     }
 
-    pub fn search(&mut self, job: &Job, search: Search) -> Result<Tally> {
-        let (stream, header) = (&self.gpu.stream, Header(job.header));
+    pub fn search(&mut self, query: &NonceQuery, search: Search) -> Result<Tally> {
+        let (stream, header) = (&self.gpu.stream, Header(query.header));
         search.on_gpu(&mut self.hits, NONCES_PER_LAUNCH, |launch| {
             stream.memset_zeros(&mut self.taken)?;
             let mut builder = stream.launch_builder(&self.function);
             builder
                 .arg(launch)
                 .arg(&header)
-                .arg(&job.target)
+                .arg(&query.target)
                 .arg(&self.dag);
             builder.arg(&(ROUNDS as u32)).arg(&mut self.taken);
             // SAFETY: these are the arguments of `search`, which was compiled for this DAG's rows.

@@ -4,7 +4,7 @@ use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
 
 use super::dag::ROW_BYTES;
 use super::item::ITEMS_PER_ROW;
-use super::pages::Pages;
+use super::pages::HugePages;
 use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;
 
@@ -27,7 +27,7 @@ pub struct DagBuilder<'a> {
 }
 
 impl<'a> DagBuilder<'a> {
-    pub fn load(gpu: &'a Gpu, light_cache: &Pages) -> Result<Self> {
+    pub fn load(gpu: &'a Gpu, light_cache: &HugePages) -> Result<Self> {
         Ok(Self {
             gpu,
             function: gpu.load(&kernel())?.load_function("build_items")?,

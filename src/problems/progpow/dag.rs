@@ -2,7 +2,7 @@
 
 use super::epoch::build_items;
 use super::item::{ITEMS_PER_ROW, Item};
-use super::pages::{Pages, prefetch};
+use super::pages::{HugePages, prefetch};
 
 pub const TABLE_WORDS: usize = 4096;
 pub const TABLE_ROWS: u32 = 64;
@@ -14,34 +14,34 @@ pub struct Dag {
     /// The hot table.
     pub table: Box<[u32; TABLE_WORDS]>,
     pub rows: u32,
-    source: Source,
+    storage: Storage,
 }
 
-enum Source {
-    Stored(Pages),
+enum Storage {
+    Stored(HugePages),
     /// Only the light cache, from which each row is computed when it is needed.
-    Light(Pages),
+    Light(HugePages),
 }
 
 impl Dag {
     /// From at least `TABLE_ROWS` rows.
-    pub fn stored(items: Pages) -> Self {
+    pub fn stored(items: HugePages) -> Self {
         Self::new(
             (items.bytes().len() / ROW_BYTES) as u32,
-            Source::Stored(items),
+            Storage::Stored(items),
         )
     }
 
-    pub fn light(light_cache: Pages, rows: u32) -> Self {
-        Self::new(rows, Source::Light(light_cache))
+    pub fn light(light_cache: HugePages, rows: u32) -> Self {
+        Self::new(rows, Storage::Light(light_cache))
     }
 
-    fn new(rows: u32, source: Source) -> Self {
+    fn new(rows: u32, storage: Storage) -> Self {
         let table = Box::new([0; TABLE_WORDS]);
         let mut dag = Self {
             table,
             rows,
-            source,
+            storage,
         };
         for index in 0..TABLE_ROWS {
             dag.table.as_chunks_mut().0[index as usize] = dag.row(index);
@@ -51,15 +51,15 @@ impl Dag {
 
     #[inline(always)]
     pub fn row(&self, index: u32) -> Row {
-        match &self.source {
-            Source::Stored(items) => items.items().as_flattened().as_chunks().0[index as usize],
-            Source::Light(light_cache) => computed_row(light_cache.items(), index),
+        match &self.storage {
+            Storage::Stored(items) => items.items().as_flattened().as_chunks().0[index as usize],
+            Storage::Light(light_cache) => computed_row(light_cache.items(), index),
         }
     }
 
     #[inline(always)]
     pub fn prefetch(&self, index: u32) {
-        if let Source::Stored(items) = &self.source {
+        if let Storage::Stored(items) = &self.storage {
             let rows: &[[Item; ITEMS_PER_ROW]] = items.items().as_chunks().0;
             rows[index as usize].iter().for_each(prefetch);
         }

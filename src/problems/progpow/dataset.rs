@@ -11,7 +11,7 @@ use super::cuda_dag::DagBuilder;
 use super::dag::{Dag, ROW_BYTES, Row, TABLE_ROWS, computed_row};
 use super::epoch::{Epoch, build_items};
 use super::item::ITEMS_PER_ROW;
-use super::pages::Pages;
+use super::pages::HugePages;
 use crate::gpu::Gpu;
 use crate::problems::search::Progress;
 use crate::support::content_hash::ContentHash;
@@ -30,7 +30,7 @@ const SAMPLED_ROWS: u64 = 256;
 
 /// What the DATASET argument asks for.
 #[derive(Debug, PartialEq)]
-pub enum Wanted {
+pub enum DatasetChoice {
     File(PathBuf),
     /// This many rows, from the cache.
     Rows(u32),
@@ -41,10 +41,10 @@ pub enum Wanted {
 /// A dataset that is ready to use.
 pub enum Dataset {
     File { path: PathBuf, rows: u32 },
-    Light { light_cache: Pages, rows: u32 },
+    Light { light_cache: HugePages, rows: u32 },
 }
 
-impl Wanted {
+impl DatasetChoice {
     pub fn parse(word: &Path, epoch: Epoch) -> Result<Self> {
         let text = word.to_str().unwrap_or_default();
         if text.eq_ignore_ascii_case("full") {
@@ -71,17 +71,17 @@ fn possible_rows(rows: u64, epoch: Epoch) -> Result<u32, String> {
 
 impl Dataset {
     /// A dataset that is not in the cache yet is built on `gpu`, or else on all cores.
-    pub fn open(wanted: &Wanted, epoch: Epoch, gpu: Option<&Gpu>) -> Result<Self> {
-        match *wanted {
-            Wanted::File(ref path) => Ok(Self::File {
+    pub fn open(dataset_choice: &DatasetChoice, epoch: Epoch, gpu: Option<&Gpu>) -> Result<Self> {
+        match *dataset_choice {
+            DatasetChoice::File(ref path) => Ok(Self::File {
                 rows: check_samples(path, epoch)?,
                 path: path.clone(),
             }),
-            Wanted::Rows(rows) => Ok(Self::File {
+            DatasetChoice::Rows(rows) => Ok(Self::File {
                 path: cached_file(epoch, rows, gpu)?,
                 rows,
             }),
-            Wanted::Light => Self::light(epoch, epoch.rows()),
+            DatasetChoice::Light => Self::light(epoch, epoch.rows()),
         }
     }
 
@@ -98,7 +98,7 @@ impl Dataset {
     pub fn load(self) -> Result<Dag> {
         match self {
             Self::File { path, rows } => {
-                let mut items = Pages::zeroed(rows as usize * ITEMS_PER_ROW)?;
+                let mut items = HugePages::zeroed(rows as usize * ITEMS_PER_ROW)?;
                 let read =
                     File::open(&path).and_then(|mut file| file.read_exact(items.bytes_mut()));
                 read.map_err(|cause| Error::unreadable(&path, &cause))?;
@@ -109,9 +109,9 @@ impl Dataset {
     }
 }
 
-fn light_cache(epoch: Epoch) -> Result<Pages> {
+fn light_cache(epoch: Epoch) -> Result<HugePages> {
     let key = format!("epoch-{}.light", epoch.0);
-    let mut pages = Pages::zeroed(epoch.light_items())?;
+    let mut pages = HugePages::zeroed(epoch.light_items())?;
     match cache::load(CACHE_FOLDER, &key) {
         Some(bytes) if bytes.len() == pages.bytes().len() => {
             pages.bytes_mut().copy_from_slice(&bytes)
@@ -164,9 +164,9 @@ fn build(path: &Path, epoch: Epoch, rows: u32, gpu: Option<&Gpu>) -> Result<()> 
         .map(|gpu| DagBuilder::load(gpu, &light_cache))
         .transpose()?;
     let progress = Progress::new(rows.into(), "dataset rows");
-    let slab = |first_row: u32| -> Result<Pages> {
+    let slab = |first_row: u32| -> Result<HugePages> {
         let slab_rows = SLAB_ROWS.min(rows - first_row);
-        let mut slab = Pages::zeroed(slab_rows as usize * ITEMS_PER_ROW)?;
+        let mut slab = HugePages::zeroed(slab_rows as usize * ITEMS_PER_ROW)?;
         match &on_gpu {
             Some(builder) => builder.download(first_row, slab.bytes_mut())?,
             None => {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 
-use super::dataset::{Dataset, Wanted, public_file};
+use super::dataset::{Dataset, DatasetChoice, public_file};
 use super::epoch::{BLOCKS_PER_EPOCH, Epoch};
-use super::input::{Job, LAST_BLOCK};
+use super::input::{LAST_BLOCK, NonceQuery};
 use super::program::Program;
 use super::tuned::{self, BATCH};
 use crate::problems::Argument;
@@ -21,7 +21,7 @@ use crate::support::random::Random;
 const MOST_ROWS_TO_BUILD: u32 = 1 << 16;
 
 #[derive(Args)]
-pub struct Recipe {
+pub struct GenOptions {
     /// The nonces to try. The job gets a few more, so that it ends on a hit
     #[arg(long, default_value_t = 20_000, value_parser = value_parser!(u64).range(1..=1 << 62))]
     attempts: u64,
@@ -39,23 +39,23 @@ pub struct Recipe {
     save_dataset: bool,
 }
 
-pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+pub fn write(options: &GenOptions, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
     let mut random = Random::new(seed);
-    let block = recipe
+    let block = options
         .block
         .unwrap_or(random.below(BLOCKS_PER_EPOCH.into()) as u32);
     let epoch = Epoch::of_block(block);
-    let Wanted::Rows(rows) = Wanted::parse(&recipe.dataset, epoch)? else {
+    let DatasetChoice::Rows(rows) = DatasetChoice::parse(&options.dataset, epoch)? else {
         return Err(Error::input("--dataset takes a number of rows, or `full`"));
     };
     let dataset = match rows {
-        ..=MOST_ROWS_TO_BUILD => Dataset::open(&Wanted::Rows(rows), epoch, None),
+        ..=MOST_ROWS_TO_BUILD => Dataset::open(&DatasetChoice::Rows(rows), epoch, None),
         _ => Dataset::light(epoch, rows),
     };
     let (program, dag) = (Program::for_block(block), dataset?.load()?);
 
     let header = [(); 8].map(|()| random.word() as u32);
-    let share = u64::MAX / recipe.one_in;
+    let share = u64::MAX / options.one_in;
     let target = share - random.below(share / 16);
     let first_hit_from = |mut first: u64| loop {
         let scores = tuned::scores(&program, &dag, &header, first);
@@ -65,17 +65,17 @@ pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>>
         }
     };
     let first = first_hit_from(random.word());
-    let last = first_hit_from(first.wrapping_add(recipe.attempts - 1));
+    let last = first_hit_from(first.wrapping_add(options.attempts - 1));
     let len = last.wrapping_sub(first) + 1;
-    let job = Job {
+    let query = NonceQuery {
         header,
         nonces: Span { first, len },
         target,
     };
 
     let name = "job.txt";
-    files::write(&folder.join(name), |file| write!(file, "{job}"))?;
-    let dataset = if recipe.save_dataset {
+    files::write(&folder.join(name), |file| write!(file, "{query}"))?;
+    let dataset = if options.save_dataset {
         let (cached, name) = (public_file(epoch, rows)?, "dataset.dag");
         files::write(&folder.join(name), |file| {
             io::copy(&mut File::open(cached)?, file).map(drop)

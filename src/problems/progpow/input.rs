@@ -14,14 +14,14 @@ pub const LAST_BLOCK: u32 = 2048 * BLOCKS_PER_EPOCH - 1;
 pub const KEYS: &[&str] = &["header", "start", "attempts", "target"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Job {
+pub struct NonceQuery {
     pub header: Digest,
     pub nonces: Span,
     /// A nonce is a hit when its score is below this.
     pub target: u64,
 }
 
-impl Job {
+impl NonceQuery {
     pub fn read(path: &Path) -> Result<Self> {
         Self::from_file(&JobFile::read(path, KEYS)?)
     }
@@ -88,7 +88,7 @@ fn number(digits: &[u32]) -> u64 {
 }
 
 /// The text of a job file.
-impl fmt::Display for Job {
+impl fmt::Display for NonceQuery {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "header {}", hex(&self.header))?;
         writeln!(

@@ -26,13 +26,13 @@ use std::time::Instant;
 use clap::{Args, value_parser};
 
 use self::dag::Dag;
-use self::dataset::{Dataset, Wanted, public_file};
+use self::dataset::{Dataset, DatasetChoice, public_file};
 use self::digest::hex;
 use self::epoch::Epoch;
-use self::input::{Job, LAST_BLOCK};
+use self::input::{LAST_BLOCK, NonceQuery};
 use self::program::Program;
-use super::built_in::{parse, typed};
-use super::search::{Listing, Search};
+use super::built_in::{from_matches, parse};
+use super::search::{ListOption, Search};
 use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::gpu::Kernel;
 use crate::support::error::Result;
@@ -42,10 +42,10 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "progpow",
     summary: "Search nonces with ProgPoW, a memory-hard hash",
     work_unit: "H",
-    solve_flags: |command| Listing::augment_args(Case::augment_args(command)),
-    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
-    gen_flags: generate::Recipe::augment_args,
-    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    solve_flags: |command| ListOption::augment_args(CaseArguments::augment_args(command)),
+    solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
+    gen_flags: generate::GenOptions::augment_args,
+    generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
     kernels: kernels,
@@ -53,39 +53,43 @@ pub const CODE: BuiltInCode = BuiltInCode {
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Case {
+pub struct CaseArguments {
     /// The block number, which chooses the DAG and the program
     #[arg(value_parser = value_parser!(u32).range(..=i64::from(LAST_BLOCK)))]
     block: u32,
     /// A file of the DAG's first rows; or a number of rows, `full`, or `light` (nothing stored)
     dataset: PathBuf,
     /// Lines `header HEX`, `start N`, `attempts N` and `target HEX`
-    #[arg(value_name = "JOB_FILE")]
-    job: PathBuf,
+    job_file: PathBuf,
 }
 
-impl Case {
+impl CaseArguments {
     fn epoch(&self) -> Epoch {
         Epoch::of_block(self.block)
     }
 
-    fn wanted(&self) -> Result<Wanted> {
-        Wanted::parse(&self.dataset, self.epoch())
+    fn dataset_choice(&self) -> Result<DatasetChoice> {
+        DatasetChoice::parse(&self.dataset, self.epoch())
     }
 }
 
-fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> Result<()> {
+fn solve(
+    case: &CaseArguments,
+    listing: &ListOption,
+    engine: &Engine,
+    out: &mut Output,
+) -> Result<()> {
     let gpu = match engine {
         Engine::Cuda(gpu) => Some(gpu.as_ref()),
         _ => None,
     };
     let program = Program::for_block(case.block);
-    let wanted = case.wanted()?;
+    let dataset_choice = case.dataset_choice()?;
     // The judge gives a file, so otherwise no clock runs: refuse a bad job before a long build.
-    let early_job = (!matches!(wanted, Wanted::File(_)))
-        .then(|| Job::read(&case.job))
+    let early_query = (!matches!(dataset_choice, DatasetChoice::File(_)))
+        .then(|| NonceQuery::read(&case.job_file))
         .transpose()?;
-    let dataset = Dataset::open(&wanted, case.epoch(), gpu)?;
+    let dataset = Dataset::open(&dataset_choice, case.epoch(), gpu)?;
     let mut on_gpu = gpu
         .map(|gpu| cuda::Searcher::load(gpu, &program, &dataset))
         .transpose()?;
@@ -97,45 +101,45 @@ fn solve(case: &Case, listing: &Listing, engine: &Engine, out: &mut Output) -> R
         dag.as_ref()
             .expect("the host has the DAG whenever it hashes")
     };
-    let job = early_job.map_or_else(|| Job::read(&case.job), Ok)?;
+    let query = early_query.map_or_else(|| NonceQuery::read(&case.job_file), Ok)?;
 
     let start = Instant::now();
-    let describe = |nonce| describe(&program, on_host(), &job, nonce);
-    let search = Search::shown(job.nonces, CODE.work_unit, listing, out, describe);
+    let describe = |nonce| describe(&program, on_host(), &query, nonce);
+    let search = Search::for_solve(query.nonces, CODE.work_unit, listing, out, describe);
     let tally = match (&mut on_gpu, engine) {
-        (Some(searcher), _) => searcher.search(&job, search),
+        (Some(searcher), _) => searcher.search(&query, search),
         (None, Engine::Seq) => search.on_one_thread(tuned::CHUNK, |span, hits| {
-            seq::search(&program, on_host(), &job, span, hits);
+            seq::search(&program, on_host(), &query, span, hits);
         }),
         (None, Engine::Tuned) => search.on_one_thread(tuned::CHUNK, |span, hits| {
-            tuned::search(&program, on_host(), &job, span, hits);
+            tuned::search(&program, on_host(), &query, span, hits);
         }),
-        (None, _) => rayon::search(&program, on_host(), &job, search),
+        (None, _) => rayon::search(&program, on_host(), &query, search),
     }?;
     out.answer(start.elapsed(), tally)
 }
 
-fn arguments(case: &Case) -> Result<Vec<Argument>> {
-    let path = match case.wanted()? {
-        Wanted::File(path) => path,
-        Wanted::Rows(rows) => public_file(case.epoch(), rows)?,
+fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
+    let path = match case.dataset_choice()? {
+        DatasetChoice::File(path) => path,
+        DatasetChoice::Rows(rows) => public_file(case.epoch(), rows)?,
         // Other programs take only a file.
-        Wanted::Light => public_file(case.epoch(), case.epoch().rows())?,
+        DatasetChoice::Light => public_file(case.epoch(), case.epoch().rows())?,
     };
     let block = Argument::Text(case.block.to_string());
     Ok(vec![
         block,
         Argument::Public(path),
-        Argument::Input(case.job.clone()),
+        Argument::Input(case.job_file.clone()),
     ])
 }
 
-fn answer_key(case: &Case, _: Tolerance) -> Result<AnswerKey> {
-    let job = Job::read(&case.job)?;
-    let dag = Dataset::open(&case.wanted()?, case.epoch(), None)?.load()?;
+fn answer_key(case: &CaseArguments, _: Tolerance) -> Result<AnswerKey> {
+    let query = NonceQuery::read(&case.job_file)?;
+    let dag = Dataset::open(&case.dataset_choice()?, case.epoch(), None)?.load()?;
     let program = Program::for_block(case.block);
-    let tally = rayon::search(&program, &dag, &job, Search::silent(job.nonces))?;
-    Ok(tally.answer_key(job.nonces))
+    let tally = rayon::search(&program, &dag, &query, Search::silent(query.nonces))?;
+    Ok(tally.answer_key(query.nonces))
 }
 
 fn kernels() -> Vec<Kernel> {
@@ -147,8 +151,8 @@ fn kernels() -> Vec<Kernel> {
     vec![sample, cuda_dag::kernel()]
 }
 
-fn describe(program: &Program, dag: &Dag, job: &Job, nonce: u64) -> String {
-    let hash = seq::hash(program, dag, &job.header, nonce);
+fn describe(program: &Program, dag: &Dag, query: &NonceQuery, nonce: u64) -> String {
+    let hash = seq::hash(program, dag, &query.header, nonce);
     format!(
         "nonce={nonce} mix={} final={}",
         hex(&hash.mix),

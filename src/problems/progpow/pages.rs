@@ -9,9 +9,9 @@ use crate::support::error::{Context, Result};
 const _: () = assert!(cfg!(target_endian = "little"));
 
 /// Items in huge pages, where the system has them: with small ones, most reads miss the TLB too.
-pub struct Pages(MmapMut);
+pub struct HugePages(MmapMut);
 
-impl Pages {
+impl HugePages {
     pub fn zeroed(items: usize) -> Result<Self> {
         let bytes = items * size_of::<Item>();
         let memory = MmapMut::map_anon(bytes).cannot(format_args!("allocate {bytes} bytes"))?;

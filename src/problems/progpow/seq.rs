@@ -4,7 +4,7 @@ use std::array;
 
 use super::dag::{Dag, TABLE_WORDS};
 use super::digest::Digest;
-use super::input::Job;
+use super::input::NonceQuery;
 use super::keccak::f800;
 use super::mixers::{FNV_BASIS, Kiss, fnv1a};
 use super::program::{LANES, Program, REGISTERS, ROUNDS, Source, WORDS_PER_LANE};
@@ -16,9 +16,9 @@ pub struct Hash {
     pub last: Digest,
 }
 
-pub fn search(program: &Program, dag: &Dag, job: &Job, span: Span, hits: &mut Hits) {
+pub fn search(program: &Program, dag: &Dag, query: &NonceQuery, span: Span, hits: &mut Hits) {
     for nonce in span.indices() {
-        if score(&hash(program, dag, &job.header, nonce).last) < job.target {
+        if score(&hash(program, dag, &query.header, nonce).last) < query.target {
             hits.push(nonce);
         }
     }

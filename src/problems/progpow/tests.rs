@@ -8,10 +8,10 @@ use super::dag::{Dag, ROW_BYTES, computed_row};
 use super::dataset::Dataset;
 use super::digest::hex;
 use super::epoch::{Epoch, build_items};
-use super::input::{Job, KEYS, LAST_BLOCK};
+use super::input::{KEYS, LAST_BLOCK, NonceQuery};
 use super::item::ITEMS_PER_ROW;
 use super::keccak::{f800, f800_side_by_side, k256, k512};
-use super::pages::Pages;
+use super::pages::HugePages;
 use super::program::{Program, Source};
 use super::{cuda, rayon, seq, tuned};
 use crate::problems::search::{JobFile, Search, Span, Tally};
@@ -19,13 +19,13 @@ use crate::support::error::Result;
 use crate::support::random::Random;
 use crate::testing::{gpu, seeded};
 
-fn parse(text: &str) -> Result<Job> {
-    Job::from_file(&JobFile::parse(Path::new("j"), text.into(), KEYS)?)
+fn parse(text: &str) -> Result<NonceQuery> {
+    NonceQuery::from_file(&JobFile::parse(Path::new("j"), text.into(), KEYS)?)
 }
 
 /// Stands in for a light cache or a DAG: the algorithms do not care where the words came from.
-fn noise(items: usize) -> Pages {
-    let (mut pages, mut random) = (Pages::zeroed(items).unwrap(), Random::new(1));
+fn noise(items: usize) -> HugePages {
+    let (mut pages, mut random) = (HugePages::zeroed(items).unwrap(), Random::new(1));
     pages
         .items_mut()
         .as_flattened_mut()
@@ -34,7 +34,7 @@ fn noise(items: usize) -> Pages {
 }
 
 /// Short ranges, many of them across 2^32 or 2^64.
-fn jobs(longest: u64) -> impl Strategy<Value = Job> {
+fn queries(longest: u64) -> impl Strategy<Value = NonceQuery> {
     let edge = prop_oneof![Just(0), Just(1 << 32), any::<u64>()];
     (
         any::<[u32; 8]>(),
@@ -48,7 +48,7 @@ fn jobs(longest: u64) -> impl Strategy<Value = Job> {
                 first: edge.wrapping_sub(before),
                 len,
             };
-            Job {
+            NonceQuery {
                 header,
                 nonces,
                 target,
@@ -56,10 +56,10 @@ fn jobs(longest: u64) -> impl Strategy<Value = Job> {
         })
 }
 
-fn reference(program: &Program, dag: &Dag, job: &Job) -> Tally {
-    let search = Search::silent(job.nonces);
+fn reference(program: &Program, dag: &Dag, query: &NonceQuery) -> Tally {
+    let search = Search::silent(query.nonces);
     search
-        .on_one_thread(7, |span, hits| seq::search(program, dag, job, span, hits))
+        .on_one_thread(7, |span, hits| seq::search(program, dag, query, span, hits))
         .unwrap()
 }
 
@@ -109,7 +109,7 @@ fn period_600_has_the_published_register_orders() {
 
 #[test]
 fn a_built_dag_holds_the_rows_that_are_computed_one_by_one() {
-    let (light_cache, mut built) = (noise(1009), Pages::zeroed(77 * ITEMS_PER_ROW).unwrap());
+    let (light_cache, mut built) = (noise(1009), HugePages::zeroed(77 * ITEMS_PER_ROW).unwrap());
     build_items(light_cache.items(), 0, built.items_mut());
     let (stored, light) = (Dag::stored(built), Dag::light(light_cache, 77));
     assert_eq!(stored.table, light.table);
@@ -140,16 +140,16 @@ fn cuda_builds_the_same_rows() {
 #[test]
 fn cuda_finds_the_same_hits() {
     let Some(gpu) = gpu() else { return };
-    proptest!(seeded(12), |(block in 0..=LAST_BLOCK, rows in 64..500_u32, jobs in vec(jobs(300), 8))| {
+    proptest!(seeded(12), |(block in 0..=LAST_BLOCK, rows in 64..500_u32, queries in vec(queries(300), 8))| {
         let program = Program::for_block(block);
-        let mut items = Pages::zeroed(rows as usize * ITEMS_PER_ROW).unwrap();
+        let mut items = HugePages::zeroed(rows as usize * ITEMS_PER_ROW).unwrap();
         let light_cache = noise(1009);
         build_items(light_cache.items(), 0, items.items_mut());
         let (dag, dataset) = (Dag::stored(items), Dataset::Light { light_cache, rows });
         let mut searcher = cuda::Searcher::load(&gpu, &program, &dataset).unwrap();
-        for job in jobs {
-            let found = searcher.search(&job, Search::silent(job.nonces)).unwrap();
-            prop_assert_eq!(found, reference(&program, &dag, &job));
+        for query in queries {
+            let found = searcher.search(&query, Search::silent(query.nonces)).unwrap();
+            prop_assert_eq!(found, reference(&program, &dag, &query));
         }
     });
 }
@@ -158,33 +158,33 @@ proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn the_cpu_variants_agree(block in 0..=LAST_BLOCK, rows in 64..500_usize, mut job in jobs(90)) {
+    fn the_cpu_variants_agree(block in 0..=LAST_BLOCK, rows in 64..500_usize, mut query in queries(90)) {
         let (program, dag) = (Program::for_block(block), Dag::stored(noise(rows * ITEMS_PER_ROW)));
-        let score = |nonce| seq::score(&seq::hash(&program, &dag, &job.header, nonce).last);
-        let first = job.nonces.first;
+        let score = |nonce| seq::score(&seq::hash(&program, &dag, &query.header, nonce).last);
+        let first = query.nonces.first;
         let expected = std::array::from_fn(|offset| score(first.wrapping_add(offset as u64)));
-        prop_assert_eq!(tuned::scores(&program, &dag, &job.header, first), expected);
+        prop_assert_eq!(tuned::scores(&program, &dag, &query.header, first), expected);
 
         // A score that equals the target is no hit.
-        job.target = expected[0];
-        let found = rayon::search(&program, &dag, &job, Search::silent(job.nonces)).unwrap();
-        prop_assert_eq!(found, reference(&program, &dag, &job));
+        query.target = expected[0];
+        let found = rayon::search(&program, &dag, &query, Search::silent(query.nonces)).unwrap();
+        prop_assert_eq!(found, reference(&program, &dag, &query));
         prop_assert_ne!(found.first, Some(first));
     }
 
     #[test]
-    fn a_written_job_reads_back(job in jobs(u64::MAX)) {
-        prop_assert_eq!(parse(&job.to_string()).unwrap(), job);
-        let retyped = job.to_string().replace("header ", "header\t0x").to_uppercase();
-        prop_assert_eq!(parse(&retyped).unwrap(), job);
+    fn a_written_job_reads_back(query in queries(u64::MAX)) {
+        prop_assert_eq!(parse(&query.to_string()).unwrap(), query);
+        let retyped = query.to_string().replace("header ", "header\t0x").to_uppercase();
+        prop_assert_eq!(parse(&retyped).unwrap(), query);
     }
 
     #[test]
     fn a_damaged_job_is_read_or_refused_with_a_line(
-        job in jobs(u64::MAX),
+        query in queries(u64::MAX),
         damage in vec((any::<prop::sample::Index>(), "[0-9a-g \n#x+-]{0,3}|\\PC"), 1..4),
     ) {
-        let mut letters: Vec<String> = job.to_string().chars().map(String::from).collect();
+        let mut letters: Vec<String> = query.to_string().chars().map(String::from).collect();
         for (at, replacement) in damage {
             *at.get_mut(&mut letters) = replacement;
         }

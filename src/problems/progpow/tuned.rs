@@ -13,7 +13,7 @@ use fearless_simd::{Level, dispatch, u32x4, u32x16, u64x8};
 
 use super::dag::{Dag, Row, TABLE_WORDS};
 use super::digest::Digest;
-use super::input::Job;
+use super::input::NonceQuery;
 use super::keccak::{f800_side_by_side, rotate_left};
 use super::mixers::{FNV_BASIS, FNV_PRIME, fnv1a};
 use super::program::{Calc, Fold, LANES, Program, REGISTERS, ROUNDS, Source, WORDS_PER_LANE};
@@ -54,13 +54,13 @@ macro_rules! each {
     };
 }
 
-pub fn search(program: &Program, dag: &Dag, job: &Job, span: Span, hits: &mut Hits) {
+pub fn search(program: &Program, dag: &Dag, query: &NonceQuery, span: Span, hits: &mut Hits) {
     for batch in span.chunks(BATCH as u64) {
-        let scores = scores(program, dag, &job.header, batch.first);
+        let scores = scores(program, dag, &query.header, batch.first);
         let scored = batch.indices().zip(scores);
         hits.extend(
             scored
-                .filter(|&(_, score)| score < job.target)
+                .filter(|&(_, score)| score < query.target)
                 .map(|(nonce, _)| nonce),
         );
     }
@@ -106,7 +106,7 @@ fn run_group<S: Simd>(
             };
             r[step.destination] = fold(step.fold, &r[step.destination], &value);
         }
-        let words = each!(|hash| share_out(simd, &dag.row(rows[hash]), turn));
+        let words = each!(|hash| distribute_row(simd, &dag.row(rows[hash]), turn));
         for (word, step) in tail.iter().enumerate().take(WORDS_PER_LANE) {
             let value = each!(|hash| words[hash][word]);
             r[step.destination] = fold(step.fold, &r[step.destination], &value);
@@ -141,7 +141,7 @@ fn seed_registers<S: Simd>(simd: S, seed: &Digest, hash: usize, r: &mut [Wide<S>
 
 /// For each tail step, the word of `row` that every lane takes.
 #[inline(always)]
-fn share_out<S: Simd>(simd: S, row: &Row, turn: usize) -> [u32x16<S>; WORDS_PER_LANE] {
+fn distribute_row<S: Simd>(simd: S, row: &Row, turn: usize) -> [u32x16<S>; WORDS_PER_LANE] {
     let shares: &[[u32; WORDS_PER_LANE]] = row.as_chunks().0;
     let mut quarters = [u32x16::splat(simd, 0); 4];
     for (quarter, lanes) in quarters.iter_mut().enumerate() {

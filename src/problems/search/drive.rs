@@ -19,7 +19,7 @@ const CHUNKS_AHEAD: usize = 8;
 
 /// The `podium solve` flag of every search. Flatten it into a problem's own options.
 #[derive(Args)]
-pub struct Listing {
+pub struct ListOption {
     /// Print every hit, in order
     #[arg(long)]
     pub list: bool,
@@ -48,10 +48,10 @@ impl<'a> Search<'a> {
 
     /// A search for `podium solve`: it shows progress in `unit` if it lasts, and with `--list`
     /// prints `describe(hit)` as a line for each hit.
-    pub fn shown<Line: Display>(
+    pub fn for_solve<Line: Display>(
         range: Span,
         unit: &'static str,
-        listing: &Listing,
+        listing: &ListOption,
         out: &'a mut Output,
         mut describe: impl FnMut(u64) -> Line + 'a,
     ) -> Self {
@@ -79,7 +79,7 @@ impl<'a> Search<'a> {
         chunk_len: u64,
         mut search: impl FnMut(Span, &mut Hits),
     ) -> Result<Tally> {
-        self.in_turn(chunk_len, |span, listed| {
+        self.sequentially(chunk_len, |span, listed| {
             Ok(Hits::gather(span, listed, &mut search))
         })
     }
@@ -134,12 +134,12 @@ impl<'a> Search<'a> {
         chunk_len: u64,
         mut start: impl FnMut(&Launch) -> Result<()>,
     ) -> Result<Tally> {
-        self.in_turn(chunk_len, |span, listed| {
+        self.sequentially(chunk_len, |span, listed| {
             gpu_hits.collect(span, listed, &mut start)
         })
     }
 
-    fn in_turn(
+    fn sequentially(
         mut self,
         chunk_len: u64,
         mut search: impl FnMut(Span, bool) -> Result<Hits>,
@@ -173,7 +173,7 @@ impl<'a> Search<'a> {
         match (&mut self.listener, hits.list) {
             (Some(listener), Some(mut list)) if !list.is_empty() => {
                 list.sort_unstable();
-                self.progress.make_way_for(|| listener(&list))
+                self.progress.suspend_for(|| listener(&list))
             }
             _ => Ok(()),
         }
@@ -231,7 +231,7 @@ mod tests {
             let drivers: [Driver; 3] = [
                 &|driver| driver.on_one_thread(chunk_len, search(chunk_len)),
                 &|driver| driver.on_all_cores(chunk_len, search(chunk_len)),
-                &|driver| driver.in_turn(chunk_len, cramped(search(chunk_len))),
+                &|driver| driver.sequentially(chunk_len, cramped(search(chunk_len))),
             ];
             for drive in drivers {
                 let mut listed = Vec::new();

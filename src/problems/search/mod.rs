@@ -4,7 +4,7 @@
 //! A problem only says how to search one [`Span`]; a [`Search`] does the rest.
 //!
 //! ```text
-//! let search = Search::shown(job.span, WORK_UNIT, options, out, |hit| job.describe(hit));
+//! let search = Search::for_solve(job.span, WORK_UNIT, options, out, |hit| job.describe(hit));
 //! let tally = match engine {
 //!     Engine::Tuned => search.on_one_thread(CHUNK, |span, hits| tuned::search(&job, span, hits)),
 //!     Engine::Rayon => search.on_all_cores(CHUNK, |span, hits| tuned::search(&job, span, hits)),
@@ -27,7 +27,7 @@ mod progress;
 mod span;
 mod tally;
 
-pub use drive::{Listing, Search};
+pub use drive::{ListOption, Search};
 pub use gpu::{GpuHits, Launch, kernel};
 pub use job_file::{JobFile, Value};
 pub use progress::Progress;

@@ -13,9 +13,9 @@ const FIRST_DRAWING: Duration = Duration::from_secs(1);
 const BETWEEN_DRAWINGS: Duration = Duration::from_millis(200);
 const BETWEEN_LOG_LINES: Duration = Duration::from_secs(5);
 
-pub struct Progress(Option<Mutex<Meter>>);
+pub struct Progress(Option<Mutex<ProgressState>>);
 
-struct Meter {
+struct ProgressState {
     /// 0 for a search without end.
     total: u64,
     done: u64,
@@ -35,7 +35,7 @@ impl Progress {
     /// `total` is 0 for a search without end.
     pub fn new(total: u64, unit: &'static str) -> Self {
         let on_terminal = console::Term::stderr().is_term() && !console::is_dumb();
-        Self(Some(Mutex::new(Meter {
+        Self(Some(Mutex::new(ProgressState {
             total,
             done: 0,
             unit,
@@ -51,37 +51,37 @@ impl Progress {
     }
 
     pub fn advance(&self, amount: u64) {
-        if let Some(mut meter) = self.meter() {
-            meter.done += amount;
-            let elapsed = meter.started.elapsed();
-            if elapsed >= meter.next_showing {
-                meter.show(elapsed);
+        if let Some(mut state) = self.state() {
+            state.done += amount;
+            let elapsed = state.started.elapsed();
+            if elapsed >= state.next_showing {
+                state.show(elapsed);
             }
         }
     }
 
     /// Shows `note` after the rate from now on.
     pub fn note(&self, note: impl std::fmt::Display) {
-        if let Some(mut meter) = self.meter() {
-            meter.note = format!(", {note}");
+        if let Some(mut state) = self.state() {
+            state.note = format!(", {note}");
         }
     }
 
     /// Lifts the bar off the terminal while `print` runs.
-    pub fn make_way_for<T>(&self, print: impl FnOnce() -> T) -> T {
-        match self.meter().and_then(|meter| meter.bar.clone()) {
+    pub fn suspend_for<T>(&self, print: impl FnOnce() -> T) -> T {
+        match self.state().and_then(|state| state.bar.clone()) {
             Some(bar) => bar.suspend(print),
             None => print(),
         }
     }
 
-    fn meter(&self) -> Option<MutexGuard<'_, Meter>> {
-        let meter = self.0.as_ref()?;
-        Some(meter.lock().unwrap_or_else(PoisonError::into_inner))
+    fn state(&self) -> Option<MutexGuard<'_, ProgressState>> {
+        let state = self.0.as_ref()?;
+        Some(state.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-impl Meter {
+impl ProgressState {
     fn show(&mut self, elapsed: Duration) {
         let status = self.status(elapsed);
         if !self.on_terminal {
@@ -115,7 +115,7 @@ impl Meter {
     }
 }
 
-impl Drop for Meter {
+impl Drop for ProgressState {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }

@@ -16,13 +16,13 @@ pub fn result_line(peaks: &[Peak]) -> String {
 
 /// The highest peak and its rivals: the peaks, and cells next to one, that are nearly as high.
 #[derive(Clone)]
-pub struct Contenders {
+pub struct AcceptedPeaks {
     tolerance: Tolerance,
     best: Peak,
     rivals: Vec<Peak>,
 }
 
-impl Contenders {
+impl AcceptedPeaks {
     pub fn of(scenario: &Scenario, tolerance: Tolerance) -> Result<Vec<Self>> {
         let blank = |_| Self {
             tolerance,
@@ -64,7 +64,7 @@ impl Contenders {
     }
 }
 
-impl Observer<f32> for Contenders {
+impl Observer<f32> for AcceptedPeaks {
     fn see(&mut self, first: usize, cells: &[f32]) {
         let mut found = Self {
             rivals: Vec::new(),
@@ -94,10 +94,10 @@ impl Observer<f32> for Contenders {
 }
 
 pub fn key(scenario: &Scenario, tolerance: Tolerance) -> Result<AnswerKey> {
-    let storms = (1..).zip(Contenders::of(scenario, tolerance)?);
+    let storms = (1..).zip(AcceptedPeaks::of(scenario, tolerance)?);
     Ok(AnswerKey {
         tokens: storms
-            .flat_map(|(storm, contenders)| contenders.tokens(storm))
+            .flat_map(|(storm, accepted)| accepted.tokens(storm))
             .collect(),
         work: scenario.size as f64 * scenario.particles() as f64,
     })

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use clap::{Args, value_parser};
 use fearless_simd::{Level, dispatch};
 
-use super::answer::Contenders;
+use super::answer::AcceptedPeaks;
 use super::distances::{TableLayout, distance};
 use super::input::{MAX_PARTICLES, MAX_SIZE, Particle, Scenario};
 use super::peak::Peak;
@@ -29,7 +29,7 @@ const TOLERANCE: Tolerance = Tolerance {
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Recipe {
+pub struct GenOptions {
     /// Cells in the layer
     #[arg(long, alias = "size", default_value_t = 30_000, value_parser = value_parser!(u32).range(1..=MAX_SIZE as i64))]
     cells: u32,
@@ -53,8 +53,8 @@ pub struct Recipe {
     max_position: Option<i64>,
 }
 
-pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
-    let scenario = recipe.draw(seed)?;
+pub fn write(options: &GenOptions, seed: u64, folder: &Path) -> Result<Vec<Argument>> {
+    let scenario = options.draw(seed)?;
     let mut arguments = vec![Argument::Text(scenario.size.to_string())];
     let digits = scenario.storms.len().to_string().len();
     for (number, storm) in (1..).zip(&scenario.storms) {
@@ -70,7 +70,7 @@ pub fn write(recipe: &Recipe, seed: u64, folder: &Path) -> Result<Vec<Argument>>
     Ok(arguments)
 }
 
-impl Recipe {
+impl GenOptions {
     fn draw(&self, seed: u64) -> Result<Scenario> {
         let last_cell = MAX_POSITION.min(i64::from(self.cells) - 1);
         let positions = range(
@@ -118,7 +118,7 @@ fn range(name: &str, min: i64, max: i64) -> Result<RangeInclusive<i64>> {
 
 /// Whether a program would pass that adds the particles backwards, or computes in binary64.
 pub fn is_well_conditioned(scenario: &Scenario) -> Result<bool> {
-    let reference = Contenders::of(scenario, TOLERANCE)?;
+    let reference = AcceptedPeaks::of(scenario, TOLERANCE)?;
     let passes = |peaks: Vec<Peak>| {
         reference
             .iter()

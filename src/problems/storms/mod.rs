@@ -21,7 +21,7 @@ use std::time::Instant;
 use clap::Args;
 
 use self::input::{Scenario, parse_size};
-use super::built_in::{parse, typed};
+use super::built_in::{from_matches, parse};
 use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
@@ -30,17 +30,17 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "storms",
     summary: "High-energy particles hit a layer; find each storm's peak",
     work_unit: "pairs",
-    solve_flags: |command| Options::augment_args(Case::augment_args(command)),
-    solve: |given, engine, out| solve(&typed(given)?, &typed(given)?, engine, out),
-    gen_flags: generate::Recipe::augment_args,
-    generate: |given, seed, folder| generate::write(&typed(given)?, seed, folder),
+    solve_flags: |command| SolveOptions::augment_args(CaseArguments::augment_args(command)),
+    solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
+    gen_flags: generate::GenOptions::augment_args,
+    generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
     kernels: || vec![cuda::kernel()],
 };
 
 #[derive(Args, Clone)]
-pub struct Case {
+pub struct CaseArguments {
     /// Cells in the layer, from 1 to 2147483647
     #[arg(allow_negative_numbers = true)]
     size: String,
@@ -50,13 +50,13 @@ pub struct Case {
 }
 
 #[derive(Args)]
-pub struct Options {
+pub struct SolveOptions {
     /// Draw the final layer: as text up to 35 cells, otherwise as an SVG [default: storms.svg]
     #[arg(long, value_name = "FILE.svg", num_args = 0..=1, require_equals = true)]
     plot: Option<Option<PathBuf>>,
 }
 
-impl Case {
+impl CaseArguments {
     /// Takes out the FILE.svg of `--plot FILE.svg`, which clap cannot tell from a storm file.
     fn take_svg(&mut self) -> Option<PathBuf> {
         let is_svg = |path: &Path| {
@@ -75,7 +75,12 @@ impl Case {
     }
 }
 
-fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> Result<()> {
+fn solve(
+    case: &CaseArguments,
+    options: &SolveOptions,
+    engine: &Engine,
+    out: &mut Output,
+) -> Result<()> {
     let mut case = case.clone();
     let plot = options
         .plot
@@ -104,13 +109,13 @@ fn solve(case: &Case, options: &Options, engine: &Engine, out: &mut Output) -> R
     out.answer(elapsed, answer::result_line(&peaks))
 }
 
-fn arguments(case: &Case) -> Result<Vec<Argument>> {
+fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
     let size = Argument::Text(parse_size(&case.size)?.to_string());
     let files = case.files.iter().cloned().map(Argument::Input);
     Ok([size].into_iter().chain(files).collect())
 }
 
-fn answer_key(case: &Case, tolerance: Tolerance) -> Result<AnswerKey> {
+fn answer_key(case: &CaseArguments, tolerance: Tolerance) -> Result<AnswerKey> {
     let scenario = Scenario::read(parse_size(&case.size)?, &case.files, true)?;
     answer::key(&scenario, tolerance)
 }

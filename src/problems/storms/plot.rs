@@ -35,7 +35,7 @@ pub fn draw(
     let impacts = Tuned::new(scenario, Threads::All);
     let outline = tiles::simulate(scenario, &impacts, Threads::All, outline)?.swap_remove(last);
     if svg.is_none() && scenario.size <= MAX_TEXT_CELLS {
-        let layer: Vec<f32> = outline.columns.values().map(|span| span.high).collect();
+        let layer: Vec<f32> = outline.columns.values().map(|extent| extent.high).collect();
         return (0..layer.len()).try_for_each(|k| out.line(text_row(&layer, k, peaks)));
     }
     let path = svg.unwrap_or_else(|| "storms.svg".into());
@@ -77,8 +77,10 @@ fn write_svg(
 ) -> io::Result<()> {
     let width = outline.cells_per_column.unwrap_or(1);
     let mut line = Vec::new();
-    for (column, span) in &outline.columns {
-        line.extend([span.low, span.high].map(|value| ((column * width) as f64, f64::from(value))));
+    for (column, extent) in &outline.columns {
+        line.extend(
+            [extent.low, extent.high].map(|value| ((column * width) as f64, f64::from(value))),
+        );
     }
     line.dedup();
     let found = || (1..).zip(peaks).filter(|(_, peak)| peak.value > 0.0);
@@ -107,7 +109,7 @@ fn write_svg(
 }
 
 #[derive(Clone, Copy)]
-struct Span {
+struct Extent {
     low: f32,
     high: f32,
 }
@@ -117,13 +119,13 @@ struct Span {
 struct Outline {
     /// `None` for a storm that is not drawn.
     cells_per_column: Option<usize>,
-    columns: BTreeMap<usize, Span>,
+    columns: BTreeMap<usize, Extent>,
 }
 
 impl Outline {
-    fn widen(&mut self, column: usize, by: Span) {
-        let span = self.columns.entry(column).or_insert(by);
-        (span.low, span.high) = (span.low.min(by.low), span.high.max(by.high));
+    fn widen(&mut self, column: usize, by: Extent) {
+        let extent = self.columns.entry(column).or_insert(by);
+        (extent.low, extent.high) = (extent.low.min(by.low), extent.high.max(by.high));
     }
 }
 
@@ -136,14 +138,14 @@ impl Observer<f32> for Outline {
             let (part, rest) = cells.split_at(cells.len().min(width - first % width));
             let low = part.iter().copied().fold(f32::INFINITY, f32::min);
             let high = part.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-            self.widen(first / width, Span { low, high });
+            self.widen(first / width, Extent { low, high });
             (first, cells) = (first + part.len(), rest);
         }
     }
 
     fn merge(&mut self, right: Self) {
-        for (column, span) in right.columns {
-            self.widen(column, span);
+        for (column, extent) in right.columns {
+            self.widen(column, extent);
         }
     }
 }

@@ -13,13 +13,13 @@ const LONGEST_LINE: u64 = 1 << 20;
 
 /// What one line turned out to be. It may hold a coin and be damaged too.
 #[derive(Debug, Default)]
-pub struct Line {
+pub struct VaultLine {
     /// From 1.
     pub number: u64,
     pub coin: Option<Coin>,
     pub damage: Option<String>,
     /// A change that editors make and that costs no coin. It follows the word "lines".
-    pub quirk: Option<&'static str>,
+    pub irregularity: Option<&'static str>,
     /// Whether it is, or may once have been, a record.
     pub resembles_record: bool,
 }
@@ -28,7 +28,7 @@ pub struct Line {
 pub fn read(
     path: &Path,
     source: impl Read,
-    mut visit: impl FnMut(Line) -> Result<()>,
+    mut visit: impl FnMut(VaultLine) -> Result<()>,
 ) -> Result<()> {
     let mut source = BufReader::new(source);
     let mut bytes = Vec::new();
@@ -59,9 +59,9 @@ pub fn read(
     Ok(())
 }
 
-fn examine(number: u64, line: &[u8]) -> Line {
-    let (record, quirk) = tidy(line);
-    let mut line = Line {
+fn examine(number: u64, line: &[u8]) -> VaultLine {
+    let (record, irregularity) = strip_additions(line);
+    let mut line = VaultLine {
         number,
         resembles_record: matches!(
             record,
@@ -70,14 +70,14 @@ fn examine(number: u64, line: &[u8]) -> Line {
                 | [b'V', b'0'..=b'9', b'0'..=b'9']
                 | [b'V', b'0'..=b'9', b'0'..=b'9', b':', ..]
         ),
-        ..Line::default()
+        ..VaultLine::default()
     };
     if record.trim_ascii().is_empty() {
-        line.quirk = Some("that are blank");
+        line.irregularity = Some("that are blank");
         return line;
     }
     match parse(record) {
-        Ok(coin) => (line.coin, line.quirk) = (Some(coin), quirk),
+        Ok(coin) => (line.coin, line.irregularity) = (Some(coin), irregularity),
         Err(cause) => {
             // A writer that was cut off leaves no newline, and a careless one carries on there.
             let stray = record.len().saturating_sub(RECORD_LEN);
@@ -93,21 +93,21 @@ fn examine(number: u64, line: &[u8]) -> Line {
 }
 
 /// The line without its ending and whatever an editor put around it.
-fn tidy(line: &[u8]) -> (&[u8], Option<&'static str>) {
-    let (mut record, mut quirk) = match line.strip_suffix(b"\n") {
+fn strip_additions(line: &[u8]) -> (&[u8], Option<&'static str>) {
+    let (mut record, mut irregularity) = match line.strip_suffix(b"\n") {
         Some(record) => (record, None),
         None => (line, Some("without a newline at the end")),
     };
     if let Some(rest) = record.strip_prefix("\u{feff}".as_bytes()) {
-        (record, quirk) = (rest, Some("with a byte-order mark"));
+        (record, irregularity) = (rest, Some("with a byte-order mark"));
     }
     // A coin's own last byte may be a CR or a blank, so only the length tells.
     if let Some((proper, extra @ [_, ..])) = record.split_at_checked(RECORD_LEN)
         && extra.trim_ascii().is_empty()
     {
-        (record, quirk) = (proper, Some("ending in CRLF or blanks"));
+        (record, irregularity) = (proper, Some("ending in CRLF or blanks"));
     }
-    (record, quirk)
+    (record, irregularity)
 }
 
 fn parse(record: &[u8]) -> Result<Coin, String> {
@@ -148,7 +148,7 @@ mod tests {
 
     const RECORD: &[u8] = b"V00:DETI coin 2 podium                          0000795JY\\\n";
 
-    fn lines(bytes: &[u8]) -> Vec<Line> {
+    fn lines(bytes: &[u8]) -> Vec<VaultLine> {
         let mut lines = Vec::new();
         let keep = |line| {
             lines.push(line);

@@ -14,36 +14,38 @@ use crate::support::output::warn;
 use crate::support::{files, text};
 
 /// The first nine digits hold 54 bits. A plot fixes this many of them, whatever the last byte is.
-const PLOT_BITS: u32 = 22;
-const PLOTS: u64 = 1 << PLOT_BITS;
+const RANGE_BITS: u32 = 22;
+const RANGES: u64 = 1 << RANGE_BITS;
 
 /// Every index that has a candidate.
-pub fn everything(last_byte: LastByte) -> u64 {
+pub fn candidate_count(last_byte: LastByte) -> u64 {
     1 << (54 + last_byte.bits())
 }
 
-pub fn claim_plot(vault: &Vault, last_byte: LastByte) -> Result<Span> {
+pub fn reserve_next(vault: &Vault, last_byte: LastByte) -> Result<Span> {
     let _lock = vault.lock()?;
-    let ledger = vault.real_path()?.with_added_extension("next");
+    let next_file = vault.real_path()?.with_added_extension("next");
     // A random start keeps vaults that share a tag, but not this file, out of each other's way.
-    let plot = read_next(&ledger).unwrap_or_else(|| RandomState::new().hash_one(()) % PLOTS);
-    files::write(&ledger, |file| writeln!(file, "{}", (plot + 1) % PLOTS))?;
-    let len = everything(last_byte) / PLOTS;
-    let first = plot * len;
+    let range = read_next(&next_file).unwrap_or_else(|| RandomState::new().hash_one(()) % RANGES);
+    files::write(&next_file, |file| {
+        writeln!(file, "{}", (range + 1) % RANGES)
+    })?;
+    let len = candidate_count(last_byte) / RANGES;
+    let first = range * len;
     Ok(Span { first, len })
 }
 
-fn read_next(ledger: &Path) -> Option<u64> {
-    if !ledger.is_file() {
+fn read_next(next_file: &Path) -> Option<u64> {
+    if !next_file.is_file() {
         return None;
     }
-    let number = text::read(ledger, 64).map(|text| text.trim().parse().ok());
-    let plot = number.ok().flatten().filter(|&plot| plot < PLOTS);
-    if plot.is_none() {
-        let ledger = ledger.display();
+    let number = text::read(next_file, 64).map(|text| text.trim().parse().ok());
+    let range = number.ok().flatten().filter(|&range| range < RANGES);
+    if range.is_none() {
+        let next_file = next_file.display();
         warn(format_args!(
-            "{ledger} is damaged; going on from a random place"
+            "{next_file} is damaged; going on from a random place"
         ));
     }
-    plot
+    range
 }

@@ -12,7 +12,7 @@
 //! different bits, and there XOR is addition, so the round's constant can be added beforehand.
 
 use super::candidate::{DIGIT_ZERO, LastByte};
-use super::input::Job;
+use super::input::CoinQuery;
 use super::seq::{self, CONSTANTS, INITIAL, Schedule, State};
 use crate::problems::search::Span;
 
@@ -70,7 +70,7 @@ const ROW_SHARE: (Schedule, Schedule) = {
 
 /// The columns come first, so that no vector of them straddles two cache lines.
 #[repr(C, align(64))]
-pub struct Sheet {
+pub struct CandidateMatrix {
     /// Each word's column parts.
     pub columns: ByWord,
     corner: Schedule,
@@ -87,23 +87,23 @@ pub struct Row {
 }
 
 /// The distance in indices from one row to the next.
-pub fn row_stride(job: &Job) -> u64 {
-    (SIDE as u64) << job.last_byte.bits()
+pub fn row_stride(query: &CoinQuery) -> u64 {
+    (SIDE as u64) << query.last_byte.bits()
 }
 
 /// Sheets interleave. This many consecutive indices, from a multiple of it, are whole sheets.
-pub fn tile_len(job: &Job) -> u64 {
-    SIDE as u64 * row_stride(job)
+pub fn tile_len(query: &CoinQuery) -> u64 {
+    SIDE as u64 * row_stride(query)
 }
 
 /// The first index of each sheet in the tiles that `span` touches.
-pub fn corners(job: &Job, span: Span) -> impl Iterator<Item = u64> {
-    let (stride, tile_len) = (row_stride(job), tile_len(job));
+pub fn corners(query: &CoinQuery, span: Span) -> impl Iterator<Item = u64> {
+    let (stride, tile_len) = (row_stride(query), tile_len(query));
     let tiles = span.first / tile_len..=span.last() / tile_len;
     tiles.flat_map(move |tile| (tile * tile_len..tile * tile_len + stride).step_by(SIDE))
 }
 
-impl Sheet {
+impl CandidateMatrix {
     pub const BLANK: Self = Self {
         columns: [[0; SIDE]; 80],
         corner: [0; 80],
@@ -111,11 +111,11 @@ impl Sheet {
     };
 
     #[inline(always)]
-    pub fn move_to(&mut self, job: &Job, corner: u64) {
-        self.corner = seq::expand(seq::block(&job.candidate(corner)));
+    pub fn move_to(&mut self, query: &CoinQuery, corner: u64) {
+        self.corner = seq::expand(seq::block(&query.candidate(corner)));
         let shared_words = self.corner[..ROW_BYTE.0].iter();
         self.shared = shared_words.fold(INITIAL, |state, &word| seq::round(0, state, word));
-        let patterns = match job.last_byte {
+        let patterns = match query.last_byte {
             LastByte::Digit => &DIGIT_COLUMNS,
             LastByte::Any => &BYTE_COLUMNS,
         };
