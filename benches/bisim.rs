@@ -10,14 +10,14 @@ use criterion::{Criterion, criterion_group, criterion_main};
 fn generated(criterion: &mut Criterion) {
     let workspace = Workspace::new();
     let starter = workspace.compile("starter", &repo("reference/bisim/starter.c"), "");
-    // One shape per hot loop: few wide rounds, many thinner ones, and splitters.
-    for (name, recipe) in [
+    // Each case stresses one hot loop: a few large rounds, many smaller ones, and splitters.
+    for (name, flags) in [
         ("planted", "random 200000"),
         ("product", "product random:3000 fibonacci:6"),
         ("deep", "fibonacci 14 --copies 3"),
     ] {
         let file = workspace
-            .run(&format!("gen bisim {recipe}"))
+            .run(&format!("gen bisim {flags}"))
             .success()
             .stdout;
         let transitions = workspace.read(file.trim()).lines().count() as u64 - 1;

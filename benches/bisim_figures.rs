@@ -14,10 +14,10 @@ use std::{env, fs, thread};
 use common::harness::{Workspace, finish, repo, shared, variants};
 
 const RUNS: usize = 5;
-/// merc takes seconds, and varies less.
+/// merc gets fewer runs, because it takes seconds and its times vary less.
 const MERC_RUNS: usize = 3;
 
-/// Milliseconds. Reading includes indexing by source state, as it does in merc.
+/// These times are in milliseconds. Reading includes indexing by source state, as it does in merc.
 #[derive(Clone, Copy)]
 struct Times {
     read: f64,
@@ -49,7 +49,7 @@ fn beside_merc(data: &Path) {
         "| System | Program | Read, ms | Refine, ms | `Time:`, ms | merc / read | merc / refine |"
     );
     println!("|---|---|--:|--:|--:|--:|--:|");
-    for (name, recipe) in [
+    for (name, flags) in [
         (
             "vasy_0_1 × vasy_8_24",
             Some(product("vasy_0_1", "vasy_8_24")),
@@ -61,8 +61,8 @@ fn beside_merc(data: &Path) {
         ("vasy_40_60", None),
     ] {
         let workspace = Workspace::new();
-        let file = recipe.map_or(data.join("vasy_40_60.aut"), |recipe| {
-            generate(&workspace, &recipe)
+        let file = flags.map_or(data.join("vasy_40_60.aut"), |flags| {
+            generate(&workspace, &flags)
         });
         let mut commands = vec![(
             workspace.program(&merc, &format!("'{}'", file.display())),
@@ -110,7 +110,7 @@ fn growth() {
         ["random 300000", "random 3000000"],
     ] {
         let workspace = Workspace::new();
-        let files = recipes.map(|recipe| generate(&workspace, recipe));
+        let files = recipes.map(|flags| generate(&workspace, flags));
         let [(few, _), (many, states)] = files.each_ref().map(|file| transitions_and_states(file));
         let mut commands = files.map(|file| (solve(&workspace, "tuned", &file), 3));
         let (times, _) = interleaved(&mut commands);
@@ -145,15 +145,15 @@ fn build_merc() -> PathBuf {
     target.join("release/examples/merc-peer")
 }
 
-fn generate(workspace: &Workspace, recipe: &str) -> PathBuf {
+fn generate(workspace: &Workspace, flags: &str) -> PathBuf {
     let file = workspace.path(
         workspace
-            .run(&format!("gen bisim {recipe}"))
+            .run(&format!("gen bisim {flags}"))
             .success()
             .stdout
             .trim(),
     );
-    // Otherwise the disk is still busy during the first runs.
+    // Sync the file, or the disk would still be busy during the first runs.
     fs::File::open(&file).unwrap().sync_all().unwrap();
     file
 }
@@ -177,7 +177,7 @@ fn transitions_and_states(file: &Path) -> (f64, f64) {
     (numbers[0], numbers[1])
 }
 
-/// Runs the commands in turn, each as often as it says. Returns their medians and their results.
+/// Runs the commands in turn, each the given number of times. Returns medians and results.
 fn interleaved(commands: &mut [(Command, usize)]) -> (Vec<Times>, Vec<String>) {
     let mut samples = vec![Vec::new(); commands.len()];
     let mut results = Vec::new();
@@ -229,7 +229,7 @@ fn number_after(word: &str, text: &str) -> Option<f64> {
     number.trim_end_matches(',').parse().ok()
 }
 
-/// The most memory seen resident, without the mapped file, looking every millisecond.
+/// Returns the peak resident memory without the mapped file. It is sampled every millisecond.
 fn peak_bytes(command: &mut Command) -> f64 {
     let mut child = command.stdout(Stdio::null()).spawn().unwrap();
     let mut peak = 0.0_f64;

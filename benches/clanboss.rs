@@ -29,7 +29,7 @@ fn searches(criterion: &mut Criterion) {
         workspace.read("ranges.txt")
     };
     let default = std::fs::read_to_string(repo("inputs/clanboss/default.txt")).unwrap();
-    // `default` has few winners, and a generated team has many. The short ones suit the starter.
+    // `default` has few winners, and a generated team has many. The starter runs the short cases.
     for (name, ranges, is_short) in [
         ("default-slice", default.replace("200 280", "239 241"), true),
         ("small", generate(2_400_000), true),

@@ -11,7 +11,8 @@ use common::harness::{Workspace, repo};
 use criterion::{Criterion, criterion_group};
 use sha1::{Digest, Sha1};
 
-/// 67 rounds of two rotations, one choice and three additions, with the schedule for free.
+/// A hash needs 67 rounds, each of two rotations, one logic operation and three additions. The
+/// message schedule is not counted.
 const HASH: Bound = Bound::Operations(402.0);
 /// The GPU rotates and adds in one instruction, and adds three numbers in another.
 const GPU_HASH: Bound = Bound::Operations(268.0);
@@ -20,10 +21,10 @@ fn generated(criterion: &mut Criterion) {
     let workspace = Workspace::new();
     let starter = workspace.compile("starter", &repo("reference/deti/starter.c"), "");
     let job = |name: &str, attempts: u64| {
-        let recipe = format!("gen deti --attempts {attempts} --bits 10 --out {name}");
+        let flags = format!("gen deti --attempts {attempts} --bits 10 --out {name}");
         (
             format!("deti/{name}"),
-            workspace.run(&recipe).success().stdout,
+            workspace.run(&flags).success().stdout,
             attempts,
         )
     };
@@ -33,7 +34,7 @@ fn generated(criterion: &mut Criterion) {
         .variants("deti", &["rayon", "cuda"])
         .peer("sha1-crate", &env::current_exe().unwrap())
         .peer("starter", &starter);
-    // Long enough to keep many cores, or a GPU, busy.
+    // This case is long enough to keep many cores, or a GPU, busy.
     let cores = std::thread::available_parallelism().unwrap().get() as u64;
     let (name, arguments, attempts) = job("wide", 20_000_000 * cores);
     Contest::new(criterion, &workspace, &name, &arguments, attempts)
@@ -73,7 +74,7 @@ fn solve_with_the_crate(path: &str) {
 
 criterion_group!(benches, generated);
 
-/// Given a job file, this program is its own peer.
+/// When it is given a job file, this program acts as the contestant that uses the `sha1` crate.
 fn main() {
     match env::args().nth(1).filter(|word| word.ends_with("job.txt")) {
         Some(path) => solve_with_the_crate(&path),

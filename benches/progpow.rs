@@ -7,17 +7,18 @@ use common::hardware::Bound;
 use common::harness::{Workspace, have_gpu, repo};
 use criterion::{Criterion, criterion_group, criterion_main};
 
-/// 64 rounds in 16 lanes, each of 33 folds of two operations and 29 values of one.
+/// A hash has 64 rounds in 16 lanes. A round has 33 folds of two operations each, and computes 29
+/// values of one operation each.
 const HASH: Bound = Bound::Operations(64.0 * 16.0 * 95.0);
-/// 64 rows.
+/// A hash reads 64 rows of 256 bytes.
 const GPU_HASH: Bound = Bound::GpuBytes(64.0 * 256.0);
 
 fn searches(criterion: &mut Criterion) {
     let workspace = Workspace::new();
     let starter = workspace.compile("starter", &repo("reference/progpow/starter.c"), "");
-    let mut contest = |name: &str, recipe: &str, attempts: u64, run: &dyn Fn(&mut Contest)| {
-        let recipe = format!("gen progpow --block 0 {recipe} --attempts {attempts} --out {name}");
-        let arguments = workspace.run(&recipe).success().stdout;
+    let mut contest = |name: &str, flags: &str, attempts: u64, run: &dyn Fn(&mut Contest)| {
+        let flags = format!("gen progpow --block 0 {flags} --attempts {attempts} --out {name}");
+        let arguments = workspace.run(&flags).success().stdout;
         let group = format!("progpow/{name}");
         let mut contest = Contest::new(criterion, &workspace, &group, &arguments, attempts);
         run(contest.bounded_by(HASH, GPU_HASH));
@@ -27,7 +28,7 @@ fn searches(criterion: &mut Criterion) {
             .variants("progpow", &["rayon", "cuda"])
             .peer("starter", &starter);
     });
-    // Long enough to keep many cores busy.
+    // This case is long enough to keep many cores busy.
     let cores = std::thread::available_parallelism().unwrap().get() as u64;
     contest("wide", "", 10_000 * cores, &|contest| {
         contest.variants("progpow", &["seq", "cuda"]);

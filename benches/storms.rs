@@ -8,22 +8,22 @@ use common::hardware::Bound;
 use common::harness::{Workspace, repo, rows, shared};
 use criterion::{Criterion, criterion_group, criterion_main};
 
-/// A quotient from its reciprocal and an addition; the GPU computes the root too.
+/// Each pair needs a division by reciprocal and an addition. The GPU also computes the root.
 const CPU: Bound = Bound::Operations(4.0);
 const GPU: Bound = Bound::Operations(12.0);
 
 fn generated(criterion: &mut Criterion) {
     let workspace = Workspace::new();
     let starter = workspace.compile("starter", &repo("reference/storms/starter.c"), "");
-    // One shape per hot loop: the table in cache, the table in memory, and no table.
+    // Each case stresses one hot loop: the table in the cache, the table in memory, and no table.
     for (name, cells, particles) in [
         ("dense", 30_000, 4_000),
         ("wide", 1_000_000, 120),
         ("sparse", 20_000_000, 1),
     ] {
-        let recipe =
+        let flags =
             format!("gen storms --cells {cells} --storms 2 --particles {particles} --out {name}");
-        let arguments = workspace.run(&recipe).success().stdout;
+        let arguments = workspace.run(&flags).success().stdout;
         Contest::new(
             criterion,
             &workspace,

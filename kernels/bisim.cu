@@ -1,13 +1,13 @@
-// Strong bisimulation by rounds of signature refinement.
+// Computes strong bisimulation by rounds of signature refinement.
 //
-// Why it is fast: a round splits every class by every other at once, so a real system needs tens
-// of rounds, not one for each class, and the host reads back one number a round. Nothing is
-// sorted: a signature's hash is the sum of its distinct pairs' hashes, and states with equal
-// hashes meet in a lock-free table. A state with many transitions gets a thread for each, so one
-// hub does not hold up a round.
+// Why it is fast: a round splits every class by every other at once. So a real system needs tens of
+// rounds, not one for each class, and the host reads back only one number in each round. Nothing is
+// sorted: the hash of a signature is the sum of the hashes of its distinct pairs, and a lock-free
+// table groups the states with equal hashes. A *heavy* state, which has many transitions, gets one
+// thread for each of them, so it does not delay the round.
 //
-// Why it is exact: equal signatures have equal hashes, so equivalent states are never parted. When
-// nothing moves any more, the verify kernels compare the signatures themselves.
+// Why it is exact: equal signatures have equal hashes, so equivalent states are never separated.
+// When no state moves any more, the verify kernels compare the signatures themselves.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;
@@ -19,8 +19,8 @@ struct System {
     const u32 *labels;   // [transitions]
     const u32 *targets;  // [transitions]
     u32 *leaders;        // [states] a class is named after one of its states
-    u64 *hashes;         // [states] of the signatures
-    u32 *sizes;          // [states] of the signatures
+    u64 *hashes;         // [states] the hash of each signature
+    u32 *sizes;          // [states] the size of each signature
     u64 *sets;           // [2 transitions] a hash set of pairs for each heavy state; 0 is empty
     u32 *tickets;        // [2 states] a hash table of new leaders; 0 is empty
     u32 *slots;          // [states] where in `tickets` a moving state finds its leader
@@ -65,7 +65,7 @@ __device__ u32 source_of(const System &sys, u32 transition) {
     return low;
 }
 
-// Hashes the light states, and clears what the rest of the round adds to.
+// Hashes the states that are not heavy, and clears the values that the rest of the round adds to.
 extern "C" __global__ void hash_states(System sys) {
     u32 state = thread_number();
     if (state >= sys.states) return;
@@ -89,7 +89,8 @@ extern "C" __global__ void hash_states(System sys) {
     if (state == 0) *sys.count = 0;
 }
 
-// One thread for each transition. The one that puts a pair in its state's set adds its hash.
+// Runs one thread for each transition. The thread that first puts a pair in its state's set adds
+// the pair's hash.
 extern "C" __global__ void hash_heavy(System sys) {
     u32 transition = thread_number();
     if (transition >= sys.transitions) return;
@@ -110,19 +111,20 @@ extern "C" __global__ void hash_heavy(System sys) {
     }
 }
 
-// Tickets shuffle the states, reversibly, and the highest ticket leads. So a leader usually lies
-// in the largest part of its class, which then keeps its name. No state's ticket is 0.
+// A ticket is a pseudo-random number that can be turned back into its state. The state with the
+// highest ticket becomes the leader. So a leader usually lies in the largest part of its class, and
+// that part keeps its name. No ticket is 0.
 __device__ u32 ticket_of(u32 state) { return (state + 1) * 0x9e3779b1u; }
 __device__ u32 holder_of(u32 ticket) { return ticket * 0x0e8b2f51u - 1; }
 
 __device__ u64 hash_of(const System &sys, u32 state) { return sys.hashes[state] & sys.hash_mask; }
 
-// Enters `state` in the election for its hash, and returns the slot where that is held.
+// Enters `state` in the election for its hash, and returns the slot of that election.
 __device__ u32 enter(const System &sys, u32 state) {
     u64 hash = hash_of(sys, state);
     u32 own = ticket_of(state), slots = 2 * sys.states;
     for (u32 slot = first_slot(hash, slots);; slot = next_slot(slot, slots)) {
-        // Few states beat the best ticket so far, so most only read.
+        // Few states beat the best ticket so far, so most threads only read it.
         u32 best = ((volatile u32 *)sys.tickets)[slot];
         if (best == 0) best = atomicCAS(&sys.tickets[slot], 0, own);
         if (best == 0) return slot;
@@ -164,7 +166,7 @@ __device__ bool reaches(const System &sys, u32 state, u64 pair) {
     return false;
 }
 
-// A signature equals the leader's if it is as large and the leader reaches each of its pairs.
+// A signature equals the leader's if it has the same size and the leader has each of its pairs.
 extern "C" __global__ void verify_states(System sys) {
     u32 state = thread_number();
     if (state >= sys.states || sys.leaders[state] == state) return;

@@ -1,13 +1,13 @@
-// Clan boss: one thread fights two bundles of variations (see src/problems/clanboss/plan.rs).
-// The host defines the numbers of the game.
+// Clan boss: each thread simulates two bundles of variations. src/problems/clanboss/plan.rs
+// explains bundles, leaders and forks. The host defines the constants of the game.
 //
 // Why it is fast:
-// - Most ticks are never fought twice. The leading warcaster's delays are the bits of a mask, and
-//   the other delays share one fight until it forks. A fight that repeats itself has won.
-// - Every number fits in 16 bits, so each instruction advances two fights. A tick is tuned.rs's,
-//   with masks in place of branches.
-// - A warp holds neighbouring speeds, which fork and die at nearly the same tick. It forks as a
-//   whole, so its threads never diverge.
+// - Most ticks are simulated only once. The leading warcaster's delays are the bits of a mask, and
+//   the other delays share one fight until it forks. A fight that repeats itself counts as won.
+// - Every number fits in 16 bits, so each instruction advances two fights. A tick works as in
+//   tuned.rs, with masks instead of branches.
+// - A warp holds neighbouring speeds, whose fights fork and end at nearly the same tick. The whole
+//   warp forks together, so its threads never diverge.
 // - The team is sorted by kind and the tick is compiled for each number of skills, so the whole
 //   fight stays in registers.
 
@@ -28,7 +28,8 @@ struct Plan {
     u32 boss_speed, turns, hopeful;
 };
 
-// Two 16-bit numbers or masks. No half ever overflows, so plain + and - work on both.
+// A Pair holds two 16-bit numbers or masks. Neither half ever overflows, so plain + and - work on
+// both.
 typedef u32 Pair;
 
 __device__ constexpr Pair both(u32 half) { return half * 0x10001; }
@@ -48,16 +49,17 @@ template <int SKILLS> struct Fights {
     Pair meters[TEAM], paces[TEAM], next_paces[TEAM], clocks[1 + SKILLS];
     Pair boss_meter, boss_turn, calm;
     Pair started, cooling[3], shielded, alive, won;
-    // The delays that this branch stands for, counted from the bundle's shortest.
+    // The delays that this branch covers, counted from the shortest delay of the bundle.
     int from[1 + SKILLS], to[1 + SKILLS];
 };
 
-// What a tick needs and never changes.
+// The values that stay the same in every tick.
 struct Team {
     Pair speeds[TEAM], buffed_speeds[TEAM];
 };
 
-// From the bundle's shortest delay on, one more delay ends with each of the leader's turns.
+// Plays the leader's turn. Once the bundle's shortest delay has ended, each turn ends one more
+// delay.
 template <int SKILLS> __device__ void leader_turn(Fights<SKILLS> &fights, Pair acts, Pair resets) {
     const Pair ready = equal(fights.clocks[0], READY);
     fights.started |= (2 * fights.started | both(1)) & acts & ready;
@@ -83,7 +85,8 @@ template <int SKILLS> __device__ void boss_turn(Fights<SKILLS> &fights, Pair act
     fights.alive &= ~(acts & ends);
 }
 
-// Lets one fighter act, if a meter is full, and grows the meters. Forks go on `branches`.
+// Lets one fighter act, if a meter is full, and grows the meters. A fork adds an entry to
+// `branches`.
 template <int SKILLS>
 __device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, const Team &team,
                                      Fights<SKILLS> *branches, int &pending) {
@@ -103,7 +106,7 @@ __device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, c
 #pragma unroll
         for (int i = 1; i <= SKILLS; i++) {
             if (!__any_sync(WARP, forks & fights.alive & uses_skill[i])) continue;
-            // Go on with the shortest delay; the longer ones resume from here.
+            // Continue with the shortest delay. The longer delays resume from this state later.
             Fights<SKILLS> later = fights;
             later.clocks[i] -= both(1);
             later.from[i]++;
@@ -118,7 +121,7 @@ __device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, c
     const Pair buffs = equal(skill, APOTHECARY), resets = equal(skill, KYMER);
     const Pair gift = (buffs & both(SCALE * APOTHECARY_GIFT)) | (resets & both(SCALE * KYMER_GIFT));
 
-    // Any champion's turn drops a shield, and the team needs all five.
+    // A champion loses its shield on its turn, and the team needs all five shields.
     const Pair boss_acts = equal(above - fights.boss_meter, 1);
     fights.shielded &= boss_acts | equal(highest, SCALE * FULL_METER);
     fights.shielded |= equal(skill, WARCASTER);
@@ -141,7 +144,8 @@ __device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, c
     }
 }
 
-// The leader's clock may differ: a delay that ends later can only add shields.
+// Counts a fight as won if it is back in an earlier state. The leader's clock is not compared,
+// because a delay that ends later can only add shields.
 template <int SKILLS> __device__ void win_if_back_at(Fights<SKILLS> &fights, const Fights<SKILLS> &earlier) {
     Pair changes = (fights.started ^ earlier.started) | (fights.shielded ^ earlier.shielded);
 #pragma unroll
@@ -159,7 +163,7 @@ template <int SKILLS> __device__ void win_if_back_at(Fights<SKILLS> &fights, con
     fights.alive &= goes_on;
 }
 
-// How far above their minima a champion's speed and shortest delay are in a bundle.
+// Returns how far a champion's speed and shortest delay in a bundle are above their minimums.
 __device__ __forceinline__ int2 offsets(const Slot &slot, u64 bundle) {
     const u32 choice = bundle / slot.bundle_stride % (slot.speeds * slot.delay_groups);
     return make_int2(choice % slot.speeds, choice / slot.speeds * slot.shared_delays);
@@ -169,7 +173,7 @@ struct Delays {
     int from[TEAM], to[TEAM];
 };
 
-// Winners can be common, so a thread adds up its own and a warp hands them in together. The
+// Winners can be common, so each thread adds up its own, and a warp reports them together. The
 // fields are the first three words of `Launch::record`.
 struct Tally {
     u64 count, smallest_complement, sum;
@@ -192,7 +196,7 @@ struct Tally {
     }
 };
 
-// Reports every variation that a branch stands for.
+// Reports every winning variation that a branch covers.
 __device__ __forceinline__ void report(const Launch &launch, Tally &tally, const Plan &plan, u64 bundle,
                                        u32 won, const Delays &delays) {
     u64 shortest = 0;
@@ -243,8 +247,9 @@ template <int SKILLS> __device__ void fight_bundles(const Launch &launch, const 
         if (i <= SKILLS) fights.to[i] = plan.slots[i].shared_delays - 1;
     }
 
-    // A skill that has forked is settled in the branch that goes on, so each waits here only once.
-    // The last entry is the memory of an earlier tick, which is kept out of the registers too.
+    // After a skill forks, its delay is fixed in the branch that continues. So each skill has at
+    // most one waiting branch. The last entry is the saved state for cycle detection, which also
+    // stays out of the registers.
     Fights<SKILLS> branches[SKILLS + 1];
     Tally tally = {};
     for (int pending = 0;; fights = branches[--pending]) {

@@ -1,13 +1,14 @@
-// deti: a block searches a sheet of 64 × 64 candidates (src/problems/deti/sheet.rs). Each thread
-// has a row, and walks along the columns.
+// deti: a block searches a matrix of 64 × 64 candidates (src/problems/deti/matrix.rs). Each thread
+// takes one row, and goes through its columns.
 //
-// SHA-1 is bound by the pipe that does logic, shifts and additions, where a plain kernel spends
-// about 450 instructions on a hash. This one spends about 215:
-// - Rounds 0 to 12 come before the column's byte, so a thread does them once.
-// - No schedule is computed per hash. A word is the row's part, in a register, joined with the
-//   column's part, in shared memory; all threads read the same address, four words at a time.
-// - Additions go to the multiply-add pipe, which would otherwise stand idle.
-// That leaves two rotations and one three-way logic instruction in a round, and 15 XORs in all.
+// SHA-1 is limited by the GPU's pipeline for logic, shifts and additions. A plain kernel spends
+// about 450 instructions there on each hash. This one spends about 215:
+// - Rounds 0 to 12 come before the column's byte, so a thread does them only once.
+// - No schedule is computed for a hash. Each word joins the row's part, from a register, with the
+//   column's part, from shared memory. All threads read the same address, four words at a time.
+// - Additions go to the multiply-add pipeline, which would otherwise be idle.
+//
+// That leaves two rotations and one three-way logic instruction in each round, and 15 XORs in all.
 
 constexpr int SIDE = 64;
 constexpr u32 SIGNATURE = 0xaad20250;
@@ -20,9 +21,9 @@ struct State {
 
 struct Job {
     u32 fixed_words[11];  // The prefix and the tag.
-    State state;          // After the rounds that take them in.
-    u32 mask;             // The bits of the digest's first word that count.
-    u32 one;              // 1, unknown to the compiler.
+    State state;          // The state after the rounds that read those words.
+    u32 mask;             // The bits that must match in the digest's first word.
+    u32 one;              // Always 1, but the compiler does not know that.
 };
 
 __device__ constexpr u32 rotl(u32 word, int count) { return word << count | word >> (32 - count); }
@@ -33,13 +34,13 @@ __device__ __forceinline__ constexpr void expand(u32 (&w)[80]) {
     for (int t = 16; t < 80; t++) w[t] = rotl(w[t - 3] ^ w[t - 8] ^ w[t - 14] ^ w[t - 16], 1);
 }
 
-// The last also holds the initial a, which the digest adds at the end.
+// The constant of the last round includes the initial value of a, which SHA-1 adds at the end.
 __device__ constexpr u32 round_constant(int t) {
     u32 constant = t < 20 ? 0x5a827999 : t < 40 ? 0x6ed9eba1 : t < 60 ? 0x8f1bbcdc : 0xca62c1d6;
     return t == 79 ? constant + INITIAL_A : constant;
 }
 
-// How a round gets its word plus its constant.
+// Says how a round computes its word plus its constant.
 enum Join {
     ROW,     // row
     COLUMN,  // column
@@ -77,7 +78,8 @@ __device__ constexpr Plan make_plan() {
     return plan;
 }
 
-// x + y as x * 1 + y. In assembly, or the compiler would factor the `one` out of a sum.
+// Computes x + y as x * 1 + y. This is assembly, because the compiler would otherwise factor `one`
+// out of a sum.
 __device__ __forceinline__ u32 add(u32 x, u32 y, u32 one) {
     u32 sum;
     asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(x), "r"(one), "r"(y));
@@ -119,7 +121,7 @@ __device__ __forceinline__ void search_row(const Launch &launch, const Job &job,
     State start = sha1_round(11, job.state, row[11] + round_constant(11), job.one);
     start = sha1_round(12, start, row[12] + round_constant(12), job.one);
 
-    // Thread i also prepares column i. Outside `row_bits`, its words are everyone's.
+    // Thread i also prepares column i. The bits outside `row_bits` are the same in every row.
     u32 change[80] = {};
     change[13] = (lowest ^ (lowest + threadIdx.x)) << 16;
     expand(change);
@@ -153,19 +155,20 @@ __device__ __forceinline__ void search_row(const Launch &launch, const Job &job,
     }
 }
 
-// An index is: tile, row digit, second-last digit, last byte. The grid is 64 × tiles.
+// From its highest bits to its lowest, an index holds the tile, the row's digit, the second-last
+// digit and the last byte. The grid is 64 × tiles.
 template <int LAST_BYTE_BITS>
 __device__ u64 first_index_of_thread(const Launch &launch) {
     u64 tile = (launch.first >> (12 + LAST_BYTE_BITS)) + blockIdx.y;
     return (tile << 12 | threadIdx.x << 6 | blockIdx.x) << LAST_BYTE_BITS;
 }
 
-// The last byte is a digit.
+// In this kernel the last byte is a digit.
 extern "C" __global__ void __launch_bounds__(SIDE, 8) deti_plain(Launch launch, Job job) {
     search_row<6>(launch, job, first_index_of_thread<6>(launch), DIGIT_ZERO);
 }
 
-// Each thread tries all 256 values of the last byte, as four sheets.
+// Each thread tries all 256 values of the last byte, as four matrices.
 extern "C" __global__ void __launch_bounds__(SIDE, 8) deti_scan(Launch launch, Job job) {
 #pragma unroll 1
     for (u32 lowest = 0; lowest < 256; lowest += SIDE) {

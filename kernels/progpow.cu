@@ -1,16 +1,17 @@
-// ProgPoW 0.9.4: a team of eight threads holds the sixteen lanes of a hash. The host defines
-// ROWS, THREADS and TABLE_COPIES, and the period's program as straight-line code, BODY and TAIL.
+// ProgPoW 0.9.4: a team of eight threads holds the sixteen lanes of a hash. The host defines ROWS,
+// THREADS and TABLE_COPIES. It also defines BODY and TAIL, which are the period's program as
+// straight-line code.
 //
 // Why it is fast:
-// - It is compiled for one period and one dataset, so the hash's registers are real ones and
+// - It is compiled for one period and one dataset, so the hash's registers are GPU registers and
 //   `% ROWS` is a multiplication.
-// - A hash waits for 64 rows, one after another. Each is requested the moment that the one before
-//   has arrived, and the round's whole body runs while it is on its way.
-// - Two lanes in a thread share its other registers, so a quarter more rows are on their way.
-// - Random look-ups collide in shared memory's banks. With several interleaved copies of the hot
-//   table, a thread can collide only with the few that share its copy.
-// - Keccak does not split into lanes, so each thread does it for a nonce of its own, and the
-//   team then takes its nonces through the rounds in turn.
+// - A hash reads 64 rows, one after another. Each row is requested as soon as the previous one has
+//   arrived, and the whole body of the round runs while the row loads.
+// - The two lanes of a thread share its other registers, so a quarter more rows can load at once.
+// - Random look-ups collide in the banks of shared memory. The hot table has several interleaved
+//   copies, so a thread can collide only with the few threads that share its copy.
+// - Keccak cannot be split into lanes, so each thread runs it for a nonce of its own. The team then
+//   takes its nonces through the rounds one after another.
 
 constexpr int LANES = 16, TEAM = 8, REGISTERS = 32, ROUNDS = 64, TABLE_WORDS = 4096;
 constexpr u32 WARP = 0xffffffff, FNV_BASIS = 0x811c9dc5;
@@ -29,7 +30,7 @@ __device__ __forceinline__ u32 rotl(u32 x, u32 bits) { return __funnelshift_l(x,
 __device__ __forceinline__ u32 rotr(u32 x, u32 bits) { return __funnelshift_r(x, x, bits); }
 __device__ __forceinline__ u32 fnv1a(u32 hash, u32 word) { return (hash ^ word) * FNV_PRIME; }
 
-// Neither Keccak is inlined, which keeps `seed` and `mix` out of the rounds' registers.
+// Neither Keccak call is inlined, so `seed` and `mix` take no registers during the rounds.
 __device__ __noinline__ void opening(const Digest header, u64 nonce, u32 *seed) {
     u32 state[25] = {};
 #pragma unroll
@@ -70,7 +71,7 @@ __device__ __forceinline__ void seed_registers(u32 (&r)[REGISTERS], u32 low, u32
     }
 }
 
-// Asks for each lane's four words of the row that round `round` picks.
+// Starts loading each lane's four words of the row that round `round` picks.
 __device__ __forceinline__ void request_row(Lane &low, Lane &high, const uint4 *dag, u32 round, u32 member) {
     const u32 low_pick = low.r[0], high_pick = high.r[0];
     const u32 row = __shfl_sync(WARP, round & TEAM ? high_pick : low_pick, round, TEAM) % ROWS;
@@ -79,8 +80,9 @@ __device__ __forceinline__ void request_row(Lane &low, Lane &high, const uint4 *
     high.row = __ldg(dag + (at ^ TEAM));
 }
 
-// A word of this thread's copy of the table. The logic pipe is the busier one, so the index is cut
-// to 12 bits on the other: shifted to the top of the 16 that the dot product `dp2a` reads.
+// Reads a word of this thread's copy of the table. The logic pipeline is the busier one, so the
+// multiply-add pipeline cuts the index to 12 bits: it shifts them to the top of the 16 bits that
+// the dot product `dp2a` reads.
 __device__ __forceinline__ u32 look_up(u32 table, u32 index) {
     u32 address, word;
 #if __CUDA_ARCH__ >= 700 && TABLE_COPIES >= 4
@@ -92,7 +94,7 @@ __device__ __forceinline__ u32 look_up(u32 table, u32 index) {
     return word;
 }
 
-// Of both words. `bfind` gives the highest bit's position, or -1.
+// Adds the leading zeros of both words. `bfind` gives the position of the highest set bit, or -1.
 __device__ __forceinline__ u32 leading_zeros(u32 x, u32 y) {
     asm("bfind.u32 %0, %0;" : "+r"(x));
     asm("bfind.u32 %0, %0;" : "+r"(y));
@@ -109,11 +111,13 @@ __device__ __forceinline__ u32 condense(const u32 (&r)[REGISTERS]) {
     return hash;
 }
 
-// Hides where a value came from, or the compiler would compute it again in every round.
+// Hides the origin of a value from the compiler, which would otherwise compute it again in every
+// round.
 __device__ __forceinline__ u32 kept(u32 value) { return __shfl_sync(WARP, value, threadIdx.x); }
 
-// `rounds` is 64. As a constant, it would let the compiler merge the body with the tail and wait
-// for the row halfway through. `taken` counts the nonces that the warps have taken, from 0.
+// `rounds` is always 64. If it were a constant, the compiler would merge the body with the tail,
+// and wait for the row in the middle. `taken` starts at 0, and counts the nonces that the warps
+// have taken.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     search(Launch launch, Digest header, u64 target, const uint4 *dag, u32 rounds, u32 *taken) {
     extern __shared__ u32 tables[];

@@ -26,7 +26,8 @@ __device__ void hash_item(uint4 (&item)[QUAD]) {
 
 __device__ u32 fnv1(u32 hash, u32 word) { return hash * FNV_PRIME ^ word; }
 
-// Swaps "a quarter of each of the quad's items" and "all of this thread's item".
+// Four threads form a quad. This converts between two layouts: each thread has a quarter of all
+// four items, or each thread has the whole of one item.
 __device__ void transpose(uint4 (&parts)[QUAD]) {
     __shared__ uint4 exchange[THREADS][QUAD];
     const u32 me = threadIdx.x % QUAD, first = threadIdx.x - me;
@@ -38,7 +39,7 @@ __device__ void transpose(uint4 (&parts)[QUAD]) {
     __syncwarp();
 }
 
-// Writes `count` items from `first` to `items`. Both numbers are whole rows of four.
+// Writes `count` items, starting with item `first`, to `items`. Both numbers are multiples of four.
 extern "C" __global__ void __launch_bounds__(THREADS)
     build_items(const uint4 *light, u32 light_items, u32 first, u32 count, uint4 *items) {
     constexpr u32 WARP = 0xffffffff;

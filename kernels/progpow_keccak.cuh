@@ -1,4 +1,4 @@
-// What the two ProgPoW kernels share. It is placed in front of each.
+// Code that both ProgPoW kernels use. The host places it in front of each.
 
 constexpr unsigned FNV_PRIME = 0x01000193;
 

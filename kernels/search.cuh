@@ -1,15 +1,15 @@
-// What the search kernels share. It is placed in front of each problem's source.
+// Code that all search kernels use. The host places it in front of each problem's source.
 //
-// Hits are rare, so a thread adds each one straight to a tally in device memory. The tally has no
-// size to outgrow. The list beside it has, and the host repeats a launch that filled it.
+// Hits are rare, so a thread adds each hit directly to a tally in device memory. The tally cannot
+// fill up. The list of hits can, and then the host repeats the launch in smaller pieces.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
-// Take it by value: `extern "C" __global__ void name(Launch launch, …)`.
+// A kernel takes this by value: `extern "C" __global__ void name(Launch launch, …)`.
 struct Launch {
     u64 first;    // The indices to search are first … first + len - 1. They do not wrap,
-    u64 len;      // but first + len may.
+    u64 len;      // but first + len may be 2^64.
     u64 *record;  // Count, complement of the smallest hit, sum, and then the list.
     u64 room;     // The list's size: 0 when none is wanted.
 

@@ -1,11 +1,12 @@
-// Energy storms, with the reference's exact bits. The host defines THREADS and MAX_SUSPECTS.
+// Energy storms, with results that equal the reference's bit for bit. The host defines THREADS and
+// MAX_SUSPECTS.
 //
 // Why it is fast:
 // - A block keeps its cells in registers through all the storms. It also computes a halo of one
-//   cell per storm, so blocks never meet and the layer never touches global memory.
-// - Particles are broadcast from shared memory; nothing else is loaded in the hot loop.
-// - One hardware rsqrt yields both the correctly rounded root and the correctly rounded
-//   quotient: 12 instructions a pair, where sqrtf and `/` take about 30.
+//   cell per storm, so blocks never communicate and the layer stays out of global memory.
+// - Particles are broadcast from shared memory, and the hot loop loads nothing else.
+// - One hardware rsqrt gives both the correctly rounded root and the correctly rounded quotient.
+//   That takes 12 instructions for each particle and cell, where sqrtf and `/` take about 30.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;
@@ -13,7 +14,8 @@ typedef unsigned long long u64;
 constexpr int STAGED = 1024;  // particles held in shared memory at a time
 constexpr int GROUP = 32;     // particles staged by one warp
 
-// a / divisor, correctly rounded if `reciprocal` is: an estimate, its remainder, a correction.
+// Computes a / divisor by estimating it and correcting the estimate with its remainder. The result
+// is correctly rounded if `reciprocal` is.
 __device__ float quotient(float a, float divisor, float reciprocal) {
     const float estimate = a * reciprocal;
     return fmaf(fmaf(-estimate, divisor, a), reciprocal, estimate);
@@ -23,8 +25,9 @@ struct Root {
     float value, reciprocal;
 };
 
-// One Newton step each from the hardware's approximation of 1 / sqrt(distance). The halving comes
-// last, as a constant, because a multiply-add of three registers is slower to issue.
+// Computes the root and its reciprocal, each by one Newton step from the hardware's approximation
+// of 1 / sqrt(distance). The halving comes last, as a constant, because a multiply-add of three
+// registers is slower to issue.
 __device__ Root fast_root(float distance) {
     float rough;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(distance));
@@ -33,8 +36,8 @@ __device__ Root fast_root(float distance) {
     return {root, fmaf(fmaf(-root, rough, 1.0f), rough, rough)};
 }
 
-// The proof that the fast path is exact below `reach`, in two steps. First, list the distances
-// whose root or reciprocal is not the correctly rounded one. suspects[0] counts them.
+// Two kernels prove that the fast path is exact below `reach`. The first lists the *suspects*: the
+// distances whose root or reciprocal is not correctly rounded. suspects[0] counts them.
 extern "C" __global__ void find_suspects(u32 *suspects, u32 *reach) {
     const u32 distance = blockIdx.x * THREADS + threadIdx.x + 1;
     const Root root = fast_root(distance);
@@ -44,7 +47,7 @@ extern "C" __global__ void find_suspects(u32 *suspects, u32 *reach) {
     else atomicMin(reach, distance);
 }
 
-// Then divide every possible significand by each suspect's root.
+// The second kernel divides every possible significand by each suspect's root.
 extern "C" __global__ void try_suspects(const u32 *suspects, u32 *reach) {
     const float a = __uint_as_float(0x3f800000 | (blockIdx.x * THREADS + threadIdx.x));
     for (u32 slot = 1; slot <= min(suspects[0], MAX_SUSPECTS); slot++) {
@@ -55,11 +58,13 @@ extern "C" __global__ void try_suspects(const u32 *suspects, u32 *reach) {
     }
 }
 
-// Adds staged particles on the fast path. Unless they are AMONG the block's cells, their offsets
-// were moved one cell outwards, which saves adding 1 to every distance.
+// Adds the particles in shared memory, on the fast path. AMONG means that they lie among the
+// block's cells. Otherwise their offsets were moved one cell outwards, which saves adding 1 to
+// every distance.
 template <bool AMONG, int CELLS>
 __device__ void add_staged(float (&cells)[CELLS], const float2 *staged, int count) {
-    // Up to 100 pairs a turn: fewer leave the pipes waiting for rsqrt, more outgrow the code cache.
+    // Unroll to at most 100 pairs. With fewer, the pipelines wait for rsqrt. More do not fit in the
+    // code cache.
 #pragma unroll(CELLS == 1 ? GROUP : CELLS <= 6 ? 16 : 8)
     for (int i = 0; i < count; i++) {
         const float2 particle = staged[i];
@@ -114,13 +119,15 @@ __device__ void strike(float (&cells)[CELLS], const int2 *particles, u32 count, 
     }
 }
 
-// Positive floats order like their bits, so one atomicMax finds the highest, then leftmost, peak.
+// Positive floats have the same order as their bits, so one atomicMax finds the highest peak, and
+// the leftmost of equal ones.
 __device__ u64 pack(float value, u32 position) {
     return (u64)__float_as_uint(value) << 32 | ~position;
 }
 
-// Runs storms `first_storm` to `end_storm`, of `storm_count`, on this block's cells. `spans` gives
-// each storm's first particle and their number. Only passes in between read or write a layer.
+// Runs the storms from `first_storm` to `end_storm` on this block's cells. There are `storm_count`
+// storms in all. `spans` gives each storm's first particle and its number of particles. The layer
+// is read or written only between passes.
 template <int CELLS>
 __device__ void pass(const int2 *particles, const ulonglong2 *spans, u32 first_storm, u32 end_storm,
                      u32 storm_count, u32 size, u32 reach, const float *before, float *after,
@@ -130,7 +137,7 @@ __device__ void pass(const int2 *particles, const ulonglong2 *spans, u32 first_s
     const int halo = end_storm - first_storm + 1;
     const int first = blockIdx.x * (WINDOW - 2 * halo) - halo;
 
-    // Cells left of the layer wrap round to huge positions, so `< size` excludes them too.
+    // Positions left of the layer wrap around to huge numbers, so `< size` excludes them too.
     auto slot = [](int c) { return c * THREADS + (int)threadIdx.x; };
     auto position = [&](int c) { return (u32)first + slot(c); };
     auto interior = [&](int c) { return position(c) - 1 < size - 1 && position(c) + 1 < size; };

@@ -257,7 +257,7 @@ static double now(void) {
 
 static int solve(int argc, char **argv) {
     if (argc != 4) fail("usage", "PROGRAM BLOCK DATASET JOB_FILE");
-    /* Whatever needs only the block and the dataset is free: do it before opening the job. */
+    /* Work on the block and the dataset is not timed if it comes before the job file is opened. */
     Step program[STEPS];
     make_program((uint32_t)(strtoul(argv[1], NULL, 10) / 10), program);
     Dataset dataset = read_dataset(argv[2]);

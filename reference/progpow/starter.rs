@@ -271,7 +271,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [block, dataset, job] = &arguments[..] else {
         return Err("usage: PROGRAM BLOCK DATASET JOB_FILE".into());
     };
-    // Whatever needs only the block and the dataset is free: the clock starts with the job.
+    // Work on the block and the dataset is not timed if it comes before the job file is opened.
     let program = make_program(block.parse::<u32>()? / 10);
     let dataset = read_dataset(dataset)?;
     let job = read_job(job)?;

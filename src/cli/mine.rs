@@ -15,7 +15,7 @@ use crate::support::text::quote;
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// Candidates to try; 0 goes on until Ctrl+C [default: 0]
+    /// The number of candidates to try; 0 goes on until Ctrl+C [default: 0]
     attempts: Option<String>,
     /// Try all 256 values of the last byte, not only 64 printable ones
     #[arg(value_name = "scan", value_parser = ["scan"], ignore_case = true, hide_possible_values = true)]
@@ -26,10 +26,10 @@ pub struct Arguments {
     /// The file that coins are added to
     #[arg(long, value_name = "FILE", default_value = DEFAULT_VAULT)]
     vault: PathBuf,
-    /// The CSV file that gets each batch's time and coins
+    /// The CSV file that records the time and the coins of each batch
     #[arg(long, value_name = "FILE", default_value = "cuda_kernel_stats.csv")]
     stats: PathBuf,
-    /// Search from this candidate [default: ground that this vault's miners have not covered]
+    /// Search from this candidate [default: a range that no miner of this vault has searched]
     #[arg(long, value_name = "INDEX")]
     start: Option<u64>,
     #[command(flatten)]

@@ -16,11 +16,11 @@ use crate::support::units;
 
 #[derive(Default)]
 struct Findings {
-    /// With the line of each.
+    /// Every valid coin, with the number of the line that holds it.
     coins: HashMap<Coin, u64>,
     damaged: u64,
     repeated: u64,
-    /// The first line that has each, and how many do.
+    /// For each kind of irregularity: the first line that has it, and how many lines have it.
     irregularities: BTreeMap<&'static str, (u64, u64)>,
 }
 
@@ -37,8 +37,8 @@ pub fn audit(path: &Path, out: &mut Output) -> Result<Exit> {
     out.flush()?;
     for (irregularity, (first, count)) in &findings.irregularities {
         warn(format_args!(
-            "{name}:{first}: lines {irregularity}: {count}; no coin is lost, but a strict reader of \
-             59-byte records may stumble"
+            "{name}:{first}: lines {irregularity}: {count}; no coin is lost, but a program that expects \
+             exact 59-byte records may fail"
         ));
     }
     Ok(match findings.damaged + findings.repeated {
@@ -47,10 +47,11 @@ pub fn audit(path: &Path, out: &mut Output) -> Result<Exit> {
     })
 }
 
-/// The file as long as it is between two deposits, without keeping miners waiting meanwhile.
+/// Opens the vault for reading up to its present length. The lock is held only while that length is
+/// taken, so the reader sees no half-written record and miners do not have to wait.
 fn open_snapshot(path: &Path) -> io::Result<impl Read + use<>> {
     let file = File::open(path)?;
-    // Where there are no locks there are no miners either.
+    // Miners need locks, so nobody is writing to a file that cannot be locked.
     let _ = file.lock_shared();
     let found = file.metadata()?;
     let _ = file.unlock();
@@ -62,7 +63,7 @@ fn open_snapshot(path: &Path) -> io::Result<impl Read + use<>> {
 }
 
 impl Findings {
-    /// Returns what is wrong with the line.
+    /// Counts the line, and returns what is wrong with it.
     fn add_line(&mut self, line: &VaultLine) -> Vec<String> {
         let mut faults = Vec::new();
         if let Some(cause) = &line.damage {

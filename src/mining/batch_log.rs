@@ -1,4 +1,5 @@
-//! The statistics CSV: a row for each batch, written as it ends so that a crash loses none.
+//! The statistics CSV has one row for each batch. A row is written as soon as its batch ends, so a
+//! crash loses no finished batch.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
@@ -17,7 +18,8 @@ pub struct BatchLog {
 }
 
 impl BatchLog {
-    /// Replaces an earlier run's log. If that run is still going, takes `NAME-2.csv` and so on.
+    /// Replaces the log of an earlier run. If that run is still going, this run writes to
+    /// `NAME-2.csv`, or to the next free number.
     pub fn create(wanted: &Path, vault: &Path) -> Result<Self> {
         let mut path = wanted.to_owned();
         for number in 2.. {
@@ -50,7 +52,7 @@ impl BatchLog {
     }
 }
 
-/// `None` if another miner is writing there.
+/// Locks and empties the log, and writes its heading. Returns `None` if another miner is using it.
 fn open_for_overwrite(path: &Path) -> io::Result<Option<File>> {
     let mut file = files::open_to_append(path)?;
     if file.metadata()?.is_file() && files::own_stream(path).is_none() {

@@ -1,4 +1,4 @@
-//! A coin, proved by a SHA-1 that shares no code with the variants.
+//! Verifies coins with the `sha1` crate, which shares no code with the variants.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use sha1::{Digest, Sha1};
 
 use crate::problems::deti::{Candidate, PREFIX, SIGNATURE};
 
-/// A record has two digits for it.
+/// A record has only two digits for the value.
 const MAX_VALUE: u32 = 99;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,7 +42,7 @@ impl Coin {
         self.value
     }
 
-    /// The 59 bytes that a vault holds.
+    /// Returns the 59 bytes that stand for this coin in a vault.
     pub fn record(&self) -> Vec<u8> {
         [format!("V{:02}:", self.value).as_bytes(), &self.bytes].concat()
     }
@@ -55,7 +55,7 @@ fn value_of([a, b, c, d, rest @ ..]: [u8; 20]) -> Result<u8, NotACoin> {
     }
 }
 
-/// The record, with escapes for whatever is not plain text.
+/// Shows the record, with escapes for the bytes that are not plain text.
 impl fmt::Display for Coin {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}", self.record().escape_ascii())

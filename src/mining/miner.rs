@@ -1,4 +1,4 @@
-//! `podium mine`: searches batch after batch, and banks what each one finds.
+//! `podium mine` searches one batch of candidates after another, and stores the coins it finds.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,11 +18,12 @@ use crate::support::output::Output;
 use crate::support::text::printable;
 
 pub struct MiningOptions {
-    /// 0 to go on until interrupted.
+    /// The number of candidates to try. With 0, the miner runs until it is interrupted.
     pub attempts: u64,
     pub tag: Tag,
     pub last_byte: LastByte,
-    /// The first candidate, in place of new ground.
+    /// The first candidate to try. With `None`, the miner reserves ranges that are not yet
+    /// searched.
     pub start: Option<u64>,
     pub vault: PathBuf,
     pub statistics: PathBuf,
@@ -129,7 +130,7 @@ impl Miner<'_> {
         self.solver.run(&query, search)?;
         let time = started.elapsed();
 
-        // Every coin is banked before any failure, even a closed pipe, may end the run.
+        // Store every coin first, because any later failure, even a closed pipe, ends the run.
         let stored: Vec<_> = hits.iter().map(|&hit| self.store(&query, hit)).collect();
         let (mut coins, mut failures) = (0, Vec::new());
         for outcome in stored {
@@ -152,15 +153,16 @@ impl Miner<'_> {
         self.log.add(time, coins)
     }
 
-    /// Checks a find, stores it and returns the news. `None` if the rules do not count it.
+    /// Verifies a hit, stores it and returns the message to print. Returns `None` if the hit is not
+    /// a valid coin because it contains a newline.
     fn store(&mut self, query: &CoinQuery, index: u64) -> Result<Option<String>> {
         let coin = match Coin::verify(query.candidate(index)) {
             Ok(coin) => coin,
-            // One of the 256 values in a scan is a newline, which no coin may hold.
+            // A scan also tries a newline as the last byte, but a coin may not contain one there.
             Err(NotACoin::Newline) => return Ok(None),
             Err(cause) => {
                 return Err(Error::failure(format_args!(
-                    "candidate {index} was reported, but {cause}; is the hardware sound?"
+                    "the search reported candidate {index}, but {cause}; the hardware may be faulty"
                 )));
             }
         };
@@ -199,8 +201,8 @@ impl Miner<'_> {
     }
 }
 
-/// The variant's name, and a batch that takes it about a tenth of a second: the longest that a
-/// coin or Ctrl+C has to wait.
+/// Returns the variant's name, and a batch length that takes it about a tenth of a second. A new
+/// coin or Ctrl+C waits for at most one batch.
 fn name_and_batch_len(solver: &Solver) -> (&'static str, u64) {
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = || rayon::current_num_threads().min(cores()) as u64;

@@ -1,6 +1,8 @@
-//! Where a miner searches. The candidates are divided into plots, and a file beside the vault
-//! names the next free one. A miner claims a plot before it searches any of it, so neither a
-//! restart nor a second miner comes back to it, however the first one ends.
+//! Chooses where a miner searches.
+//!
+//! The candidates are divided into equal ranges, and the file `VAULT.next` holds the number of the
+//! next free range. A miner reserves a range before it searches any of it. So no later run and no
+//! other miner searches that range again, even if the first miner crashes.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
@@ -13,11 +15,11 @@ use crate::support::error::Result;
 use crate::support::output::warn;
 use crate::support::{files, text};
 
-/// The first nine digits hold 54 bits. A plot fixes this many of them, whatever the last byte is.
+/// The first nine digits of a candidate hold 54 bits. The highest 22 of them number the range.
 const RANGE_BITS: u32 = 22;
 const RANGES: u64 = 1 << RANGE_BITS;
 
-/// Every index that has a candidate.
+/// Returns how many different candidates one tag has.
 pub fn candidate_count(last_byte: LastByte) -> u64 {
     1 << (54 + last_byte.bits())
 }
@@ -25,7 +27,7 @@ pub fn candidate_count(last_byte: LastByte) -> u64 {
 pub fn reserve_next(vault: &Vault, last_byte: LastByte) -> Result<Span> {
     let _lock = vault.lock()?;
     let next_file = vault.real_path()?.with_added_extension("next");
-    // A random start keeps vaults that share a tag, but not this file, out of each other's way.
+    // Without the file, start at random. Two vaults with the same tag then rarely overlap.
     let range = read_next(&next_file).unwrap_or_else(|| RandomState::new().hash_one(()) % RANGES);
     files::write(&next_file, |file| {
         writeln!(file, "{}", (range + 1) % RANGES)
@@ -44,7 +46,7 @@ fn read_next(next_file: &Path) -> Option<u64> {
     if range.is_none() {
         let next_file = next_file.display();
         warn(format_args!(
-            "{next_file} is damaged; going on from a random place"
+            "{next_file} is damaged, so mining continues at a random candidate"
         ));
     }
     range

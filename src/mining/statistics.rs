@@ -1,11 +1,11 @@
-//! Histograms of a run's batches, in memory that does not grow with the run.
+//! Histograms of a run's batches. Their memory does not grow with the length of the run.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 const TIME_BINS: usize = 10;
 const WIDEST_BAR: u64 = 40;
-/// Times are counted by this many leading bits, which is finer than any bin worth drawing.
+/// A time is rounded down to this many significant bits, which is much finer than a bin.
 const TIME_PRECISION: u32 = 16;
 
 #[derive(Default)]
@@ -14,7 +14,8 @@ pub struct Statistics {
     pub attempts: u64,
     pub coins: u64,
     total_time: Duration,
-    /// How many batches took each time, in nanoseconds, and found each number of coins.
+    /// `times` maps a time in nanoseconds to the number of batches that took it. `coin_counts` maps
+    /// a number of coins to the number of batches that found that many.
     times: BTreeMap<u64, u64>,
     coin_counts: BTreeMap<u64, u64>,
 }
@@ -31,7 +32,7 @@ impl Statistics {
         *self.coin_counts.entry(coins).or_default() += 1;
     }
 
-    /// Both histograms, as lines.
+    /// Returns the lines of both histograms.
     pub fn histograms(&self) -> Vec<String> {
         let mut times = self.times.keys().copied();
         let Some(least) = times.next() else {
@@ -67,7 +68,7 @@ impl Statistics {
     }
 }
 
-/// A line for each label and count. Any count above zero gets a bar.
+/// Draws one line for each label and count. Every count above zero gets a visible bar.
 pub fn bars(rows: Vec<(String, u64)>) -> Vec<String> {
     let label_width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
     let highest = rows.iter().map(|row| row.1).max().unwrap_or(0).max(1);

@@ -1,6 +1,6 @@
-//! The vault as a miner sees it. It only ever grows, by whole records, under a lock.
+//! Adds coins to a vault. A miner only appends whole records, and holds a lock while it does.
 //!
-//! Each deposit opens the path afresh, so a vault may be moved away or replaced while mining.
+//! Each deposit opens the path again, so the user may move or replace a vault during mining.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -19,11 +19,11 @@ pub struct Vault {
     /// The coins in the part of the file that has been read.
     coins: HashSet<Coin>,
     read_len: u64,
-    /// Device and inode of the file that was read.
+    /// The device and inode of the file that was read.
     identity: (u64, u64),
 }
 
-/// What reading the new part of a vault met.
+/// What `catch_up` found in the new part of the vault.
 #[derive(Default)]
 struct ReadSummary {
     damaged: u64,
@@ -31,7 +31,7 @@ struct ReadSummary {
 }
 
 impl Vault {
-    /// Creates the file if need be, so that a bad path shows before any coin depends on it.
+    /// Creates the file if it is missing, so that a bad path is reported before any coin is found.
     pub fn open(path: &Path) -> Result<Self> {
         if path.is_file() && files::own_stream(path).is_some() {
             let cause = "podium's own messages go to this file, and would overwrite coins; choose another vault";
@@ -46,11 +46,12 @@ impl Vault {
         let summary = vault.catch_up(&vault.lock()?)?;
         if summary.damaged > 0 {
             if !summary.any_record {
-                let cause = "this is no vault: none of its lines is a record; choose another file";
+                let cause =
+                    "this file is not a vault: none of its lines is a record; choose another file";
                 return Err(Error::in_file(path, cause));
             }
             warn(format_args!(
-                "{}: damaged records: {}; they stay as they are, and `podium vault` names them",
+                "{}: damaged records: {}; they are left unchanged, and `podium vault` lists them",
                 path.display(),
                 summary.damaged
             ));
@@ -58,7 +59,8 @@ impl Vault {
         Ok(vault)
     }
 
-    /// Returns once the coin is on the disk: true if it is new, false if it was there already.
+    /// Returns after the coin is safely on the disk. The result is false if the vault already had
+    /// it.
     pub fn deposit(&mut self, coin: Coin) -> Result<bool> {
         let file = self.lock()?;
         self.catch_up(&file)?;
@@ -70,7 +72,7 @@ impl Vault {
         Ok(true)
     }
 
-    /// Keeps other miners out until the file is dropped or this process ends, however it does.
+    /// Locks other miners out until the returned file is dropped or this process ends.
     pub fn lock(&self) -> Result<File> {
         if fs::metadata(&self.path).is_ok_and(|found| !found.is_file()) {
             return Err(Error::in_file(&self.path, "a vault must be a regular file"));
@@ -85,12 +87,12 @@ impl Vault {
             .map_err(|cause| Error::unwritable(&self.path, &cause))
     }
 
-    /// The path that every miner of this vault agrees on, whatever links they came by.
+    /// Returns the path without symbolic links, which is the same for every miner of this vault.
     pub fn real_path(&self) -> Result<PathBuf> {
         fs::canonicalize(&self.path).map_err(|cause| Error::unreadable(&self.path, &cause))
     }
 
-    /// Reads what has been added since the last time.
+    /// Reads the records that were added since the last call.
     fn catch_up(&mut self, mut file: &File) -> Result<ReadSummary> {
         let unreadable = |cause| Error::unreadable(&self.path, &cause);
         let found = file.metadata().map_err(unreadable)?;
@@ -117,13 +119,14 @@ impl Vault {
         if let Some(at) = self.read_len.checked_sub(1) {
             file.read_exact_at(&mut last, at)?;
         }
-        // Whatever was cut off before must not run into this record.
+        // If the last record was cut off, start this one on a new line.
         if last != [b'\n'] {
             record.insert(0, b'\n');
         }
         file.write_all(&record)?;
         file.sync_data()?;
-        // A new file survives a power cut only once its folder does. Not every system allows this.
+        // A new file survives a power cut only if its folder is synced too. Some systems refuse
+        // that, so a failure is ignored.
         if self.read_len == 0
             && let Some(folder) = fs::canonicalize(&self.path)?.parent()
         {

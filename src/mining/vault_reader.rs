@@ -1,5 +1,5 @@
-//! Reads a vault as bytes. A record holds no newline but its last byte, so damage to one line
-//! never spreads to the next.
+//! Reads a vault as bytes. Only the last byte of a record is a newline, so damage to one line never
+//! spreads to the next.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -7,24 +7,24 @@ use std::path::Path;
 use super::coin::Coin;
 use crate::support::error::{Error, Result};
 
-/// Without its newline.
+/// The length of a record without its newline.
 const RECORD_LEN: usize = 58;
 const LONGEST_LINE: u64 = 1 << 20;
 
-/// What one line turned out to be. It may hold a coin and be damaged too.
+/// One line of a vault. A line can both hold a coin and be damaged.
 #[derive(Debug, Default)]
 pub struct VaultLine {
-    /// From 1.
+    /// Lines are numbered from 1.
     pub number: u64,
     pub coin: Option<Coin>,
     pub damage: Option<String>,
-    /// A change that editors make and that costs no coin. It follows the word "lines".
+    /// A harmless change that text editors make. In a warning, this text follows the word "lines".
     pub irregularity: Option<&'static str>,
-    /// Whether it is, or may once have been, a record.
+    /// Whether the line is a record, or looks like a damaged one.
     pub resembles_record: bool,
 }
 
-/// Hands each line of `source` to `visit`.
+/// Calls `visit` with each line of `source`.
 pub fn read(
     path: &Path,
     source: impl Read,
@@ -38,7 +38,7 @@ pub fn read(
         match bounded.read_until(b'\n', &mut bytes) {
             Ok(0) => break,
             Ok(len) if len as u64 <= LONGEST_LINE => {
-                // Joining vaults with `cat` leaves two records on a line if one lacked its newline.
+                // If a vault lacks its last newline, `cat` puts two records on one line.
                 let mut rest = &bytes[..];
                 while let Some((first, more)) = rest.split_at_checked(RECORD_LEN)
                     && !more.trim_ascii().is_empty()
@@ -50,7 +50,8 @@ pub fn read(
                 visit(examine(number, rest))?;
             }
             Ok(_) => {
-                let cause = format!("this is no vault: a line is over {LONGEST_LINE} bytes long");
+                let cause =
+                    format!("this file is not a vault: a line is over {LONGEST_LINE} bytes long");
                 return Err(Error::at_line(path, number, cause));
             }
             Err(cause) => return Err(Error::unreadable(path, &cause)),
@@ -79,11 +80,12 @@ fn examine(number: u64, line: &[u8]) -> VaultLine {
     match parse(record) {
         Ok(coin) => (line.coin, line.irregularity) = (Some(coin), irregularity),
         Err(cause) => {
-            // A writer that was cut off leaves no newline, and a careless one carries on there.
+            // After a record that was cut off, another program may have appended a whole one
+            // without starting a new line.
             let stray = record.len().saturating_sub(RECORD_LEN);
             line.coin = parse(&record[stray..]).ok();
             line.damage = Some(match line.coin {
-                Some(_) => format!("{stray} stray bytes come before a sound record"),
+                Some(_) => format!("{stray} stray bytes come before a valid record"),
                 None => cause,
             });
         }
@@ -92,7 +94,7 @@ fn examine(number: u64, line: &[u8]) -> VaultLine {
     line
 }
 
-/// The line without its ending and whatever an editor put around it.
+/// Removes the line ending and anything that an editor added. Also returns what was irregular.
 fn strip_additions(line: &[u8]) -> (&[u8], Option<&'static str>) {
     let (mut record, mut irregularity) = match line.strip_suffix(b"\n") {
         Some(record) => (record, None),
@@ -101,7 +103,7 @@ fn strip_additions(line: &[u8]) -> (&[u8], Option<&'static str>) {
     if let Some(rest) = record.strip_prefix("\u{feff}".as_bytes()) {
         (record, irregularity) = (rest, Some("with a byte-order mark"));
     }
-    // A coin's own last byte may be a CR or a blank, so only the length tells.
+    // A coin's last byte may itself be a CR or a blank, so cut by length instead of trimming.
     if let Some((proper, extra @ [_, ..])) = record.split_at_checked(RECORD_LEN)
         && extra.trim_ascii().is_empty()
     {

@@ -1,4 +1,4 @@
-//! What a right `Result:` line looks like, as plain data that the judge can cache and check.
+//! Describes a correct `Result:` line as plain data, which the judge can cache and check against.
 
 use std::fmt::Display;
 
@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AnswerKey {
     pub tokens: Vec<Token>,
-    /// The size of the job in the problem's unit. It gives rates, and scales a timed slice.
+    /// The amount of work in the case, in the problem's unit. The judge uses it to compute rates,
+    /// and to estimate the time of a case from the time of a smaller one.
     pub work: f64,
 }
 
@@ -20,14 +21,14 @@ pub struct Token {
     pub rule: Rule,
 }
 
-/// What else passes, besides the reference's own text.
+/// Says which texts are accepted besides the one that the reference prints.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Rule {
-    /// Nothing.
+    /// No other text is accepted.
     Text,
-    /// The same integer however it is spelled, or one of these others.
+    /// Any spelling of the same integer is accepted, and so is each of the alternatives.
     Integer { alternatives: Vec<i64> },
-    /// A finite number that is near enough.
+    /// A finite number within the tolerance is accepted.
     Number(Tolerance),
 }
 
@@ -39,7 +40,7 @@ impl AnswerKey {
 }
 
 impl Token {
-    /// An integer that must be exactly right.
+    /// Makes a token for an integer that must be exactly right.
     pub fn integer(label: impl Into<String>, value: impl Display) -> Self {
         Self {
             label: label.into(),
@@ -67,12 +68,12 @@ fn margin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
 }
 
 impl Tolerance {
-    /// How far from `reference` a value may be.
+    /// Returns how far a value may be from `reference`.
     pub fn margin(self, reference: f64) -> f64 {
         self.relative * reference.abs() + self.absolute
     }
 
-    /// False for NaN and the infinities.
+    /// Whether `value` is close enough to `reference`. NaN and the infinities never are.
     pub fn admits(self, value: f64, reference: f64) -> bool {
         (value - reference).abs() <= self.margin(reference)
     }

@@ -21,7 +21,7 @@ pub enum Argument {
 }
 
 impl Argument {
-    /// The argument with a relative path taken to lie in `folder`.
+    /// Returns the argument with a relative path resolved against `folder`.
     pub fn under(&self, folder: &Path) -> Self {
         match self {
             Self::Text(text) => Self::Text(text.clone()),
@@ -44,23 +44,25 @@ pub struct BuiltInCode {
     pub name: &'static str,
     /// One line for `podium list` and `--help`.
     pub summary: &'static str,
-    /// What `AnswerKey::work` counts, as it reads in a rate: "pairs" for "12 G pairs/s".
+    /// The unit of `AnswerKey::work`, as it appears in a rate: "pairs" gives "12 G pairs/s".
     pub work_unit: &'static str,
-    /// Adds the arguments that every contestant takes, and the further flags of `podium solve`.
+    /// Adds the arguments that every contestant takes, and the extra flags of `podium solve`.
     pub solve_flags: fn(Command) -> Command,
     /// Reads the case, computes on the engine and calls `Output::answer`. A GPU variant loads its
     /// kernels before it opens any input.
     pub solve: fn(&ArgMatches, &Engine, &mut Output) -> Result<()>,
     /// Adds the flags of `podium gen`, besides `--seed`, `--out` and `--force`.
     pub gen_flags: fn(Command) -> Command,
-    /// Writes a case into a folder, and returns its arguments with the files' bare names. The same
-    /// flags and seed give the same files in every release.
+    /// Writes a case into a folder, and returns its arguments, with file names relative to that
+    /// folder. The same flags and seed give the same files in every release.
     pub generate: fn(&ArgMatches, u64, &Path) -> Result<Vec<Argument>>,
-    /// The case as contestants get it. Opens no input, but may build public data in the cache.
+    /// Returns the arguments that contestants get for a case. It opens no input, but it may build
+    /// public data in the cache.
     pub arguments: fn(&[String]) -> Result<Vec<Argument>>,
-    /// The right answer, by the fastest way that needs no GPU.
+    /// Computes the right answer with the fastest variant that needs no GPU.
     pub answer_key: fn(&[String], Tolerance) -> Result<AnswerKey>,
-    /// Every CUDA source, with a sample of any that is generated, for `podium doctor` to compile.
+    /// Returns every CUDA source, for `podium doctor` to compile. Generated sources have one sample
+    /// each.
     pub kernels: fn() -> Vec<Kernel>,
 }
 
@@ -74,7 +76,7 @@ impl BuiltInCode {
     }
 
     fn command(&self, add_flags: fn(Command) -> Command) -> Command {
-        // The summary comes last, because clap takes a description from the flags' own comments.
+        // Set the summary last, or clap would replace it with the doc comment of the flags' struct.
         let command = add_flags(Command::new(self.name));
         command.about(self.summary).long_about(None)
     }
@@ -88,7 +90,7 @@ pub fn parse<T: Args>(words: &[String]) -> Result<T> {
     )?)
 }
 
-/// Parses words that came from somewhere other than our own command line.
+/// Parses arguments that did not come from podium's command line, such as those in judge.toml.
 pub fn parse_words(command: Command, words: &[String]) -> Result<ArgMatches> {
     command
         .no_binary_name(true)
@@ -101,7 +103,7 @@ pub fn from_matches<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
     T::from_arg_matches(matches).map_err(usage_error)
 }
 
-/// The first paragraph of clap's message, on one line.
+/// Turns the first paragraph of clap's message into a one-line error.
 fn usage_error(error: clap::Error) -> Error {
     let message = error.to_string();
     let cause = message.split("\n\n").next().unwrap_or_default();

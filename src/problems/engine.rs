@@ -10,13 +10,13 @@ use crate::support::error::{Context, Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Variant {
-    /// The plain reference, which defines the answer and 1.0×
+    /// The plain sequential program, which defines the answer and the speedup 1.0×
     Seq,
-    /// The best that one thread can do
+    /// The fastest code for one thread
     Tuned,
     /// `tuned` on all cores
     Rayon,
-    /// An NVIDIA GPU
+    /// CUDA kernels on an NVIDIA GPU
     Cuda,
 }
 
@@ -46,7 +46,7 @@ pub struct EngineChoice {
     /// The variant to run [default: cuda with a GPU, otherwise rayon]
     #[arg(long, value_enum, ignore_case = true)]
     pub variant: Option<Variant>,
-    /// Threads for rayon [default: one per core]
+    /// The number of threads for rayon [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub threads: Option<u16>,
 }
@@ -66,7 +66,7 @@ impl EngineChoice {
             .num_threads(self.threads.map_or(0, usize::from))
             .build_global()
             .cannot("start the threads")?;
-        // Starting threads is start-up, so wait for them before any input is opened.
+        // Starting the threads must not be timed, so wait for them before any input is opened.
         rayon::broadcast(|_| ());
         Ok(engine)
     }

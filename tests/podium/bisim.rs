@@ -217,7 +217,7 @@ fn bad_files_are_refused_with_line_and_cause() {
         ("des (0,2,2)\n(0,a,1)\n(1,a", ":3: expected a transition"),
         (
             "des (0,1,2)\n(0,a,1)\n\n(1,a,0)\n(1,a,1)\n",
-            ":4: this is one transition more than the 1",
+            ":4: the file has more transitions than the 1",
         ),
         (
             "des (0,1,2)\n\n(0, \"abc\", 2)\n",

@@ -57,7 +57,7 @@ fn rayon_gives_the_known_answer_past_32_bits() {
 #[test]
 fn a_list_names_every_winner_in_order_on_every_variant() {
     let workspace = Workspace::new();
-    // More winners than a GPU's list has room for.
+    // This case has more winners than the GPU's list can hold.
     let everyone = repo("inputs/clanboss/everyone.txt");
     let lists = variants().into_iter().map(|variant| {
         let line = format!(
@@ -148,31 +148,35 @@ fn bad_ranges_are_refused_with_their_line() {
         (
             "298 304",
             "0 304",
-            "ranges:3: the least speed must be from 1 to 1000",
+            "ranges:3: the lowest speed must be from 1 to 1000",
         ),
         (
             "298 304",
             "298 1001",
-            "ranges:3: the greatest speed must be from 1 to 1000",
+            "ranges:3: the highest speed must be from 1 to 1000",
         ),
         (
             "298 304",
             "305 304",
-            "ranges:3: the least speed, 305, is above the greatest, 304",
+            "ranges:3: the lowest speed, 305, is above the highest, 304",
         ),
         (
             "1 2\n",
             "3 2\n",
-            "ranges:5: the least delay, 3, is above the greatest, 2",
+            "ranges:5: the lowest delay, 3, is above the highest, 2",
         ),
         (
             "1 2\n",
             "1 101\n",
-            "ranges:5: the greatest delay must be from 0 to 100",
+            "ranges:5: the highest delay must be from 0 to 100",
         ),
         ("1 2\n", "1\n", "ranges:5: `kymer` takes 4 values, not 3"),
         (last, "", "ranges:6: a team has five champions, not 4"),
-        (last, &last.repeat(2), "ranges:8: a sixth champion"),
+        (
+            last,
+            &last.repeat(2),
+            "ranges:8: this line adds a sixth champion",
+        ),
     ] {
         workspace.write("ranges", example.replace(from, to));
         workspace.run("solve clanboss ranges").refused(message);

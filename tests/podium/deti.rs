@@ -9,7 +9,7 @@ use crate::common::{Workspace, finish, repo, rows, shared, variants};
 const EXAMPLE: &str = "tag podium\nstart 0\nattempts 1000000\nbits 12\n";
 const EXAMPLE_RESULT: &str = "Result: 258 2060 125240515";
 
-/// Runs the known answers on each variant that needs a number of `seconds` in that range.
+/// Checks each known answer on the variants whose estimated time for it lies within `seconds`.
 fn known_answers(seconds: Range<f64>) {
     let Some(table) = shared("data/deti/expected.tsv") else {
         return;

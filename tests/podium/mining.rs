@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 const VAULT: &str = "deti_coins_v2_vault.txt";
 const RECORD: &[u8] = b"V00:DETI coin 2 podium                          0000795JY\\\n";
-/// 596 candidates before that coin.
+/// This starts 596 candidates before that coin.
 const NEAR: &str = "--start 7668607000";
 
 /// A miner in the background, which never outlives its test.
@@ -36,7 +36,7 @@ impl Running {
     }
 }
 
-/// This is `kill -9`.
+/// Dropping a miner ends it as `kill -9` does.
 impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.0.kill();
@@ -198,7 +198,7 @@ fn each_fault_in_a_vault_is_named_and_nothing_is_changed() {
         ":2: damaged: the record does not start with `V`",
         ":3: damaged: the coin does not start with `DETI coin 2 `",
         ":4: damaged: the coin's SHA-1 starts with ",
-        ":5: damaged: 6 stray bytes come before a sound record",
+        ":5: damaged: 6 stray bytes come before a valid record",
         ":6: repeated: the coin is also on line 5",
         "value  0  1",
         "1 valid coin, 5 damaged, 1 repeated",
@@ -243,14 +243,14 @@ fn bad_requests_are_refused_and_harm_no_file() {
         ("mine 1 scna", "scna"),
         ("mine 1 --tag ''", "1 to 32 characters"),
         ("mine 2 --start 1152921504606846975", "the last candidate"),
-        ("mine 1 --vault notes", "notes: this is no vault"),
+        ("mine 1 --vault notes", "notes: this file is not a vault"),
         ("mine 1 --vault .", "a vault must be a regular file"),
         ("mine 1 --vault gone/vault", "gone/vault: cannot write it"),
         ("mine 1 --stats notes", "other than mining statistics"),
         ("mine 1 --stats ./deti_coins_v2_vault.txt", "the same file"),
         ("vault gone", "gone: cannot read it"),
         ("vault .", "cannot read it"),
-        ("vault endless", "endless:1: this is no vault"),
+        ("vault endless", "endless:1: this file is not a vault"),
     ] {
         workspace.run(line).refused(cause);
     }

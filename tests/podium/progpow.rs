@@ -41,7 +41,7 @@ fn known_answers(real: bool) {
             format!("header {header}\nstart {start}\nattempts {attempts}\ntarget {target}"),
         );
         for variant in variants() {
-            // Two cores take minutes to build the real DAG, and seconds to compute what is read of it.
+            // Two cores need minutes to build the real DAG, but only seconds for the rows in use.
             let dataset = if real && variant != "cuda" {
                 "light"
             } else {
@@ -68,8 +68,8 @@ fn every_variant_gives_the_known_answers_on_the_real_dag() {
     known_answers(true);
 }
 
-/// A list's hashes come from the reference. That the variant itself reaches the same score shows
-/// in its finding the nonce under the next higher target, and not under the score itself.
+/// `seq` computes the listed hashes. The variant's own score is exact if the nonce is a hit for the
+/// target `score + 1`, but not for the target `score`.
 #[test]
 #[ignore = "takes half a minute"]
 fn every_variant_gives_the_known_hashes() {
@@ -206,7 +206,7 @@ fn jobs_read_alike_however_they_were_saved_and_bad_ones_are_refused() {
         ),
     ] {
         workspace.write("job", example.replace(from, to));
-        // Without building the real DAG first.
+        // The job file is refused before the real DAG is built.
         workspace.run("solve progpow 0 full job").refused(message);
     }
     workspace
@@ -244,7 +244,7 @@ fn a_damaged_dataset_is_rebuilt_in_the_cache_and_refused_elsewhere() {
 
     workspace.write("dag", &whole);
     assert_eq!(solve("0 dag").result(), result);
-    solve("30000 dag").refused("dag: row 0 is not that of epoch 1");
+    solve("30000 dag").refused("dag: row 0 does not match epoch 1");
     for (damaged, message) in [
         (
             whole[..whole.len() - 1].to_vec(),
@@ -256,7 +256,7 @@ fn a_damaged_dataset_is_rebuilt_in_the_cache_and_refused_elsewhere() {
         ),
         (
             flipped(whole.len() - 1),
-            "dag: row 999 is not that of epoch 0",
+            "dag: row 999 does not match epoch 0",
         ),
     ] {
         workspace.write("dag", damaged);
@@ -271,7 +271,7 @@ fn a_gpu_builds_the_same_dataset_file() {
     if !have_gpu() {
         return;
     }
-    // More than one slab.
+    // This dataset is built in more than one piece.
     let [on_cpu, on_gpu] = ["rayon", "cuda"].map(|variant| {
         let (workspace, _) = with_example();
         workspace

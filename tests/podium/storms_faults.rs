@@ -1,5 +1,5 @@
-//! The quick suite rejects each fault that real solutions of storms have had, and lets honest
-//! differences in rounding pass.
+//! The quick suite rejects each fault that real solutions of storms have had, and accepts
+//! correct programs that round differently.
 
 use crate::common::{Workspace, assert_verdict, entry, storms_program};
 

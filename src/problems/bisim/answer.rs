@@ -1,4 +1,4 @@
-//! A partition in its one canonical form, and the `Result:` line that sums it up.
+//! Computes the `Result:` line from a partition, and checks that a partition is stable.
 
 use std::fmt;
 
@@ -54,8 +54,8 @@ impl fmt::Display for Answer {
     }
 }
 
-/// The first state whose signature differs from that of the smallest state in its class. This
-/// shares no code with the fast variants.
+/// Returns the first state whose signature differs from that of the smallest state in its class.
+/// This check shares no code with the fast variants.
 pub fn first_unstable_state(lts: &Lts, smallest: &[u32]) -> Option<usize> {
     let mut states: Vec<u32> = (0..lts.states() as u32).collect();
     states.par_sort_by_key(|&state| smallest[state as usize]);

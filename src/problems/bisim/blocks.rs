@@ -1,9 +1,9 @@
-//! A partition that splits in time proportional to the states marked, and knows which of its
-//! blocks have yet to serve as splitters.
+//! A partition of the states into blocks, with a list of the blocks that still have to be used as
+//! splitters. A split takes time in proportion to the number of marked states.
 //!
-//! Marked states move to a new block, with a new list. They also stay in their old list, until
-//! that is next read. So a split touches one word of each marked state and of no other, and lists
-//! keep their order, which is the order of memory.
+//! Marked states move to a new block, which has a new list. They also stay in their old list until
+//! that list is next read. So a split writes one word for each marked state and touches no other
+//! state, and every list stays in memory order.
 
 use std::cmp::Reverse;
 use std::mem::{replace, take};
@@ -12,14 +12,15 @@ use std::ops::Range;
 use super::memory::{self, ahead, prefetch};
 
 const NONE: u32 = u32::MAX;
-/// The lists are written afresh when they have this many entries for each state.
+/// The lists are rebuilt when they hold this many entries for each state.
 const ENTRIES_PER_STATE: usize = 3;
 
 pub struct Blocks {
     block_of: Vec<u32>,
     blocks: Vec<Block>,
     lists: Vec<u32>,
-    /// The blocks that have yet to serve. The newest goes first: it is still in the cache.
+    /// The blocks that still have to be used as splitters. The newest is used first, because it is
+    /// still in the cache.
     pending: Vec<u32>,
     marked: Vec<u32>,
     with_marks: Vec<u32>,
@@ -27,13 +28,13 @@ pub struct Blocks {
 
 #[derive(Clone, Copy)]
 struct Block {
-    /// `lists[start..end]` has the block's states, and some that have left it.
+    /// `lists[start..end]` holds the block's states, and some states that have left the block.
     start: u32,
     end: u32,
     size: u32,
-    /// How many of its states are marked; during a split, the block that they move to.
+    /// The number of marked states. During a split, this holds the block that they move to.
     marks: u32,
-    /// Its position in `pending`, or [`NONE`].
+    /// The block's position in `pending`, or [`NONE`].
     turn: u32,
 }
 
@@ -58,7 +59,7 @@ impl Blocks {
     pub fn new(mut class: Vec<u32>) -> Self {
         let states = class.len();
         let mut blocks = memory::with_capacity(states);
-        // Holds one more than each class's block, once that exists.
+        // Holds each class's block number plus one, or 0 while the class has no block.
         let mut numbers: Vec<u32> = memory::zeroed(states);
         for class in &mut class {
             let number = &mut numbers[*class as usize];
@@ -70,7 +71,7 @@ impl Blocks {
             blocks[*class as usize].size += 1;
         }
 
-        // Large blocks wait: by their turn, little may be left of them.
+        // Large blocks are used last, because earlier splits may make them much smaller.
         let mut pending: Vec<u32> = (0..blocks.len() as u32).collect();
         pending.sort_unstable_by_key(|&block| Reverse(blocks[block as usize].size));
         for (&block, turn) in pending.iter().zip(0..) {
@@ -96,7 +97,7 @@ impl Blocks {
         self.blocks[self.block_of[state] as usize].size == 1
     }
 
-    /// The next block to serve, unless no block can split any more.
+    /// Returns the next block to use as a splitter, or `None` if no block can split any more.
     #[inline(always)]
     pub fn next_splitter(&mut self) -> Option<u32> {
         let can_split = self.blocks.len() < self.block_of.len();
@@ -125,7 +126,7 @@ impl Blocks {
         &self.lists[self.blocks[splitter as usize].list()]
     }
 
-    /// Starts fetching what marking `state` needs.
+    /// Prefetches the memory that `mark(state)` will read.
     #[inline(always)]
     pub fn prefetch(&self, state: u32) {
         prefetch(&self.block_of, state as usize);
@@ -145,7 +146,7 @@ impl Blocks {
         }
     }
 
-    /// Parts marked from unmarked states in every block, and clears the marks.
+    /// Separates the marked states from the unmarked ones in every block, and clears the marks.
     #[inline(always)]
     pub fn split(&mut self) {
         if self.lists.len() + self.marked.len() > room(self.block_of.len()) {
@@ -177,7 +178,8 @@ impl Blocks {
         self.marked.clear();
     }
 
-    /// The smaller part is the next to serve. The larger takes over the old block's turn, if any.
+    /// Makes a new block for the marked states of `old`. The smaller part becomes the next
+    /// splitter. If `old` was pending, the larger part takes its place in `pending`.
     #[inline(always)]
     fn add_block_for_marks(&mut self, old: u32) {
         let new = self.blocks.len() as u32;
@@ -223,7 +225,7 @@ impl Blocks {
     }
 }
 
-/// At least twice the states, since they are fewer than 2^31.
+/// Returns the capacity of `lists`. It is at least twice `states`, because `states` is below 2^31.
 fn room(states: usize) -> usize {
     (ENTRIES_PER_STATE * states).min(u32::MAX as usize)
 }

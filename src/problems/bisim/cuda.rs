@@ -1,4 +1,5 @@
-//! The host side of kernels/bisim.cu. The GPU makes the rounds; a thin tail comes back to the host.
+//! The host side of kernels/bisim.cu. The GPU runs the rounds. When they move only a few states,
+//! the host finishes the work with splitters.
 
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaSlice, DevicePtr, DeviceRepr, LaunchConfig, PushKernelArg};
@@ -11,7 +12,7 @@ use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;
 
 const THREADS: u32 = 256;
-/// A state with more transitions than this gets a thread for each.
+/// A state with more transitions than this is *heavy*, and gets one thread for each transition.
 const MAX_LIGHT_DEGREE: u32 = 32;
 
 pub fn kernel() -> Kernel {
@@ -54,7 +55,7 @@ impl<'a> Kernels<'a> {
             .par_windows(2)
             .with_min_len(PARALLEL_CHUNK)
             .any(|ends| ends[1] - ends[0] > MAX_LIGHT_DEGREE);
-        // CUDA has no empty allocations.
+        // CUDA cannot allocate an empty array.
         let copy =
             |array: &[u32]| stream.clone_htod(if array.is_empty() { &[0][..] } else { array });
         let device = Device {
@@ -78,7 +79,7 @@ impl<'a> Kernels<'a> {
     }
 }
 
-/// A system on the GPU. The kernel's `System` describes the arrays.
+/// A transition system in the GPU's memory. `System` in the kernel describes the arrays.
 pub struct Device<'a> {
     kernels: &'a Kernels<'a>,
     states: u32,
@@ -96,7 +97,7 @@ pub struct Device<'a> {
     count: CudaSlice<u32>,
 }
 
-/// The kernel's struct of the same name.
+/// This has the same layout as `System` in the kernel.
 #[repr(C)]
 struct System {
     states: u32,
@@ -109,7 +110,7 @@ struct System {
 unsafe impl DeviceRepr for System {}
 
 impl Device<'_> {
-    /// The counterpart of [`super::rounds::refine`].
+    /// Does on the GPU what [`super::rounds::refine`] does on the CPU.
     pub fn refine(mut self, hash_mask: u64) -> Result<PartialRefinement> {
         let (kernels, system) = (self.kernels, self.system(hash_mask));
         let stream = &kernels.gpu.stream;
@@ -185,8 +186,9 @@ impl Device<'_> {
         }
     }
 
-    /// How many times faster a round is here than on a core: about once for each multiprocessor,
-    /// unless the system is so small that launching takes longer than the work.
+    /// Estimates how many times faster a round is on this GPU than on one core. That is about the
+    /// number of multiprocessors, but less for a small system, where launching takes most of the
+    /// time.
     fn speed(&self) -> usize {
         const ITEMS_PER_LAUNCH_DELAY: usize = 30_000;
         let items = self.states as usize + self.transitions as usize;

@@ -13,12 +13,12 @@ use crate::support::error::{Error, Result};
 use crate::support::random::Random;
 use crate::support::text::quote;
 
-/// The most states, and the most transitions. That is a file of about 8 GB.
+/// The limit on both states and transitions. A file at this limit has about 8 GB.
 const MAX_COUNT: u64 = 1 << 28;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Family {
-    /// N states with random transitions and planted classes
+    /// N states with random transitions and a known number of classes
     Random,
     /// N states in a row
     Chain,
@@ -35,10 +35,10 @@ enum Family {
 pub struct GenOptions {
     #[arg(value_enum, ignore_case = true, default_value = "random")]
     family: Family,
-    /// N, K, or A and B [default: N = 5000, K = 16]
+    /// N or K for the family, or the systems A and B of a product [default: N = 5000, K = 16]
     #[arg(value_name = "SIZE", num_args = 0..=2)]
     operands: Vec<String>,
-    /// Classes in a random system [default: a tenth of its states]
+    /// The number of classes in a random system [default: a tenth of its states]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     classes: Option<u32>,
     /// The mean number of random transitions from a class
@@ -47,7 +47,7 @@ pub struct GenOptions {
     /// The number of labels on those transitions
     #[arg(long, default_value_t = 4, value_parser = value_parser!(u32).range(1..=1 << 20))]
     labels: u32,
-    /// Plant about C equivalent copies of each state, and shuffle the state numbers
+    /// Make about C equivalent copies of each state, and shuffle the state numbers
     #[arg(long, value_name = "C", value_parser = value_parser!(u32).range(1..))]
     copies: Option<u32>,
 }
@@ -146,8 +146,8 @@ impl GenOptions {
         }
     }
 
-    /// No two of its states are equivalent: each lies a different number of `next` steps from the
-    /// only state with a `home` loop.
+    /// Builds a random system in which no two states are equivalent. Each state is a different
+    /// number of `next` steps away from the only state that has a `home` loop.
     fn minimal_random(&self, states: u32, random: &mut Random) -> Result<Lts> {
         const NEXT: u32 = 0;
         const HOME: u32 = 1;
@@ -207,7 +207,7 @@ fn add_chain(lts: &mut Lts, states: u32) {
 }
 
 fn fibonacci(k: u32) -> Result<Lts> {
-    // Each word begins with the one before, so only that one's length needs keeping.
+    // Each word begins with the previous word, so it is enough to keep the previous length.
     let (mut word, mut previous_len) = (vec![false, true], 1);
     for _ in 0..k {
         let len = word.len();
@@ -273,8 +273,8 @@ fn product(a: &Lts, b: &Lts) -> Result<Lts> {
     Ok(lts)
 }
 
-/// A system of `states` states, each a copy of a state of `base`, in random order. A copy leads to
-/// random copies of its original's targets, so the classes are those of `base`.
+/// Builds a system of `states` states in random order, each a copy of a state of `base`. A copy
+/// leads to random copies of its original's targets, so the system has the same classes as `base`.
 fn plant(base: &Lts, states: u64, random: &mut Random) -> Result<Lts> {
     let originals = base.states() as u64;
     check_size(
@@ -282,7 +282,7 @@ fn plant(base: &Lts, states: u64, random: &mut Random) -> Result<Lts> {
         (base.transitions() as u64).saturating_mul(states) / originals,
     )?;
 
-    // Copy c is one of original c % originals, and is numbered `numbers[c]`.
+    // Copy c has the original `c % originals`, and gets the state number `numbers[c]`.
     let mut numbers: Vec<u32> = (0..states as u32).collect();
     shuffle(&mut numbers, random);
     let mut original_of = vec![0; numbers.len()];
@@ -296,7 +296,8 @@ fn plant(base: &Lts, states: u64, random: &mut Random) -> Result<Lts> {
     for original in original_of {
         for (label, target) in base.steps(original as usize) {
             let copies = (states - u64::from(target)).div_ceil(originals);
-            // Some transitions come twice: a signature is a set, and counting would be wrong.
+            // Some transitions are written twice, to catch programs that forget that a signature is
+            // a set.
             for _ in 0..1 + u8::from(random.below(8) == 0) {
                 let copy = u64::from(target) + originals * random.below(copies);
                 steps.push((label, numbers[copy as usize]));

@@ -1,9 +1,10 @@
 //! Hashes the signatures of many states at a time.
 //!
-//! A hash is the sum of the hashes of a state's distinct (label, class of the target) pairs, so
-//! order and repeats do not matter. A loop over one state's few transitions would mispredict its
-//! end and wait for each class in turn. So the transitions of a batch of states are laid end to
-//! end, and each step is one long loop over them all, most with vector instructions.
+//! A state's hash is the sum of the hashes of its distinct (label, class of the target) pairs, so
+//! order and repeats do not matter. A loop over the few transitions of one state would be slow: the
+//! processor would mispredict its end, and wait for each class in turn. So the transitions of a
+//! batch of states are copied into one array, and each step is one long loop over that array. Most
+//! steps use vector instructions.
 
 use std::ops::Range;
 
@@ -14,37 +15,38 @@ use super::lts::Lts;
 use super::memory::prefetch;
 
 const LANES: usize = 16;
-/// Each pair is compared with all before it, so states with more transitions are sorted instead.
+/// Each pair is compared with all earlier pairs of its state. That is too slow for a state with
+/// more transitions than this, so its pairs are sorted instead.
 const MAX_DEGREE: usize = 8 * LANES;
-/// A batch is full with this many transitions.
+/// A batch is full when it has this many transitions.
 const BATCH: usize = 512;
-/// A batch starts here in its arrays, so that there is always something to look back at.
+/// A batch starts at this index, so that looking back at earlier keys never leaves the arrays.
 const START: usize = MAX_DEGREE;
 const ROOM: usize = START + BATCH + MAX_DEGREE + LANES;
-/// This far ahead lies the next batch.
+/// Prefetching looks this many states ahead, which is about one batch.
 const STATES_AHEAD: usize = 96;
 
 #[derive(Clone, Copy)]
 struct Batch {
     states: usize,
-    /// Where its transitions end in the arrays.
+    /// The index at which the batch's transitions end in the arrays.
     end: usize,
-    /// The most transitions that one of its states has.
+    /// The largest number of transitions that a state of the batch has.
     widest: usize,
 }
 
-/// One thread's means to hash signatures under the partition `class`.
+/// The buffers that one thread needs to hash signatures under the partition `class`.
 pub struct Hasher<'a> {
     lts: &'a Lts,
     class: &'a [u32],
     /// A pair's key is `label * spacing + class`. If a system has over 2^32 possible pairs, some
-    /// share a key, which is a collision like any other.
+    /// share a key. That is handled like any other hash collision.
     spacing: u32,
     keys: [u32; ROOM],
     targets: [u32; ROOM],
-    /// How many transitions of the same state come before each.
+    /// For each transition, the number of earlier transitions of the same state.
     ranks: [u32; ROOM],
-    /// The sum of the hashes of the keys before each, without repeats within a state.
+    /// Entry `i` is the sum of the hashes of the keys before `i`. A key counts once for each state.
     sums: [u64; ROOM],
     sorted_keys: Vec<u32>,
 }
@@ -63,7 +65,7 @@ impl<'a> Hasher<'a> {
         }
     }
 
-    /// For each `i` of `chosen`, tells `found` that `i` and the hash of state `first + i`.
+    /// Calls `found(i, hash)` with the hash of state `first + i`, for each `i` in `chosen`.
     #[inline(always)]
     pub fn hash<S: Simd>(
         &mut self,
@@ -100,7 +102,7 @@ impl<'a> Hasher<'a> {
         }
     }
 
-    /// Lays out the first of `chosen`, up to one that must be sorted.
+    /// Copies the first states of `chosen` into a batch. Stops before a state that must be sorted.
     #[inline(always)]
     fn fill_batch<S: Simd>(&mut self, simd: S, offsets: &[u32], chosen: &[u16]) -> Batch {
         let lts = self.lts;
@@ -129,7 +131,7 @@ impl<'a> Hasher<'a> {
         batch
     }
 
-    /// Copies whole vectors of transitions to `at`. The next state overwrites what is too much.
+    /// Copies transitions to index `at`, in whole vectors. The next state overwrites the excess.
     #[inline(always)]
     fn lay_out<S: Simd>(&mut self, simd: S, steps: Range<usize>, at: usize) {
         let mut done = 0;
@@ -154,13 +156,15 @@ impl<'a> Hasher<'a> {
             let recent = &self.keys[at - MAX_DEGREE..at + LANES];
             let keys = u32x16::from_slice(simd, &recent[MAX_DEGREE..]);
             let ranks = u32x16::from_slice(simd, &self.ranks[at..at + LANES]);
-            // A fixed reach is predicted, but one wide state must not slow down its whole batch.
+            // The processor predicts a loop of fixed length well. But if the batch has a state with
+            // many transitions, the length is chosen for each vector, so that only that state is
+            // slow.
             let reach = if widest <= LANES {
                 widest
             } else {
                 1 + ranks.reduce_max() as usize
             };
-            // How far back the nearest equal key is.
+            // The distance back to the nearest equal key.
             let mut nearest = u32x16::splat(simd, MAX_DEGREE as u32);
             for back in (1..reach.min(MAX_DEGREE)).rev() {
                 let earlier = u32x16::from_slice(simd, &recent[MAX_DEGREE - back..][..LANES]);
@@ -203,8 +207,8 @@ fn span(offsets: &[u32], i: u16) -> Range<usize> {
     offsets[usize::from(i)] as usize..offsets[usize::from(i) + 1] as usize
 }
 
-/// Each `wanted` key's hash, or 0. Its halves come from 32-bit multiplications, which every vector
-/// unit has.
+/// Returns the hash of each `wanted` key, and 0 for the others. The two halves of a hash come from
+/// 32-bit multiplications, which every vector unit has.
 #[inline(always)]
 fn hash_keys<S: Simd>(simd: S, keys: u32x16<S>, wanted: mask32x16<S>) -> [u64; LANES] {
     let low = stir(stir(keys, 0x9e37_79b1), 0x85eb_ca77);

@@ -1,9 +1,9 @@
 //! Reads an Aldebaran (`.aut`) file, on every thread of the current pool.
 //!
-//! The text is cut at line ends into pieces that fit a core's cache, and a wave of pieces is read
-//! at a time: count each piece's lines, which tells it where its transitions go, then parse them
-//! straight into place. The label table is read-only during a wave, so it needs no lock; the few
-//! lines with a new label are settled between waves.
+//! The text is cut at line ends into *pieces* that fit a core's cache. A *wave* is a group of
+//! pieces that are read in parallel. First the lines of each piece are counted, which shows where
+//! its transitions belong in the arrays. Then each piece is parsed straight into that place. The
+//! label table is read-only during a wave, so it needs no lock. New labels are added between waves.
 
 use std::fs::File;
 use std::io::Read;
@@ -21,10 +21,10 @@ use crate::support::text::skip_preamble;
 
 const PIECE_BYTES: usize = 128 << 10;
 const PIECES_PER_THREAD: usize = 8;
-/// `(0,,0)`
+/// The length of `(0,,0)`.
 const SHORTEST_TRANSITION: usize = 6;
 
-/// A file's contents, transitions in the file's order.
+/// The contents of a file. The transitions are in the file's order.
 #[derive(Debug)]
 pub struct Aut {
     pub header: Header,
@@ -45,7 +45,8 @@ pub fn read(path: &Path) -> Result<Aut> {
         return parse(path, &text, PIECE_BYTES);
     }
 
-    // A pipe or a device. It may never end, so judge its header before taking the rest.
+    // The input is a pipe or a device. It may never end, so check its header before reading the
+    // rest.
     let mut text = Vec::new();
     (&mut file)
         .take(PIECE_BYTES as u64)
@@ -56,7 +57,7 @@ pub fn read(path: &Path) -> Result<Aut> {
     parse(path, &text, PIECE_BYTES)
 }
 
-/// The header, and where its line ends.
+/// Returns the header, and the offset at which its line ends.
 fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
     let unmarked = skip_preamble(path, text)?;
     let header_start = text.len() - unmarked.trim_ascii_start().len();
@@ -78,7 +79,8 @@ pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
     let (header, header_end) = find_header(path, text)?;
     let body_start = next_line(text, header_end);
     if !text[header_end..body_start].trim_ascii().is_empty() {
-        // Lines end in a lone carriage return, which is too rare to slow the reader for.
+        // The lines end in a lone carriage return. That is rare, so convert the text and start
+        // again.
         let unified = text
             .iter()
             .map(|&byte| if byte == b'\r' { b'\n' } else { byte });
@@ -86,8 +88,8 @@ pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
     }
     let declared = header.transitions as usize;
 
-    // The header's word counts only as far as the file's size supports it. A wave needs a place
-    // for each of its lines, blank or surplus ones too; places never written take no memory.
+    // The header may be wrong, so allocate no more than the file's size can fill. A wave needs a
+    // place for each of its lines, even blank and surplus ones. Unwritten places take no memory.
     let widest_wave = rayon::current_num_threads() * PIECES_PER_THREAD;
     let places = declared.min(text.len() / SHORTEST_TRANSITION)
         + text.len().min(widest_wave * (piece_bytes + 2));
@@ -95,7 +97,7 @@ pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
     let mut label_names = Labels::default();
 
     let (mut at, mut found) = (body_start, 0);
-    // Narrow waves first, while most labels are new.
+    // The first waves are small, because most labels are still new then.
     let mut width = 1;
     while at < text.len() && found <= declared {
         let mut pieces = Vec::new();
@@ -122,7 +124,7 @@ pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
         }
         return Err(refuse(
             surplus - 1,
-            format!("this is one transition more than the {declared} that the header declares"),
+            format!("the file has more transitions than the {declared} that its header declares"),
         ));
     }
     if found < declared {
@@ -254,7 +256,7 @@ fn line_length<S: Simd>(simd: S, text: &[u8]) -> usize {
     memchr::memchr(b'\n', text).unwrap_or(text.len())
 }
 
-/// Where the line after the one that holds `at` starts.
+/// Returns the offset of the first line that starts after offset `at`.
 fn next_line(text: &[u8], at: usize) -> usize {
     let end = text.get(at..).and_then(|rest| memchr::memchr(b'\n', rest));
     end.map_or(text.len(), |end| at + end + 1)

@@ -1,10 +1,11 @@
 //! The labels of a system, numbered in order of first appearance.
 
-/// A hash table from label to number, made for the reader's inner loop: a label of up to 16 bytes
-/// is hashed and compared as two words.
+/// A hash table from label to number. It is made for the reader's inner loop: a label of up to 16
+/// bytes is hashed and compared as two words.
 #[derive(Clone, Debug)]
 pub struct Labels {
-    /// Open addressing, at most a quarter full. Holds a label's number plus one, or 0.
+    /// The table uses open addressing, and is at most a quarter full. A slot holds a label's number
+    /// plus one, or 0 if it is empty.
     slots: Vec<u32>,
     entries: Vec<Entry>,
     text: Vec<u8>,
@@ -42,7 +43,7 @@ impl Labels {
         self.slots[self.slot(name)].checked_sub(1)
     }
 
-    /// The label's number, which is the next free one if it is new.
+    /// Returns the label's number. A new label gets the next free number.
     pub fn add(&mut self, name: &[u8]) -> u32 {
         let slot = self.slot(name);
         if let Some(number) = self.slots[slot].checked_sub(1) {
@@ -94,7 +95,8 @@ impl Labels {
     }
 }
 
-/// The first and last bytes of a label. With its length they determine one of up to 16 bytes.
+/// Returns the first and last bytes of a label. Together with the length, they identify a label of
+/// up to 16 bytes.
 #[inline(always)]
 fn ends(name: &[u8]) -> [u64; 2] {
     if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk()) {

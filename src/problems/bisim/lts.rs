@@ -16,20 +16,21 @@ pub struct Lts {
     pub labels: Vec<u32>,
     pub targets: Vec<u32>,
     pub label_names: Labels,
-    /// Set if the file declares far more states than it uses.
+    /// This is set if the file declares far more states than it uses.
     pub sparse: Option<Sparse>,
 }
 
-/// How the states of an [`Lts`] map to those of a file that declares far more than it uses.
+/// Maps the states of an [`Lts`] to those of a file that declares far more states than it uses.
 ///
-/// A short file may declare two billion states. Those that no transition mentions are all alike,
-/// so one of them stands in for the rest and memory follows the file's size, not its header.
+/// A short file may declare two billion states. All states that no transition mentions are
+/// equivalent, so only one of them is kept. Memory then depends on the file's size, not on its
+/// header.
 #[derive(Debug)]
 pub struct Sparse {
     pub declared_states: u32,
     /// Each state's number in the file, ascending.
     pub numbers: Vec<u32>,
-    /// The state that stands in for those left out. It is smaller than all of them.
+    /// The unused state that is kept. It is smaller than all the states that were left out.
     pub representative: u32,
 }
 
@@ -43,7 +44,7 @@ impl Lts {
         }
     }
 
-    /// Takes memory for every state that the header declares.
+    /// Like `new`, but allocates memory for every state that the header declares.
     pub fn with_every_state(aut: Aut) -> Self {
         let Aut {
             header,
@@ -81,7 +82,7 @@ impl Lts {
         }
     }
 
-    /// Adds a transition from the state after the last that was ended.
+    /// Adds a transition to the state that is being built. `end_state` completes that state.
     pub fn add_step(&mut self, label: u32, target: u32) {
         self.labels.push(label);
         self.targets.push(target);
@@ -122,7 +123,7 @@ impl Lts {
     }
 }
 
-/// Less work than this is not worth waking another thread for.
+/// A parallel loop gives a thread at least this many items. Fewer are not worth waking it for.
 pub const PARALLEL_CHUNK: usize = 1 << 16;
 
 fn is_sorted(sources: &[u32]) -> bool {
@@ -153,8 +154,9 @@ fn find_ends(sources: &[u32], ends: &mut [u32]) {
         });
 }
 
-/// A counting sort of two columns, which also writes where each state's transitions end. Every
-/// thread scans all the sources for those of its own states, so no two write to one place.
+/// Sorts two columns by source with a counting sort, and writes where each state's transitions end.
+/// Every thread scans all the sources and handles only its own states, so no two threads write to
+/// the same place.
 fn sort_by_source(sources: &[u32], columns: [&[u32]; 2], ends: &mut [u32]) -> [Vec<u32>; 2] {
     let share = ends
         .len()

@@ -1,4 +1,4 @@
-//! Two remedies for jumping around in large arrays: huge pages, and fetching ahead.
+//! Huge pages and prefetching, which both speed up random access to large arrays.
 
 /// Starts loading `array[index]` into the cache. The index may be out of range.
 #[inline(always)]
@@ -14,10 +14,12 @@ pub fn prefetch<T>(array: &[T], index: usize) {
     let _ = address;
 }
 
-/// How many items ahead to prefetch: far enough for a load to arrive, near enough that it stays.
+/// Prefetching looks this many items ahead. A load then has time to arrive, and is still cached
+/// when it is needed.
 pub const STEP: usize = 12;
 
-/// The items one and two steps after `index`, to prefetch a load and another that depends on it.
+/// Returns the items `STEP` and `2 * STEP` places after `index`. With both, a loop can prefetch one
+/// load and also a second load that depends on the first.
 #[inline(always)]
 pub fn ahead<T: Copy>(items: &[T], index: usize) -> Option<[T; 2]> {
     items
@@ -25,11 +27,11 @@ pub fn ahead<T: Copy>(items: &[T], index: usize) -> Option<[T; 2]> {
         .map(|&far| [items[index + STEP], far])
 }
 
-/// A zeroed array that asks the kernel for 2 MiB pages.
+/// Returns a zeroed array, and asks the operating system to keep it in 2 MiB pages.
 ///
-/// Refinement touches hundreds of megabytes once and then jumps around in them, so with 4 KiB
-/// pages it spends much of its time on page faults and address translation. Pages that are never
-/// touched cost nothing.
+/// Refinement fills hundreds of megabytes and then reads them at random. With 4 KiB pages it spends
+/// much of its time on page faults and address translation. Pages that are never touched cost
+/// nothing.
 pub fn zeroed<T: Copy + Default>(len: usize) -> Vec<T> {
     let array = vec![T::default(); len];
     prefer_huge(&array);

@@ -67,7 +67,8 @@ pub struct SolveOptions {
     /// Show the time to load, preprocess and refine
     #[arg(long)]
     time: bool,
-    /// Append a CSV row: file, iterations, the four times of --time in ms, classes
+    /// Append a CSV row with the file, the iterations, the four times of --time in ms, and the
+    /// classes
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Verify, independently of the variant, that the partition is stable
@@ -123,7 +124,7 @@ fn answer_key(case: &CaseArguments, _: Tolerance) -> Result<AnswerKey> {
 
 struct Solution {
     lts: Lts,
-    /// Normalised: each class is named after its smallest state.
+    /// Here each class is named after its smallest state.
     refinement: Refinement,
     answer: Answer,
     load: Duration,
@@ -163,7 +164,7 @@ impl Solution {
 }
 
 impl SolveOptions {
-    /// An output must replace neither the input nor another output.
+    /// Refuses an output file that would replace the input or another output.
     fn refuse_same_files(&self, input: &Path) -> Result<()> {
         let resolved = |path: &Path| {
             let in_folder = || {
@@ -206,7 +207,7 @@ impl SolveOptions {
             if let Some(state) = answer::first_unstable_state(lts, &refinement.class) {
                 let state = lts.number_in_file(state);
                 return Err(Error::failure(format_args!(
-                    "--check failed: state {state} differs from the first of its class"
+                    "--check failed: state {state} has a different signature from the first state of its class"
                 )));
             }
             out.line("Check: the partition is stable")?;

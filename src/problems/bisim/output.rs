@@ -43,8 +43,8 @@ pub fn number_classes(smallest: &[u32]) -> Vec<u32> {
     class
 }
 
-/// The system with one state for each of the numbered classes. Transitions are ordered by source,
-/// label text and target, so reducing it again gives the same file.
+/// Builds the system that has one state for each of the numbered classes. Its transitions are
+/// ordered by source, label text and target, so reducing it again gives the same file.
 pub fn quotient(lts: &Lts, class: &[u32]) -> Lts {
     let names = &lts.label_names;
     let mut reduced = Lts::empty(names.clone());
@@ -83,7 +83,8 @@ pub fn write_partition(path: &Path, lts: &Lts, class: &[u32]) -> Result<()> {
 /// Appends a CSV row: the name of `input`, then `figures`.
 pub fn append_row(path: &Path, input: &Path, figures: &[String]) -> Result<()> {
     let mut name = input.to_string_lossy().into_owned();
-    // A spreadsheet would run such a name as a formula. With `./` it is the same file.
+    // A spreadsheet would run such a name as a formula. Adding `./` prevents that, and names the
+    // same file.
     if name.trim_start().starts_with(['=', '+', '-', '@']) {
         name.insert_str(0, "./");
     }

@@ -10,7 +10,7 @@ use super::memory;
 /// What a variant finds.
 #[derive(Debug)]
 pub struct Refinement {
-    /// Each state's class, as any number below the number of states.
+    /// The class of each state. Any number below the number of states can name a class.
     pub class: Vec<u32>,
     pub rounds: usize,
     pub splitters: usize,
@@ -32,7 +32,8 @@ impl Refinement {
             .for_each(|(task, class)| {
                 for (&class, state) in class.iter().zip((task * PARALLEL_CHUNK) as u32..) {
                     let smallest = &smallest[class as usize];
-                    // Reading first keeps the threads from fighting over a large class's entry.
+                    // Most states only read the entry, so threads rarely contend for the entry of a
+                    // large class.
                     if state < smallest.load(Relaxed) {
                         smallest.fetch_min(state, Relaxed);
                     }

@@ -1,12 +1,12 @@
-//! Signature refinement for wide rounds, on every thread of the current pool.
+//! Refines a partition in rounds, on every thread of the current pool.
 //!
-//! A class is named after one of its states, its leader. In a round, each state whose signature's
-//! hash differs from its leader's moves to a new class with the others that share that hash.
-//! Leaders are picked pseudo-randomly, so a class's largest part usually keeps its name, and only
-//! predecessors of moved states need a new hash. Every pass reads the transitions in order.
+//! A class is named after one of its states, its *leader*. In a round, a state moves if the hash of
+//! its signature differs from its leader's. The moving states with the same hash form a new class.
+//! Leaders are picked pseudo-randomly, so the largest part of a class usually keeps its name. Only
+//! the predecessors of moved states need a new hash. Every pass reads the transitions in order.
 //!
-//! Equal signatures have equal hashes, so equivalent states are never parted. A collision can only
-//! keep different states together, and the exact comparison at the end finds that out.
+//! Equal signatures have equal hashes, so equivalent states are never separated. A collision can
+//! only keep different states together, and the exact comparison at the end detects that.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -21,22 +21,22 @@ use super::memory::{self, STEP, ahead, prefetch};
 use super::signature::{self, MAX_TABLE_DEGREE, Signatures};
 use super::switch::{PartialRefinement, RoundBudget};
 
-/// States in one task.
+/// A task is this many consecutive states, which one thread handles together.
 const TASK: usize = 4096;
 /// Fewer tasks than this are not worth waking another thread for.
 const MIN_TASKS: usize = 8;
 
-/// Refines until nothing moves or patience ends. Only the bits of `hash_mask` count in a hash;
-/// tests clear most of them to force collisions.
+/// Refines until no state moves or the budget of rounds is spent. Only the bits of `hash_mask`
+/// count in a hash. Tests clear most of them to force collisions.
 pub fn refine(lts: &Lts, hash_mask: u64) -> PartialRefinement {
     let states = lts.states();
     let threads = rayon::current_num_threads().min(states.div_ceil(TASK * MIN_TASKS));
-    // Thin rounds wait for memory and for each other, so threads help them only so much.
+    // A round that moves few states mostly waits for memory, so more threads help it only a little.
     let mut budget = RoundBudget::new(states, threads.isqrt());
 
     let mut class = memory::zeroed(states);
     let mut hashes = memory::zeroed(states);
-    // One bit for each state, which mostly fits a core's own cache.
+    // This has one bit for each state, so it usually fits in a core's own cache.
     let mut has_moved = memory::zeroed(states.div_ceil(32));
     let mut movers = memory::with_capacity(states.div_ceil(TASK));
     movers.par_extend(
@@ -50,7 +50,8 @@ pub fn refine(lts: &Lts, hash_mask: u64) -> PartialRefinement {
     let mut rounds = 0;
     loop {
         rounds += 1;
-        // After a round that moved many states, finding the few to skip costs more than it saves.
+        // After a round that moved many states, it is cheaper to hash all states than to find the
+        // few unchanged ones.
         let changes = (moved < states / 3).then_some(&has_moved[..]);
         update_hashes(lts, &class, changes, hash_mask, &mut hashes);
         moved = find_movers(&class, &hashes, &mut movers, &mut has_moved);
@@ -73,7 +74,7 @@ pub fn refine(lts: &Lts, hash_mask: u64) -> PartialRefinement {
     }
 }
 
-/// Some of a task's states, by their position in it.
+/// A subset of a task's states, given by their positions in the task.
 #[derive(Clone)]
 struct Selection {
     len: usize,
@@ -109,7 +110,8 @@ impl Selection {
     }
 }
 
-/// Hashes the signature of each state with a successor in `changes`, or of all states.
+/// Hashes the signature of each state that has a successor in `changes`. With `None`, hashes every
+/// state.
 fn update_hashes(
     lts: &Lts,
     class: &[u32],
@@ -140,8 +142,8 @@ fn update_hashes(
 /// Selects those of `states` that have a successor that moved.
 #[inline(always)]
 fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[u32], stale: &mut Selection) {
-    // A running count of the transitions into moved states leaves no branch to mispredict. A
-    // state is stale if the count rises during its transitions.
+    // Keep a running count of the transitions into moved states, which needs no branch. A state
+    // needs a new hash if the count rises during its transitions.
     let span = lts.span(states.clone());
     let mut counts = Vec::with_capacity(span.len() + 1);
     counts.push(0u32);
@@ -194,7 +196,8 @@ fn find_movers(
 }
 
 fn is_stable(lts: &Lts, class: &[u32]) -> bool {
-    // Work these out once: a leader with a million transitions may have a million followers.
+    // Sort each large signature only once: a leader with a million transitions may lead a million
+    // states.
     let heavy_leaders: HashMap<usize, Vec<u64>> = (0..class.len())
         .into_par_iter()
         .with_min_len(TASK * MIN_TASKS)
@@ -229,7 +232,7 @@ fn is_stable(lts: &Lts, class: &[u32]) -> bool {
 }
 
 /// A lock-free hash table that elects a leader for each hash: the state with the highest ticket.
-/// Few states beat the best ticket so far, so threads mostly just read it.
+/// Few states beat the best ticket so far, so the threads mostly only read the table.
 struct Election {
     tickets: Vec<AtomicU32>,
 }
@@ -244,7 +247,8 @@ impl Election {
                 .with_min_len(1 << 18)
                 .map(|_| AtomicU32::new(0)),
         );
-        // Until the election is over, a mover's `class` holds its slot in the table.
+        // Until the election is over, the `class` entry of a moving state holds its slot in the
+        // table.
         for_each_task(movers, class, |first, movers, class| {
             let slot_of = |position: usize| self.first_slot(hashes[first + position]);
             for (index, position) in movers.iter().enumerate() {
@@ -270,7 +274,7 @@ impl Election {
         (((hash >> 32) * self.tickets.len() as u64) >> 32) as usize
     }
 
-    /// Enters `state` in the election for its hash, and returns the slot where that is held.
+    /// Enters `state` in the election for its hash, and returns the slot of that election.
     #[inline(always)]
     fn enter(&self, state: u32, hashes: &[u64]) -> u32 {
         let (hash, own) = (hashes[state as usize], ticket(state));
@@ -311,8 +315,9 @@ fn for_each_task(
         .for_each(|(task, (movers, class))| visit(task * TASK, movers, class));
 }
 
-/// Shuffles the states, reversibly: first runs of 256, then the states in each run. Leaders thus
-/// gather in few runs, where looking them up is cheap. No state's ticket is 0.
+/// Returns the state's ticket, a pseudo-random number that `holder` turns back into the state. Runs
+/// of 256 states are shuffled first, and then the states within each run. So the leaders lie in
+/// only a few runs, and looking them up is cheap. No ticket is 0.
 #[inline(always)]
 fn ticket(state: u32) -> u32 {
     ((state >> 8) + 1).wrapping_mul(0x9e_3779) << 8 | state.wrapping_mul(0x9d) & 0xff

@@ -6,10 +6,10 @@ use super::lts::Lts;
 use super::memory::prefetch;
 
 const SLOT_BITS: u32 = 10;
-/// Above this many transitions, sorting finds the repeated pairs instead of the table.
+/// A state with more transitions than this is compared by sorting, instead of with the hash set.
 pub const MAX_TABLE_DEGREE: usize = 128;
 
-/// One thread's means to compare signatures under the partition `class`.
+/// The buffers that one thread needs to compare signatures under the partition `class`.
 pub struct Signatures<'a> {
     lts: &'a Lts,
     class: &'a [u32],
@@ -31,7 +31,7 @@ impl<'a> Signatures<'a> {
         }
     }
 
-    /// Whether two states have the same signature. No hash decides this.
+    /// Whether two states have the same signature. The comparison is exact.
     #[inline(always)]
     pub fn are_equal(&mut self, a: usize, b: usize) -> bool {
         let (of_a, of_b) = (
@@ -53,7 +53,7 @@ impl<'a> Signatures<'a> {
         only_in_b == 0 && size_of_a == of_b.filter(|&pair| self.insert(pair)).count()
     }
 
-    /// The first step of fetching what a state's signature needs.
+    /// Prefetches the transitions of a state.
     #[inline(always)]
     pub fn prefetch_steps(&self, state: usize) {
         let first = self.lts.offsets[state] as usize;
@@ -61,7 +61,8 @@ impl<'a> Signatures<'a> {
         prefetch(&self.lts.targets, first);
     }
 
-    /// The second step. It takes a typical number of transitions, which needs no branch.
+    /// Prefetches the classes of a state's targets. It always takes six targets, which is a typical
+    /// number and avoids a branch.
     #[inline(always)]
     pub fn prefetch_classes(&self, state: usize) {
         let first = self.lts.offsets[state] as usize;
@@ -88,7 +89,7 @@ impl<'a> Signatures<'a> {
     }
 }
 
-/// A signature as an ordered list.
+/// Returns a state's signature as a sorted list.
 pub fn sorted(lts: &Lts, class: &[u32], state: usize) -> Vec<u64> {
     let mut pairs: Vec<u64> = pairs_of(lts, class, state).collect();
     pairs.sort_unstable();

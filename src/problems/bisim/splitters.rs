@@ -1,13 +1,14 @@
-//! Paige and Tarjan's refinement, for the long thin tail of a deep system. It uses no hash.
+//! Paige and Tarjan's refinement. It finishes deep systems, where a round would move only a few
+//! states. It uses no hashes.
 //!
-//! Each block is used once as a splitter: for every label, states with a transition into it are
-//! parted from those without. A block that splits off later is used in its turn, and it is always
-//! the smaller part, so a state is in a splitter at most log n times: O(m log n) in all.
+//! Each block is used once as a *splitter*: for every label, the states with a transition into the
+//! splitter are separated from those without. When a block splits, its smaller part becomes a new
+//! splitter. So a state is in a splitter at most log n times, and the total time is O(m log n).
 //!
-//! The larger part is never walked. Instead, the transitions of one state with one label into one
-//! former splitter form a *bundle* with a count. If a new splitter takes only some of a bundle, its
-//! source also reaches the larger part. That is why a state with a million transitions costs no
-//! more than a million states with one.
+//! The larger part is never visited. Instead, the transitions of one state with one label into one
+//! former splitter form a *group*, whose size is stored. If only some transitions of a group enter
+//! a new splitter, then their source also reaches the larger part. So a state with a million
+//! transitions costs no more than a million states with one each.
 
 use super::blocks::Blocks;
 use super::lts::Lts;
@@ -19,7 +20,7 @@ const NONE: u32 = u32::MAX;
 struct Incoming {
     source: u32,
     label: u32,
-    /// [`NONE`] if the transition is a bundle on its own.
+    /// The transition's group, or [`NONE`] if it is alone in its group.
     group: u32,
 }
 
@@ -27,19 +28,20 @@ struct Incoming {
 #[derive(Clone, Copy)]
 struct Arrival {
     source: u32,
-    /// Its position in `incoming`, or [`NONE`] if it is a bundle on its own.
+    /// The transition's position in `incoming`, or [`NONE`] if it is alone in its group.
     grouped_at: u32,
 }
 
 #[derive(Clone, Copy)]
 struct Group {
     size: u32,
-    /// How many of its transitions enter the current splitter; then, the bundle those now form.
+    /// The number of the group's transitions that enter the current splitter. In `split_groups`, it
+    /// becomes the number of the new group that they form.
     taken: u32,
 }
 
-/// Refines `class`, which keeps equivalent states together, into the coarsest stable partition.
-/// Returns that, and the number of splitters used.
+/// Refines `class` into the coarsest stable partition. `class` must keep equivalent states
+/// together. Returns the partition and the number of splitters used.
 pub fn refine(lts: &Lts, class: Vec<u32>) -> (Vec<u32>, usize) {
     let mut refiner = Refiner::new(lts, Blocks::new(class));
     let mut splitters = 0;
@@ -57,19 +59,20 @@ struct Refiner {
     incoming: Vec<Incoming>,
     groups: Vec<Group>,
 
-    /// The transitions into the current splitter, by label, and the labels that have any.
+    /// `arrivals` holds the transitions into the current splitter, by label. `labels` lists the
+    /// labels that have such a transition.
     arrivals: Vec<Vec<Arrival>>,
     labels: Vec<u32>,
-    /// The bundles that the current splitter takes from, each after its source.
+    /// The (source, group) pairs of the groups that have a transition into the current splitter.
     touched: Vec<(u32, u32)>,
 }
 
 impl Refiner {
     fn new(lts: &Lts, blocks: Blocks) -> Self {
-        // A state that is alone in its block has nothing left to be parted from.
+        // A state that is alone in its block cannot be split off, so its transitions are left out.
         let sources = || (0..lts.states()).filter(|&state| !blocks.is_alone(state));
 
-        // Shifted by one, so that filling `incoming` moves each offset to where it belongs.
+        // The offsets start shifted by one place. Filling `incoming` moves each to its final value.
         let mut offsets: Vec<u32> = memory::zeroed(lts.states() + 2);
         for (_, target) in sources().flat_map(|source| lts.steps(source)) {
             offsets[target as usize + 2] += 1;
@@ -83,7 +86,7 @@ impl Refiner {
         let mut incoming = memory::with_capacity(total as usize);
         incoming.resize(total as usize, Incoming::default());
         let mut groups = memory::with_capacity::<Group>(total as usize);
-        // For each label, the state last seen with it, and its latest transition.
+        // For each label: the last state that had it, and the position of that transition.
         let mut latest = vec![(NONE, 0); lts.label_names.len()];
         for source in sources() {
             for (label, target) in lts.steps(source) {
@@ -153,7 +156,7 @@ impl Refiner {
         }
     }
 
-    /// Parts the states that enter the splitter by `label` from all others.
+    /// Separates the states that enter the splitter by `label` from all other states.
     #[inline(always)]
     fn split_sources(&mut self, label: u32) {
         let arrivals = &self.arrivals[label as usize];
@@ -174,8 +177,8 @@ impl Refiner {
         self.blocks.split();
     }
 
-    /// Gives the transitions that enter the splitter by `label` bundles of their own, and parts
-    /// the sources that keep some of the old bundle from those that do not.
+    /// Moves the transitions that enter the splitter by `label` into new groups. Then separates the
+    /// sources that still have transitions in the old group from those that have none.
     fn split_groups(&mut self, label: u32) {
         for &(source, old) in &self.touched {
             let Group { size, taken } = self.groups[old as usize];

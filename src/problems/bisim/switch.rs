@@ -1,10 +1,11 @@
-//! The change from rounds, which suit shallow systems, to splitters, which suit deep ones.
+//! Switches from rounds, which suit shallow systems, to splitters, which suit deep ones.
 
 use super::lts::Lts;
 use super::refinement::Refinement;
 use super::splitters;
 
-/// What rounds leave: a partition that keeps equivalent states together.
+/// The result of the rounds: a partition that keeps equivalent states together, but whose classes
+/// may still be too large.
 pub struct PartialRefinement {
     pub class: Vec<u32>,
     pub rounds: usize,
@@ -13,7 +14,8 @@ pub struct PartialRefinement {
 }
 
 impl PartialRefinement {
-    /// Lets splitters do what the rounds left undone, for lack of patience or by a collision.
+    /// Finishes the partition with splitters, if the rounds spent their budget or met a hash
+    /// collision.
     pub fn finish(self, lts: &Lts) -> Refinement {
         let Self {
             class,
@@ -33,11 +35,12 @@ impl PartialRefinement {
     }
 }
 
-/// Decides when to stop making rounds.
+/// Decides when to stop running rounds.
 ///
-/// A round costs a pass over the whole system however few states it moves, and a deep system needs
-/// about as many rounds as it has states. Splitters cost as much as dozens of rounds just to start,
-/// and run on one thread. So every round uses up some patience, and more the thinner it was.
+/// A round passes over the whole system, even if it moves only a few states, and a deep system
+/// needs about as many rounds as it has states. Splitters run on one thread, and preparing them
+/// costs as much as dozens of rounds. So every round spends some of a budget, and a round that
+/// moves fewer states spends more.
 pub struct RoundBudget {
     states: usize,
     left: usize,
@@ -52,7 +55,7 @@ impl RoundBudget {
         }
     }
 
-    /// Whether another round is worth trying after one that moved `moved` states.
+    /// Charges for a round that moved `moved` states, and returns whether any budget is left.
     pub fn allows_another_round(&mut self, moved: usize) -> bool {
         let halvings = (self.states / moved).ilog2() as usize;
         self.left = self.left.saturating_sub(halvings.saturating_sub(3).max(1));

@@ -1,8 +1,8 @@
-//! One line of an Aldebaran (`.aut`) file. An `Err` is the cause, in words.
+//! Parses one line of an Aldebaran (`.aut`) file. An `Err` holds the message for the user.
 
 use crate::support::text::quote;
 
-/// States and transitions each stay below this.
+/// The number of states and the number of transitions must both be below this.
 const COUNT_LIMIT: u64 = 1 << 31;
 pub const LABEL_LIMIT: usize = 64 << 10;
 
@@ -41,7 +41,7 @@ pub fn header(line: &[u8]) -> Result<Header, String> {
     })
 }
 
-/// Reads a transition in any spelling. A blank line holds none.
+/// Reads a transition in any spelling. Returns `None` for a blank line.
 pub fn transition(line: &[u8], states: u32) -> Result<Option<Transition<'_>>, String> {
     let line = line.trim_ascii();
     if line.is_empty() {
@@ -64,8 +64,8 @@ pub fn transition(line: &[u8], states: u32) -> Result<Option<Transition<'_>>, St
     }))
 }
 
-/// Reads the spellings that tools write, eight digits at a time. Whatever this declines,
-/// [`transition`] reads or explains.
+/// Quickly reads the spellings that tools write, eight digits at a time. Returns `None` for any
+/// other line, which the caller then passes to [`transition`].
 #[inline(always)]
 pub fn usual_transition(line: &[u8], states: u32) -> Option<Transition<'_>> {
     let line = line.strip_suffix(b"\r").unwrap_or(line);
@@ -107,8 +107,8 @@ fn not_digits(bytes: u64) -> u64 {
     (((bytes & (0x7f * EACH_BYTE)) + 0x76 * EACH_BYTE) | bytes) & (0x80 * EACH_BYTE)
 }
 
-/// The value of eight digits, first digit in the lowest byte: neighbours join into pairs, pairs
-/// into fours, fours into the whole.
+/// Returns the value of eight digits, of which the first is in the lowest byte. It joins digits
+/// into pairs, pairs into fours, and fours into the whole number.
 #[inline(always)]
 fn decimal(digits: u64) -> u32 {
     let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
@@ -181,7 +181,8 @@ fn count(field: &[u8], of: &str) -> Result<u32, String> {
     }
 }
 
-/// Saturates, so that a huge number is out of range like any other.
+/// Parses a whole number. A huge number becomes `u64::MAX`, so the caller reports it as out of
+/// range.
 fn number(field: &[u8]) -> Option<u64> {
     let is_number = !field.is_empty() && field.iter().all(u8::is_ascii_digit);
     let append = |value: u64, digit: &u8| {

@@ -19,7 +19,7 @@ use super::{cuda, output, rayon, rounds, seq, tuned};
 use crate::problems::built_in;
 use crate::testing::{gpu, seeded};
 
-/// A full hash, one with four values, and one with a single value.
+/// These masks leave a hash all its values, four values, and one value.
 const HASH_MASKS: [u64; 3] = [u64::MAX, 0x8000_0000_0000_0001, 0];
 
 type Transition = (u32, u32, u32);
@@ -57,7 +57,8 @@ fn answer_of(lts: &Lts, refinement: Refinement) -> Answer {
     Answer::of(lts, &smallest(refinement))
 }
 
-/// Arbitrary files, in any order: thin or dense, with few labels so that many states are alike.
+/// Generates arbitrary files, sparse or dense, with transitions in any order. They have few labels,
+/// so that many states are equivalent.
 fn arbitrary_texts() -> impl Strategy<Value = String> {
     (1..40u32, 1..4u32, prop_oneof![4 => 1..4u32, 1 => Just(20)]).prop_flat_map(
         |(states, labels, degree)| {
@@ -70,7 +71,8 @@ fn arbitrary_texts() -> impl Strategy<Value = String> {
     )
 }
 
-/// Systems with large classes: shallow and deep, with light states and heavy ones.
+/// Generates shallow and deep systems with large classes, whose states have few or many
+/// transitions.
 fn systems() -> impl Strategy<Value = Lts> {
     let flags = prop_oneof![
         (1..300u32, 0..4u32)
@@ -90,7 +92,8 @@ fn systems() -> impl Strategy<Value = Lts> {
     ]
 }
 
-/// The definition itself: the largest relation in which each state can match the other's steps.
+/// Follows the definition: finds the largest relation in which each state can match the other's
+/// steps.
 fn by_definition(lts: &Lts) -> Vec<u32> {
     let states = 0..lts.states();
     let mut related = vec![vec![true; lts.states()]; lts.states()];
@@ -229,12 +232,12 @@ proptest! {
     }
 }
 
-/// Numbers of every length.
+/// Generates numbers with any number of digits.
 fn state_numbers() -> impl Strategy<Value = u32> {
     (0..i32::MAX as u32, 0..31u32).prop_map(|(number, shift)| number >> shift)
 }
 
-/// Large enough to be split among threads at every stage.
+/// These systems are large enough to be split among threads at every stage.
 const LARGE: [(&str, usize); 4] = [
     ("random 150000 --classes 4321", 4321),
     ("product random:900 fibonacci:8", 90 * 89),
@@ -330,7 +333,8 @@ fn cuda_agrees_with_seq_however_weak_the_hash() {
         );
     }
 
-    // The host would mend any mistake that leaves classes too large, so see that it is not needed.
+    // The host would correct any mistake that leaves classes too large, so check that the GPU
+    // finishes alone.
     for flags in ["random 5000", "random 500 --degree 40"] {
         assert!(rounds(&generated(flags, 1), u64::MAX).is_stable, "{flags}");
     }

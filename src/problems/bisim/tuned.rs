@@ -1,4 +1,5 @@
-//! The best that one thread can do: hashed rounds while they are wide, then splitters.
+//! The fastest variant for one thread. It runs rounds while they move many states, and then
+//! splitters.
 
 use super::lts::Lts;
 use super::refinement::Refinement;

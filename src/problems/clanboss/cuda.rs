@@ -61,7 +61,7 @@ pub fn kernel() -> Kernel {
 
 pub struct Searcher<'a> {
     gpu: &'a Gpu,
-    /// Entry `n` is for a team with `n` skills besides the leader's.
+    /// Entry `n` is the kernel for a team in which `n` champions besides the leader have a skill.
     functions: Vec<CudaFunction>,
     hits: GpuHits,
 }

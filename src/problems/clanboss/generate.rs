@@ -1,5 +1,5 @@
-//! Random teams that win at both ends of their range and all through it, so that skipping any
-//! part fails.
+//! Generates teams that have winners at both ends of their range and all through it. A program that
+//! skips any part of the range then gives a wrong answer.
 
 use std::array;
 use std::io::Write;
@@ -16,10 +16,10 @@ use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::random::Random;
 
-/// What a champion of a generated team is drawn from. Winners are common around these numbers.
+/// The limits within which one champion is drawn. Winners are common within these limits.
 struct Role {
     kind: Kind,
-    /// Its middle speed, as a percentage of the boss's.
+    /// The middle of the champion's speeds, as a percentage of the boss's speed.
     pace: RangeInclusive<i64>,
     shortest_delay: RangeInclusive<i64>,
     delays: u64,
@@ -33,19 +33,20 @@ const ROLES: [Role; TEAM] = [
     Role { kind: Kind::Other, pace: 120..=200, shortest_delay: 0..=0, delays: 1 },
     Role { kind: Kind::Other, pace: 120..=200, shortest_delay: 0..=0, delays: 1 },
 ];
-/// Every one of this many equal parts of the range has a winner.
+/// The range is divided into this many equal parts, and each part must have a winner.
 const PARTS: u64 = 32;
 const SAMPLES_PER_PART: u64 = 1000;
-/// Winners fight longest, so their share sets the work.
+/// The allowed number of winners among the samples. Winners fight longest, so their share sets the
+/// amount of work.
 const SAMPLED_WINNERS: RangeInclusive<usize> = 100..=1600;
 const MOST_DRAWS: usize = 5_000_000;
 
 #[derive(Args)]
 pub struct GenOptions {
-    /// About this many variations
+    /// The approximate number of variations
     #[arg(long, default_value_t = 2_400_000, value_parser = value_parser!(u64).range(500_000..=100_000_000_000))]
     variations: u64,
-    /// The boss's turns that a team must survive
+    /// The number of boss turns that a team must survive
     #[arg(long, default_value_t = 50, value_parser = value_parser!(u64).range(8..=500))]
     turns: u64,
 }
@@ -71,8 +72,9 @@ impl GenOptions {
         ))
     }
 
-    /// Numbers whose product, with the delays, is close to `variations`. The skills' speeds come
-    /// first: over a narrow range of them a team wins either never or far too often.
+    /// Chooses how many speeds each champion gets, so that there are about `variations` in all.
+    /// Champions with a skill are served first: if they have few speeds, a team wins either never
+    /// or far too often.
     fn speed_counts(&self) -> [u64; TEAM] {
         const SKILLS: usize = 3;
         const ENOUGH_FOR_A_SKILL: u64 = 40;
@@ -115,7 +117,7 @@ impl GenOptions {
     }
 }
 
-/// Rounded down.
+/// Returns the root of the given degree, rounded down.
 fn root(number: u64, degree: usize) -> u64 {
     (1..)
         .take_while(|root: &u64| root.pow(degree as u32) <= number)

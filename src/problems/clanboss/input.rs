@@ -1,4 +1,4 @@
-//! The ranges file, and the variations that it spans.
+//! Reads the ranges file, and numbers the variations that it describes.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -67,7 +67,7 @@ impl Ranges {
             .filter(|line| !matches!(line.key, "boss" | "turns"))
         {
             if team.len() == TEAM {
-                return Err(line.error("a sixth champion; a team has five"));
+                return Err(line.error("this line adds a sixth champion, but a team has five"));
             }
             let champion = champion(line)?;
             variations =
@@ -88,7 +88,7 @@ impl Ranges {
         })
     }
 
-    /// Every variation's index.
+    /// Returns the indices of all variations.
     pub fn span(&self) -> Span {
         let choices = |champion: &Champion| champion.speeds.count() * champion.delays.count();
         let len = self.team.iter().map(choices).product();
@@ -122,17 +122,17 @@ fn champion(line: Value) -> Result<Champion> {
 }
 
 fn bounds(name: &str, low: Value, high: Value, allowed: RangeInclusive<u64>) -> Result<Bounds> {
-    let min = low.number(format_args!("the least {name}"), allowed.clone())? as u32;
-    let max = high.number(format_args!("the greatest {name}"), allowed)? as u32;
+    let min = low.number(format_args!("the lowest {name}"), allowed.clone())? as u32;
+    let max = high.number(format_args!("the highest {name}"), allowed)? as u32;
     if min > max {
         return Err(low.error(format_args!(
-            "the least {name}, {min}, is above the greatest, {max}"
+            "the lowest {name}, {min}, is above the highest, {max}"
         )));
     }
     Ok(Bounds { min, max })
 }
 
-/// The text of a ranges file.
+/// Writes the text of a ranges file.
 impl fmt::Display for Ranges {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "boss {}\nturns {}", self.boss_speed, self.turns)?;
@@ -149,7 +149,7 @@ impl fmt::Display for Ranges {
     }
 }
 
-/// `C1=296:0 C2=…`
+/// Writes `C1=296:0 C2=…`, with the speed and delay of each champion.
 impl fmt::Display for Variation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for (place, (speed, delay)) in (1..).zip(self.speeds.iter().zip(self.delays)) {

@@ -1,4 +1,5 @@
-//! Find every speed tune that survives a boss; reference/clanboss/statement.md has the rules.
+//! Finds every choice of speeds and delays that survives a boss. The rules are in
+//! reference/clanboss/statement.md.
 
 mod cuda;
 mod generate;
@@ -26,7 +27,7 @@ use super::{AnswerKey, Argument, BuiltInCode, Engine, Tolerance};
 use crate::support::error::Result;
 use crate::support::output::Output;
 
-/// The variations that `seq` fights between two looks at its progress.
+/// `seq` updates its progress after this many variations.
 const SEQ_CHUNK: u64 = 1 << 14;
 
 pub const CODE: BuiltInCode = BuiltInCode {
@@ -44,7 +45,8 @@ pub const CODE: BuiltInCode = BuiltInCode {
 
 #[derive(Args)]
 pub struct CaseArguments {
-    /// `boss SPEED`, `turns N`, and five lines `KIND SPEED_MIN SPEED_MAX DELAY_MIN DELAY_MAX`
+    /// A file with the lines `boss SPEED` and `turns N`, and five lines `KIND SPEED_MIN SPEED_MAX
+    /// DELAY_MIN DELAY_MAX`
     #[arg(value_name = "RANGES_FILE")]
     ranges: PathBuf,
 }

@@ -1,19 +1,20 @@
-//! How the fast variants share work between variations.
+//! Plans how the fast variants share work between variations.
 //!
 //! A *bundle* is a set of variations with the same speeds and neighbouring delays. One lane of a
-//! vector, or one GPU thread, fights a whole bundle:
+//! vector, or one GPU thread, simulates a whole bundle:
 //!
-//! - A warcaster's skill moves no meter, so its delays all give the same order of turns. They
-//!   become the bits of a mask, and are fought at once.
-//! - Another champion's delays give the same fight until the shortest of them ends. The fight
-//!   forks there.
+//! - A warcaster's skill changes no meter, so all its delays give the same order of turns. Each
+//!   delay becomes one bit of a mask, and they are simulated together. This warcaster is the
+//!   *leader*.
+//! - The delays of another champion give the same fight until the shortest of them ends. There the
+//!   fight *forks* into two branches.
 //! - The delay of a champion without a skill never matters.
 //!
-//! A team that survives soon falls into a cycle. Once a fight is back in a state that it was in
-//! before, it has survived every turn that can still come, and has won.
+//! A team that survives soon falls into a cycle. If a fight returns to an earlier state, it can
+//! only repeat turns that the team has survived, so it counts as won.
 //!
-//! A search counts through the bundles, each as long as the variations in it. The spans that it
-//! hands out therefore have the right length, but are not indices of variations.
+//! A search goes through the bundles in order, and each bundle counts for as many indices as it has
+//! variations. So a span has the right length, but its indices are not those of variations.
 
 use std::array;
 use std::cmp::Reverse;
@@ -25,45 +26,50 @@ use crate::problems::search::Span;
 
 /// Meters are compared as `SCALE * meter + rank`, so that one maximum also breaks ties.
 pub const SCALE: u32 = TEAM as u32 + 1;
-/// A skill's clock when the skill is ready. It starts lower by the delay, and runs higher during
-/// the cooldown.
+/// Each skill has a clock, which has this value when the skill is ready. The clock starts at
+/// `READY - delay`, and is above `READY` during the cooldown.
 pub const READY: u16 = 128;
-/// A branch of a fight is remembered after this many ticks, and again at each doubling, to be
-/// compared with those that follow (Brent's cycle search). Most fights are over sooner.
+/// To detect cycles (Brent's method), a branch saves its state after this many ticks, and again
+/// whenever the tick count doubles. Later states are compared with the saved one. Most fights end
+/// sooner.
 pub const FIRST_MEMORY: u32 = 32;
-/// The bits of a lane.
+/// A lane has 16 bits, so a mask holds at most 16 delays.
 const MOST_DELAYS_OF_A_SKILL: u64 = 16;
-/// Bounds the work of one lane, so that ranges made of delays alone still fill the machine.
+/// This limits the work of one lane, so that ranges with many delays and few speeds still use every
+/// core.
 const LARGEST_BUNDLE: u64 = 1 << 14;
 
 pub struct Plan {
     pub ranges: Ranges,
-    /// The team with those who have a skill first, led by the warcaster whose delays are a mask.
-    /// A team without a warcaster cannot survive a deadly turn, so anyone may lead it.
+    /// The champions, sorted so that those with a skill come first. Slot 0 is the leader: the
+    /// warcaster whose delays form a mask. A team without a warcaster cannot survive a deadly turn,
+    /// so any champion may be its leader.
     pub slots: [Slot; TEAM],
     /// How many champions besides the leader have a skill.
     pub skills: usize,
-    /// The leader's delays that may win, as a mask.
+    /// A mask of the leader's delays that can win.
     pub hopeful: u16,
     pub bundle_len: u64,
-    /// The radices of a bundle's number: each champion's speeds, then its groups of delays.
+    /// A bundle's number is written in mixed radix. Each champion has two digits: one for its
+    /// speed, and one for its group of delays.
     pub radices: [u64; 2 * TEAM],
 }
 
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub champion: Champion,
-    /// In the team's own order, which breaks ties.
+    /// The champion's position in the ranges file, which breaks ties.
     pub place: usize,
-    /// How many of its delays are in one bundle.
+    /// The number of this champion's delays that one bundle covers.
     pub shared_delays: u32,
-    /// What one more speed and one more delay add to a variation's index.
+    /// A variation's index grows by these amounts when the speed, or the delay, grows by one.
     pub speed_stride: u64,
     pub delay_stride: u64,
 }
 
 impl Plan {
-    /// With `in_order`, a bundle is one variation and a span holds the indices that it names.
+    /// With `in_order`, every bundle is a single variation, so a span holds the indices of
+    /// variations.
     pub fn new(ranges: &Ranges, in_order: bool) -> Self {
         let mut stride = 1;
         let mut slots: [Slot; TEAM] = array::from_fn(|place| {
@@ -120,7 +126,7 @@ impl Plan {
         }
     }
 
-    /// The bundles of a span that starts and ends between bundles.
+    /// Returns the bundles in a span. The span must hold only whole bundles.
     pub fn bundles(&self, span: Span) -> Range<u64> {
         span.first / self.bundle_len..(span.first + span.len) / self.bundle_len
     }
@@ -148,12 +154,13 @@ impl Plan {
 }
 
 impl Slot {
-    /// Higher for who wins a tie. The boss has 0.
+    /// The higher rank wins a tie between meters. The boss has rank 0.
     pub fn rank(&self) -> u16 {
         (TEAM - self.place) as u16
     }
 
-    /// How far above their minima this champion's speed and shortest delay are in a bundle.
+    /// Returns how far this champion's speed and shortest delay in a bundle are above their
+    /// minimums.
     #[inline(always)]
     pub fn offsets(&self, digits: &[u32; 2 * TEAM]) -> (u32, u32) {
         (

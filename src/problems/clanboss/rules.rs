@@ -1,4 +1,4 @@
-//! The numbers of the game.
+//! The constants and basic rules of the game.
 
 pub const TEAM: usize = 5;
 /// The meter at which a fighter may act.
@@ -37,7 +37,7 @@ impl Kind {
         }
     }
 
-    /// The meter that the skill gives.
+    /// Returns how much the skill adds to a meter.
     pub fn gift(self) -> u32 {
         match self {
             Self::Apothecary => 214,

@@ -1,4 +1,5 @@
-//! The reference: one fight after another, tick by tick, as the statement tells it.
+//! The reference variant. It simulates one fight after another, tick by tick, as the statement
+//! describes.
 
 use std::array;
 
@@ -27,7 +28,7 @@ pub struct Fight {
     last_turn: u32,
 }
 
-/// The counters stop at 0, which acts like the statement's "0 or less".
+/// The counters stop at 0. That gives the same fights as the statement, where they go below 0.
 #[derive(Clone, Copy)]
 pub struct Fighter {
     pub kind: Kind,

@@ -23,7 +23,7 @@ fn bounds(min: u32, extra: u32, limit: u32) -> Bounds {
     Bounds { min, max }
 }
 
-/// Any team, at speeds where ties, wins and late forks are all common.
+/// Generates any team, with speeds at which ties, wins and late forks are all common.
 fn short_fights() -> impl Strategy<Value = Ranges> {
     let bands = prop_oneof![
         4 => Just((100..200_u32, 200..260_u32)),
@@ -55,7 +55,7 @@ fn short_fights() -> impl Strategy<Value = Ranges> {
         .prop_filter("too long for seq", |ranges| ranges.span().len <= 4000)
 }
 
-/// Fast teams with many shields, which often survive long enough to fall into a cycle.
+/// Generates fast teams with many shields, which often survive long enough to fall into a cycle.
 fn long_fights() -> impl Strategy<Value = Ranges> {
     let extra = || prop::sample::select(&KINDS);
     let kinds = (extra(), extra(), extra())
@@ -145,7 +145,7 @@ fn cuda_finds_the_same_winners() {
     });
 }
 
-/// `tuned` keeps meters in 16 bits, which rests on this bound.
+/// `tuned` relies on this bound to keep meters in 16 bits.
 #[test]
 fn no_team_drives_a_meter_past_10653() {
     let mut record = 0;

@@ -1,4 +1,4 @@
-//! `--trace`: one fight, turn by turn.
+//! `--trace` prints one fight, turn by turn.
 
 use super::input::Ranges;
 use super::rules::{Kind, is_deadly};

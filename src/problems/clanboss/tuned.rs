@@ -1,7 +1,8 @@
-//! One thread: a bundle of variations (see plan.rs) in each 16-bit lane of a vector.
+//! The fastest variant for one thread. Each 16-bit lane of a vector simulates one bundle of
+//! variations (see plan.rs).
 //!
-//! A tick has no branch that depends on a lane. Neighbouring speeds fork and die at nearly the
-//! same tick, so the lanes fork together and few of them idle.
+//! A tick has no branch that depends on a lane. Fights with neighbouring speeds fork and end at
+//! nearly the same tick, so all lanes fork together and few of them are idle.
 #![expect(
     clippy::needless_range_loop,
     reason = "counted loops are unrolled, and stay in registers"
@@ -19,7 +20,7 @@ use crate::problems::search::{Hits, Span};
 
 const MOST_LANES: usize = 32;
 
-/// A chunk that is a whole number of vectors and takes about a millisecond.
+/// Returns a chunk length that is a whole number of vectors and takes about a millisecond.
 pub fn chunk_len(plan: &Plan) -> u64 {
     (1u64 << 16).next_multiple_of(plan.bundle_len * MOST_LANES as u64)
 }
@@ -43,17 +44,19 @@ pub fn search_at(level: Level, plan: &Plan, span: Span, hits: &mut Hits) {
 #[derive(Clone, Copy)]
 struct Fights<S: Simd> {
     meters: [S::u16s; TEAM],
-    /// Who has the speed buff, by `buff_bit`: now, and after their next turn.
+    /// These have a champion's `buff_bit` set if it has the speed buff now, and if it will still
+    /// have it after its next turn.
     buffed: S::u16s,
     still_buffed: S::u16s,
     clocks: [S::u16s; TEAM],
     boss_meter: S::u16s,
-    /// The boss's next turn, from 1.
+    /// The number of the boss's next turn, counted from 1.
     boss_turn: S::u16s,
-    /// 5, 4, 3, 2, 1, 3, 2, 1, … before each of the boss's turns, which is deadly at 2 and 1.
+    /// This counts 5, 4, 3, 2, 1, 3, 2, 1, … over the boss's turns. A turn is deadly at 2 and at 1.
     calm: S::u16s,
-    // The rest are masks of the leader's delays: those that have ended, those that shielded the
-    // team on each of the leader's last three turns, and so on.
+    // The remaining fields have one bit for each delay of the leader. `started` marks the delays
+    // that have ended, and `cooling` those that used the skill on each of the leader's last three
+    // turns.
     started: S::u16s,
     cooling: [S::u16s; 3],
     shielded: S::u16s,
@@ -61,10 +64,10 @@ struct Fights<S: Simd> {
     won: S::u16s,
 }
 
-/// The delays, counted from the bundle's shortest, that a branch of the fights stands for.
+/// The delays that one branch of the fights covers, counted from the shortest delay of the bundle.
 type Delays = [Range<u32>; TEAM];
 
-/// What a tick needs and never changes.
+/// The values that stay the same in every tick.
 struct Team<S: Simd> {
     kinds: [S::u16s; TEAM],
     /// The clocks at which the cooldowns end.
@@ -87,13 +90,14 @@ fn search_bundles<S: Simd, const SKILLS: usize>(simd: S, plan: &Plan, span: Span
         let (team, mut fights) = start_fights(simd, plan, &mut digits, lanes);
         let mut delays = plan.slots.map(|slot| 0..slot.shared_delays);
         loop {
-            // Pinning `fights` in memory lets the compiler keep the running copy in registers.
+            // `black_box` keeps `fights` in memory, so the compiler keeps the running copy in
+            // registers.
             let mut running = fights;
             let fork = running.fight::<SKILLS>(simd, &team, &delays);
             fights = running;
             black_box(&mut fights);
             if let Some(slot) = fork {
-                // Go on with the shortest delay; the longer ones resume from here.
+                // Continue with the shortest delay. The longer delays resume from this state later.
                 let (mut later, mut longer) = (fights, delays.clone());
                 for i in 1..SKILLS + 1 {
                     later.clocks[i] -= u16::from(i == slot);
@@ -113,7 +117,7 @@ fn search_bundles<S: Simd, const SKILLS: usize>(simd: S, plan: &Plan, span: Span
     }
 }
 
-/// Starts `lanes` bundles from `digits`, and moves `digits` past them.
+/// Sets up `lanes` bundles, starting with the one that `digits` names, and advances `digits`.
 #[inline(always)]
 fn start_fights<S: Simd>(
     simd: S,
@@ -173,14 +177,15 @@ fn scaled(meter: u32) -> u16 {
     (SCALE * meter) as u16
 }
 
-/// Every bit is above the largest bonus, 1800, so a minimum turns it into the bonus.
+/// Every such bit is greater than the largest bonus, 1800. So `min(buffed & bit, bonus)` is the
+/// bonus if the champion has the buff, and 0 otherwise.
 fn buff_bit(slot: usize) -> u16 {
     1 << (11 + slot)
 }
 
 impl<S: Simd> Fights<S> {
-    /// Runs until every fight is over, or until one would use a skill whose delay is still
-    /// undecided. It then returns that skill's slot.
+    /// Runs until every fight is over, and returns `None`. If a fight must fork first, because a
+    /// skill is ready for only some of its delays, returns the slot of that skill.
     #[inline(always)]
     fn fight<const SKILLS: usize>(
         &mut self,
@@ -227,7 +232,8 @@ impl<S: Simd> Fights<S> {
         None
     }
 
-    /// The leader's clock may differ: a delay that ends later can only add shields.
+    /// Counts a fight as won if it is back in the state `earlier`. The leader's clock is not
+    /// compared, because a delay that ends later can only add shields.
     #[inline(always)]
     fn win_if_back_at(&mut self, simd: S, earlier: &Self) {
         let mut changes = (self.started ^ earlier.started) | (self.shielded ^ earlier.shielded);
@@ -269,7 +275,7 @@ impl<S: Simd> Fights<S> {
         let kymers_gift = resets.select(zero + scaled(Kind::Kymer.gift()), zero);
         let gift = buffs.select(zero + scaled(Kind::Apothecary.gift()), kymers_gift);
 
-        // Any champion's turn drops a shield, and the team needs all five.
+        // A champion loses its shield on its turn, and the team needs all five shields.
         let boss_acts = self.boss_meter.simd_eq(highest);
         let keeps_shields = boss_acts | highest.simd_eq(scaled(FULL_METER));
         self.shielded = keeps_shields.select(self.shielded, zero);
@@ -281,7 +287,7 @@ impl<S: Simd> Fights<S> {
             self.cooling[i] = resets.select(zero, self.cooling[i]);
         }
 
-        // A turn uses up one of the buff's two.
+        // A buff lasts for two turns, and each turn uses up one.
         let mut actor = zero;
         for i in 0..TEAM {
             actor |= self.meters[i]
@@ -306,7 +312,8 @@ impl<S: Simd> Fights<S> {
         }
     }
 
-    /// From the bundle's shortest delay on, one more delay ends with each of the leader's turns.
+    /// Plays the leader's turn. Once the bundle's shortest delay has ended, each turn ends one more
+    /// delay.
     #[inline(always)]
     fn leader_turn(&mut self, acts: S::mask16s, zero: S::u16s) {
         let starts = acts & self.clocks[0].simd_eq(READY);
@@ -336,7 +343,7 @@ impl<S: Simd> Fights<S> {
     }
 }
 
-/// Reports every variation that a branch stands for, in the lanes from bundle `first` on.
+/// Reports every winning variation that a branch covers. The first lane holds the bundle `first`.
 #[cold]
 fn report(plan: &Plan, first: u64, won: &[u16], delays: &Delays, hits: &mut Hits) {
     let strides = plan.slots.map(|slot| slot.delay_stride);

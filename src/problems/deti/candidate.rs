@@ -1,4 +1,4 @@
-//! The 55 bytes that an index stands for.
+//! Builds the 55-byte message, or *candidate*, that belongs to an index.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,29 +6,29 @@ use std::str::FromStr;
 pub const PREFIX: &[u8; 12] = b"DETI coin 2 ";
 /// The first 32 bits of a coin's SHA-1.
 pub const SIGNATURE: u32 = 0xaad2_0250;
-/// What ten base-64 digits can count.
+/// The number of values that ten base-64 digits can hold.
 pub const CANDIDATES: u64 = 1 << 60;
 pub const DIGIT_ZERO: u8 = b'0';
 const TAG_LEN: usize = 32;
 
-/// The prefix, the padded tag, ten digits and a newline.
+/// A candidate consists of the prefix, the padded tag, ten digits and a newline.
 pub type Candidate = [u8; 55];
 
 /// 1 to 32 printable ASCII characters, padded with spaces.
 #[derive(Debug, Clone, Copy)]
 pub struct Tag([u8; TAG_LEN]);
 
-/// What stands in the place of the tenth digit.
+/// The values that the tenth digit of a candidate can take.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LastByte {
-    /// A digit like the other nine, as in the judged problem.
+    /// It is a base-64 digit like the other nine, as in the judged problem.
     Digit,
-    /// Each of a byte's 256 values, as in `podium mine scan`.
+    /// It takes all 256 values of a byte, as in `podium mine scan`.
     Any,
 }
 
 impl LastByte {
-    /// How many of an index's lowest bits it takes.
+    /// Returns how many of the lowest bits of an index go into this byte.
     pub fn bits(self) -> u32 {
         match self {
             Self::Digit => 6,

@@ -1,4 +1,4 @@
-//! Launches kernels/deti.cu, a thread block for each sheet.
+//! Launches kernels/deti.cu, with one thread block for each matrix of candidates.
 
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Tally};
 use crate::support::error::Result;
 
-/// About 65 ms on an H100.
+/// A launch of this many candidates takes about 65 ms on an H100.
 const CHUNK: u64 = 1 << 32;
-/// The prefix and the tag.
+/// The prefix and the tag fill this many words of the message.
 const FIXED_WORDS: usize = 11;
 
 pub fn kernel() -> Kernel {
@@ -24,7 +24,7 @@ pub fn kernel() -> Kernel {
 #[repr(C)]
 struct KernelQuery {
     fixed_words: [u32; FIXED_WORDS],
-    /// After the rounds that take in those words.
+    /// The state of SHA-1 after the rounds that read the fixed words.
     state: State,
     mask: u32,
     one: u32,

@@ -1,4 +1,4 @@
-//! Random jobs that punish any gap in a search.
+//! Generates job files on which a search that skips candidates gives a wrong answer.
 
 use std::io::Write;
 use std::path::Path;
@@ -16,15 +16,16 @@ use crate::support::random::Random;
 
 const FILE_NAME: &str = "job.txt";
 const MAX_ATTEMPTS: u64 = 1 << 50;
-/// Here the six lowest digits roll over, which changes every message word that holds digits.
+/// At a multiple of this index the six lowest digits roll over, which changes every message word
+/// that holds digits.
 const CARRY: u64 = 1 << 36;
 
 #[derive(Args)]
 pub struct GenOptions {
-    /// Candidates to try. A few are added so that the first and the last are hits
+    /// The number of candidates to try. A few are added so that the first and the last are hits
     #[arg(long, default_value_t = 10_000_000, value_parser = value_parser!(u64).range(1..=MAX_ATTEMPTS))]
     pub(super) attempts: u64,
-    /// Bits of the signature that a hit must match
+    /// The number of bits of the signature that a hit must match
     #[arg(long, default_value_t = 12, value_parser = value_parser!(u32).range(1..=32))]
     pub(super) bits: u32,
     /// The tag [default: a random one]
@@ -53,7 +54,8 @@ impl GenOptions {
             },
             bits: self.bits,
         };
-        // Where hits are rarer than that, finding the ends would cost more than the job.
+        // Move both ends to hits. With fewer than 8 expected hits, that would cost more than the
+        // search itself.
         if self.attempts >> self.bits >= 8 {
             let first = next_hit(&query, first)?;
             let len = next_hit(&query, first + self.attempts - 1)? - first + 1;

@@ -1,4 +1,4 @@
-//! The job file.
+//! Reads and writes the job file, which says what to search.
 
 use std::fmt;
 use std::path::Path;
@@ -9,6 +9,7 @@ use crate::support::error::Result;
 
 pub const KEYS: &[&str] = &["tag", "start", "attempts", "bits"];
 
+/// Says which candidates to try, and which of them are hits.
 #[derive(Debug, Clone, Copy)]
 pub struct CoinQuery {
     pub tag: Tag,
@@ -46,7 +47,7 @@ impl CoinQuery {
         self.tag.candidate(self.last_byte, index)
     }
 
-    /// The bits of a digest's first word that count.
+    /// Returns a mask of the bits that must match in the first word of a digest.
     pub(super) fn mask(&self) -> u32 {
         u32::MAX << (32 - self.bits)
     }
@@ -56,7 +57,7 @@ impl CoinQuery {
     }
 }
 
-/// The job as a file.
+/// Writes the text of a job file.
 impl fmt::Display for CoinQuery {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Span { first, len } = self.range;

@@ -1,15 +1,16 @@
-//! 64 × 64 candidates whose message schedules come almost free.
+//! Arranges candidates in matrices of 64 × 64, whose message schedules cost almost nothing.
 //!
 //! SHA-1's schedule is made of XORs and rotations, so changing one byte of the message XORs a
-//! fixed pattern into it, whatever the other bytes are. In a *sheet*, the third digit from the end
-//! changes from row to row and the last byte from column to column, and so
+//! fixed pattern into it, whatever the other bytes are. In a matrix, the third digit from the end
+//! changes from row to row, and the last byte from column to column. The *corner* is its first
+//! candidate. So:
 //!
 //! ```text
 //! schedule(row, column) = schedule(corner) ^ ROWS[row] ^ COLUMNS[column]
 //! ```
 //!
-//! Of all pairs of digits these two get in each other's way least: in all but 15 words they change
-//! different bits, and there XOR is addition, so the round's constant can be added beforehand.
+//! These two digits are chosen because their patterns overlap least: in all but 15 words they change
+//! different bits. There XOR equals addition, so the round's constant can be added beforehand.
 
 use super::candidate::{DIGIT_ZERO, LastByte};
 use super::input::CoinQuery;
@@ -17,7 +18,7 @@ use super::seq::{self, CONSTANTS, INITIAL, Schedule, State};
 use crate::problems::search::Span;
 
 pub const SIDE: usize = 64;
-/// Where the two bytes lie in the message, as word and shift.
+/// The positions of the row's byte and the column's byte in the message, as (word, shift).
 const ROW_BYTE: (usize, u32) = (12, 0);
 const COLUMN_BYTE: (usize, u32) = (13, 16);
 
@@ -25,13 +26,13 @@ static ROWS: [Schedule; SIDE] = patterns(ROW_BYTE, DIGIT_ZERO);
 static DIGIT_COLUMNS: ByWord = by_word(patterns(COLUMN_BYTE, LastByte::Digit.lowest()));
 static BYTE_COLUMNS: ByWord = by_word(patterns(COLUMN_BYTE, LastByte::Any.lowest()));
 
-/// The bits of each word that can differ between rows, and between columns.
+/// These hold the bits of each word that can differ between rows, and between columns.
 const ROW_BITS: Schedule = any_of(patterns(ROW_BYTE, DIGIT_ZERO));
 const COLUMN_BITS: Schedule = any_of(patterns(COLUMN_BYTE, DIGIT_ZERO));
 
 type ByWord = [[u32; SIDE]; 80];
 
-/// How a round gets its word plus its constant from the row's part and the column's.
+/// Says how a round computes its word plus its constant from the row's part and the column's part.
 #[derive(Clone, Copy)]
 pub enum Join {
     /// `row`
@@ -53,7 +54,8 @@ pub const fn join(t: usize) -> Join {
     }
 }
 
-/// For each word, the bits that the row's part holds and the constant added to it.
+/// For each word: the bits that belong to the row's part, and the constant that is added to that
+/// part.
 const ROW_SHARE: (Schedule, Schedule) = {
     let (mut bits, mut constants) = ([0; 80], [0; 80]);
     let mut t = 0;
@@ -71,18 +73,18 @@ const ROW_SHARE: (Schedule, Schedule) = {
 /// The columns come first, so that no vector of them straddles two cache lines.
 #[repr(C, align(64))]
 pub struct CandidateMatrix {
-    /// Each word's column parts.
+    /// For each word of the schedule, the parts of all 64 columns.
     pub columns: ByWord,
     corner: Schedule,
-    /// After the rounds that come before the row's byte.
+    /// The state of SHA-1 after the rounds that come before the row's byte.
     shared: State,
 }
 
 /// What the candidates of a row have in common.
 pub struct Row {
-    /// Each word's row part.
+    /// For each word of the schedule, the row's part.
     pub words: Schedule,
-    /// After round 12, the last before the column's byte.
+    /// The state of SHA-1 after round 12, which is the last round before the column's byte.
     pub state: State,
 }
 
@@ -91,12 +93,14 @@ pub fn row_stride(query: &CoinQuery) -> u64 {
     (SIDE as u64) << query.last_byte.bits()
 }
 
-/// Sheets interleave. This many consecutive indices, from a multiple of it, are whole sheets.
+/// Returns the length of a *tile*. The indices of different matrices interleave, and a tile is the
+/// shortest run of consecutive indices that holds only whole matrices. It starts at a multiple of
+/// its length.
 pub fn tile_len(query: &CoinQuery) -> u64 {
     SIDE as u64 * row_stride(query)
 }
 
-/// The first index of each sheet in the tiles that `span` touches.
+/// Returns the first index of each matrix in the tiles that `span` touches.
 pub fn corners(query: &CoinQuery, span: Span) -> impl Iterator<Item = u64> {
     let (stride, tile_len) = (row_stride(query), tile_len(query));
     let tiles = span.first / tile_len..=span.last() / tile_len;
@@ -144,7 +148,8 @@ impl CandidateMatrix {
     }
 }
 
-/// What is XORed into the schedule when a byte goes from `lowest` to each of 64 values from there.
+/// Returns what is XORed into the schedule when one byte changes from `lowest` to `lowest + i`, for
+/// each `i` below 64.
 const fn patterns((word, shift): (usize, u32), lowest: u8) -> [Schedule; SIDE] {
     let mut patterns = [[0; 80]; SIDE];
     let mut step = 0;

@@ -27,7 +27,7 @@ use crate::support::output::Output;
 
 pub const CODE: BuiltInCode = BuiltInCode {
     name: "deti",
-    summary: "Find the DETI coins: 55-byte messages whose SHA-1 starts right",
+    summary: "Find the DETI coins: 55-byte messages whose SHA-1 starts with aad20250",
     work_unit: "H",
     solve_flags: |command| ListOption::augment_args(CaseArguments::augment_args(command)),
     solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
@@ -40,11 +40,11 @@ pub const CODE: BuiltInCode = BuiltInCode {
 
 #[derive(Args)]
 pub struct CaseArguments {
-    /// `key value` lines: tag, start, attempts and bits
+    /// A file with `key value` lines for tag, start, attempts and bits
     job_file: PathBuf,
 }
 
-/// A variant that is ready for any number of jobs.
+/// A variant that is ready to run any number of searches.
 pub enum Solver {
     Seq,
     Tuned,

@@ -9,7 +9,7 @@ const CHUNK: u64 = 1 << 16;
 
 /// The words a, b, c, d and e.
 pub type State = [u32; 5];
-/// The word that each of the 80 rounds takes in.
+/// The message schedule has one word for each of the 80 rounds.
 pub type Schedule = [u32; 80];
 
 pub const INITIAL: State = [
@@ -19,7 +19,7 @@ pub const INITIAL: State = [
     0x1032_5476,
     0xc3d2_e1f0,
 ];
-/// One for every 20 rounds.
+/// Each constant is used for 20 rounds.
 pub const CONSTANTS: [u32; 4] = [0x5a82_7999, 0x6ed9_eba1, 0x8f1b_bcdc, 0xca62_c1d6];
 
 pub fn run(query: &CoinQuery, search: Search) -> Result<Tally> {
@@ -41,7 +41,7 @@ pub fn first_word(candidate: &Candidate) -> u32 {
     state[0].wrapping_add(INITIAL[0])
 }
 
-/// The padded message: a one bit and the length just fill a block.
+/// Pads the candidate. With SHA-1's one bit and the length, it fills exactly one block.
 pub fn block(candidate: &Candidate) -> [u32; 16] {
     let mut bytes = [0; 64];
     bytes[..55].copy_from_slice(candidate);
@@ -63,7 +63,7 @@ pub const fn expand(block: [u32; 16]) -> Schedule {
     w
 }
 
-/// A round of `stage`, which is the round's number / 20.
+/// Runs one round. `stage` is the round's number divided by 20.
 #[inline]
 pub fn round(stage: usize, [a, b, c, d, e]: State, word: u32) -> State {
     let mixed = match stage {

@@ -1,4 +1,4 @@
-//! The variants against the `sha1` crate, and the job file against damage.
+//! Compares the variants with the `sha1` crate, and feeds damaged job files to the reader.
 
 use std::path::Path;
 
@@ -38,7 +38,7 @@ fn listed(query: &CoinQuery, run: impl FnOnce(Search) -> Result<Tally>) -> Vec<u
     hits
 }
 
-/// Ranges around the point where some number of digits roll over, up to the very last candidate.
+/// Generates ranges around an index where some digits roll over, up to the very last candidate.
 fn queries(longest: u64) -> impl Strategy<Value = CoinQuery> {
     let last_byte = prop_oneof![Just(LastByte::Digit), Just(LastByte::Any)];
     let place = (0..CANDIDATES, 0..=62u32, 0..longest, 0..longest);
@@ -102,7 +102,7 @@ proptest! {
     }
 }
 
-/// The longest of these jobs list more hits than the device's buffer holds.
+/// The longest of these searches list more hits than the GPU's buffer holds.
 #[test]
 fn cuda_finds_what_the_sha1_crate_finds() {
     let Some(gpu) = gpu() else { return };

@@ -1,5 +1,6 @@
-//! One candidate in each SIMD lane. Rounds 0 to 12 are shared by a whole row of a sheet, no
-//! message schedule is computed (see sheet.rs), and only the digest's first word is finished.
+//! The fastest variant for one thread. Each SIMD lane hashes one candidate. A whole row of a matrix
+//! shares rounds 0 to 12, no message schedule is computed (see matrix.rs), and only the first word
+//! of the digest is finished.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
@@ -10,7 +11,7 @@ use super::seq::{CONSTANTS, INITIAL};
 use crate::problems::search::{Hits, Search, Span, Tally};
 use crate::support::error::Result;
 
-/// A round waits for the one before, so two vectors are hashed side by side to fill the gaps.
+/// Each round waits for the previous one, so two vectors are hashed together to keep the core busy.
 /// More would not fit in AVX2's registers.
 const VECTORS: usize = 2;
 
@@ -48,7 +49,7 @@ fn search_span<S: Simd>(simd: S, query: &CoinQuery, span: Span, hits: &mut Hits)
     }
 }
 
-/// One bit for each column of the row, set for a hit.
+/// Returns one bit for each column of the row. The bit is set for a hit.
 #[inline(always)]
 fn matching_columns<S: Simd>(simd: S, matrix: &CandidateMatrix, row: &Row, mask: u32) -> u64 {
     let lanes = S::u32s::LEN;
@@ -75,7 +76,7 @@ fn matching_columns<S: Simd>(simd: S, matrix: &CandidateMatrix, row: &Row, mask:
     matching
 }
 
-/// Round `T` for the candidates from `column` on. Every choice in it is made when compiling.
+/// Runs round `T` for the candidates from `column` on. Every `match` is resolved at compile time.
 #[inline(always)]
 fn round<S: Simd, const T: usize>(
     simd: S,

@@ -18,7 +18,7 @@ use crate::gpu::{Gpu, Kernel};
 use crate::problems::search::{self, GpuHits, Search, Tally};
 use crate::support::error::{Error, Result};
 
-/// One block fills a multiprocessor's registers.
+/// A block of this many threads uses all the registers of a multiprocessor.
 const THREADS: u32 = 640;
 pub const MOST_TABLE_COPIES: u32 = 8;
 const NONCES_PER_LAUNCH: u64 = 1 << 26;
@@ -30,7 +30,7 @@ struct Header(Digest);
 // SAFETY: eight words, like the kernel's `Digest`.
 unsafe impl DeviceRepr for Header {}
 
-/// The search kernel for one program and one size of dataset.
+/// Generates the search kernel for one program and one size of dataset.
 pub fn search_kernel(program: &Program, rows: u32, table_copies: u32) -> Kernel {
     let (body, tail) = (macro_code(program.body()), macro_code(program.tail()));
     let source = include_str!("../../../kernels/progpow.cu");
@@ -113,7 +113,7 @@ impl<'a> Searcher<'a> {
             },
             dag,
             taken: gpu.stream.alloc_zeros(1)?,
-            // This waits for the dataset.
+            // This call also waits until the dataset is on the GPU.
             hits: GpuHits::new(gpu)?,
         })
     }

@@ -11,7 +11,7 @@ pub const ROW_BYTES: usize = size_of::<Row>();
 pub type Row = [u32; 64];
 
 pub struct Dag {
-    /// The hot table.
+    /// The first rows of the DAG, which the statement calls the hot table.
     pub table: Box<[u32; TABLE_WORDS]>,
     pub rows: u32,
     storage: Storage,
@@ -19,12 +19,12 @@ pub struct Dag {
 
 enum Storage {
     Stored(HugePages),
-    /// Only the light cache, from which each row is computed when it is needed.
+    /// Only the light cache is stored, and each row is computed from it when it is needed.
     Light(HugePages),
 }
 
 impl Dag {
-    /// From at least `TABLE_ROWS` rows.
+    /// `items` must hold at least `TABLE_ROWS` rows.
     pub fn stored(items: HugePages) -> Self {
         Self::new(
             (items.bytes().len() / ROW_BYTES) as u32,

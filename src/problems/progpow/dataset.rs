@@ -1,4 +1,4 @@
-//! The DATASET argument, and the files behind it: building, caching and checking them.
+//! Parses the DATASET argument, and builds, caches and checks dataset files.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -21,20 +21,21 @@ use crate::support::text::quote;
 use crate::support::{cache, files};
 
 const CACHE_FOLDER: &str = "progpow";
-/// Datasets are built and uploaded in pieces of this many rows, 16 MiB.
+/// Datasets are built and uploaded in pieces of this many rows, which is 16 MiB.
 pub const SLAB_ROWS: u32 = 1 << 16;
-/// From here on, a GPU builds a dataset sooner than the cores do, its start-up included.
+/// With at least this many rows, a GPU builds a dataset faster than the CPU, even with its
+/// start-up.
 const ROWS_WORTH_A_GPU: u32 = 1 << 18;
-/// The rows of a given file that are computed again, besides the hot table.
+/// In a file that the user gives, this many rows are checked besides the hot table.
 const SAMPLED_ROWS: u64 = 256;
 
 /// What the DATASET argument asks for.
 #[derive(Debug, PartialEq)]
 pub enum DatasetChoice {
     File(PathBuf),
-    /// This many rows, from the cache.
+    /// A cached file with this many rows.
     Rows(u32),
-    /// The real size, with nothing stored.
+    /// The whole DAG, computed from the light cache instead of read from a file.
     Light,
 }
 
@@ -70,7 +71,7 @@ fn possible_rows(rows: u64, epoch: Epoch) -> Result<u32, String> {
 }
 
 impl Dataset {
-    /// A dataset that is not in the cache yet is built on `gpu`, or else on all cores.
+    /// If the dataset is not in the cache yet, it is built on `gpu`, or without one on all cores.
     pub fn open(dataset_choice: &DatasetChoice, epoch: Epoch, gpu: Option<&Gpu>) -> Result<Self> {
         match *dataset_choice {
             DatasetChoice::File(ref path) => Ok(Self::File {
@@ -124,7 +125,8 @@ fn light_cache(epoch: Epoch) -> Result<HugePages> {
     Ok(pages)
 }
 
-/// A file of `rows` rows for other programs to read, built by whatever is quickest here.
+/// Returns a file of `rows` rows for other programs to read. If it must be built, the faster of the
+/// GPU and the CPU builds it.
 pub fn public_file(epoch: Epoch, rows: u32) -> Result<PathBuf> {
     let gpu = (rows >= ROWS_WORTH_A_GPU)
         .then(Gpu::open)
@@ -132,7 +134,8 @@ pub fn public_file(epoch: Epoch, rows: u32) -> Result<PathBuf> {
     cached_file(epoch, rows, gpu.as_ref())
 }
 
-/// The cache's file of `rows` rows. All of it is checked against the checksum kept beside it.
+/// Returns the cached file of `rows` rows. It is built if it is missing or does not match its
+/// checksum.
 fn cached_file(epoch: Epoch, rows: u32, gpu: Option<&Gpu>) -> Result<PathBuf> {
     let name = format!("epoch-{}-{rows}-rows", epoch.0);
     let path = cache::folder(CACHE_FOLDER)?.join(format!("{name}.dag"));
@@ -186,12 +189,13 @@ fn build(path: &Path, epoch: Epoch, rows: u32, gpu: Option<&Gpu>) -> Result<()> 
         let mut firsts = (0..rows).step_by(SLAB_ROWS as usize);
         firsts.try_for_each(|first| file.write_all(slab(first).map_err(io::Error::other)?.bytes()))
     });
-    // The path is ours, so a failure is not the user's mistake.
+    // podium chose this path, so a failure is not reported as bad input.
     written.map_err(Error::failure)
 }
 
-/// The rows in a file that the user gave. Computing them all would be building it again, so this
-/// checks the hot table and evenly spaced rows up to the last.
+/// Checks a dataset file that the user gave, and returns its number of rows. A full check would
+/// cost as much as building the file, so this checks the hot table and evenly spaced rows,
+/// including the last.
 fn check_samples(path: &Path, epoch: Epoch) -> Result<u32> {
     let unreadable = |cause| Error::unreadable(path, &cause);
     // Opening a pipe could wait for ever.
@@ -230,7 +234,7 @@ fn check_samples(path: &Path, epoch: Epoch) -> Result<u32> {
         let row: Row = computed_row(light_cache.items(), index as u32);
         if bytes != row.map(u32::to_le_bytes).as_flattened() {
             let cause = format!(
-                "row {index} is not that of epoch {}; the dataset is damaged, or for another block",
+                "row {index} does not match epoch {}; the dataset is damaged, or it was built for another epoch",
                 epoch.0
             );
             return Err(Error::in_file(path, cause));

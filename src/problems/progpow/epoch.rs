@@ -1,4 +1,5 @@
-//! What an epoch fixes: its sizes (§3), its light cache (§4) and the DAG's items (§5).
+//! Computes what depends on the epoch: the sizes (§3 of the statement), the light cache (§4) and
+//! the items of the DAG (§5).
 
 use std::array;
 
@@ -14,7 +15,7 @@ pub const BLOCKS_PER_EPOCH: u32 = 30_000;
 
 const SWEEPS: usize = 3;
 const PARENTS: u32 = 512;
-/// Each item is a chain of 512 cache misses, so this many chains advance side by side.
+/// Building an item takes 512 dependent cache misses, so this many items are built together.
 const CHAINS: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -29,12 +30,12 @@ impl Epoch {
         largest_prime(262_144 + 2048 * self.0) as usize
     }
 
-    /// The size of the real DAG.
+    /// Returns the number of rows in the whole DAG.
     pub fn rows(self) -> u32 {
         largest_prime(8_388_608 + 65_536 * self.0) / 2
     }
 
-    /// Fills `light`, which holds `light_items`.
+    /// Fills `light`, whose length must be `light_items()`.
     pub fn build_light_cache(self, light: &mut [Item]) {
         let seed = (0..self.0).fold([0; 8], |seed, _| k256(&seed));
         let n = light.len();

@@ -1,4 +1,5 @@
-//! Jobs whose first and last nonces are hits, so that a search that is off by one fails.
+//! Generates job files whose first and last nonces are hits, so that a search that is off by one
+//! fails.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -17,18 +18,19 @@ use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::random::Random;
 
-/// Up to here, building the dataset is about as quick as computing the rows that are needed.
+/// Up to this many rows, building the dataset is about as fast as computing only the rows that are
+/// read.
 const MOST_ROWS_TO_BUILD: u32 = 1 << 16;
 
 #[derive(Args)]
 pub struct GenOptions {
-    /// The nonces to try. The job gets a few more, so that it ends on a hit
+    /// The number of nonces to try. A few are added so that the last one is a hit
     #[arg(long, default_value_t = 20_000, value_parser = value_parser!(u64).range(1..=1 << 62))]
     attempts: u64,
     /// A number of rows, or `full` for the real DAG
     #[arg(long, value_name = "ROWS", default_value = "65521")]
     dataset: PathBuf,
-    /// The block number [default: one of epoch 0, by the seed]
+    /// The block number [default: the seed picks a block of epoch 0]
     #[arg(long, value_parser = value_parser!(u32).range(..=i64::from(LAST_BLOCK)))]
     block: Option<u32>,
     /// About one nonce in this many is a hit

@@ -9,10 +9,11 @@ use crate::problems::search::{JobFile, Span, Value};
 use crate::support::error::Result;
 use crate::support::text::quote;
 
-/// The DAG of the last epoch has 17 GiB.
+/// The last block of epoch 2047, whose DAG has 17 GiB.
 pub const LAST_BLOCK: u32 = 2048 * BLOCKS_PER_EPOCH - 1;
 pub const KEYS: &[&str] = &["header", "start", "attempts", "target"];
 
+/// Says which nonces to try, and which of them are hits.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct NonceQuery {
     pub header: Digest,
@@ -46,7 +47,7 @@ fn header(value: Value) -> Result<Digest> {
             "`header` must have 64 hex digits (32 bytes), not {found}"
         )));
     }
-    // The first byte is written first, and is a word's lowest.
+    // The text starts with the first byte, which is the lowest byte of its word.
     Ok(std::array::from_fn(|word| {
         (number(&digits[8 * word..][..8]) as u32).swap_bytes()
     }))
@@ -87,7 +88,7 @@ fn number(digits: &[u32]) -> u64 {
         .fold(0, |number, &digit| number << 4 | u64::from(digit))
 }
 
-/// The text of a job file.
+/// Writes the text of a job file.
 impl fmt::Display for NonceQuery {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "header {}", hex(&self.header))?;

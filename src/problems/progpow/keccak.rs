@@ -1,4 +1,4 @@
-//! The Keccak functions of §2, on the `keccak` crate's permutations.
+//! The Keccak functions of §2 of the statement, built on the permutations of the `keccak` crate.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u32x16};
@@ -27,7 +27,8 @@ pub fn k512(words: &[u32]) -> [u32; 16] {
     digest(words)
 }
 
-/// The pre-standard Keccak hash, `WORDS` long, of a message that fits in one block.
+/// Computes the pre-standard Keccak hash of a message that fits in one block. The hash has `WORDS`
+/// words.
 fn digest<const WORDS: usize>(message: &[u32]) -> [u32; WORDS] {
     let mut state = [0; 25];
     for (cell, pair) in state.iter_mut().zip(message.chunks_exact(2)) {
@@ -40,7 +41,8 @@ fn digest<const WORDS: usize>(message: &[u32]) -> [u32; WORDS] {
     std::array::from_fn(|word| (state[word / 2] >> (word % 2 * 32)) as u32)
 }
 
-/// The first eight words of `f800` of sixteen states, one in each vector lane.
+/// Applies `f800` to sixteen states, one in each vector lane, and returns the first eight words of
+/// each.
 pub fn f800_side_by_side(states: &[[u32; 25]; 16]) -> [[u32; 8]; 16] {
     let mut cells = std::array::from_fn(|cell| states.each_ref().map(|state| state[cell]));
     dispatch!(Level::new(), simd => permute_lanes(simd, &mut cells));

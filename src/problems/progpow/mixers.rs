@@ -1,4 +1,4 @@
-//! The word mixers of §1 and the generator of §6.
+//! The FNV functions (§1 of the statement) and the random generator (§6).
 
 pub const FNV_PRIME: u32 = 0x0100_0193;
 pub const FNV_BASIS: u32 = 0x811c_9dc5;

@@ -57,9 +57,10 @@ pub struct CaseArguments {
     /// The block number, which chooses the DAG and the program
     #[arg(value_parser = value_parser!(u32).range(..=i64::from(LAST_BLOCK)))]
     block: u32,
-    /// A file of the DAG's first rows; or a number of rows, `full`, or `light` (nothing stored)
+    /// A file with the first rows of the DAG, a number of rows, `full` for the whole DAG, or
+    /// `light` to compute rows as they are needed
     dataset: PathBuf,
-    /// Lines `header HEX`, `start N`, `attempts N` and `target HEX`
+    /// A file with the lines `header HEX`, `start N`, `attempts N` and `target HEX`
     job_file: PathBuf,
 }
 
@@ -85,7 +86,8 @@ fn solve(
     };
     let program = Program::for_block(case.block);
     let dataset_choice = case.dataset_choice()?;
-    // The judge gives a file, so otherwise no clock runs: refuse a bad job before a long build.
+    // The judge always passes a dataset file, so any other run is not timed. Such a run reads the
+    // job file first, to refuse a bad one before a long build.
     let early_query = (!matches!(dataset_choice, DatasetChoice::File(_)))
         .then(|| NonceQuery::read(&case.job_file))
         .transpose()?;
@@ -93,7 +95,7 @@ fn solve(
     let mut on_gpu = gpu
         .map(|gpu| cuda::Searcher::load(gpu, &program, &dataset))
         .transpose()?;
-    // A list shows hashes, which the host computes again for each hit.
+    // `--list` prints hashes, which the host computes again for each hit, so it needs the DAG too.
     let dag = (gpu.is_none() || listing.list)
         .then(|| dataset.load())
         .transpose()?;
@@ -123,7 +125,7 @@ fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
     let path = match case.dataset_choice()? {
         DatasetChoice::File(path) => path,
         DatasetChoice::Rows(rows) => public_file(case.epoch(), rows)?,
-        // Other programs take only a file.
+        // Other programs can only read the dataset from a file.
         DatasetChoice::Light => public_file(case.epoch(), case.epoch().rows())?,
     };
     let block = Argument::Text(case.block.to_string());

@@ -5,10 +5,11 @@ use memmap2::MmapMut;
 use super::item::Item;
 use crate::support::error::{Context, Result};
 
-// Datasets are little-endian words on disk, and are used as they are read.
+// Datasets are little-endian words on disk, and are used without conversion.
 const _: () = assert!(cfg!(target_endian = "little"));
 
-/// Items in huge pages, where the system has them: with small ones, most reads miss the TLB too.
+/// An array of items in huge pages, if the system has them. With small pages, most reads would also
+/// miss the TLB.
 pub struct HugePages(MmapMut);
 
 impl HugePages {

@@ -13,7 +13,7 @@ const TABLE_STEPS: usize = 11;
 const ARITHMETIC_STEPS: usize = 18;
 const BODY_STEPS: usize = TABLE_STEPS + ARITHMETIC_STEPS;
 
-/// One round, body and tail.
+/// The steps of one round: first the body, then the tail.
 pub struct Program {
     pub steps: Vec<Step>,
 }
@@ -55,7 +55,7 @@ pub enum Calc {
 pub enum Fold {
     MultiplyAdd,
     XorMultiply,
-    /// By this many bits to the left; the program's right rotations are written so too.
+    /// Rotates left by this many bits. A right rotation is stored as the equal left rotation.
     RotateXor(u32),
 }
 

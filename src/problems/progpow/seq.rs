@@ -1,4 +1,4 @@
-//! The reference: one hash, as §8 of the statement gives it.
+//! The reference variant. It computes one hash at a time, as §8 of the statement describes.
 
 use std::array;
 
@@ -12,7 +12,7 @@ use crate::problems::search::{Hits, Span};
 
 pub struct Hash {
     pub mix: Digest,
-    /// The statement's *final*.
+    /// The statement calls this hash *final*.
     pub last: Digest,
 }
 
@@ -61,7 +61,7 @@ pub fn opening(header: &Digest, nonce: u64) -> [u32; 25] {
     state
 }
 
-/// From each lane's condensed registers.
+/// Computes the mix hash from the condensed registers of each lane.
 pub fn mix(condensed: &[u32; LANES]) -> Digest {
     array::from_fn(|j| fnv1a(fnv1a(FNV_BASIS, condensed[j]), condensed[j + 8]))
 }

@@ -23,7 +23,7 @@ fn parse(text: &str) -> Result<NonceQuery> {
     NonceQuery::from_file(&JobFile::parse(Path::new("j"), text.into(), KEYS)?)
 }
 
-/// Stands in for a light cache or a DAG: the algorithms do not care where the words came from.
+/// Returns random words to use as a light cache or a DAG. The algorithms work on any words.
 fn noise(items: usize) -> HugePages {
     let (mut pages, mut random) = (HugePages::zeroed(items).unwrap(), Random::new(1));
     pages
@@ -33,7 +33,7 @@ fn noise(items: usize) -> HugePages {
     pages
 }
 
-/// Short ranges, many of them across 2^32 or 2^64.
+/// Generates short ranges, many of which cross 2^32 or 2^64.
 fn queries(longest: u64) -> impl Strategy<Value = NonceQuery> {
     let edge = prop_oneof![Just(0), Just(1 << 32), any::<u64>()];
     (

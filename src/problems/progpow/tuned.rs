@@ -1,9 +1,9 @@
-//! One thread, with vector instructions.
+//! The fastest variant for one thread. It uses vector instructions.
 //!
-//! - The 16 lanes of a hash are the lanes of a vector, and several hashes share each decoding of
-//!   a step.
-//! - A round's rows are known before its body runs and needed only after it, so they are
-//!   prefetched and arrive meanwhile.
+//! - The 16 lanes of a hash are the lanes of a vector. Each step of the program is decoded once for
+//!   several hashes.
+//! - A round knows its DAG rows before its body runs, and needs them only afterwards. So the rows
+//!   are prefetched, and arrive while the body runs.
 //! - Keccak runs on sixteen nonces at once, one in each vector lane.
 
 use std::array;
@@ -20,17 +20,19 @@ use super::program::{Calc, Fold, LANES, Program, REGISTERS, ROUNDS, Source, WORD
 use super::seq;
 use crate::problems::search::{Hits, Span};
 
-/// The nonces that a thread takes at a time: under a millisecond.
+/// A thread takes this many nonces at a time, which is less than a millisecond of work.
 pub const CHUNK: u64 = 64;
-/// Nonces that go through Keccak together.
+/// This many nonces go through Keccak together.
 pub const BATCH: usize = 16;
-/// Hashes that go through the rounds together. Their registers and the table fit in L1.
+/// This many hashes go through the rounds together. Their registers and the table fit in the L1
+/// cache.
 const GROUP: usize = 4;
 
-/// One register of every lane of a group.
+/// Holds one register for every lane of every hash in a group.
 type Wide<S> = [u32x16<S>; GROUP];
 
-/// `array::from_fn` for a group. A closure that is not inlined loses the vector instructions.
+/// Does what `array::from_fn` does, for a group. It is a macro, because a closure that is not
+/// inlined cannot use the vector instructions.
 macro_rules! each {
     (|$hash:ident| $value:expr) => {
         [
@@ -139,7 +141,7 @@ fn seed_registers<S: Simd>(simd: S, seed: &Digest, hash: usize, r: &mut [Wide<S>
     }
 }
 
-/// For each tail step, the word of `row` that every lane takes.
+/// Returns, for each step of the tail, the word of `row` that each lane takes.
 #[inline(always)]
 fn distribute_row<S: Simd>(simd: S, row: &Row, turn: usize) -> [u32x16<S>; WORDS_PER_LANE] {
     let shares: &[[u32; WORDS_PER_LANE]] = row.as_chunks().0;

@@ -1,4 +1,4 @@
-//! Takes a range through a problem's search, chunk by chunk, on one thread, all cores or a GPU.
+//! Runs a problem's search over a range, chunk by chunk, on one thread, on all cores or on a GPU.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -14,10 +14,11 @@ use super::tally::{Hits, Tally};
 use crate::support::error::{Context, Result};
 use crate::support::output::Output;
 
-/// How far each thread may run ahead of a list, which bounds the hits that wait in memory.
+/// With a listener, each thread works at most this many chunks ahead of it. This limits the number
+/// of hits that wait in memory.
 const CHUNKS_AHEAD: usize = 8;
 
-/// The `podium solve` flag of every search. Flatten it into a problem's own options.
+/// The `--list` flag, which every search adds to its flags of `podium solve`.
 #[derive(Args)]
 pub struct ListOption {
     /// Print every hit, in order
@@ -27,7 +28,7 @@ pub struct ListOption {
 
 type Listener<'a> = Box<dyn FnMut(&[u64]) -> Result<()> + 'a>;
 
-/// One search of a range, and who is told of it.
+/// One search of a range, with its progress display and an optional listener for the hits.
 pub struct Search<'a> {
     range: Span,
     tally: Tally,
@@ -46,8 +47,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A search for `podium solve`: it shows progress in `unit` if it lasts, and with `--list`
-    /// prints `describe(hit)` as a line for each hit.
+    /// Makes the search for `podium solve`. If it takes long, it shows its progress in `unit`. With
+    /// `--list`, it prints the line `describe(hit)` for each hit.
     pub fn for_solve<Line: Display>(
         range: Span,
         unit: &'static str,
@@ -84,8 +85,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// A free thread takes the next chunk, so chunks may differ in cost. A chunk that takes
-    /// between 0.1 and 1 ms hides the handing out and leaves no core waiting long at the end.
+    /// Each free thread takes the next chunk, so chunks may differ in cost. A chunk should take 0.1
+    /// to 1 ms: then handing it out costs little, and no core waits long at the end.
     pub fn on_all_cores(
         self,
         chunk_len: u64,
@@ -103,8 +104,8 @@ impl<'a> Search<'a> {
         Ok(tallies.reduce(Tally::default, Tally::plus))
     }
 
-    /// The pool works a few chunks ahead while this thread, which must not be one of the pool's,
-    /// passes on the oldest.
+    /// The pool searches a few chunks ahead, while this thread passes the oldest chunk's hits to
+    /// the listener. This thread must not belong to the pool.
     fn on_all_cores_in_order(
         mut self,
         chunk_len: u64,
@@ -126,8 +127,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// `start` launches the kernels that search `launch.span`, and need not wait for them.
-    /// Each launch costs about 20 µs here, so a chunk should take the GPU 10 to 100 ms.
+    /// `start` launches the kernels that search `launch.span`, and need not wait for them. Each
+    /// launch has about 20 µs of overhead, so a chunk should take the GPU 10 to 100 ms.
     pub fn on_gpu(
         self,
         gpu_hits: &mut GpuHits,
@@ -150,8 +151,8 @@ impl<'a> Search<'a> {
         Ok(self.tally)
     }
 
-    /// A list that is shorter than its count ran out of room: the span is then done again, in
-    /// pieces that should fill half the room each.
+    /// Searches a span. If the list of hits was too small for all of them, searches the span again
+    /// in pieces that should each fill half of the list.
     fn search_whole(
         &mut self,
         span: Span,
@@ -193,7 +194,8 @@ mod tests {
         index % 7 < 3
     }
 
-    /// Reports backwards, and holds the driver to its promises about spans.
+    /// Reports hits in reverse order, and checks that a span is not empty and stays within one
+    /// chunk.
     fn search(chunk_len: u64) -> impl Fn(Span, &mut Hits) {
         move |span, hits| {
             assert!(span.first <= span.last());
@@ -202,7 +204,7 @@ mod tests {
         }
     }
 
-    /// Like a GPU whose buffer holds five hits.
+    /// Wraps `search` so that it acts like a GPU whose buffer holds only five hits.
     fn cramped(search: impl Fn(Span, &mut Hits)) -> impl Fn(Span, bool) -> Result<Hits> {
         move |span, listed| {
             let mut hits = Hits::gather(span, listed, &search);

@@ -1,4 +1,4 @@
-//! The host's side of kernels/search.cuh.
+//! The host side of kernels/search.cuh.
 
 use std::sync::Arc;
 
@@ -9,9 +9,10 @@ use super::tally::{Hits, Tally};
 use crate::gpu::{Gpu, Kernel};
 use crate::support::error::Result;
 
-/// The count, the complement of the smallest hit and the sum. All start at zero.
+/// The tally has three words: the count, the complement of the smallest hit, and the sum. All start
+/// at zero.
 const TALLY_WORDS: usize = 3;
-/// A launch with more hits to list than this is repeated in pieces.
+/// A launch that has more hits to list than this is repeated in pieces.
 const LIST_ROOM: usize = 1 << 16;
 
 /// A problem's CUDA source, with kernels/search.cuh in front of it.
@@ -42,12 +43,12 @@ impl GpuHits {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let stream = gpu.stream.clone();
         let record = stream.alloc_zeros(TALLY_WORDS + LIST_ROOM)?;
-        // The first copy back sets up the driver's staging buffer, which is start-up.
+        // The first copy to the host sets up the driver's staging buffer, which must not be timed.
         stream.clone_dtoh(&record.slice(..TALLY_WORDS))?;
         Ok(Self { stream, record })
     }
 
-    /// The tally is always whole; the list may have run out of room.
+    /// Runs one launch. The tally is always complete, but the list holds at most `LIST_ROOM` hits.
     pub(super) fn collect(
         &mut self,
         span: Span,

@@ -1,7 +1,8 @@
-//! Files of `key value` lines, with errors that name file, line and cause.
+//! Reads job files, which consist of `key value` lines. An error names the file, the line and the
+//! cause.
 //!
-//! Keys ignore letter case. Blank lines and lines that start with `#` are skipped, and so is a
-//! `#` comment after a value that is read as words.
+//! Keys may be in any letter case. Blank lines and lines that start with `#` are skipped. A `#`
+//! comment may also follow a value that is read with [`Value::words`].
 
 use std::fmt::Display;
 use std::num::IntErrorKind;
@@ -20,12 +21,12 @@ pub struct JobFile {
     keys: &'static [&'static str],
 }
 
-/// What follows a key, or one word of that.
+/// The text that follows a key, or one word of that text.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
-    /// In the spelling of the list that the file was read with.
+    /// The key, spelled as in the list of keys that was passed to `read`.
     pub key: &'static str,
-    /// Trimmed, and otherwise as typed.
+    /// The text as it was typed, without blanks at its ends.
     pub text: &'a str,
     pub line: usize,
     path: &'a Path,
@@ -50,7 +51,7 @@ impl JobFile {
         Ok(file)
     }
 
-    /// Every line's value in file order, for keys that may repeat.
+    /// Returns the value of every line, in file order. Use it for keys that may repeat.
     pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
         self.lines().filter_map(|(line, key, text)| {
             Some(Value {
@@ -74,13 +75,13 @@ impl JobFile {
         }
     }
 
-    /// The one number of a key that must appear exactly once.
+    /// Returns the value of a key that must appear exactly once, as a single number.
     pub fn number(&self, key: &str, allowed: RangeInclusive<u64>) -> Result<u64> {
         let [word] = self.value(key)?.words()?;
         word.number(format_args!("`{key}`"), allowed)
     }
 
-    /// For something that the file lacks.
+    /// Makes an error at the last line, for something that the file lacks.
     pub fn error_at_end(&self, cause: impl Display) -> Error {
         Error::at_line(&self.path, self.text.lines().count().max(1), cause)
     }
@@ -90,7 +91,7 @@ impl JobFile {
         keys.find(|known| known.eq_ignore_ascii_case(key))
     }
 
-    /// Number, key and value of each line that says something.
+    /// Returns the number, key and value of each line that is neither blank nor a comment.
     fn lines(&self) -> impl Iterator<Item = (usize, &str, &str)> {
         (1..)
             .zip(self.text.lines().map(str::trim))
@@ -103,7 +104,7 @@ impl JobFile {
 }
 
 impl Value<'_> {
-    /// Exactly `N` words, and perhaps a comment.
+    /// Splits the value into exactly `N` words. A comment after them is ignored.
     pub fn words<const N: usize>(self) -> Result<[Self; N]> {
         let uncommented = self.text.split('#').next().unwrap_or_default();
         let words = uncommented.split_whitespace();
@@ -118,7 +119,7 @@ impl Value<'_> {
         words.try_into().map_err(cause)
     }
 
-    /// A number in decimal, or in hex after `0x`. `name` is what a message calls it.
+    /// Parses a decimal number, or a hex number after `0x`. Error messages call the value `name`.
     pub fn number(self, name: impl Display, allowed: RangeInclusive<u64>) -> Result<u64> {
         let parsed = match self.text.split_at_checked(2) {
             Some(("0x" | "0X", digits)) if !digits.starts_with('+') => {

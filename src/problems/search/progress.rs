@@ -1,4 +1,4 @@
-//! Progress on standard error: a bar on a terminal, an occasional line in a log.
+//! Shows progress on standard error: as a bar on a terminal, and otherwise as an occasional line.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use crate::support::output::remark;
 use crate::support::units::quantity;
 
-/// A search that is over sooner shows nothing.
+/// A search that ends within this time shows no bar.
 const FIRST_DRAWING: Duration = Duration::from_secs(1);
 const BETWEEN_DRAWINGS: Duration = Duration::from_millis(200);
 const BETWEEN_LOG_LINES: Duration = Duration::from_secs(5);
@@ -16,7 +16,7 @@ const BETWEEN_LOG_LINES: Duration = Duration::from_secs(5);
 pub struct Progress(Option<Mutex<ProgressState>>);
 
 struct ProgressState {
-    /// 0 for a search without end.
+    /// This is 0 for a search without an end.
     total: u64,
     done: u64,
     unit: &'static str,
@@ -67,7 +67,7 @@ impl Progress {
         }
     }
 
-    /// Lifts the bar off the terminal while `print` runs.
+    /// Hides the bar while `print` runs.
     pub fn suspend_for<T>(&self, print: impl FnOnce() -> T) -> T {
         match self.state().and_then(|state| state.bar.clone()) {
             Some(bar) => bar.suspend(print),

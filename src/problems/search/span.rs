@@ -9,7 +9,8 @@ pub struct Span {
 }
 
 impl Span {
-    /// The last index of a span that is not empty. The one after it may not fit in 64 bits.
+    /// Returns the last index of a span that is not empty. The index after it may not fit in 64
+    /// bits.
     pub fn last(self) -> u64 {
         self.first.wrapping_add(self.len - 1)
     }

@@ -5,13 +5,14 @@ use std::fmt;
 use super::span::Span;
 use crate::problems::{AnswerKey, Token};
 
-/// Prints as `COUNT FIRST SUM`.
+/// The answer of a search. It prints as `COUNT FIRST SUM`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Tally {
     pub count: u64,
-    /// The smallest hit, which in a range that wraps need not be the earliest.
+    /// The smallest hit. If the range wraps past 2^64, this may not be the first hit that was
+    /// found.
     pub first: Option<u64>,
-    /// Modulo 2^64.
+    /// The sum of the hits, modulo 2^64.
     pub sum: u64,
 }
 
@@ -24,7 +25,7 @@ impl Tally {
         }
     }
 
-    /// The key for a search of `span` that found this.
+    /// Returns the answer key for a search of `span` that gave this tally.
     pub fn answer_key(self, span: Span) -> AnswerKey {
         AnswerKey {
             tokens: vec![
@@ -48,7 +49,8 @@ impl fmt::Display for Tally {
     }
 }
 
-/// Where a CPU variant puts its hits. They are kept only while someone waits for a list.
+/// Collects the hits of a CPU variant. It always counts them, but stores them only if there is a
+/// listener.
 pub struct Hits {
     pub(super) tally: Tally,
     pub(super) list: Option<Vec<u64>>,

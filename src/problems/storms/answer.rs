@@ -1,4 +1,5 @@
-//! A storm's answer, and the other answers that honest rounding can give.
+//! Builds the answer key: the peak of each storm, and the other positions that a correct program
+//! can report because it rounds differently.
 
 use super::input::Scenario;
 use super::peak::{Peak, peaks_above};
@@ -14,7 +15,8 @@ pub fn result_line(peaks: &[Peak]) -> String {
     Vec::from_iter(pairs).join(" ")
 }
 
-/// The highest peak and its rivals: the peaks, and cells next to one, that are nearly as high.
+/// The highest peak of a storm and its *rivals*. A rival is a peak, or a cell next to a peak, whose
+/// value is within the tolerance of the highest.
 #[derive(Clone)]
 pub struct AcceptedPeaks {
     tolerance: Tolerance,

@@ -15,7 +15,7 @@ use crate::support::error::Result;
 
 const THREADS: usize = 256;
 const MAX_CELLS_PER_THREAD: usize = 8;
-/// Up to here every distance is exact in a float.
+/// A float holds every distance up to this one exactly.
 const MAX_FAST_DISTANCE: u32 = 1 << 24;
 const MAX_SUSPECTS: u32 = 64;
 
@@ -34,9 +34,9 @@ pub fn kernel() -> Kernel {
 
 pub struct Simulator<'a> {
     gpu: &'a Gpu,
-    /// Entry `c` gives each thread `c + 1` cells.
+    /// Entry `c` is the kernel that gives each thread `c + 1` cells.
     passes: Vec<CudaFunction>,
-    /// One number: the least distance at which this GPU's fast quotient may be wrong.
+    /// Holds one number: the smallest distance at which this GPU's fast division may be wrong.
     reach: CudaSlice<u32>,
 }
 
@@ -114,19 +114,21 @@ impl<'a> Simulator<'a> {
         Ok((particles, stream.clone_htod(&spans)?))
     }
 
-    /// The cells per thread, and the blocks, that leave the busiest multiprocessor least to do.
+    /// Chooses the cells per thread and the number of blocks that give the busiest multiprocessor
+    /// the least work.
     fn shape(&self, size: usize, halo: usize) -> (usize, usize) {
         let blocks = |cells: usize| size.div_ceil(cells * THREADS - 2 * halo);
         let rounds = |cells| blocks(cells).div_ceil(self.gpu.device.multiprocessors as usize);
-        // Instructions per particle and thread: 12 a cell, and one to fetch the particle.
+        // For each particle, a thread runs 12 instructions per cell and one to fetch the particle.
         let cost = |&cells: &usize| rounds(cells) * (12 * cells + 1);
         let cells = (1..=MAX_CELLS_PER_THREAD).min_by_key(cost).unwrap_or(1);
         (cells, blocks(cells))
     }
 }
 
-/// The fast quotient starts from a hardware approximation that no standard fixes, so its
-/// exactness is established on the GPU at hand. It takes under a millisecond.
+/// Finds the distance up to which the fast division is exact. That division starts from a hardware
+/// approximation that no standard defines, so it is tested on this GPU. The test takes under a
+/// millisecond.
 fn prove_reach(gpu: &Gpu, module: &Arc<CudaModule>) -> Result<CudaSlice<u32>> {
     const SIGNIFICANDS: u32 = 1 << 23;
     let stream = &gpu.stream;

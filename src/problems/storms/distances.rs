@@ -1,23 +1,24 @@
-//! Tables of a function of the distance, in which a particle's values for consecutive cells are
-//! consecutive too.
+//! Lays out a table of a function of the distance, such as its square root. For each particle,
+//! consecutive cells use consecutive entries.
 
 use std::ops::RangeInclusive;
 
 use super::input::{Particle, Scenario};
 use super::tiles::{LANES, Threads};
 
-/// With fewer particles a thread, filling a table costs more than it saves.
+/// With fewer particles than this for each thread, filling a table costs more than it saves.
 const MIN_PARTICLES: usize = 32;
-/// A table of more entries comes from main memory no faster than roots are computed.
+/// A larger table lies in main memory, and reading it is no faster than computing the roots.
 const MAX_ENTRIES: usize = 1 << 23;
 
-/// Fits 32 bits for every cell of a layer, and wraps harmlessly in the padding beyond.
+/// Returns `|position - cell| + 1`. This fits in 32 bits for every cell of a layer. It may wrap for
+/// the padding after the last cell, whose values are never used.
 #[inline(always)]
 pub fn distance(particle: Particle, cell: usize) -> u32 {
     particle.position.abs_diff(cell as i32).wrapping_add(1)
 }
 
-/// The positions whose distances to every cell are worth a table, and where each finds them.
+/// Says which particle positions the table covers, and where the entries for each position start.
 pub struct TableLayout {
     covered: RangeInclusive<i64>,
     length: usize,
@@ -34,7 +35,7 @@ impl TableLayout {
             }
         }
         let length = highest.saturating_sub(lowest).max(0) as usize + scenario.size;
-        // A tile is padded to whole vectors, and one more may be read to align the loads.
+        // A tile is padded to whole vectors, and an aligned load may read one more vector.
         let length = (length + 2 * LANES).next_multiple_of(LANES);
         let worthwhile = count >= MIN_PARTICLES * threads.count() && length <= MAX_ENTRIES;
         match worthwhile {
@@ -49,13 +50,14 @@ impl TableLayout {
         }
     }
 
-    /// The distance that each entry is for: falling to 1, then rising again.
+    /// Returns the distance of each entry. The distances fall to 1, and then rise again.
     pub fn distances(&self) -> impl Iterator<Item = u32> {
         let middle = *self.covered.end();
         (0..self.length as i64).map(move |entry| entry.abs_diff(middle) as u32 + 1)
     }
 
-    /// The entry for `particle` and the cell at `first`; the next cell has the next entry.
+    /// Returns the entry for `particle` and the cell `first`, or `None` if the table does not cover
+    /// the particle. The next cell has the next entry.
     #[inline(always)]
     pub fn entry(&self, particle: Particle, first: usize) -> Option<usize> {
         let position = i64::from(particle.position);

@@ -1,4 +1,4 @@
-//! Random storms whose answer does not hang on rounding.
+//! Generates random storms whose answer does not depend on rounding.
 
 use std::io::Write;
 use std::ops::RangeInclusive;
@@ -18,10 +18,11 @@ use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::random::Random;
 
-/// Within this, a distance does not overflow in programs that compute it in an `int`.
+/// With positions up to this limit, a program can compute distances in an `int` without overflow.
 const MAX_POSITION: i64 = (1 << 30) - 1;
 const MAX_DRAWS: usize = 20;
-/// The statement's tolerance. A course's own must not change which inputs a seed gives.
+/// This is the statement's tolerance. A course's own tolerance is not used here, because a seed
+/// must always give the same inputs.
 const TOLERANCE: Tolerance = Tolerance {
     relative: 5e-5,
     absolute: 1e-6,
@@ -30,13 +31,13 @@ const TOLERANCE: Tolerance = Tolerance {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct GenOptions {
-    /// Cells in the layer
+    /// The number of cells in the layer
     #[arg(long, alias = "size", default_value_t = 30_000, value_parser = value_parser!(u32).range(1..=MAX_SIZE as i64))]
     cells: u32,
-    /// Storms, one file each
+    /// The number of storms, each in its own file
     #[arg(long, default_value_t = 4, value_parser = value_parser!(u16).range(1..=10_000))]
     storms: u16,
-    /// Particles in each storm
+    /// The number of particles in each storm
     #[arg(long, default_value_t = 5_000, value_parser = value_parser!(u32).range(..=MAX_PARTICLES as i64))]
     particles: u32,
     /// The lowest energy
@@ -101,7 +102,7 @@ impl GenOptions {
             }
         }
         Err(Error::input(format_args!(
-            "in {MAX_DRAWS} draws the answer always depended on rounding; \
+            "the answer depended on rounding in all {MAX_DRAWS} random inputs that were tried; \
              use fewer particles, or positions nearer the layer"
         )))
     }
@@ -116,7 +117,8 @@ fn range(name: &str, min: i64, max: i64) -> Result<RangeInclusive<i64>> {
     Ok(min..=max)
 }
 
-/// Whether a program would pass that adds the particles backwards, or computes in binary64.
+/// Whether a program passes if it adds the particles in reverse order, and also if it computes in
+/// binary64.
 pub fn is_well_conditioned(scenario: &Scenario) -> Result<bool> {
     let reference = AcceptedPeaks::of(scenario, TOLERANCE)?;
     let passes = |peaks: Vec<Peak>| {

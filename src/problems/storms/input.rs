@@ -1,4 +1,4 @@
-//! Storm files: a count, then that many `position energy` pairs.
+//! Reads storm files. A file holds a count, and then that many `position energy` pairs.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -16,10 +16,10 @@ pub const MAX_SIZE: usize = i32::MAX as usize;
 pub const MAX_PARTICLES: usize = 100_000_000;
 
 const BUFFER_BYTES: usize = 1 << 16;
-/// No number needs more, even with padding zeros.
+/// No number needs more bytes than this, even with leading zeros.
 const MAX_WORD_BYTES: usize = 256;
 
-/// Laid out as the CUDA kernel's `int2`.
+/// This has the same layout as `int2` in the CUDA kernel.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Particle {
@@ -28,13 +28,13 @@ pub struct Particle {
 }
 
 impl Particle {
-    /// What the particle gives the cell it hits, in a layer of `size` cells.
+    /// Returns the energy that the particle adds to the cell it hits, in a layer of `size` cells.
     pub fn amplitude(self, size: usize) -> f32 {
         self.energy as f32 * 1000.0 / size as f32
     }
 }
 
-/// Shared, because one file may be given for many storms.
+/// A storm is shared, because the same file may be given many times.
 pub type Storm = Arc<Vec<Particle>>;
 
 #[derive(Debug, Clone)]
@@ -107,7 +107,7 @@ pub fn parse_size(word: &str) -> Result<usize> {
 #[derive(Debug)]
 pub struct Parsed {
     pub storm: Storm,
-    /// Where text beyond the announced pairs starts.
+    /// The line at which extra text starts, if the file goes on after its last pair.
     pub surplus_line: Option<u64>,
 }
 
@@ -126,7 +126,7 @@ pub fn parse(path: &Path, source: impl Read) -> Result<Parsed> {
             "the particle count {count} is not from 0 to {MAX_PARTICLES}"
         )));
     }
-    // Grown as pairs arrive: the count alone must not make us allocate.
+    // The list grows as pairs are read, so that a false count cannot cause a huge allocation.
     let mut particles = Vec::new();
     for complete in 0..count {
         let Some(position) = words.integer("position")? else {
@@ -149,7 +149,7 @@ pub fn parse(path: &Path, source: impl Read) -> Result<Parsed> {
     })
 }
 
-/// Blank-separated words, read through a fixed buffer.
+/// Reads blank-separated words through a buffer of fixed size.
 struct Words<'a, R> {
     path: &'a Path,
     source: R,
@@ -193,7 +193,8 @@ impl<'a, R: Read> Words<'a, R> {
         Ok(())
     }
 
-    /// Moves to the next word and has all of it in the buffer. False at the end of the file.
+    /// Moves to the next word, and makes sure that all of it is in the buffer. Returns false at the
+    /// end of the file.
     #[inline]
     fn skip_blanks(&mut self) -> Result<bool> {
         loop {
@@ -259,7 +260,7 @@ impl<'a, R: Read> Words<'a, R> {
     }
 }
 
-/// C's `isspace`.
+/// Accepts the same bytes as C's `isspace`.
 fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
@@ -293,7 +294,7 @@ mod tests {
             let expected = read_plainly(bytes);
             let read = |bytes: &[u8]| Some(parse(Path::new("s"), bytes).ok()?.storm.to_vec());
             assert_eq!(read(bytes), expected);
-            // Again, with the end of the buffer inside the text.
+            // Read it again, with the end of the first buffer in the middle of the text.
             let late = [&[b' '; BUFFER_BYTES - 20][..], bytes].concat();
             assert_eq!(read(&late), read_plainly(&late));
             expected.is_some()

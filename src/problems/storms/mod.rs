@@ -41,7 +41,7 @@ pub const CODE: BuiltInCode = BuiltInCode {
 
 #[derive(Args, Clone)]
 pub struct CaseArguments {
-    /// Cells in the layer, from 1 to 2147483647
+    /// The number of cells in the layer, from 1 to 2147483647
     #[arg(allow_negative_numbers = true)]
     size: String,
     /// One file per storm: a count, then that many `position energy` pairs
@@ -57,7 +57,8 @@ pub struct SolveOptions {
 }
 
 impl CaseArguments {
-    /// Takes out the FILE.svg of `--plot FILE.svg`, which clap cannot tell from a storm file.
+    /// Removes and returns the file name in `--plot FILE.svg`. clap reads that name as a positional
+    /// argument.
     fn take_svg(&mut self) -> Option<PathBuf> {
         let is_svg = |path: &Path| {
             path.extension()

@@ -11,10 +11,11 @@ pub struct Peak {
     pub value: f64,
 }
 
-/// The cells that stand above both neighbours and above `floor`.
+/// Returns the indices of the cells that are higher than both neighbours and higher than `floor`.
 pub fn peaks_above<C: Cell>(floor: f64, cells: &[C]) -> impl Iterator<Item = usize> {
     let is_peak = |near: &[C]| (near[1] > near[0]) & (near[1] > near[2]);
-    // Most stretches of a large layer have no peak, and this test has no branches to vectorise.
+    // Most parts of a large layer have no peak. This first pass finds that out quickly, because it
+    // has no branches and is vectorised.
     let any =
         dispatch!(Level::new(), _ => cells.windows(3).fold(false, |any, near| any | is_peak(near)));
     let searched = if any { cells } else { &[] };

@@ -1,5 +1,5 @@
-//! Pictures of the layer after the last storm. All variants leave the same bits, so the layer is
-//! computed again here, outside the reported time, and never held whole.
+//! Draws the layer after the last storm. All variants give exactly the same layer, so it is
+//! computed again here, outside the reported time. It is never stored as a whole.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -15,9 +15,9 @@ use crate::support::output::{Output, remark};
 use crate::support::svg::{Axis, Chart};
 
 const MAX_TEXT_CELLS: usize = 35;
-/// The length of the last storm's peak in the text plot.
+/// In the text plot, the bar of the last storm's peak has this length.
 const PEAK_BAR: f32 = 60.0;
-/// An end cell can be any number of times higher than the peak.
+/// Bars are cut at this length, because an end cell can be far higher than the peak.
 const LONGEST_BAR: f32 = 1000.0;
 const MAX_COLUMNS: usize = 900;
 
@@ -46,7 +46,8 @@ pub fn draw(
     Ok(())
 }
 
-/// One row of the assignment's debug plot: `x` ends a local maximum, `M2` marks storm 2's answer.
+/// Formats one row of the assignment's debug plot. `x` ends the bar of a local maximum, and `M2`
+/// marks the answer of storm 2.
 fn text_row(layer: &[f32], k: usize, peaks: &[Peak]) -> String {
     let scale = peaks.last().map_or(0.0, |peak| peak.value as f32);
     let length = PEAK_BAR * layer[k] / scale;
@@ -117,7 +118,7 @@ struct Extent {
 /// The lowest and highest value in each column of the picture.
 #[derive(Clone)]
 struct Outline {
-    /// `None` for a storm that is not drawn.
+    /// This is `None` for a storm that is not drawn.
     cells_per_column: Option<usize>,
     columns: BTreeMap<usize, Extent>,
 }

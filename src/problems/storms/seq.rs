@@ -1,4 +1,4 @@
-//! The reference: the statement, line by line.
+//! The reference variant, which follows the statement line by line.
 
 use super::input::{Particle, Scenario};
 use super::peak::Peak;

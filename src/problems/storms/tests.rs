@@ -21,7 +21,7 @@ fn scenario(size: usize, storms: &[impl AsRef<[(i32, i32)]>]) -> Scenario {
     }
 }
 
-/// Tiny and many-tile layers, one pass and several, with and without the table.
+/// Generates layers of one or many tiles, with one or several passes, with and without the table.
 fn scenarios() -> impl Strategy<Value = Scenario> {
     let size = prop_oneof![1..40_i32, 1..7000_i32];
     let shape = prop_oneof![Just((4, 300)), Just((80, 5))];
@@ -86,7 +86,7 @@ fn cuda_agrees_bit_for_bit() {
     proptest!(seeded(300), |(scenario in scenarios())| {
         prop_assert_eq!(simulator.peaks(&scenario).unwrap(), seq::peaks(&scenario).unwrap());
     });
-    // Every number of cells per thread, several passes, and distances past 2^24.
+    // These sizes cover every number of cells per thread, several passes, and distances past 2^24.
     let mut random = crate::support::random::Random::new(1);
     for size in (1..=40)
         .map(|step| step * 7_919)

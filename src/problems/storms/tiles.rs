@@ -1,8 +1,9 @@
-//! Runs storms tile by tile instead of storm by storm.
+//! Simulates the layer tile by tile, instead of storm by storm.
 //!
-//! A storm moves information by one cell, so a tile that also computes a halo of one cell per
-//! storm needs nothing from its neighbours. It stays in the L1 cache through all its storms,
-//! threads never wait for each other, and the layer as a whole need not exist.
+//! A *tile* is a run of cells. In one storm, a cell affects only its two neighbours. So a tile
+//! needs nothing from other tiles if it also computes a *halo*: one extra cell on each side for
+//! each storm. The tile stays in the L1 cache through all its storms, threads never wait for each
+//! other, and the whole layer need not be stored.
 
 use std::ops::{Add, Div, Range};
 
@@ -12,11 +13,12 @@ use rayon::prelude::*;
 use super::input::{Particle, Scenario, Storm};
 use crate::support::error::{Context, Result};
 
-/// More storms than this take several passes with a whole layer between them, to bound the halo.
+/// This limits the size of the halo. More storms take several passes, and the whole layer is stored
+/// between them.
 pub const STORMS_PER_PASS: usize = 32;
 /// `Impacts::strike` gets a multiple of this many cells.
 pub const LANES: usize = 16;
-/// Cells in a tile, halo included.
+/// The number of cells in a tile, including its halo.
 const TILE_CELLS: usize = 2048;
 
 pub trait Cell:
@@ -34,19 +36,19 @@ pub trait Cell:
 impl Cell for f32 {}
 impl Cell for f64 {}
 
-/// Step 1 of a storm.
+/// Computes the impacts of particles, which is step 1 of a storm.
 pub trait Impacts: Sync {
     type Cell: Cell;
     /// Adds the particles, in order, to the cells from position `first` on.
     fn strike(&self, particles: &[Particle], first: usize, cells: &mut [Self::Cell]);
 }
 
-/// Gathers something about the layer as one storm leaves it.
+/// Collects a result, such as the highest peak, from the layer after one storm.
 pub trait Observer<C>: Clone + Send + Sync {
-    /// Sees the cells from position `first` on. Stretches overlap, so that every interior cell
-    /// comes once with both its neighbours.
+    /// Receives the cells from position `first` on. The slices of neighbouring tiles overlap, so
+    /// that every interior cell is seen once with both its neighbours.
     fn see(&mut self, first: usize, cells: &[C]);
-    /// Takes in what was seen further right.
+    /// Adds the result of an observer that saw cells further to the right.
     fn merge(&mut self, right: Self);
 }
 
@@ -65,7 +67,8 @@ impl Threads {
     }
 }
 
-/// One more than the storms, because a peak is compared with its neighbours.
+/// Returns the width of the halo: one cell for each storm, and one more to compare a peak with its
+/// neighbours.
 pub fn halo(storms: usize) -> usize {
     storms + 1
 }
@@ -79,7 +82,8 @@ pub fn zeroed_layer<C: Cell>(size: usize) -> Result<Vec<C>> {
     Ok(layer)
 }
 
-/// Returns, for each storm, what `observer(storm)` saw of the layer.
+/// Runs all storms. Returns one observer for each storm, made by `observer(storm)`, which has seen
+/// the layer after that storm.
 pub fn simulate<I: Impacts, O: Observer<I::Cell>>(
     scenario: &Scenario,
     impacts: &I,
@@ -111,12 +115,13 @@ struct Pass<'a, I: Impacts> {
     size: usize,
     storms: &'a [Storm],
     impacts: &'a I,
-    /// Empty in the first pass, when the layer is all zeros.
+    /// The layer before this pass. It is empty in the first pass, where every cell starts at zero.
     before: &'a [I::Cell],
 }
 
 impl<I: Impacts> Pass<'_, I> {
-    /// `after` is empty in the last pass, when nobody needs the layer.
+    /// Writes the resulting layer to `after`. In the last pass `after` is empty, and nothing is
+    /// written.
     fn run<O: Observer<I::Cell>>(
         &self,
         threads: Threads,
@@ -187,7 +192,8 @@ impl<I: Impacts> Pass<'_, I> {
 #[repr(align(64))]
 struct Aligned<T>(T);
 
-/// Step 2. Keeping the ends is right at the ends of the layer; elsewhere it only spoils the halo.
+/// Computes the relaxation, which is step 2 of a storm. The two end cells keep their values. That
+/// is correct at the ends of the layer, and elsewhere it affects only the halo.
 #[inline(always)]
 fn relax<C: Cell>(old: &[C], new: &mut [C]) {
     let last = old.len() - 1;

@@ -1,8 +1,9 @@
-//! One thread, as fast as it goes, with the reference's exact bits.
+//! The fastest variant for one thread. Its results equal those of `seq` bit for bit.
 //!
-//! Square roots depend only on the distance, so they come from a table, and a particle's share
-//! for a tile is one contiguous stretch of it. That leaves a division per cell. Some go to the
-//! divider; the others are done at the same time by the multiply-add units, from the reciprocal.
+//! A square root depends only on the distance, so the roots come from a table. For one particle and
+//! one tile, they are consecutive entries. That leaves one division for each cell. The processor's
+//! divider does some of them. At the same time, the multiply-add units compute the others from a
+//! table of reciprocals.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, u32x16};
@@ -13,7 +14,8 @@ use super::peak::Peak;
 use super::tiles::{self, Impacts, LANES, Threads};
 use crate::support::error::Result;
 
-/// Both tables of this many entries fit a core's L2 cache. Beyond it, reciprocals cost more to load.
+/// Two tables of this many entries fit in a core's L2 cache. With larger tables, loading
+/// reciprocals costs more.
 const CACHED_ENTRIES: usize = 1 << 17;
 
 pub fn peaks(scenario: &Scenario) -> Result<Vec<Peak>> {
@@ -26,7 +28,7 @@ pub fn peaks_on(scenario: &Scenario, threads: Threads) -> Result<Vec<Peak>> {
     })
 }
 
-/// Numbers that start on a cache line.
+/// An array of numbers that starts at the beginning of a cache line.
 struct Table {
     padded: Vec<f32>,
     start: usize,
@@ -51,7 +53,7 @@ pub struct Tuned {
     size: usize,
     layout: TableLayout,
     roots: Table,
-    /// Minus one over each root.
+    /// Holds `-1 / root` for each root.
     reciprocals: Table,
 }
 
@@ -68,7 +70,7 @@ impl Tuned {
         }
     }
 
-    /// Sweeps the tile once for every `N` particles, of which `DIVIDED` use the divider.
+    /// Passes over the tile once for every `N` particles. `DIVIDED` of those use the divider.
     #[inline(always)]
     fn strike_in_batches<S: Simd, const N: usize, const DIVIDED: usize, const ALIGNED: bool>(
         &self,
@@ -94,8 +96,9 @@ impl Tuned {
         }
     }
 
-    /// Adds `N` particles that the table covers. With `ALIGNED`, it computes whole cache lines of
-    /// the table and shifts the results into place, because a load across two lines costs double.
+    /// Adds `N` particles that the table covers. With `ALIGNED`, it loads whole cache lines of the
+    /// table and shifts the results into place, because a load across two lines costs twice as
+    /// much.
     #[inline(always)]
     fn sweep<S: Simd, const N: usize, const DIVIDED: usize, const ALIGNED: bool>(
         &self,
@@ -168,7 +171,8 @@ impl Tuned {
 impl Impacts for Tuned {
     type Cell = f32;
 
-    /// The mix that keeps the divider, the multiply-add units and the caches equally busy.
+    /// Chooses batch sizes that keep the divider, the multiply-add units and the caches equally
+    /// busy.
     fn strike(&self, particles: &[Particle], first: usize, cells: &mut [f32]) {
         dispatch!(Level::new(), simd => match features(simd) {
             Features::Avx512 if self.roots.padded.len() <= CACHED_ENTRIES => self.strike_in_batches::<_, 5, 1, true>(simd, particles, first, cells),
@@ -199,7 +203,8 @@ fn features(simd: impl Simd) -> Features {
     }
 }
 
-/// `array::from_fn`, but certain to be inlined into the caller's instruction set.
+/// Does what `array::from_fn` does, but is always inlined, so it can use the caller's vector
+/// instructions.
 #[inline(always)]
 fn each<T: Copy, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
     let mut items = [item(0); N];
@@ -209,8 +214,8 @@ fn each<T: Copy, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
     items
 }
 
-/// The amplitude over each root, correctly rounded either way. Without the divider that takes an
-/// estimate, its exact excess, and one correction.
+/// Divides the amplitude by each root, with correct rounding. Without the divider, it estimates the
+/// quotient, computes the exact error of the estimate, and corrects it once.
 #[inline(always)]
 fn shares<S: Simd>(
     simd: S,
@@ -230,7 +235,7 @@ fn shares<S: Simd>(
     excess.mul_add_precise(negated_reciprocals, estimate)
 }
 
-/// The given `lanes` of `low` followed by `high`.
+/// Treats `low` and `high` as one vector of 32 lanes, and returns the lanes that `lanes` names.
 #[inline(always)]
 fn pick<S: Simd>(simd: S, low: f32x16<S>, high: f32x16<S>, lanes: u32x16<S>) -> f32x16<S> {
     #[cfg(target_arch = "x86_64")]
@@ -268,7 +273,7 @@ mod tests {
     use super::*;
     use crate::support::random::Random;
 
-    /// The variant tests see only the mix that this processor gets.
+    /// The tests of the variants cover only the batch sizes that are chosen for this processor.
     #[test]
     fn every_mix_gives_the_bits_of_plain_division() {
         let mut random = Random::new(1);
