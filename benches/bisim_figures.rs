@@ -98,7 +98,7 @@ fn growth() {
         "\n| Small | Large | Transitions | Refine, ms | Time for 10× the input | With reading | Memory / (40 m + 64 n) |"
     );
     println!("|---|---|--:|--:|--:|--:|--:|");
-    for recipes in [
+    for sizes in [
         ["chain 1000000", "chain 10000000"],
         ["fibonacci 22", "fibonacci 27"],
         ["fibonacci 27", "fibonacci 32"],
@@ -110,15 +110,15 @@ fn growth() {
         ["random 300000", "random 3000000"],
     ] {
         let workspace = Workspace::new();
-        let files = recipes.map(|flags| generate(&workspace, flags));
+        let files = sizes.map(|flags| generate(&workspace, flags));
         let [(few, _), (many, states)] = files.each_ref().map(|file| transitions_and_states(file));
         let mut commands = files.map(|file| (solve(&workspace, "tuned", &file), 3));
         let (times, _) = interleaved(&mut commands);
         let growth = |time: fn(Times) -> f64| time(times[1]) / time(times[0]) * 10.0 * few / many;
         println!(
             "| {} | {} | {few} → {many} | {:.0} → {:.0} | {:.1}× | {:.1}× | {:.2} |",
-            recipes[0],
-            recipes[1],
+            sizes[0],
+            sizes[1],
             times[0].refine,
             times[1].refine,
             growth(|times| times.refine),

@@ -9,8 +9,8 @@
 //! schedule(row, column) = schedule(corner) ^ ROWS[row] ^ COLUMNS[column]
 //! ```
 //!
-//! These two digits are chosen because their patterns overlap least: in all but 15 words they change
-//! different bits. There XOR equals addition, so the round's constant can be added beforehand.
+//! These two digits are chosen because their patterns overlap least: in all but 15 words they
+//! change different bits. There XOR equals addition, so the round's constant can be added first.
 
 use super::candidate::{DIGIT_ZERO, LastByte};
 use super::input::CoinQuery;

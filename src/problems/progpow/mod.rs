@@ -48,7 +48,7 @@ pub const CODE: BuiltInCode = BuiltInCode {
     generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
-    kernels: kernels,
+    kernels,
 };
 
 #[derive(Args)]

@@ -4,10 +4,10 @@
 //! A problem only says how to search one [`Span`]; a [`Search`] does the rest.
 //!
 //! ```text
-//! let search = Search::for_solve(job.span, WORK_UNIT, options, out, |hit| job.describe(hit));
+//! let search = Search::for_solve(query.range, WORK_UNIT, options, out, describe);
 //! let tally = match engine {
-//!     Engine::Tuned => search.on_one_thread(CHUNK, |span, hits| tuned::search(&query, span, hits)),
-//!     Engine::Rayon => search.on_all_cores(CHUNK, |span, hits| tuned::search(&query, span, hits)),
+//!     Engine::Tuned => search.on_one_thread(CHUNK, |span, hits| find(&query, span, hits)),
+//!     Engine::Rayon => search.on_all_cores(CHUNK, |span, hits| find(&query, span, hits)),
 //!     Engine::Cuda(_) => search.on_gpu(&mut gpu_hits, LAUNCH, |launch| kernel.start(launch)),
 //!     …
 //! }?;

@@ -12,6 +12,7 @@ pub struct Peak {
 }
 
 /// Returns the indices of the cells that are higher than both neighbours and higher than `floor`.
+#[inline]
 pub fn peaks_above<C: Cell>(floor: f64, cells: &[C]) -> impl Iterator<Item = usize> {
     let is_peak = |near: &[C]| (near[1] > near[0]) & (near[1] > near[2]);
     // Most parts of a large layer have no peak. This first pass finds that out quickly, because it
