@@ -102,7 +102,7 @@ fn deadline() {
     });
     let received = start.elapsed();
     for id in &acknowledged {
-        let job = format!("web_jobs WHERE submission = {id} AND state = 'done'");
+        let job = format!("jobs WHERE submission = {id} AND state = 'done'");
         wait_for("a verdict", || (course.count(&job) == 1).then_some(()));
     }
     let judged = start.elapsed();
@@ -130,9 +130,9 @@ fn busy_class(flags: &str) -> (Course, Vec<String>) {
     let copy = format!(
         "WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {STORED})
          INSERT INTO submissions SELECT n, problem, 1 + n % {STUDENTS}, queue, name, source_hash, toolchain,
-             origin, submitted_at, marked_late, refusal FROM numbers, submissions;
-         INSERT INTO results SELECT NULL, s.id, suite, draw, landmarks, recipe, commands, judged_at, verdict,
-             passed_checks, json_set(brief, '$.cases[0].judged_s', 1e-5 * (1 + s.id % 997)), entry
+             origin, submitted_at, marked_late, refusal, read_under FROM numbers, submissions;
+         INSERT INTO results SELECT NULL, s.id, suite, draw, landmarks, toolchain_fingerprint, commands, judged_at, verdict,
+             passed_checks, json_set(brief, '$.cases[0].judged_s', 1e-5 * (1 + s.id % 997)), entry, round
              FROM submissions s, results WHERE s.id > 1"
     );
     course.store().execute_batch(&copy).unwrap();

@@ -19,7 +19,7 @@ struct State {
     u32 a, b, c, d, e;
 };
 
-struct Job {
+struct Query {
     u32 fixed_words[11];  // The prefix and the tag.
     State state;          // The state after the rounds that read those words.
     u32 mask;             // The bits that must match in the digest's first word.
@@ -104,7 +104,7 @@ __device__ u32 four_digits(u32 number) {
 
 // Hashes the 64 candidates from `row_start`, whose last bytes count up from `lowest`.
 template <int LAST_BYTE_BITS>
-__device__ __forceinline__ void search_row(const Launch &launch, const Job &job, u64 row_start,
+__device__ __forceinline__ void search_row(const Launch &launch, const Query &query, u64 row_start,
                                            u32 lowest) {
     constexpr Plan PLAN = make_plan();
     __shared__ __align__(16) u32 columns[SIDE][(PLAN.slots + 3) / 4 * 4];
@@ -112,14 +112,14 @@ __device__ __forceinline__ void search_row(const Launch &launch, const Job &job,
     u64 nine_digits = row_start >> LAST_BYTE_BITS;
     u32 row[80] = {};
 #pragma unroll
-    for (int t = 0; t < 11; t++) row[t] = job.fixed_words[t];
+    for (int t = 0; t < 11; t++) row[t] = query.fixed_words[t];
     row[11] = four_digits(nine_digits >> 30);
     row[12] = four_digits(nine_digits >> 6);
     row[13] = four_digits(nine_digits) << 24 | lowest << 16 | '\n' << 8 | 0x80;
     row[15] = 55 * 8;
     expand(row);
-    State start = sha1_round(11, job.state, row[11] + round_constant(11), job.one);
-    start = sha1_round(12, start, row[12] + round_constant(12), job.one);
+    State start = sha1_round(11, query.state, row[11] + round_constant(11), query.one);
+    start = sha1_round(12, start, row[12] + round_constant(12), query.one);
 
     // Thread i also prepares column i. The bits outside `row_bits` are the same in every row.
     u32 change[80] = {};
@@ -147,11 +147,11 @@ __device__ __forceinline__ void search_row(const Launch &launch, const Job &job,
             u32 part = columns[column][PLAN.slot[t]];
             u32 joined = PLAN.join[t] == ROW      ? row[t]
                          : PLAN.join[t] == COLUMN ? part
-                         : PLAN.join[t] == ADD    ? add(row[t], part, job.one)
-                                                  : add(row[t] ^ part, round_constant(t), job.one);
-            state = sha1_round(t, state, joined, job.one);
+                         : PLAN.join[t] == ADD    ? add(row[t], part, query.one)
+                                                  : add(row[t] ^ part, round_constant(t), query.one);
+            state = sha1_round(t, state, joined, query.one);
         }
-        if (((state.a ^ SIGNATURE) & job.mask) == 0) launch.report(row_start + column);
+        if (((state.a ^ SIGNATURE) & query.mask) == 0) launch.report(row_start + column);
     }
 }
 
@@ -164,15 +164,15 @@ __device__ u64 first_index_of_thread(const Launch &launch) {
 }
 
 // In this kernel the last byte is a digit.
-extern "C" __global__ void __launch_bounds__(SIDE, 8) deti_plain(Launch launch, Job job) {
-    search_row<6>(launch, job, first_index_of_thread<6>(launch), DIGIT_ZERO);
+extern "C" __global__ void __launch_bounds__(SIDE, 8) deti_plain(Launch launch, Query query) {
+    search_row<6>(launch, query, first_index_of_thread<6>(launch), DIGIT_ZERO);
 }
 
 // Each thread tries all 256 values of the last byte, as four matrices.
-extern "C" __global__ void __launch_bounds__(SIDE, 8) deti_scan(Launch launch, Job job) {
+extern "C" __global__ void __launch_bounds__(SIDE, 8) deti_scan(Launch launch, Query query) {
 #pragma unroll 1
     for (u32 lowest = 0; lowest < 256; lowest += SIDE) {
-        search_row<8>(launch, job, first_index_of_thread<8>(launch) + lowest, lowest);
+        search_row<8>(launch, query, first_index_of_thread<8>(launch) + lowest, lowest);
         __syncthreads();
     }
 }

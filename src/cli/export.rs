@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::ConfigFlag;
-use crate::course::{Detail, Gradebook, Store, Student, View};
+use crate::course::{Detail, Gradebook, Student, View, open_existing_store};
 use crate::report::html::class;
 use crate::report::lms::{self, Lms};
 use crate::report::saved::check_destination;
@@ -71,7 +71,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     arguments.check_flags()?;
     let config = arguments.config.load()?;
     config.problem(&arguments.problem)?;
-    let store = Store::open_existing(&config)?;
+    let store = open_existing_store(&config)?;
     let toolchain = arguments.toolchain.as_ref().map(|name| name.to_lowercase());
     let view = View {
         toolchain: toolchain.as_deref(),

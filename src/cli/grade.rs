@@ -1,16 +1,15 @@
 //! `podium grade`, and the hidden `podium slurm-task` that it has a cluster's nodes run.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::course::slurm::{Batch, Cluster};
-use crate::course::{
-    Detail, Gradebook, Grader, Intake, Order, Round, Store, Student, SuiteResult, View, plan,
-};
-use crate::judge::{Event, Judge, SandboxPolicy};
+use crate::course::queue::{self, Batch, Owner, Place, Worker};
+use crate::course::{Detail, Gradebook, Intake, Round, Store, Student, View, open_store};
+use crate::judge::Event;
 use crate::report::class_terminal;
 use crate::report::progress::Progress;
 use crate::runner::Isolation;
@@ -58,13 +57,13 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let toolchain = arguments
         .toolchain
         .as_ref()
-        .or(config.grading(problem).toolchain.as_ref());
-    let toolchain = toolchain.map(|name| config.toolchain(name)).transpose()?;
+        .map(|name| config.toolchain(name))
+        .transpose()?;
     let is_hidden = Round::for_grades(&config, problem)
         .draw(&config)?
         .is_hidden();
-    let store = Store::open(&config)?;
-    let _claim = plan::claim(&store, problem)?;
+    let store = open_store(&config)?;
+    let _only_grader = queue::lock(&store, Owner::Grade(problem))?;
     if let Some(source) = &arguments.source {
         let intake = Intake {
             store: &store,
@@ -86,18 +85,15 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .again
         .iter()
         .map(|who| Ok(Student::find(&students, who)?.id));
-    let orders = plan::due(
+    let jobs = queue::enqueue_final_jobs(
         &store,
         &config,
         problem,
         &again.collect::<Result<Vec<_>>>()?,
     )?;
-    remark(format_args!(
-        "{} to judge",
-        count(orders.len(), "submission")
-    ));
-    if !orders.is_empty() {
-        arguments.judge(&config, &store, problem, &orders)?;
+    remark(format_args!("{} to judge", count(jobs, "submission")));
+    if jobs > 0 {
+        arguments.judge(&config, &store, problem, jobs)?;
     }
     let view = View {
         toolchain: None,
@@ -110,43 +106,56 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 }
 
 impl Arguments {
-    fn judge(&self, config: &Config, store: &Store, problem: &str, orders: &[Order]) -> Result<()> {
-        let progress = Progress::start();
+    fn judge(&self, config: &Config, store: &Store, problem: &str, jobs: usize) -> Result<()> {
+        let (progress, finished) = (Progress::start(), Cell::new(0));
         let author = |submission| {
             let found = store.submission(submission).ok().flatten();
             let student = found.and_then(|found| store.student(found.student).ok());
             student.unwrap_or_default().identity.label()
         };
-        let mut finished = 0;
-        let mut done = |order: &Order, outcomes: &[SuiteResult]| {
-            finished += 1;
-            let verdicts = Vec::from_iter(outcomes.iter().map(|o| o.entry.verdict.to_string()));
-            let (total, who) = (orders.len(), author(order.submission));
-            let line = format!("[{finished}/{total}] {who}: {}", verdicts.join(", "));
-            progress.show(Event::Stage(line));
-        };
-        if self.slurm {
-            let show = |event| progress.show(event);
-            let name = format!("grade-{problem}");
-            let mut cluster = Cluster::new(config, store, &name, self.sandbox.level, &show)?;
-            for (submission, last_words) in cluster.judge_all(orders, &mut done)? {
-                let who = author(submission);
-                show(Event::Warning(format!(
-                    "no Slurm task finished {who}: {last_words}"
-                )));
-            }
-            return Ok(());
-        }
         // A line for each submission is enough for a log.
-        let show = |event| match event {
+        let on_event = |_, event| match event {
             Event::Stage(text) => progress.show(Event::Step(text)),
             Event::Step(_) => {}
             other => progress.show(other),
         };
-        let mut judge = Judge::new(config, SandboxPolicy::Exactly(self.sandbox.level), &show)?;
-        judge.keep_private(store.path());
-        self.source.iter().for_each(|path| judge.keep_private(path));
-        Grader::new(&judge).judge_all(store, orders, &mut done)
+        let on_progress = |news: queue::Progress| {
+            progress.show(match news {
+                queue::Progress::Judged(id, results) => {
+                    finished.set(finished.get() + 1);
+                    let verdicts = Vec::from_iter(
+                        results
+                            .iter()
+                            .map(|result| result.entry.verdict.to_string()),
+                    );
+                    Event::Stage(format!(
+                        "[{}/{jobs}] {}: {}",
+                        finished.get(),
+                        author(id),
+                        verdicts.join(", ")
+                    ))
+                }
+                queue::Progress::Failed(id, cause) => {
+                    Event::Warning(format!("{}: {cause}", author(id)))
+                }
+                queue::Progress::Note(text) => Event::Stage(text),
+                queue::Progress::Warning(text) => Event::Warning(text),
+            });
+        };
+        let place = Place {
+            on_slurm: self.slurm,
+            sandbox: self.sandbox.level,
+            private: self.source.as_deref(),
+        };
+        Worker::new(
+            store,
+            config,
+            Owner::Grade(problem),
+            &place,
+            &on_event,
+            &on_progress,
+        )?
+        .finish()
     }
 }
 

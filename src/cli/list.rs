@@ -5,8 +5,8 @@ use console::style;
 use serde_json::{Value, json};
 
 use super::ConfigFlag;
-use crate::config::{CaseKind, Config, ProblemSpec};
-use crate::judge::{Contest, Judge, Options, SandboxPolicy};
+use crate::config::{CaseKind, Config, Problem};
+use crate::judge::{Judge, Options, PreparedSuite, SandboxPolicy};
 use crate::report::progress::Progress;
 use crate::report::table::Table;
 use crate::support::error::{Exit, Result};
@@ -33,7 +33,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
-    let chosen: Vec<(&str, &ProblemSpec)> = match &arguments.problem {
+    let chosen: Vec<(&str, &Problem)> = match &arguments.problem {
         Some(name) => vec![config.problem(name)?],
         None => config
             .problems
@@ -50,13 +50,13 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     }
     for (name, spec) in chosen {
         if arguments.answers {
-            answers(&config, name, spec, arguments.suite.clone(), out)?;
+            answers(&config, spec, arguments.suite.clone(), out)?;
             continue;
         }
         out.line(format_args!(
             "{}: {}\n{}",
             style(name).bold().cyan(),
-            one_line(spec.summary(name)),
+            one_line(&spec.about),
             suites(spec)
         ))?;
         if arguments.problem.is_some() {
@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn suites(spec: &ProblemSpec) -> Table {
+fn suites(spec: &Problem) -> Table {
     let mut table = Table::new(&["  suite", "for", "cases"]);
     for (name, suite) in spec.suites() {
         let (checks, timed): (Vec<_>, Vec<_>) = spec
@@ -86,7 +86,7 @@ fn suites(spec: &ProblemSpec) -> Table {
     table
 }
 
-fn cases(spec: &ProblemSpec) -> Table {
+fn cases(spec: &Problem) -> Table {
     let mut table = Table::new(&["  case", "kind", "about"]);
     let mut cases = Vec::from_iter(&spec.cases);
     cases.sort_by_key(|(_, case)| case.kind);
@@ -100,7 +100,7 @@ fn cases(spec: &ProblemSpec) -> Table {
     table
 }
 
-fn as_json(name: &str, spec: &ProblemSpec) -> Value {
+fn as_json(name: &str, spec: &Problem) -> Value {
     let suites = spec.suites().into_iter().map(|(name, suite)| {
         json!({ "name": name, "about": suite.about, "cases": Vec::from_iter(spec.cases_of(&suite).into_iter().map(|(name, _)| name)) })
     });
@@ -108,31 +108,25 @@ fn as_json(name: &str, spec: &ProblemSpec) -> Value {
         .cases
         .iter()
         .map(|(name, case)| json!({ "name": name, "kind": case.kind, "about": case.about }));
-    json!({ "name": name, "about": spec.summary(name), "suites": Value::from_iter(suites), "cases": Value::from_iter(cases) })
+    json!({ "name": name, "about": &spec.about, "suites": Value::from_iter(suites), "cases": Value::from_iter(cases) })
 }
 
-fn answers(
-    config: &Config,
-    problem: &str,
-    spec: &ProblemSpec,
-    suite: Option<String>,
-    out: &mut Output,
-) -> Result<()> {
+fn answers(config: &Config, spec: &Problem, suite: Option<String>, out: &mut Output) -> Result<()> {
     let progress = Progress::start();
     let show = |event| progress.show(event);
     let judge = Judge::new(config, SandboxPolicy::BestEffort, &show)?;
     let mut answers = std::collections::BTreeMap::new();
     for suite in suite.map_or_else(|| spec.suites().into_keys().collect(), |suite| vec![suite]) {
-        let contest = Contest::open(
+        let prepared = PreparedSuite::prepare(
             &judge,
-            problem,
+            spec,
             Options {
                 suite: Some(suite),
                 ..Options::new(config.clock)
             },
         )?;
         answers.extend(
-            contest
+            prepared
                 .answers()
                 .map(|(case, tokens)| (case.to_owned(), one_line(&tokens))),
         );

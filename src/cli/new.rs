@@ -6,7 +6,6 @@ use clap::Args;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::problems;
 use crate::programs::write_project;
 use crate::support::error::{Exit, Result};
 use crate::support::output::{Output, warn};
@@ -31,7 +30,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
-    let problem = config.problem(&arguments.problem)?.0;
+    let (problem, spec) = config.problem(&arguments.problem)?;
     let chosen = arguments.toolchain.as_deref();
     let toolchain = config.toolchain(chosen.unwrap_or(DEFAULT_TOOLCHAIN))?.0;
     let folder = arguments
@@ -53,8 +52,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         shell_line(words.iter().map(|word| word.to_string_lossy()))
     };
     // A course's own problem is unknown without its judge.toml.
-    let settings =
-        settings_seen_from(&folder, &config).filter(|_| problems::find(problem).is_none());
+    let settings = settings_seen_from(&folder, &config).filter(|_| !spec.is_built_in());
     let from_inside = command(Path::new("."), settings);
     write_project(&config, problem, toolchain, &folder, &from_inside)?;
     if let (None, Ok((meant, _))) = (chosen, config.toolchain(&folder.to_string_lossy()))

@@ -6,13 +6,13 @@ use clap::{Args, Subcommand};
 
 use super::ConfigFlag;
 use crate::course::Identity;
+use crate::course::roster::{Issued, Member, Roster};
 use crate::report::table::Table;
 use crate::support::error::{Exit, Result};
 use crate::support::output::{Output, remark};
 use crate::support::sheet::{Dialect, inert};
 use crate::support::text::one_line;
 use crate::support::units::count;
-use crate::web::roster::{Issued, Member, Roster};
 
 #[derive(Args)]
 #[command(mut_arg("config", |flag| flag.global(true)))]

@@ -9,9 +9,9 @@ use super::ConfigFlag;
 use super::grade::SandboxFlag;
 use crate::config::Config;
 use crate::course::{
-    Detail, Gradebook, Grader, Order, Round, Row, Store, Student, Submission, SuiteResult, View,
+    Detail, Gradebook, Grader, Job, Round, Row, Store, Student, Submission, SuiteResult, View,
+    open_existing_store,
 };
-use crate::judge::{Judge, SandboxPolicy};
 use crate::report::progress::Progress;
 use crate::report::{class_terminal, terminal};
 use crate::support::error::{Error, Exit, Result};
@@ -44,7 +44,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
-    let store = Store::open_existing(&config)?;
+    let store = open_existing_store(&config)?;
     let view = View {
         toolchain: arguments.toolchain.as_deref(),
         detail: if arguments.student.is_some() {
@@ -100,28 +100,22 @@ impl Arguments {
         submission: &Submission,
         out: &mut Output,
     ) -> Result<Exit> {
-        let round = match row
-            .outcomes
-            .first()
-            .and_then(|outcome| outcome.draw.clone())
-        {
+        let round = match row.results.first().and_then(|result| result.draw.clone()) {
             Some(label) => Round::Final(label),
             None => Round::for_grades(config, &submission.problem),
         };
         let work = (
-            Order::new(config, submission, round),
+            Job::new(config, submission, round),
             store.source(submission)?,
         );
         let mut replayed: Vec<SuiteResult> = Vec::new();
         {
             let progress = Progress::start();
-            let show = |event| progress.show(event);
-            let mut judge = Judge::new(config, SandboxPolicy::Exactly(self.sandbox.level), &show)?;
-            judge.keep_private(store.path());
-            let mut grader = Grader::new(&judge);
+            let show = |_, event| progress.show(event);
+            let mut grader = Grader::new(config, self.sandbox.level, None, &show)?;
             grader.reveal = self.reveal;
-            grader.run(&[work], &mut |_, outcomes| {
-                replayed = outcomes;
+            grader.run(&[work], &[], &mut |_, results| {
+                replayed = results;
                 Ok(())
             })?;
         }

@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::course::{Gradebook, Intake, Store, View};
-use crate::programs::Source;
+use crate::course::{Gradebook, Intake, Store, View, open_existing_store};
+use crate::programs::hand_in::HandIn;
 use crate::report::saved::check_destination;
 use crate::report::similar::{Text, web_page};
 use crate::similar::{self, Thresholds, Work, published};
@@ -60,11 +60,11 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     if let Some(path) = &arguments.html {
         check_destination(path, &config, &arguments.programs)?;
     }
-    let mut handed_out = read(&arguments.handed_out)?;
+    let mut handed_out = read(&config, &arguments.handed_out)?;
     handed_out.push(published::starters(&config, problem)?);
     let toolchain = arguments.toolchain.as_deref();
     let mut works = match &arguments.programs[..] {
-        [] => counted(&Store::open_existing(&config)?, &config, problem, toolchain)?,
+        [] => counted(&open_existing_store(&config)?, &config, problem, toolchain)?,
         [class]
             if class.is_dir()
                 || class
@@ -73,7 +73,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         {
             downloaded(class, &config, problem)?
         }
-        paths => read(paths)?,
+        paths => read(&config, paths)?,
     };
     works.extend(published::solutions(problem));
 
@@ -96,9 +96,12 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn read(paths: &[PathBuf]) -> Result<Vec<Work>> {
+fn read(config: &Config, paths: &[PathBuf]) -> Result<Vec<Work>> {
     let work = |path: &PathBuf| {
-        let work = Work::of_source(&path.to_string_lossy(), &Source::read(path, &[])?);
+        let work = Work::of_source(
+            &path.to_string_lossy(),
+            &HandIn::read(config, path, &[])?.source,
+        );
         match work.files.is_empty() {
             true => Err(Error::in_file(
                 path,

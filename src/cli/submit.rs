@@ -1,18 +1,19 @@
 //! `podium submit`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::client::api::{Submission, Wishes};
+use crate::client::api::{Submission, UploadOptions};
 use crate::client::{Account, Client};
 use crate::course::Queue;
 use crate::judge::{Event, Report};
 use crate::programs::Source;
+use crate::programs::hand_in::Reader;
 use crate::report::progress::Progress;
 use crate::report::terminal;
 use crate::support::error::{Context, Error, Exit, Result};
-use crate::support::output::{Output, remark};
+use crate::support::output::{Output, remark, warn};
 use crate::support::text::one_line;
 
 #[derive(Args)]
@@ -20,7 +21,7 @@ pub struct Arguments {
     /// A problem of the course
     #[arg(required_unless_present = "follow")]
     problem: Option<String>,
-    /// A source file or a project folder
+    /// A source file, a project folder or an archive
     #[arg(required_unless_present = "follow")]
     path: Option<PathBuf>,
 
@@ -72,7 +73,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let source = arguments
         .path
         .as_ref()
-        .map(|path| Source::read(path, &[]))
+        .map(|path| gather(path))
         .transpose()?;
     let progress = Progress::start();
     let show = |event| progress.show(event);
@@ -92,7 +93,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
     let mut id = arguments.follow.unwrap_or_default();
     if let (Some(problem), Some(source)) = (&arguments.problem, &source) {
-        let received = client.submit(&course, problem, source, &arguments.wishes())?;
+        let received = client.submit(&course, problem, source, &arguments.options())?;
         id = received.id;
         let (queue, server) = (received.queue, &account.server);
         note(format!(
@@ -115,6 +116,19 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     print(judged, arguments.json, out)
 }
 
+/// The server picks the project out of these files, because that depends on the course's toolchains.
+fn gather(path: &Path) -> Result<Source> {
+    let mut reader = Reader::default();
+    let files = reader
+        .read_path(path, &[])
+        .map_err(|cause| Error::in_file(path, cause))?;
+    reader.left_out.iter().for_each(warn);
+    Ok(Source {
+        name: Source::name_of(path),
+        ..Source::from_files(files)
+    })
+}
+
 fn print(judged: Submission, json: bool, out: &mut Output) -> Result<Exit> {
     if let Some(cause) = judged.failure {
         return Err(Error::Failure(cause));
@@ -135,9 +149,9 @@ fn print(judged: Submission, json: bool, out: &mut Output) -> Result<Exit> {
 }
 
 impl Arguments {
-    fn wishes(&self) -> Wishes {
+    fn options(&self) -> UploadOptions {
         let is_practice = self.practice || self.sanitize || self.profile;
-        Wishes {
+        UploadOptions {
             queue: if is_practice {
                 Queue::Practice
             } else {

@@ -1,34 +1,18 @@
 //! What travels between `podium serve` and its clients. docs/api.md describes it.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::course::Queue;
+use crate::course::{JobState, Queue};
 use crate::judge::{Report, Verdict};
 
 pub const PREFIX: &str = "/api/v1";
 /// Names one upload, so that sending it again makes no second submission.
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Waiting,
-    Running,
-    Done,
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(out)
-    }
-}
-
 /// How a submission is to be judged.
 #[derive(Debug, Clone, Default)]
-pub struct Wishes {
+pub struct UploadOptions {
     pub queue: Queue,
     pub toolchain: Option<String>,
     pub sanitize: bool,
@@ -68,7 +52,7 @@ pub struct Submission {
     /// A download from an LMS may not say.
     pub submitted_at: Option<Timestamp>,
     pub late: bool,
-    pub state: State,
+    pub state: JobState,
     /// While it waits: 1 is next.
     pub position: Option<usize>,
     /// While it runs: what the judge has begun so far.
@@ -87,7 +71,10 @@ pub struct Refused {
     pub error: String,
 }
 
-/// The client says it before it sends, and the server after.
+/// An upload may exceed `upload_bytes` by this much, for what the server drops from it: a `.git`
+/// folder, built programs, a report beside the project.
+pub const DROPPED_BYTES: u64 = 64 << 20;
+
 pub fn too_large(upload_bytes: u64) -> String {
     format!(
         "a submission may hold at most {} KiB; leave out inputs, results and built programs",

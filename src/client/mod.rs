@@ -2,7 +2,6 @@
 
 mod account;
 pub mod api;
-mod form;
 
 use std::sync::Arc;
 use std::thread;
@@ -11,12 +10,13 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use ureq::http::{Response, StatusCode, header};
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::unversioned::multipart::{Form, Part};
 use ureq::{Agent, Body};
 
 pub use account::Account;
 
-use self::api::{Course, Refused, State, Submission, Wishes};
-use self::form::Form;
+use self::api::{Course, Refused, Submission, UploadOptions};
+use crate::course::JobState;
 use crate::judge::Event;
 use crate::programs::Source;
 use crate::support::error::{Error, Result};
@@ -35,9 +35,9 @@ pub struct Client<'a> {
     events: &'a dyn Fn(Event),
 }
 
-enum Setback {
-    /// It may pass: the server is away, or wants us to wait this long.
-    Passing(Error, Duration),
+enum RequestError {
+    /// The server is away, or wants us to wait this long.
+    Temporary(Error, Duration),
     Final(Error),
 }
 
@@ -69,33 +69,45 @@ impl<'a> Client<'a> {
             events,
         };
         // A mistyped address should fail soon.
-        let course = client.persist(Duration::from_secs(3), || client.get("/course"))?;
+        let course = client.retry(Duration::from_secs(3), || client.get("/course"))?;
         Ok((client, course))
     }
 
-    /// When this returns, the server has the submission on its disk, once.
+    /// When this returns, the server has exactly one copy of the submission on its disk.
     pub fn submit(
         &self,
         course: &Course,
         problem: &str,
         source: &Source,
-        wishes: &Wishes,
+        options: &UploadOptions,
     ) -> Result<Submission> {
-        if source.files.values().map(Vec::len).sum::<usize>() as u64 > course.upload_bytes {
+        if source.size() > course.upload_bytes + api::DROPPED_BYTES {
             return Err(Error::Input(api::too_large(course.upload_bytes)));
         }
-        let (key, form) = (secret::generate()?, Form::of(source, wishes)?);
+        // In a zip, every name arrives as it is, and so does an empty folder.
+        let (key, zip) = (secret::generate()?, source.zipped()?);
+        let fields = [
+            ("name", source.name.clone()),
+            ("queue", options.queue.to_string()),
+            ("toolchain", options.toolchain.clone().unwrap_or_default()),
+            ("sanitize", options.sanitize.to_string()),
+            ("profile", options.profile.to_string()),
+        ];
         let problem =
             percent_encoding::utf8_percent_encode(problem, percent_encoding::NON_ALPHANUMERIC);
         let address = self.address(&format!("/problems/{problem}/submissions"));
-        self.persist(PATIENCE, || {
+        self.retry(PATIENCE, || {
             let request = self
                 .agent
                 .post(&address)
                 .header(header::AUTHORIZATION, self.bearer())
-                .header(api::IDEMPOTENCY_KEY, &key)
-                .content_type(form.content_type());
-            self.read(request.send(form.body()))
+                .header(api::IDEMPOTENCY_KEY, &key);
+            let form = fields
+                .iter()
+                .fold(Form::new(), |form, (name, value)| form.text(name, value));
+            self.read(
+                request.send(form.part("file", Part::bytes(&zip).file_name("submission.zip"))),
+            )
         })
     }
 
@@ -105,8 +117,8 @@ impl<'a> Client<'a> {
         let mut pause = FIRST_PAUSE;
         loop {
             let now: Submission =
-                self.persist(PATIENCE, || self.get(&format!("/submissions/{id}")))?;
-            if now.state == State::Done {
+                self.retry(PATIENCE, || self.get(&format!("/submissions/{id}")))?;
+            if now.state == JobState::Done {
                 return Ok(now);
             }
             if let Some(place) = now.position.filter(|_| now.position != position) {
@@ -121,21 +133,23 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn persist<T>(
+    fn retry<T>(
         &self,
         patience: Duration,
-        attempt: impl Fn() -> Result<T, Setback>,
+        attempt: impl Fn() -> Result<T, RequestError>,
     ) -> Result<T> {
         let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
             match attempt() {
                 Ok(answer) => return Ok(answer),
-                Err(Setback::Passing(error, wait)) if start.elapsed() < patience => {
+                Err(RequestError::Temporary(error, wait)) if start.elapsed() < patience => {
                     (self.events)(Event::Step(format!("trying again: {error}")));
                     thread::sleep(pause.max(wait));
                     pause = LONGEST_PAUSE.min(pause * 2);
                 }
-                Err(Setback::Passing(error, _) | Setback::Final(error)) => return Err(error),
+                Err(RequestError::Temporary(error, _) | RequestError::Final(error)) => {
+                    return Err(error);
+                }
             }
         }
     }
@@ -148,7 +162,7 @@ impl<'a> Client<'a> {
         format!("Bearer {}", self.account.token)
     }
 
-    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Setback> {
+    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RequestError> {
         let request = self.agent.get(self.address(path));
         self.read(request.header(header::AUTHORIZATION, self.bearer()).call())
     }
@@ -156,11 +170,11 @@ impl<'a> Client<'a> {
     fn read<T: DeserializeOwned>(
         &self,
         sent: Result<Response<Body>, ureq::Error>,
-    ) -> Result<T, Setback> {
+    ) -> Result<T, RequestError> {
         let server = &self.account.server;
         let away = |cause: &dyn std::fmt::Display| {
             let error = Error::failure(format_args!("cannot reach {server}: {cause}"));
-            Setback::Passing(error, Duration::ZERO)
+            RequestError::Temporary(error, Duration::ZERO)
         };
         let mut response = sent.map_err(|cause| away(&cause))?;
         let body = response
@@ -169,7 +183,7 @@ impl<'a> Client<'a> {
             .map_err(|cause| away(&cause))?;
         let status = response.status();
         let foreign = || {
-            Setback::Final(Error::failure(format_args!(
+            RequestError::Final(Error::failure(format_args!(
                 "{server} does not answer as this version of podium expects ({status}); check the address"
             )))
         };
@@ -182,16 +196,18 @@ impl<'a> Client<'a> {
             .map(Duration::from_secs)
             .filter(|wait| *wait < SHORT_WAIT);
         Err(match (serde_json::from_slice(&body), wait) {
-            (Ok(Refused { error }), Some(wait)) => Setback::Passing(Error::Failure(error), wait),
-            (Ok(Refused { error }), None) if status.is_client_error() => {
-                Setback::Final(Error::Input(error))
+            (Ok(Refused { error }), Some(wait)) => {
+                RequestError::Temporary(Error::Failure(error), wait)
             }
-            (Ok(Refused { error }), None) => Setback::Final(Error::Failure(error)),
+            (Ok(Refused { error }), None) if status.is_client_error() => {
+                RequestError::Final(Error::Input(error))
+            }
+            (Ok(Refused { error }), None) => RequestError::Final(Error::Failure(error)),
             // These come from a reverse proxy.
             (Err(_), _) if status.is_server_error() => away(&status),
-            (Err(_), _) if status == StatusCode::PAYLOAD_TOO_LARGE => Setback::Final(Error::input(
-                "the server's proxy refuses an upload of this size",
-            )),
+            (Err(_), _) if status == StatusCode::PAYLOAD_TOO_LARGE => RequestError::Final(
+                Error::input("the server's proxy refuses an upload of this size"),
+            ),
             (Err(_), _) => foreign(),
         })
     }

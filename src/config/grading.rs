@@ -6,8 +6,7 @@ use serde::Deserialize;
 
 use super::course::Moment;
 use super::values::Amount;
-use super::{CHECKS, Config, DEFAULT_SUITE, Rubric, Scale, Speed, pick};
-use crate::problems::{self, Variant};
+use super::{CHECKS, Config, DEFAULT_SUITE, REFERENCE, Rubric, Scale, Speed, pick};
 use crate::support::error::Result;
 
 const DEFAULT_CORRECTNESS: f64 = 60.0;
@@ -107,7 +106,7 @@ impl Config {
             correctness: correctness
                 .unwrap_or_else(|| [(suite.clone(), Amount(DEFAULT_CORRECTNESS))].into()),
             speed: speed.unwrap_or(Speed {
-                against: Variant::Seq,
+                against: REFERENCE.to_owned(),
                 scale: Scale::Curve {
                     from: 1.0,
                     to: 8.0,
@@ -148,10 +147,9 @@ impl Grading {
                 pick("suite", name, &spec.suites())
                     .map_err(|e| fault(&[&keys[..], &[key]].concat(), &e))?;
             }
-            let needs_variant = speed.as_ref().is_some_and(|s| s.against != Variant::Seq);
-            if needs_variant && problems::find(problem).is_none() {
-                let cause = "a course's own problem has only `seq` to compare with";
-                return Err(fault(&[&keys[..], &["speed"]].concat(), &cause));
+            if let Some(speed) = speed {
+                spec.variant(&speed.against)
+                    .map_err(|e| fault(&[&keys[..], &["speed"]].concat(), &e))?;
             }
         }
         let is_unexplained = |own: &Exception| {

@@ -132,6 +132,8 @@ fn normalise<'a>(
         let path = [path, &[key.get_ref().to_string()]].concat();
         let line = 1 + newlines.partition_point(|&newline| newline < key.span().start);
         let earlier = origin.lines.insert(path.clone(), line);
+        // A staff variant may be called `gpu` or `baseline`, and its value is a path.
+        let is_variant = matches!(&path[..], [_, _, table, _] if table == "variants");
         match value.get_mut() {
             DeValue::Table(inner) => {
                 *inner = normalise(std::mem::take(inner), &path, newlines, origin)?
@@ -144,7 +146,7 @@ fn normalise<'a>(
                     format_args!("`{key}` is set twice"),
                 ));
             }
-            other if KEYWORD_KEYS.contains(&key.get_ref().as_ref()) => lower(other),
+            other if KEYWORD_KEYS.contains(&key.get_ref().as_ref()) && !is_variant => lower(other),
             _ => {}
         }
         overlay(&mut normal, DeTable::from_iter([(key, value)]), false);

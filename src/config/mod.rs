@@ -1,5 +1,6 @@
 //! judge.toml, typed and validated. A course's file is laid over the embedded defaults.
 
+mod case;
 mod course;
 mod grading;
 mod layers;
@@ -17,9 +18,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use case::{CaseKind, CaseSpec, Suite};
 pub use course::CourseSpec;
-pub use grading::{Counts, Exception, Grading};
-pub use problem::{CaseKind, CaseSpec, ProblemSpec, Suite};
+pub use grading::{Counts, Exception, Grading, Late};
+pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant};
 pub use rubric::{CHECKS, Rubric, Scale, Speed};
 pub use slurm::SlurmSpec;
 pub use toolchain::{GpuUse, Toolchain};
@@ -43,7 +45,7 @@ pub struct Config {
     pub patience: Patience,
     pub sandbox: SandboxSpec,
     pub toolchains: BTreeMap<String, Toolchain>,
-    pub problems: BTreeMap<String, ProblemSpec>,
+    pub problems: BTreeMap<String, Problem>,
     #[serde(default)]
     pub course: CourseSpec,
     #[serde(default)]
@@ -75,6 +77,10 @@ pub struct Limits {
     pub output_mb: Megabytes,
     pub disk_mb: Megabytes,
     pub processes: NonZeroU32,
+    /// Stands for a key that a later release adds, in the test that such a key re-runs nobody.
+    #[cfg(test)]
+    #[serde(default = "std::process::id")]
+    pub added_later: u32,
 }
 
 impl Limits {
@@ -113,11 +119,14 @@ impl Config {
         let file = chosen.or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()));
         let (mut config, origin): (Self, Origin) = layers::read(file)?;
         config.origin = origin;
+        for (name, problem) in &mut config.problems {
+            problem.complete(name);
+        }
         for (name, toolchain) in &config.toolchains {
             toolchain.validate(name, &config)?;
         }
-        for (name, problem) in &config.problems {
-            problem.validate(name, &config)?;
+        for problem in config.problems.values() {
+            problem.validate(&config)?;
         }
         config.validate_teams()?;
         config.validate_grading()?;
@@ -134,12 +143,12 @@ impl Config {
         Some(self.folder()?.join(self.origin.file.file_name()?))
     }
 
-    /// Where a path that the course's file gives leads.
+    /// A path from the course's file, which starts at the course's folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.folder().unwrap_or(Path::new("")).join(path)
     }
 
-    /// Only a course has one.
+    /// `None` without a course's judge.toml.
     pub fn secret_file(&self) -> Option<PathBuf> {
         self.folder().map(|folder| folder.join(&self.secret_file))
     }
@@ -158,7 +167,7 @@ impl Config {
         self.origin.fault(keys, cause)
     }
 
-    pub fn problem(&self, name: &str) -> Result<(&str, &ProblemSpec)> {
+    pub fn problem(&self, name: &str) -> Result<(&str, &Problem)> {
         pick("problem", name, &self.problems)
     }
 

@@ -1,32 +1,58 @@
-//! `[problems.NAME]`: cases, suites, and for a course's own problem its programs and rule.
+//! `[problems.NAME]`: the one description of a problem, whether it is built in or a course's own.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{Config, DEFAULT_SUITE, Megabytes, Seconds, Words, pick};
-use crate::problems::{self, Tolerance, Variant};
+use super::case::{CaseKind, CaseSpec, Suite};
+use super::values::Words;
+use super::{Config, DEFAULT_SUITE, pick};
+use crate::problems::{self, BuiltInCode, Hardware, Tolerance};
 use crate::support::error::Result;
+
+/// The name of the variant that defines the answer and a speedup of 1.
+pub const REFERENCE: &str = "seq";
+
+const PLAIN_NAME: &str = "a name is made of letters, digits, `-`, `_` and `.`";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub struct ProblemSpec {
-    pub tolerance: Tolerance,
-    /// Demands the reference's very text.
-    pub exact: bool,
-    pub cases: BTreeMap<String, CaseSpec>,
-    suites: BTreeMap<String, Suite>,
-
-    // The rest is for a course's own problem.
+pub struct Problem {
+    #[serde(skip)]
+    pub name: String,
+    /// A built-in problem has Rust code in place of `reference`, `generator` and `fields`.
+    #[serde(skip)]
+    pub code: Option<&'static BuiltInCode>,
     pub about: String,
-    pub reference: Option<PathBuf>,
-    pub generator: Option<Words>,
-    pub fields: Vec<FieldRule>,
-    pub validator: Option<Words>,
     pub statement: Option<PathBuf>,
     pub starter: Option<PathBuf>,
+    /// What a case's work counts, as it reads in a rate: "FLOP" for "12 G FLOP/s".
+    pub work_unit: Option<String>,
+    pub reference: Option<PathBuf>,
+    /// The staff's solutions, by name.
+    #[serde(rename = "variants")]
+    pub staff_variants: BTreeMap<String, PathBuf>,
+    pub generator: Option<Words>,
+    /// Files that a program may load before its clock starts.
+    pub public_data: Vec<PathBuf>,
+    pub tolerance: Tolerance,
+    /// Demands exactly the text that the reference prints.
+    pub exact: bool,
+    pub fields: Vec<FieldRule>,
+    pub validator: Option<Words>,
+    pub cases: BTreeMap<String, CaseSpec>,
+    /// Use the method `suites`, which adds the default one.
+    pub suites: BTreeMap<String, Suite>,
+}
+
+/// A solution that comes with the problem.
+#[derive(Debug, Clone, Copy)]
+pub enum Variant<'a> {
+    /// `podium solve` runs it.
+    BuiltIn(Hardware),
+    /// A source file or project of the course, which is built like a submission.
+    Source(&'a Path),
 }
 
 /// How one token of a course's own problem is compared.
@@ -62,49 +88,43 @@ impl FieldRule {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CaseKind {
-    /// Verified, not timed.
-    Check,
-    #[default]
-    Ranked,
-    /// Timed, but left out of the ranking.
-    Shown,
-}
+impl Problem {
+    /// Fills in what the keys do not say.
+    pub(super) fn complete(&mut self, name: &str) {
+        self.name = name.to_owned();
+        self.code = problems::find(name);
+        if let Some(code) = self.code {
+            self.about = code.summary.to_owned();
+            self.work_unit = Some(code.work_unit.to_owned());
+        }
+    }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct CaseSpec {
-    pub kind: CaseKind,
-    pub about: String,
-    pub args: Option<Words>,
-    pub generate: Option<Words>,
-    pub seed: Option<u64>,
-    pub threads: Option<NonZeroU16>,
-    /// How often a check is run.
-    pub runs: Option<NonZeroU16>,
-    pub slice: Option<Words>,
-    pub baseline: Option<Variant>,
-}
+    /// Whether podium knows the problem without a course's judge.toml.
+    pub fn is_built_in(&self) -> bool {
+        self.code.is_some()
+    }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Suite {
-    pub about: String,
-    /// By default, every case that is not a check.
-    cases: Option<Vec<String>>,
-    /// By default, every check.
-    checks: Option<Vec<String>>,
-    pub time_limit: Option<Seconds>,
-    pub budget: Option<Seconds>,
-    pub memory_mb: Option<Megabytes>,
-}
+    /// Every variant by its name, the reference among them.
+    pub fn variants(&self) -> Vec<(&str, Variant<'_>)> {
+        let built_in = self.code.iter().flat_map(|_| problems::VARIANTS);
+        let built_in = built_in.map(|(name, hardware)| (name, Variant::BuiltIn(hardware)));
+        let reference = self.reference.iter().map(|path| (REFERENCE, path));
+        let staff = self
+            .staff_variants
+            .iter()
+            .map(|(name, path)| (name.as_str(), path));
+        let sources = reference
+            .chain(staff)
+            .map(|(name, path)| (name, Variant::Source(path)));
+        built_in.chain(sources).collect()
+    }
 
-impl ProblemSpec {
-    /// One line about the problem called `name`.
-    pub fn summary(&self, name: &str) -> &str {
-        problems::find(name).map_or(&self.about, |problem| problem.summary)
+    pub fn variant(&self, name: &str) -> Result<Variant<'_>> {
+        let named = self
+            .variants()
+            .into_iter()
+            .map(|(name, variant)| (name.to_owned(), variant));
+        pick("variant", name, &named.collect()).map(|(_, variant)| *variant)
     }
 
     /// A problem that names no suite has the default one, with all its cases.
@@ -139,39 +159,34 @@ impl ProblemSpec {
         chosen
     }
 
-    pub(super) fn validate(&self, name: &str, config: &Config) -> Result<()> {
+    pub(super) fn validate(&self, config: &Config) -> Result<()> {
+        let name = self.name.as_str();
         let fault = |keys: &[&str], cause: &str| {
             Err(config.fault(&[&["problems", name], keys].concat(), cause))
         };
-        let built_in = problems::find(name).is_some();
-        let own_keys = [
+        let keys_of_code = [
             "reference",
             "generator",
             "fields",
             "validator",
-            "statement",
-            "starter",
+            "work_unit",
+            "public_data",
         ];
-        if let Some(key) = own_keys
-            .iter()
-            .find(|key| built_in && config.sets(&["problems", name, key]))
-        {
+        let is_misplaced = |key: &&str| self.is_built_in() && config.sets(&["problems", name, key]);
+        if let Some(key) = keys_of_code.into_iter().find(is_misplaced) {
             return fault(
                 &[key],
                 "this key is only for a course's own problem, and this one is built in",
             );
         }
-        if !built_in && self.reference.is_none() {
+        if self.variant(REFERENCE).is_err() {
             return fault(
                 &[],
                 "no built-in problem has this name, so it needs a `reference` program",
             );
         }
         if name == "all" || !is_plain_name(name) {
-            return fault(
-                &[],
-                "a name is made of letters, digits, `-`, `_` and `.`, and is not `all`",
-            );
+            return fault(&[], &format!("{PLAIN_NAME}, and is not `all`"));
         }
         let rules = [
             self.exact,
@@ -189,49 +204,56 @@ impl ProblemSpec {
                 return fault(&[key], "the command is empty");
             }
         }
-        self.validate_cases(built_in, fault)
-    }
-
-    fn validate_cases(
-        &self,
-        built_in: bool,
-        fault: impl Fn(&[&str], &str) -> Result<()>,
-    ) -> Result<()> {
-        if self.cases.is_empty() {
-            return fault(&[], "it has no cases");
-        }
-        for (case_name, case) in &self.cases {
-            let cause = case.fault(built_in, self.generator.is_some());
-            let unplain = (!is_plain_name(case_name))
-                .then_some("a name is made of letters, digits, `-`, `_` and `.`");
-            if let Some(cause) = cause.or(unplain) {
-                return fault(&["cases", case_name], cause);
+        for own in self.staff_variants.keys() {
+            if own == "none" || !is_plain_name(own) {
+                return fault(
+                    &["variants", own],
+                    &format!("{PLAIN_NAME}, and is not `none`"),
+                );
+            } else if own == REFERENCE
+                || self
+                    .variants()
+                    .iter()
+                    .filter(|(name, _)| name == own)
+                    .count()
+                    > 1
+            {
+                return fault(&["variants", own], "another variant has this name already");
             }
         }
-        for (suite_name, suite) in &self.suites {
-            for (key, names) in [("cases", &suite.cases), ("checks", &suite.checks)] {
-                if let Some(unknown) = names
-                    .iter()
-                    .flatten()
-                    .find_map(|case| pick("case", case, &self.cases).err())
+        if self.cases.is_empty() {
+            return fault(&[], "the problem has no cases");
+        }
+        for (name, case) in &self.cases {
+            let cause = self
+                .case_fault(case)
+                .or((!is_plain_name(name)).then_some(PLAIN_NAME));
+            if let Some(cause) = cause {
+                return fault(&["cases", name], cause);
+            } else if let Some(Err(unknown)) = case.baseline.as_ref().map(|name| self.variant(name))
+            {
+                return fault(&["cases", name, "baseline"], &unknown.to_string());
+            }
+        }
+        for (name, suite) in &self.suites {
+            for (key, listed) in [("cases", &suite.cases), ("checks", &suite.checks)] {
+                let mut listed = listed.iter().flatten();
+                if let Some(unknown) = listed.find_map(|case| pick("case", case, &self.cases).err())
                 {
-                    return fault(&["suites", suite_name, key], &unknown.to_string());
+                    return fault(&["suites", name, key], &unknown.to_string());
                 }
             }
             if self.cases_of(suite).is_empty() {
-                return fault(
-                    &["suites", suite_name],
-                    "it has no cases, so anything would pass",
-                );
+                return fault(&["suites", name], "it has no cases, so anything would pass");
             }
         }
         Ok(())
     }
-}
 
-impl CaseSpec {
-    fn fault(&self, built_in: bool, has_generator: bool) -> Option<&'static str> {
-        let (listed, generated) = (self.args.is_some(), self.generate.is_some());
+    fn case_fault(&self, case: &CaseSpec) -> Option<&'static str> {
+        let (listed, generated) = (case.args.is_some(), case.generate.is_some());
+        let (built_in, sliced) = (self.is_built_in(), case.slice.is_some());
+        let has_work = [case.work, case.slice_work].map(|work| work.is_some());
         let faults = [
             (!listed && !generated, "a case needs `args` or `generate`"),
             (
@@ -239,24 +261,32 @@ impl CaseSpec {
                 "a case has `args` or `generate`, not both",
             ),
             (
-                self.seed.is_some() && !generated,
+                case.seed.is_some() && !generated,
                 "`seed` goes with `generate`",
             ),
             (
-                !built_in && generated && !has_generator,
-                "`generate` needs the problem's `generator`",
+                !built_in && (generated || sliced) && self.generator.is_none(),
+                "`generate` needs the problem's `generator`, and so does `slice`",
             ),
             (
-                !built_in && (self.slice.is_some() || self.baseline.is_some()),
-                "`slice` and `baseline` are for built-in problems",
+                built_in && has_work.contains(&true),
+                "a built-in problem counts its own work",
             ),
             (
-                self.slice.is_some() && self.baseline.is_some(),
+                !built_in && sliced && has_work.contains(&false),
+                "`slice` needs `work` and `slice_work`, whose ratio scales the reference's time",
+            ),
+            (
+                case.slice_work.is_some() && !sliced,
+                "`slice_work` goes with `slice`",
+            ),
+            (
+                sliced && case.baseline.is_some(),
                 "a case has `slice` or `baseline`, not both",
             ),
             (
-                self.runs.is_some() && self.kind != CaseKind::Check,
-                "`runs` is for checks; a suite's `budget` rules timed cases",
+                case.runs.is_some() && case.kind != CaseKind::Check,
+                "`runs` is for checks; a suite's `budget` decides how often a timed case runs",
             ),
         ];
         faults

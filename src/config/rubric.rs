@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::problem::REFERENCE;
 use super::values::Amount;
-use crate::problems::Variant;
 
 /// In `correctness`, stands for the checks of the ranked suite.
 pub const CHECKS: &str = "checks";
@@ -13,7 +13,8 @@ pub const CHECKS: &str = "checks";
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "SpeedKeys")]
 pub struct Speed {
-    pub against: Variant,
+    /// The name of a variant.
+    pub against: String,
     pub scale: Scale,
 }
 
@@ -28,7 +29,7 @@ pub enum Scale {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct SpeedKeys {
-    against: Option<Variant>,
+    against: Option<String>,
     thresholds: Option<Vec<[Amount; 2]>>,
     curve: Option<CurveKeys>,
 }
@@ -64,7 +65,7 @@ impl TryFrom<SpeedKeys> for Speed {
                 Scale::Thresholds(steps)
             }
         };
-        let against = keys.against.unwrap_or(Variant::Seq);
+        let against = keys.against.unwrap_or(REFERENCE.to_owned());
         Ok(Self { against, scale })
     }
 }
@@ -79,6 +80,18 @@ pub struct Rubric {
 }
 
 impl Rubric {
+    /// Without the points for speed, and so without a suite that is run only for those.
+    pub fn for_correctness(mut self) -> Self {
+        self.speed.scale = Scale::Thresholds(Vec::new());
+        let is_needed = [CHECKS, &self.suite]
+            .iter()
+            .any(|name| self.correctness.contains_key(*name));
+        if let Some(other) = self.correctness.keys().next().filter(|_| !is_needed) {
+            self.suite = other.clone();
+        }
+        self
+    }
+
     /// What a submission must be run on, the ranked suite first.
     pub fn suites(&self) -> Vec<String> {
         let others = self.correctness.keys();

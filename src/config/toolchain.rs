@@ -22,9 +22,9 @@ pub struct Toolchain {
     /// A command that prints the folder where the toolchain really lives.
     pub home: Option<Words>,
     pub install: String,
-    /// Without one, the program is ready to run.
+    /// Without this command, the files run as they are.
     pub build: Option<Words>,
-    /// Where the build leaves its executable.
+    /// The folder that is kept after the build. The executable is in it.
     pub product_folder: PathBuf,
     /// For cargo: the crates that a project may depend on.
     pub crates: Option<Vec<String>>,
@@ -79,6 +79,13 @@ impl Toolchain {
         self.run.as_deref().unwrap_or(&plain).to_vec()
     }
 
+    /// Whether the command that runs a program names an executable of its own.
+    pub fn needs_executable(&self) -> bool {
+        self.run_template()
+            .iter()
+            .any(|word| word.contains("{program}"))
+    }
+
     pub(super) fn validate(&self, name: &str, config: &Config) -> Result<()> {
         const BUILD: &[&str] = &[
             "sources",
@@ -88,7 +95,7 @@ impl Toolchain {
             "cuda_start",
             "vendor",
         ];
-        const RUN: &[&str] = &["program", "args", "ranks", "threads"];
+        const RUN: &[&str] = &["program", "folder", "args", "ranks", "threads"];
         let commands = [
             ("build", &self.build, BUILD),
             ("run", &self.run, RUN),

@@ -46,6 +46,20 @@ impl TryFrom<f64> for Amount {
     }
 }
 
+/// The size of a case, in its problem's unit.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Work(pub f64);
+
+impl TryFrom<f64> for Work {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Self, Self::Error> {
+        let is_sane = (1.0..=1e30).contains(&value);
+        (is_sane.then_some(Self(value))).ok_or("expected a number from 1 to 1e30")
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 pub struct Megabytes(std::num::NonZeroU32);
 

@@ -1,18 +1,14 @@
-//! Who is graded together, which of their submissions may count, and how late each one is.
+//! Who is graded together, and which of their submissions may count.
 
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::{SignedDuration, Timestamp};
-
-use super::{Identity, Store, Student, Submission, fold};
-use crate::config::{Config, Counts, Exception, Grading};
+use super::{Deadline, Identity, Store, Student, Submission, fold};
+use crate::config::{Config, Counts, Exception};
 use crate::support::error::Result;
-
-const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Class {
     pub groups: Vec<Group>,
-    /// Names in judge.toml that mean nobody.
+    /// About names in judge.toml that match no student.
     pub warnings: Vec<String>,
 }
 
@@ -22,8 +18,9 @@ pub struct Group {
     pub team: Option<String>,
     pub pseudonym: String,
     pub members: Vec<Student>,
-    /// The members' ranked ones, oldest first.
+    /// The members' ranked submissions, oldest first.
     pub submissions: Vec<Submission>,
+    pub deadline: Deadline,
     /// What judge.toml says of the team (`None`) and of single members.
     exceptions: Vec<(Option<i64>, Exception)>,
 }
@@ -32,7 +29,7 @@ impl Class {
     pub fn load(store: &Store, config: &Config, problem: &str) -> Result<Self> {
         let mut students = store.students_of(problem)?;
         let (mut groups, group_of) = form_groups(config, &mut students)?;
-        for submission in store.submissions_where("problem = ? AND queue = 'ranked'", [problem])? {
+        for submission in store.ranked_submissions(problem, None)? {
             // One that arrived since the students were read waits for the next reading.
             if let Some(&index) = group_of.get(&submission.student) {
                 groups[index].submissions.push(submission);
@@ -56,6 +53,11 @@ impl Class {
                     warnings.push(config.fault(&keys, cause).to_string());
                 }
             }
+        }
+        for group in &mut groups {
+            let exceptions = Vec::from_iter(group.exceptions.iter().map(|(_, own)| own));
+            let last = group.submissions.last().map(|last| last.id);
+            group.deadline = Deadline::new(config, problem, &exceptions, last);
         }
         Ok(Self { groups, warnings })
     }
@@ -146,58 +148,7 @@ fn team_members(
     Ok(members)
 }
 
-#[derive(Default)]
-pub struct Lateness {
-    pub days: u32,
-    pub reason: String,
-    /// Past `late.max_days`.
-    pub is_excluded: bool,
-}
-
 impl Group {
-    /// The latest that any member has, because they hand in together.
-    fn extension(&self, config: &Config) -> Option<Timestamp> {
-        let own = self.exceptions.iter().filter_map(|(_, own)| own.deadline);
-        own.map(|moment| config.course.instant(moment)).max()
-    }
-
-    pub fn deadline(&self, config: &Config, grading: &Grading) -> Option<Timestamp> {
-        let common = grading.deadline.map(|moment| config.course.instant(moment));
-        self.extension(config).max(common)
-    }
-
-    pub fn submitted_at(&self, config: &Config, submission: &Submission) -> Option<Timestamp> {
-        let stated = self.exceptions.iter().find_map(|(_, own)| own.submitted);
-        let is_last = self.submissions.last().map(|last| last.id) == Some(submission.id);
-        let stated = stated.filter(|_| is_last);
-        (stated.map(|moment| config.course.instant(moment))).or(submission.submitted_at)
-    }
-
-    pub fn lateness(&self, config: &Config, submission: &Submission) -> Lateness {
-        let grading = config.grading(&submission.problem);
-        let times = (self.submitted_at(config, submission)).zip(self.deadline(config, grading));
-        let (days, reason) = match times {
-            Some((at, due)) => {
-                let grace = SignedDuration::from_mins(grading.late.grace_minutes.into());
-                let days = (at.duration_since(due) - grace)
-                    .div_duration_f64(DAY)
-                    .ceil() as u32;
-                let [at, due] = [at, due].map(|instant| config.course.local_time(instant));
-                (days, format!("handed in {at}, due {due}"))
-            }
-            // The LMS knows nothing of an extension that only judge.toml grants.
-            None if submission.marked_late && self.extension(config).is_none() => {
-                (grading.late.marked_days, "marked late".to_owned())
-            }
-            None => return Lateness::default(),
-        };
-        Lateness {
-            days,
-            reason,
-            is_excluded: grading.late.max_days.is_some_and(|most| days > most),
-        }
-    }
-
     /// A member's own override comes before the team's.
     pub fn override_for(&self, student: i64) -> Option<(f64, &str)> {
         [Some(student), None].into_iter().find_map(|wanted| {
@@ -206,16 +157,16 @@ impl Group {
         })
     }
 
-    /// The submissions with `toolchain`, or with any, in the order in which they have a claim to
-    /// count. Those that came too late are there only if there is nothing else.
-    pub fn claimants(&self, config: &Config, toolchain: Option<&str>) -> Vec<&Submission> {
+    /// The submissions that could count, the preferred one first: those with `toolchain`, or with any.
+    /// Those that came too late are there only if there is nothing else.
+    pub fn candidates(&self, config: &Config, toolchain: Option<&str>) -> Vec<&Submission> {
         let all = self.submissions.iter();
         let fits = |s: &&Submission| toolchain.is_none() || s.toolchain.as_deref() == toolchain;
         let mut all = Vec::from_iter(all.filter(fits));
         let Some(grading) = all.first().map(|first| config.grading(&first.problem)) else {
             return all;
         };
-        let is_in_time = |s: &&Submission| !self.lateness(config, s).is_excluded;
+        let is_in_time = |s: &&Submission| !self.deadline.lateness(s).is_too_late;
         if grading.late.max_days.is_some() && all.iter().any(is_in_time) {
             all.retain(is_in_time);
         }
@@ -225,31 +176,39 @@ impl Group {
         all
     }
 
-    /// `claimants` for each toolchain that the group has used.
-    pub fn contests(&self, config: &Config) -> BTreeMap<&str, Vec<&Submission>> {
-        let mut contests = BTreeMap::new();
+    /// `candidates` for each toolchain that the group has used.
+    pub fn by_toolchain(&self, config: &Config) -> BTreeMap<&str, Vec<&Submission>> {
+        let mut by_toolchain = BTreeMap::new();
         for name in self
             .submissions
             .iter()
             .filter_map(|s| s.toolchain.as_deref())
         {
-            (contests.entry(name)).or_insert_with(|| self.claimants(config, Some(name)));
+            (by_toolchain.entry(name)).or_insert_with(|| self.candidates(config, Some(name)));
         }
-        contests
+        by_toolchain
     }
 }
 
-impl Store {
-    /// The deadline that holds for a student, with any extension of theirs or their team's.
-    pub fn deadline(
-        &self,
-        config: &Config,
-        problem: &str,
-        student: i64,
-    ) -> Result<Option<Timestamp>> {
-        let (class, grading) = (Class::load(self, config, problem)?, config.grading(problem));
-        let is_theirs = |group: &Group| group.members.iter().any(|member| member.id == student);
-        let group = class.groups.into_iter().find(is_theirs).unwrap_or_default();
-        Ok(group.deadline(config, grading))
+/// The deadline that holds for a student, with any extension of theirs or their team's.
+pub fn deadline_of(
+    store: &Store,
+    config: &Config,
+    problem: &str,
+    student: i64,
+) -> Result<Deadline> {
+    let common = Deadline::new(config, problem, &[], None);
+    if config.grading(problem).students.is_empty() {
+        return Ok(common);
     }
+    // A team's hand-in may be stored under the team's own name, which is not a member.
+    let is_theirs = |group: &Group| {
+        group.members.iter().any(|member| member.id == student)
+            || group.submissions.iter().any(|own| own.student == student)
+    };
+    let group = Class::load(store, config, problem)?
+        .groups
+        .into_iter()
+        .find(is_theirs);
+    Ok(group.map_or(common, |group| group.deadline))
 }

@@ -7,19 +7,21 @@ use serde::Serialize;
 
 use super::class::{Class, Group};
 use super::store::brief;
-use super::{Detail, Round, Score, Store, Student, Submission, SuiteResult, Unmatched, fold};
+use super::{
+    Detail, Round, Score, Store, Student, Submission, SuiteResult, SuiteVerdict, Unmatched, fold,
+};
 use crate::config::{Config, Counts};
 use crate::judge::{Entry, Report, rank};
 use crate::support::error::{Exit, Result};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Gradebook {
-    /// The course's; may be empty.
+    /// The course's title, which may be empty.
     pub title: String,
     pub problem: String,
-    /// By name.
+    /// Sorted by name.
     pub rows: Vec<Row>,
-    /// By toolchain.
+    /// Sorted by toolchain.
     pub boards: Vec<Board>,
     pub unmatched: Vec<Unmatched>,
     /// For staff, such as an extension for a name that no student has.
@@ -33,17 +35,17 @@ pub struct Row {
     /// The name on the leaderboards, which a team shares.
     pub pseudonym: String,
     pub deadline: Option<Timestamp>,
-    /// The one that counts.
+    /// The submission that counts.
     pub submission: Option<Submission>,
-    /// Its outcome on each suite of the rubric, the ranked one first.
-    pub outcomes: Vec<SuiteResult>,
+    /// Its result on each suite of the rubric, the ranked one first.
+    pub results: Vec<SuiteResult>,
     pub score: Score,
 }
 
 impl Row {
     /// On the ranked suite, with its rank on its leaderboard.
     pub fn entry(&self) -> Option<&Entry> {
-        self.outcomes.first().map(|outcome| &outcome.entry)
+        self.results.first().map(|result| &result.entry)
     }
 }
 
@@ -64,22 +66,24 @@ pub struct View<'a> {
 }
 
 /// A submission that might count.
-struct Marked<'a> {
+struct Scored<'a> {
     submission: &'a Submission,
-    outcomes: Vec<SuiteResult>,
+    results: Vec<SuiteResult>,
     score: Score,
 }
 
-/// Toolchain, setup and hardware.
+/// The toolchain, the cases' fingerprint and the hardware.
 type BoardKey = (String, String, String);
 
 impl Gradebook {
-    /// As for `podium judge`. A student who handed in nothing does not bear on it.
+    /// The exit status, as for `podium judge`. A student who handed in nothing does not change it.
     pub fn exit(&self) -> Exit {
         let exit = |row: &Row| match (&row.submission, row.score.points) {
             (None, _) => Exit::Success,
             (Some(submission), None) if submission.refusal.is_none() => Exit::JudgeFailed,
-            _ if row.entry().is_some() && row.outcomes.iter().all(|o| o.entry.is_accepted()) => {
+            _ if row.entry().is_some()
+                && row.results.iter().all(|result| result.entry.is_accepted()) =>
+            {
                 Exit::Success
             }
             _ => Exit::Rejected,
@@ -92,16 +96,16 @@ impl Gradebook {
         let toolchain = view.toolchain.map(|name| config.toolchain(name));
         let toolchain = toolchain.transpose()?.map(|(name, _)| name);
         let class = Class::load(store, config, problem)?;
-        let marker = Marker {
+        let scorer = Scorer {
             store,
             config,
             problem,
             view: View { toolchain, ..view },
         };
-        let (boards, ranks) = marker.boards(&class)?;
+        let (boards, ranks) = scorer.boards(&class)?;
         let mut rows = Vec::new();
         for group in &class.groups {
-            rows.extend(marker.rows(group, &ranks)?);
+            rows.extend(scorer.rows(group, &ranks)?);
         }
         rows.sort_by_cached_key(|row| fold(&row.student.identity.label()));
         let warnings = [class.warnings, doubts(config, problem, &rows)].concat();
@@ -116,7 +120,7 @@ impl Gradebook {
     }
 }
 
-/// What could make these grades other than the course means them to be.
+/// Warnings about grades that may not be what the course intends.
 fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
     let is_undated = |row: &&Row| {
         let undated = |s: &Submission| s.submitted_at.is_none() && !s.marked_late;
@@ -126,10 +130,7 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
     };
     let wanted = Round::for_grades(config, problem);
     let is_provisional = |row: &&Row| {
-        let mut draws = row
-            .outcomes
-            .iter()
-            .filter_map(|outcome| outcome.draw.clone());
+        let mut draws = row.results.iter().filter_map(|result| result.draw.clone());
         draws.any(|label| Round::Final(label) != wanted)
     };
     let counts = [
@@ -149,68 +150,70 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
         .collect()
 }
 
-struct Marker<'a> {
+struct Scorer<'a> {
     store: &'a Store,
     config: &'a Config,
     problem: &'a str,
     view: View<'a>,
 }
 
-impl Marker<'_> {
+impl Scorer<'_> {
     fn counts_best(&self) -> bool {
         self.config.grading(self.problem).counts == Counts::Best
     }
 
-    fn mark<'a>(
+    fn score<'a>(
         &self,
         group: &Group,
         submission: &'a Submission,
         detail: Detail,
-    ) -> Result<Marked<'a>> {
+    ) -> Result<Scored<'a>> {
         let rubric = self
             .config
             .rubric(self.problem, submission.toolchain.as_deref());
-        let mut stored = self.store.outcomes(submission.id, detail)?;
-        let outcomes = Vec::from_iter(rubric.suites().iter().map_while(|suite| {
-            let index = stored.iter().position(|outcome| outcome.suite == *suite)?;
+        let mut stored = self.store.results(submission.id, detail)?;
+        let results = Vec::from_iter(rubric.suites().iter().map_while(|suite| {
+            let index = stored.iter().position(|result| result.suite == *suite)?;
             Some(stored.remove(index))
         }));
         let earned = match &submission.refusal {
             Some(cause) => Score::ungraded(&rubric, format_args!("refused: {cause}")),
-            None => Score::earned(&rubric, &outcomes),
+            None => Score::earned(
+                &rubric,
+                &Vec::from_iter(results.iter().map(SuiteVerdict::from)),
+            ),
         };
-        let late = group.lateness(self.config, submission);
-        let per_day = self.config.grading(self.problem).late.percent_per_day.0;
-        let percent = match late.is_excluded {
-            true => 100.0,
-            false => per_day * f64::from(late.days),
-        };
-        Ok(Marked {
+        let lateness = group.deadline.lateness(submission);
+        let why = || group.deadline.explain(submission, &self.config.course);
+        Ok(Scored {
             submission,
-            outcomes,
-            score: earned.penalised(late.days, percent, &late.reason),
+            results,
+            score: earned.penalised(lateness, why),
         })
     }
 
-    /// While one submission is not graded, the best is not known.
+    /// The submission that counts. With `best`, one that is not graded yet comes first: it may be the best.
     fn counted<'a>(&self, group: &'a Group) -> Result<Option<&'a Submission>> {
-        let claimants = group.claimants(self.config, self.view.toolchain);
+        let candidates = group.candidates(self.config, self.view.toolchain);
         if !self.counts_best() {
-            return Ok(claimants.first().copied());
+            return Ok(candidates.first().copied());
         }
-        let merit = |marked: &Marked| {
-            let points = match marked.submission.refusal {
+        let merit = |scored: &Scored| {
+            let points = match scored.submission.refusal {
                 Some(_) => 0.0,
-                None => marked.score.points.unwrap_or(f64::INFINITY),
+                None => scored.score.points.unwrap_or(f64::INFINITY),
             };
             (
                 points,
-                marked.outcomes.first().and_then(|o| o.entry.speedup),
+                scored
+                    .results
+                    .first()
+                    .and_then(|result| result.entry.speedup),
             )
         };
         let mut best = None;
-        for submission in claimants {
-            let merit = merit(&self.mark(group, submission, Detail::Brief)?);
+        for submission in candidates {
+            let merit = merit(&self.score(group, submission, Detail::Brief)?);
             if best.is_none_or(|(most, _)| merit > most) {
                 best = Some((merit, submission));
             }
@@ -219,17 +222,17 @@ impl Marker<'_> {
     }
 
     fn rows(&self, group: &Group, ranks: &HashMap<i64, usize>) -> Result<Vec<Row>> {
-        let (submission, outcomes, score) = match self.counted(group)? {
+        let (submission, results, score) = match self.counted(group)? {
             Some(submission) => {
-                let mut marked = self.mark(group, submission, self.view.detail)?;
-                if let Some(ranked) = marked.outcomes.first_mut() {
+                let mut scored = self.score(group, submission, self.view.detail)?;
+                if let Some(ranked) = scored.results.first_mut() {
                     ranked.entry.rank = ranks.get(&submission.id).copied();
                 }
                 let submission = Submission {
-                    submitted_at: group.submitted_at(self.config, submission),
+                    submitted_at: group.deadline.submitted_at(submission),
                     ..submission.clone()
                 };
-                (Some(submission), marked.outcomes, marked.score)
+                (Some(submission), scored.results, scored.score)
             }
             None => {
                 let rubric = self.config.rubric(self.problem, self.view.toolchain);
@@ -240,9 +243,9 @@ impl Marker<'_> {
             student: student.clone(),
             team: group.team.clone(),
             pseudonym: group.pseudonym.clone(),
-            deadline: group.deadline(self.config, self.config.grading(self.problem)),
+            deadline: group.deadline.due,
             submission: submission.clone(),
-            outcomes: outcomes.clone(),
+            results: results.clone(),
             score: match group.override_for(student.id) {
                 Some((points, why)) => score.clone().overridden(points, why),
                 None => score.clone(),
@@ -255,36 +258,39 @@ impl Marker<'_> {
     fn standing(
         &self,
         group: &Group,
-        claimants: &[&Submission],
+        candidates: &[&Submission],
     ) -> Result<Option<(i64, SuiteResult)>> {
         let mut best: Option<(i64, SuiteResult)> = None;
-        for submission in claimants {
-            let mut outcomes = self
-                .mark(group, submission, Detail::Brief)?
-                .outcomes
+        for submission in candidates {
+            let mut results = self
+                .score(group, submission, Detail::Brief)?
+                .results
                 .into_iter();
-            let Some(outcome) = outcomes.next().filter(|o| o.entry.verdict.is_judged()) else {
+            let Some(result) = results
+                .next()
+                .filter(|result| result.entry.verdict.is_judged())
+            else {
                 continue;
             };
             let is_faster =
-                |(_, rival): &(_, SuiteResult)| outcome.entry.speedup > rival.entry.speedup;
+                |(_, rival): &(_, SuiteResult)| result.entry.speedup > rival.entry.speedup;
             if best.as_ref().is_none_or(is_faster)
-                && !group.lateness(self.config, submission).is_excluded
+                && !group.deadline.lateness(submission).is_too_late
             {
-                best = Some((submission.id, outcome));
+                best = Some((submission.id, result));
             }
             if !self.counts_best() {
                 break;
             }
         }
-        Ok(best.filter(|(_, outcome)| outcome.entry.time_s.is_some()))
+        Ok(best.filter(|(_, result)| result.entry.time_s.is_some()))
     }
 
     /// The boards, and the rank of each submission on them.
     fn boards(&self, class: &Class) -> Result<(Vec<Board>, HashMap<i64, usize>)> {
         let mut fields: BTreeMap<BoardKey, (Report, Vec<(i64, Entry)>)> = BTreeMap::new();
         for group in &class.groups {
-            for (toolchain, claimants) in group.contests(self.config) {
+            for (toolchain, candidates) in group.by_toolchain(self.config) {
                 if self
                     .view
                     .toolchain
@@ -292,20 +298,20 @@ impl Marker<'_> {
                 {
                     continue;
                 }
-                let Some((id, outcome)) = self.standing(group, &claimants)? else {
+                let Some((id, result)) = self.standing(group, &candidates)? else {
                     continue;
                 };
-                let hardware = outcome.landmarks.machine.hardware_id();
+                let hardware = result.landmarks.machine.hardware_id();
                 let (_, field) = fields
-                    .entry((toolchain.to_owned(), outcome.setup, hardware))
-                    .or_insert_with(|| (Report::clone(&outcome.landmarks), Vec::new()));
+                    .entry((toolchain.to_owned(), result.fingerprint.cases, hardware))
+                    .or_insert_with(|| (Report::clone(&result.landmarks), Vec::new()));
                 let (name, flags) = (group.pseudonym.clone(), Default::default());
                 field.push((
                     id,
                     Entry {
                         name,
                         flags,
-                        ..outcome.entry
+                        ..result.entry
                     },
                 ));
             }

@@ -1,117 +1,167 @@
-//! Takes submissions through the judge: builds and checks side by side, timed runs alone.
+//! Takes jobs through the judge: builds and checks side by side, timed runs alone. It needs no
+//! store, so it also runs on a cluster's nodes.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::order::{recipe, setup};
-use super::{Order, Round, Store, SuiteResult};
-use crate::config::CaseKind;
-use crate::judge::{Contest, Draw, Judge, Options, Report, Trial, Verdict};
+use super::job::{Fingerprints, Job, Round};
+use super::suite_result::{KnownLandmarks, SuiteResult};
+use crate::config::{Config, REFERENCE};
+use crate::judge::{
+    CheckedSuite, Contestant, Draw, Event, Fingerprint, Judge, Options, PreparedSuite, Report,
+    SandboxPolicy, SuiteRun, TimedSuite, Verdict,
+};
 use crate::programs::Source;
+use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::shell_line;
 
-/// Keeps each suite's cases ready between submissions, so make one and keep it.
+/// Gets each of the judge's events, with the submission that it is about.
+pub type JobEvents<'a> = &'a (dyn Fn(i64, Event) + Sync);
+
+/// Keeps each suite ready between jobs, so make one and keep it.
 pub struct Grader<'a> {
-    judge: &'a Judge<'a>,
-    stages: BTreeMap<StageKey, Stage<'a>>,
-    /// Setups and hardware whose variants need no timing, from `Store::complete_landmarks`.
-    pub known_landmarks: Vec<(String, String)>,
-    /// Explains failures on hidden cases. Such outcomes must not be stored.
+    judge: Judge<'a>,
+    events: JobEvents<'a>,
+    suites: BTreeMap<SuiteKey, ReadySuite<'a>>,
+    /// Explains failures on hidden cases. Such results must not be stored.
     pub reveal: bool,
 }
 
 /// Problem, suite and round.
-type StageKey = (String, String, Round);
+type SuiteKey = (String, String, Round);
 
-struct Stage<'a> {
-    contest: Contest<'a>,
-    setup: String,
+struct ReadySuite<'a> {
+    timed: TimedSuite<'a>,
+    fingerprint: String,
     draw: Option<String>,
     landmarks: Arc<Report>,
 }
 
 impl<'a> Grader<'a> {
-    pub fn new(judge: &'a Judge<'a>) -> Self {
-        Self {
+    /// Programs can see neither the course's store nor `private`.
+    pub fn new(
+        config: &'a Config,
+        sandbox: Isolation,
+        private: Option<&Path>,
+        events: JobEvents<'a>,
+    ) -> Result<Self> {
+        let mut judge = Judge::new(config, SandboxPolicy::Exactly(sandbox), &|_| ())?;
+        let store = config.resolve(&config.course.store);
+        let paths = [Some(&*store), store.parent(), private];
+        paths
+            .into_iter()
+            .flatten()
+            .for_each(|path| judge.keep_private(path));
+        Ok(Self {
             judge,
-            stages: BTreeMap::new(),
-            known_landmarks: Vec::new(),
+            events,
+            suites: BTreeMap::new(),
             reveal: false,
-        }
+        })
     }
 
-    /// Records each order's outcomes as soon as it has them, and then tells `done`. A failure that
-    /// concerns one submission alone is no error but its verdict, `judge-error`.
-    pub fn judge_all(
-        &mut self,
-        store: &Store,
-        orders: &[Order],
-        done: &mut dyn FnMut(&Order, &[SuiteResult]),
-    ) -> Result<()> {
-        self.known_landmarks = store.complete_landmarks()?;
-        // Enough to keep every core building, and few enough that an interrupt wastes little.
-        for batch in orders.chunks(4 * self.judge.machine.cores) {
-            let with_source = |order: &Order| Ok((order.clone(), store.source_of(order)?));
-            let batch = batch.iter().map(with_source).collect::<Result<Vec<_>>>()?;
-            self.run(&batch, &mut |order, outcomes| {
-                store.record(order.submission, &outcomes)?;
-                done(order, &outcomes);
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Judges without a store.
-    pub fn run(
-        &mut self,
-        batch: &[(Order, Source)],
-        deliver: &mut dyn FnMut(&Order, Vec<SuiteResult>) -> Result<()>,
-    ) -> Result<()> {
-        self.judge.isolation()?;
-        for key in batch.iter().flat_map(|(order, _)| stage_keys(order)) {
-            if !self.stages.contains_key(&key) {
-                let stage = self.open(&key)?;
-                self.stages.insert(key, stage);
-            }
-        }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.workers(batch.len()));
-        let checked: Vec<Vec<Trial>> = pool.build().cannot("start threads")?.install(|| {
-            let each = batch.par_iter().with_max_len(1);
-            each.map(|(order, source)| self.check(order, source))
-                .collect::<Result<_>>()
-        })?;
-        for ((order, source), mut trials) in batch.iter().zip(checked) {
-            // Its neighbours may have slowed it down, so it gets the machine to itself.
-            let was_slow = |trial: &Trial| trial.entry.verdict == Verdict::TimeLimit;
-            if self.workers(batch.len()) > 1 && trials.iter().any(was_slow) {
-                trials = self.check(order, source)?;
-            }
-            let timed = stage_keys(order).zip(trials);
-            let outcomes = timed.map(|(key, trial)| self.time(&key, trial));
-            deliver(order, outcomes.collect::<Result<_>>()?)?;
-        }
-        Ok(())
-    }
-
-    /// As many as there are cores, and memory for their builds.
-    fn workers(&self, submissions: usize) -> usize {
+    /// As many as there are cores, and memory for their programs.
+    pub fn parallel_jobs(&self) -> usize {
         let machine = &self.judge.machine;
         let fitting = machine.memory_bytes / self.judge.config.limits.memory_mb.bytes();
-        machine
-            .cores
-            .min(fitting as usize)
-            .clamp(1, submissions.max(1))
+        machine.cores.min(fitting as usize).max(1)
     }
 
-    fn open(&self, (problem, suite, round): &StageKey) -> Result<Stage<'a>> {
+    /// Gives `deliver` each job's results as soon as it has them. What is wrong with one submission
+    /// alone is its verdict, and not an error.
+    pub fn run(
+        &mut self,
+        batch: &[(Job, Source)],
+        known: &[KnownLandmarks],
+        deliver: &mut dyn FnMut(&Job, Vec<SuiteResult>) -> Result<()>,
+    ) -> Result<()> {
+        let mut is_sound = true;
+        let ran = self.run_batch(batch, known, &mut |job, results| {
+            is_sound &= results
+                .iter()
+                .all(|result| result.entry.verdict != Verdict::JudgeError);
+            deliver(job, results)
+        });
+        // The fault may lie in the staged cases, so the next try gets new ones.
+        if ran.is_err() || !is_sound {
+            self.suites.clear();
+        }
+        ran
+    }
+
+    fn run_batch(
+        &mut self,
+        batch: &[(Job, Source)],
+        known: &[KnownLandmarks],
+        deliver: &mut dyn FnMut(&Job, Vec<SuiteResult>) -> Result<()>,
+    ) -> Result<()> {
+        // Taken before anything runs, so that a file which changes meanwhile makes the result stale.
+        let (mut current, mut fingerprints) = (Fingerprints::new(self.judge.config), Vec::new());
+        for (job, _) in batch {
+            let own = job.suites.iter().map(|suite| current.of(job, suite));
+            let own = own.collect::<Result<Vec<_>>>()?;
+            for (key, Fingerprint { cases, .. }) in suite_keys(job).zip(&own) {
+                if self
+                    .suites
+                    .get(&key)
+                    .is_none_or(|ready| ready.fingerprint != *cases)
+                {
+                    let ready =
+                        self.for_job(job, |judge| self.prepare(judge, &key, cases, known))?;
+                    self.suites.insert(key, ready);
+                }
+            }
+            fingerprints.push(own);
+        }
+        let threads = self.parallel_jobs().min(batch.len().max(1));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let checked: Vec<Vec<SuiteRun>> = pool.cannot("start threads")?.install(|| {
+            let each = batch.par_iter().with_max_len(1);
+            each.map(|(job, source)| self.check(job, source))
+                .collect::<Result<_>>()
+        })?;
+        for (((job, source), mut runs), fingerprints) in batch.iter().zip(checked).zip(fingerprints)
+        {
+            // Its neighbours may have slowed it down, so it is checked again without them.
+            if threads > 1
+                && runs
+                    .iter()
+                    .any(|run| run.entry.verdict == Verdict::TimeLimit)
+            {
+                runs = self.check(job, source)?;
+            }
+            let each = suite_keys(job).zip(runs).zip(fingerprints);
+            let results =
+                each.map(|((key, run), fingerprint)| self.time(job, &key, run, fingerprint));
+            deliver(job, results.collect::<Result<_>>()?)?;
+        }
+        Ok(())
+    }
+
+    /// Lends `work` a judge whose events are about `job`.
+    fn for_job<T>(&self, job: &Job, work: impl FnOnce(&Judge) -> T) -> T {
+        work(
+            &self
+                .judge
+                .reporting_to(&|event| (self.events)(job.submission, event)),
+        )
+    }
+
+    fn prepare(
+        &self,
+        judge: &Judge,
+        (problem, suite, round): &SuiteKey,
+        cases: &str,
+        known: &[KnownLandmarks],
+    ) -> Result<ReadySuite<'a>> {
+        judge.isolation()?;
         let config = self.judge.config;
         let draw = round.draw(config)?;
-        let setup = setup(config, problem, suite, &draw)?;
         let label = match &draw {
             Draw::Hidden { label, .. } => Some(label.clone()),
             _ => None,
@@ -123,75 +173,87 @@ impl<'a> Grader<'a> {
             repeat_flags: vec!["--suite".to_owned(), suite.clone()],
             ..Options::new(config.clock)
         };
-        let contest = Contest::open(self.judge, problem, options)?;
+        let prepared = PreparedSuite::prepare(judge, config.problem(problem)?.1, options)?;
+        let mut variants = prepared.variants(judge, None)?;
+        let is_complete = |known: &KnownLandmarks| {
+            let mut runnable = variants.iter().filter(|variant| variant.runnable.is_ok());
+            (known.cases == cases && known.hardware == judge.machine.hardware_id())
+                && runnable.all(|variant| known.variants.contains(&variant.name))
+        };
         // The reference runs in any case, because the time limits follow from its times.
-        let here = (setup.clone(), self.judge.machine.hardware_id());
-        let wanted = self.known_landmarks.contains(&here).then_some(&[][..]);
-        let mut trials = contest.check_built_in(wanted)?;
-        contest.time(&mut trials)?;
-        if let Some(cause) = &trials[0].entry.message {
+        if known.iter().any(is_complete) {
+            variants.clear();
+        }
+        let timed = CheckedSuite::start(judge, prepared, variants)?.time(judge)?;
+        let landmarks = timed.report(judge);
+        let reference = landmarks
+            .entries
+            .iter()
+            .find(|entry| entry.name == REFERENCE);
+        if let Some(cause) = reference.and_then(|entry| entry.message.as_ref()) {
             return Err(Error::failure(format_args!(
                 "the reference of {problem} failed: {cause}"
             )));
         }
-        let landmarks = contest.report(trials);
-        Ok(Stage {
-            contest,
-            setup,
+        Ok(ReadySuite {
+            timed,
+            fingerprint: cases.to_owned(),
             draw: label,
             landmarks: Arc::new(landmarks),
         })
     }
 
-    fn check(&self, order: &Order, source: &Source) -> Result<Vec<Trial>> {
-        let contestant = self
-            .judge
-            .enter(source, order.toolchain.as_deref(), false)?;
-        let check_on = |key: StageKey| {
-            let contest = &self.stages[&key].contest;
-            let mut trial = contest.trial(contestant.clone());
-            if let Round::Practice { sanitize: true, .. } = order.round {
-                contest.sanitize(&mut trial, source)?;
-            }
-            contest.check(&mut trial).map(|()| trial)
-        };
-        stage_keys(order).map(check_on).collect()
+    fn check(&self, job: &Job, source: &Source) -> Result<Vec<SuiteRun>> {
+        let sanitize =
+            matches!(job.round, Round::Practice { sanitize: true, .. }).then_some(source);
+        self.for_job(job, |judge| {
+            let contestant = Contestant::build(judge, source, job.toolchain.as_deref(), false)?;
+            let check = |key| {
+                self.suites[&key]
+                    .timed
+                    .check(judge, contestant.clone(), sanitize)
+            };
+            suite_keys(job).map(check).collect()
+        })
     }
 
-    fn time(&self, key: &StageKey, mut trial: Trial) -> Result<SuiteResult> {
-        let (stage, config) = (&self.stages[key], self.judge.config);
-        let passed_checks = trial.entry.is_accepted();
-        stage.contest.time(std::slice::from_mut(&mut trial))?;
-        if let Round::Practice { profile: true, .. } = key.2 {
-            stage.contest.profile(&mut trial)?;
-        }
-        let toolchain = trial.entry.toolchain.as_deref();
-        let commands = toolchain.and_then(|name| config.toolchains.get(name));
-        let commands = commands.into_iter().flat_map(|toolchain| {
+    fn time(
+        &self,
+        job: &Job,
+        key: &SuiteKey,
+        run: SuiteRun,
+        fingerprint: Fingerprint,
+    ) -> Result<SuiteResult> {
+        let (ready, profile) = (
+            &self.suites[key],
+            matches!(job.round, Round::Practice { profile: true, .. }),
+        );
+        let entry = self.for_job(job, |judge| ready.timed.time(judge, run, profile))?;
+        let toolchain = entry
+            .toolchain
+            .as_ref()
+            .and_then(|name| self.judge.config.toolchains.get(name));
+        let commands = toolchain.into_iter().flat_map(|toolchain| {
             let build = toolchain.build.as_deref().map(<[_]>::to_vec);
             build
                 .into_iter()
                 .chain([toolchain.run_template()])
                 .map(command_line)
         });
-        // With no checks to pass, merely compiling must not earn their points.
-        let mut kinds = stage.landmarks.cases.iter().map(|case| case.kind);
-        let has_checks = kinds.any(|kind| kind == CaseKind::Check);
         Ok(SuiteResult {
             suite: key.1.clone(),
-            draw: stage.draw.clone(),
-            setup: stage.setup.clone(),
-            recipe: recipe(config, toolchain),
+            draw: ready.draw.clone(),
+            fingerprint,
             commands: commands.collect(),
             judged_at: Timestamp::now(),
-            passed_checks: (passed_checks && has_checks) || trial.entry.is_accepted(),
-            landmarks: stage.landmarks.clone(),
-            entry: trial.entry,
+            passed_checks: ready.landmarks.passed_checks(&entry),
+            landmarks: ready.landmarks.clone(),
+            entry,
         })
     }
 }
 
-/// For reading, so only a word with blanks is quoted.
+/// This is for people to read, so only a word with blanks is quoted.
 fn command_line(words: Vec<String>) -> String {
     let quoted = |word: String| match word.contains(char::is_whitespace) {
         true => shell_line([word]),
@@ -200,15 +262,16 @@ fn command_line(words: Vec<String>) -> String {
     Vec::from_iter(words.into_iter().map(quoted)).join(" ")
 }
 
-fn stage_keys(order: &Order) -> impl Iterator<Item = StageKey> {
-    let key = |suite: &String| (order.problem.clone(), suite.clone(), order.round.clone());
-    order.suites.iter().map(key)
-}
-
-impl Store {
-    pub fn source_of(&self, order: &Order) -> Result<Source> {
-        let id = order.submission;
-        let missing = || Error::failure(format_args!("the store has no submission {id}"));
-        self.source(&self.submission(id)?.ok_or_else(missing)?)
-    }
+fn suite_keys(job: &Job) -> impl Iterator<Item = SuiteKey> {
+    // Practice with and without sanitizers runs the same cases.
+    let round = match job.round {
+        Round::Practice { .. } => Round::Practice {
+            sanitize: false,
+            profile: false,
+        },
+        ref other => other.clone(),
+    };
+    job.suites
+        .iter()
+        .map(move |suite| (job.problem.clone(), suite.clone(), round.clone()))
 }

@@ -1,9 +1,7 @@
 //! A course: who handed in what, what the judge found, and what that is worth.
 //!
 //! ```text
-//! intake → Store ← Grader (here, or on Slurm)
-//!            ↓
-//!        Gradebook (points, leaderboards)
+//! hand-in → Submission → queue → executor (this machine, or Slurm) → SuiteResult → Score → Gradebook
 //! ```
 //!
 //! The store holds facts only. Points and ranks are worked out from them and judge.toml whenever
@@ -11,22 +9,31 @@
 
 mod ci;
 mod class;
+mod deadline;
 mod gradebook;
 mod grader;
 mod init;
-pub mod intake;
-mod order;
-pub mod plan;
+mod intake;
+mod job;
 mod points;
-mod records;
-pub mod slurm;
+pub mod queue;
+pub mod roster;
 mod store;
+mod student;
+mod submission;
+mod suite_result;
+mod upgrade;
 
+pub use class::deadline_of;
+pub use deadline::Deadline;
 pub use gradebook::{Board, Gradebook, Row, View};
 pub use grader::Grader;
 pub use init::write_course;
 pub use intake::Intake;
-pub use order::{Order, Round};
-pub use points::{Part, Score};
-pub use records::{Identity, Queue, Student, Submission, SuiteResult, Unmatched, fold};
-pub use store::{Detail, Store};
+pub use job::{Job, JobState, Round};
+pub use points::{Part, Score, SuiteVerdict};
+pub use store::{Account, Detail, SESSION_LIFE, Store};
+pub use student::{Identity, Student, fold};
+pub use submission::{Queue, Submission, Unmatched};
+pub use suite_result::SuiteResult;
+pub use upgrade::{open_existing_store, open_store};

@@ -1,10 +1,35 @@
-//! From outcomes and a rubric to points, with the reason for each.
+//! The one scorer: from verdicts and a rubric to points, with the reason for each.
 
 use serde::Serialize;
 
-use super::SuiteResult;
+use super::deadline::Lateness;
+use super::suite_result::SuiteResult;
 use crate::config::{CHECKS, Rubric, Scale, Speed};
+use crate::judge::{Entry, Report};
 use crate::support::units;
+
+/// What the scorer needs to know about a program on one suite.
+pub struct SuiteVerdict<'a> {
+    pub suite: &'a str,
+    pub entry: &'a Entry,
+    pub passed_checks: bool,
+    /// The report with the times of the problem's variants.
+    pub landmarks: &'a Report,
+    /// Says so if the program is accepted, but slower than `--min-speedup` demands.
+    pub too_slow: Option<&'a str>,
+}
+
+impl<'a> From<&'a SuiteResult> for SuiteVerdict<'a> {
+    fn from(result: &'a SuiteResult) -> Self {
+        Self {
+            suite: &result.suite,
+            entry: &result.entry,
+            passed_checks: result.passed_checks,
+            landmarks: &result.landmarks,
+            too_slow: None,
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Score {
@@ -39,21 +64,22 @@ impl Score {
     }
 
     /// Before any penalty or override.
-    pub fn earned(rubric: &Rubric, outcomes: &[SuiteResult]) -> Self {
-        match parts(rubric, outcomes) {
+    pub fn earned(rubric: &Rubric, results: &[SuiteVerdict]) -> Self {
+        match parts(rubric, results) {
             Ok(parts) => Self::ungraded(rubric, "").with(parts),
             Err(why) => Self::ungraded(rubric, why),
         }
     }
 
-    /// Takes `percent` of what was earned.
-    pub fn penalised(self, days_late: u32, percent: f64, why: &str) -> Self {
+    /// Takes the late penalty from what was earned.
+    pub fn penalised(self, lateness: Lateness, why: impl FnOnce() -> String) -> Self {
+        let days_late = lateness.days;
         let score = Self { days_late, ..self };
         let Some(points) = score.points.filter(|_| days_late > 0) else {
             return score;
         };
-        let percent = rounded(percent.min(100.0));
-        let reason = format!("{why}: {percent}% off");
+        let percent = rounded(lateness.percent_off.min(100.0));
+        let reason = format!("{}: {percent}% off", why());
         score.with([part("late", -points * percent / 100.0, None, reason)])
     }
 
@@ -86,32 +112,32 @@ fn rounded(points: f64) -> f64 {
     (points * 100.0).round() / 100.0 + 0.0
 }
 
-fn parts(rubric: &Rubric, outcomes: &[SuiteResult]) -> Result<Vec<Part>, String> {
+fn parts(rubric: &Rubric, results: &[SuiteVerdict]) -> Result<Vec<Part>, String> {
     let on = |suite: &str| {
-        let found = outcomes.iter().find(|outcome| outcome.suite == suite);
-        let outcome = found.ok_or_else(|| format!("not judged yet on suite {suite}"))?;
-        match outcome.entry.verdict.is_judged() {
-            true => Ok(outcome),
-            false => Err(failure(outcome)),
+        let found = results.iter().find(|result| result.suite == suite);
+        let result = found.ok_or_else(|| format!("not judged yet on suite {suite}"))?;
+        match result.entry.verdict.is_judged() {
+            true => Ok(result),
+            false => Err(failure(result)),
         }
     };
     let ranked = on(&rubric.suite)?;
     let mut parts = Vec::new();
     for (name, worth) in &rubric.correctness {
-        let (name, outcome, passed) = match name.as_str() {
+        let (name, result, passed) = match name.as_str() {
             CHECKS => (name.clone(), ranked, ranked.passed_checks),
             suite => {
-                let outcome = on(suite)?;
+                let result = on(suite)?;
                 (
                     format!("suite {suite}"),
-                    outcome,
-                    outcome.entry.is_accepted(),
+                    result,
+                    result.entry.is_accepted() && result.too_slow.is_none(),
                 )
             }
         };
         parts.push(match passed {
             true => part(&name, worth.0, Some(worth.0), "passed".to_owned()),
-            false => part(&name, 0.0, Some(worth.0), failure(outcome)),
+            false => part(&name, 0.0, Some(worth.0), failure(result)),
         });
     }
     if rubric.speed.scale.most() > 0.0 {
@@ -120,27 +146,30 @@ fn parts(rubric: &Rubric, outcomes: &[SuiteResult]) -> Result<Vec<Part>, String>
     Ok(parts)
 }
 
-fn failure(outcome: &SuiteResult) -> String {
-    let message = outcome.entry.message.as_deref().unwrap_or_default();
+fn failure(result: &SuiteVerdict) -> String {
+    if let Some(cause) = result.too_slow.filter(|_| result.entry.is_accepted()) {
+        return cause.to_owned();
+    }
+    let message = result.entry.message.as_deref().unwrap_or_default();
     let first_line = message.lines().next().unwrap_or_default();
-    format!("{}: {first_line}", outcome.entry.verdict)
+    format!("{}: {first_line}", result.entry.verdict)
 }
 
-fn speed(Speed { against, scale }: &Speed, outcome: &SuiteResult) -> Result<Part, String> {
+fn speed(Speed { against, scale }: &Speed, result: &SuiteVerdict) -> Result<Part, String> {
     let out_of = Some(scale.most());
-    if !outcome.entry.is_accepted() {
+    if !result.entry.is_accepted() {
         let reason = "only an accepted program earns points for speed";
         return Ok(part("speed", 0.0, out_of, reason.to_owned()));
     }
-    let mut landmarks = outcome.landmarks.entries.iter();
-    let rival = landmarks.find(|entry| entry.name == against.to_string());
-    let speedup = (outcome
+    let mut landmarks = result.landmarks.entries.iter();
+    let rival = landmarks.find(|entry| entry.built_in && entry.name == *against);
+    let speedup = (result
         .entry
         .time_s
         .zip(rival.and_then(|rival| rival.time_s)))
     .map(|(own, rival)| rival / own)
     .ok_or_else(|| {
-        let suite = &outcome.suite;
+        let suite = &result.suite;
         format!("speed is measured against {against}, which has no time on suite {suite} here")
     })?;
     let (points, rule) = scale.apply(speedup);
@@ -205,11 +234,16 @@ mod tests {
     #[test]
     fn a_penalty_never_goes_below_zero_or_grades_the_ungraded() {
         let earned = Score::default().with([part("checks", 33.33, None, String::new())]);
-        let points = earned.penalised(15, 150.0, "").points;
+        let late = Lateness {
+            days: 15,
+            percent_off: 150.0,
+            is_too_late: false,
+        };
+        let points = earned.penalised(late, String::new).points;
         assert_eq!(
             points.map(|points| points.to_string()).as_deref(),
             Some("0")
         );
-        assert_eq!(Score::default().penalised(1, 10.0, "").points, None);
+        assert_eq!(Score::default().penalised(late, String::new).points, None);
     }
 }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::inputs::Inputs;
-use super::problem::Problem;
+use super::problem::{self, LoadedProblem};
+use super::runnable::Runnable;
 use super::{Draw, Event, Judge, Selection};
-use crate::config::{CaseKind, CaseSpec, ProblemSpec, Suite, pick};
+use crate::config::{CaseKind, CaseSpec, REFERENCE, Suite, pick};
 use crate::problems::{AnswerKey, Argument};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
@@ -28,15 +29,15 @@ pub struct Case {
     pub key: AnswerKey,
     /// The smaller case on which the reference is timed instead.
     pub slice: Option<Box<Case>>,
+    /// The variant that is timed instead of the reference.
+    pub baseline: Option<Runnable>,
     /// Seconds that the reference's process takes, once known.
     pub reference_s: OnceLock<f64>,
 }
 
 pub struct Preparation<'a> {
     pub judge: &'a Judge<'a>,
-    pub name: &'a str,
-    pub spec: &'a ProblemSpec,
-    pub problem: &'a dyn Problem,
+    pub problem: &'a LoadedProblem<'a>,
     pub draw: &'a Draw,
 }
 
@@ -45,15 +46,18 @@ impl Preparation<'_> {
     /// is the easiest one to study.
     pub fn cases(&self, selection: &Selection, suite: &Suite) -> Result<Vec<Case>> {
         let chosen = match selection {
-            Selection::Suite => self.spec.cases_of(suite),
-            Selection::Named(name) => vec![pick("case", name, &self.spec.cases)?],
+            Selection::Suite => self.problem.spec.cases_of(suite),
+            Selection::Named(name) => vec![pick("case", name, &self.problem.spec.cases)?],
             Selection::Own(words) => {
                 let _machine = self.judge.share_machine()?;
-                let arguments = self.problem.arguments(words, Path::new(""))?;
+                let arguments = self
+                    .problem
+                    .arguments(self.judge.config, words, Path::new(""))?;
                 return Ok(vec![self.finish(
                     OWN_CASE,
                     &CaseSpec::default(),
                     arguments,
+                    None,
                 )?]);
             }
         };
@@ -61,7 +65,7 @@ impl Preparation<'_> {
             Error::Input(cause) => self
                 .judge
                 .config
-                .fault(&["problems", self.name, "cases", case], cause),
+                .fault(&["problems", &self.problem.spec.name, "cases", case], cause),
             other => other,
         };
         let prepared = chosen
@@ -83,25 +87,36 @@ impl Preparation<'_> {
     }
 
     fn case(&self, name: &str, spec: &CaseSpec) -> Result<Case> {
+        // Building takes the machine's lock itself.
+        let baseline = spec
+            .baseline
+            .as_ref()
+            .map(|name| problem::runnable(self.judge, self.problem.spec, name));
+        let baseline = baseline.transpose()?;
         let _machine = self.judge.share_machine()?;
         self.judge.tell(Event::Step(name.to_owned()));
         let public_seed = spec.seed.unwrap_or(DEFAULT_SEED);
         let arguments = match &spec.generate {
-            Some(recipe) => self.generated(
+            Some(flags) => self.generated(
                 name,
                 spec,
-                recipe,
-                self.draw.seed(self.name, name, public_seed),
+                flags,
+                self.draw.seed(&self.problem.spec.name, name, public_seed),
             )?,
             None => self.listed(spec.args.as_deref().unwrap_or_default())?,
         };
-        let mut case = self.finish(name, spec, arguments)?;
+        let mut case = self.finish(name, spec, arguments, baseline)?;
         case.hidden = spec.generate.is_some() && self.draw.is_hidden();
-        if let Some(recipe) = &spec.slice {
+        if let Some(flags) = &spec.slice {
+            let slice_spec = CaseSpec {
+                work: spec.slice_work,
+                ..CaseSpec::default()
+            };
             let slice = self.finish(
                 name,
-                &CaseSpec::default(),
-                self.generated(name, spec, recipe, public_seed)?,
+                &slice_spec,
+                self.generated(name, spec, flags, public_seed)?,
+                None,
             )?;
             if slice.key.work <= 0.0 {
                 return Err(Error::input("its `slice` has no work to scale"));
@@ -125,7 +140,7 @@ impl Preparation<'_> {
         };
         let words = words.iter().map(locate).collect::<Result<Vec<_>>>()?;
         self.problem
-            .arguments(&words, folder.unwrap_or(Path::new("")))
+            .arguments(self.judge.config, &words, folder.unwrap_or(Path::new("")))
     }
 
     /// Generated files stay in the cache, where a student can run a failing case again.
@@ -133,26 +148,35 @@ impl Preparation<'_> {
         &self,
         name: &str,
         spec: &CaseSpec,
-        recipe: &[String],
+        flags: &[String],
         seed: u64,
     ) -> Result<Vec<Argument>> {
-        let what = format!("{} {recipe:?} {:?} {seed}", self.name, spec.args);
-        let place = ContentHash::default()
-            .with(&what)
-            .with(format!("{:?}", self.spec.generator))
-            .key();
-        let folder = cache::folder("cases")?.join(format!("{}-{name}-{}", self.name, &place[..12]));
+        let generator = self.problem.spec.generator.as_deref();
+        let what = serde_json::json!([
+            self.problem.spec.name,
+            generator,
+            flags,
+            spec.args.as_deref(),
+            seed
+        ])
+        .to_string();
+        let place = ContentHash::default().with(&what).key();
+        let folder = cache::folder("cases")?.join(format!(
+            "{}-{name}-{}",
+            self.problem.spec.name,
+            &place[..12]
+        ));
         let contents = |words: &[String]| {
             let mut files = words
                 .iter()
                 .map(|word| folder.join(word))
                 .filter(|path| path.is_file());
             files
-                .try_fold(ContentHash::default(), |print, path| print.with_file(&path))
+                .try_fold(ContentHash::default(), |hash, path| hash.with_file(&path))
                 .map(ContentHash::key)
         };
-        let key = self.problem.identity().with(&what).key();
-        let known: Option<(Vec<String>, String)> = cache::load_json("recipes", &key);
+        let key = self.problem.cache_key.clone().with(&what).key();
+        let known: Option<(Vec<String>, String)> = cache::load_json("generated", &key);
         let words = match known
             .filter(|(words, kept)| contents(words).is_ok_and(|found| found == *kept))
         {
@@ -160,29 +184,38 @@ impl Preparation<'_> {
             None => {
                 fs::create_dir_all(&folder).cannot(format_args!("create {}", folder.display()))?;
                 let scratch = Scratch::inside(&folder)?;
-                let words = self.problem.generate(spec, recipe, seed, scratch.path())?;
+                let words = self.problem.generate(spec, flags, seed, scratch.path())?;
                 scratch.deliver(&folder, true)?;
-                cache::store_json("recipes", &key, &(&words, contents(&words)?));
+                cache::store_json("generated", &key, &(&words, contents(&words)?));
                 words
             }
         };
-        self.problem.arguments(&words, &folder)
+        self.problem.arguments(self.judge.config, &words, &folder)
     }
 
-    fn finish(&self, name: &str, spec: &CaseSpec, arguments: Vec<Argument>) -> Result<Case> {
+    fn finish(
+        &self,
+        name: &str,
+        spec: &CaseSpec,
+        arguments: Vec<Argument>,
+        baseline: Option<Runnable>,
+    ) -> Result<Case> {
         let inputs = Inputs::stage(arguments)?;
         let cache_key = self
             .problem
-            .identity()
-            .with(inputs.fingerprint.clone().key())
+            .cache_key
+            .clone()
+            .with(inputs.hash.clone().key())
+            .with(spec.baseline.as_deref().unwrap_or(REFERENCE))
             .key();
-        let key = match cache::load_json("answers", &cache_key) {
+        let mut key: AnswerKey = match cache::load_json("answers", &cache_key) {
             Some(key) => key,
             None => self
                 .problem
-                .answer_key(&inputs)
+                .answer_key(self.judge, &inputs, baseline.as_ref())
                 .inspect(|key| cache::store_json("answers", &cache_key, key))?,
         };
+        key.work = spec.work.map_or(key.work, |work| work.0);
         let size = |path: PathBuf| path.metadata().map_or(0, |found| found.len());
         Ok(Case {
             name: name.to_owned(),
@@ -193,6 +226,7 @@ impl Preparation<'_> {
             inputs,
             key,
             slice: None,
+            baseline,
             reference_s: OnceLock::new(),
         })
     }

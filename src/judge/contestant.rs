@@ -1,25 +1,24 @@
 //! A built-in variant or someone's program: either way, a command that takes a case's arguments.
 
-use std::path::Path;
-
-use super::launch::Launch;
-use super::{Event, Judge, Verdict};
+use super::context::Judge;
+use super::event::Event;
+use super::fingerprint;
+use super::results::Verdict;
+use super::runnable::Runnable;
 use crate::config::{GpuUse, Toolchain};
-use crate::gpu::Nvrtc;
-use crate::problems::Variant;
-use crate::programs::{Source, Unbuilt, detect};
+use crate::programs::{BuildFailure, Source, detect};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct Contestant {
     pub name: String,
     pub toolchain: Option<String>,
-    pub launch: Result<Launch, Failure>,
-    /// The words after `podium judge PROBLEM` that enter it again; none for the problem's own.
-    pub entered_as: Vec<String>,
+    pub runnable: Result<Runnable, Failure>,
+    /// The path by which `podium judge` finds it again; `None` for a variant of the problem.
+    pub path: Option<String>,
 }
 
-/// Why a contestant is out, with what its compiler or it said.
+/// Why a contestant is not accepted, with what it or its compiler printed.
 #[derive(Debug, Clone)]
 pub struct Failure {
     pub verdict: Verdict,
@@ -38,90 +37,79 @@ impl Failure {
 }
 
 impl Contestant {
-    pub(super) fn built_in(judge: &Judge, problem: &'static str, variant: Variant) -> Self {
-        let usable = match (variant, &judge.device) {
-            (Variant::Cuda, Ok(_)) => Nvrtc::find().map(drop),
-            (Variant::Cuda, Err(cause)) => Err(Error::failure(cause)),
-            _ => Ok(()),
-        };
-        Self {
-            name: variant.to_string(),
-            toolchain: None,
-            launch: usable
-                .map(|()| Launch::BuiltIn { problem, variant })
-                .map_err(|cause| Failure::new(Verdict::Skipped, cause)),
-            entered_as: Vec::new(),
-        }
-    }
-
-    /// The built executable of someone's program.
-    pub fn program(&self) -> Option<&Path> {
-        match &self.launch {
-            Ok(Launch::Program { program, .. }) => Some(&program.path),
-            _ => None,
-        }
-    }
-}
-
-impl Judge<'_> {
     /// Builds a submission. What is wrong with it becomes its verdict, not an error.
-    pub fn enter(
-        &self,
+    pub fn build(
+        judge: &Judge,
         source: &Source,
         toolchain: Option<&str>,
         sanitize: bool,
-    ) -> Result<Contestant> {
-        let chosen = match toolchain {
-            Some(name) => Some(self.config.toolchain(name)?),
-            None => detect(self.config, source),
-        };
-        let launch = match chosen {
-            Some((_, toolchain)) => self.build(source, toolchain, sanitize)?,
+    ) -> Result<Self> {
+        let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
+        let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
+            Some((name, Some(toolchain))) => compile(judge, source, (name, toolchain), sanitize)?,
+            Some((name, None)) => Err(Failure::new(
+                Verdict::Skipped,
+                format_args!(
+                    "judge.toml no longer has the toolchain `{name}`; grade the download again, or \
+                     add `[toolchains.{name}]` with `like` set to its new name"
+                ),
+            )),
             None => Err(Failure::new(
                 Verdict::CompileError,
                 "no toolchain recognises its files; choose one with --toolchain",
             )),
         };
-        Ok(Contestant {
+        Ok(Self {
             name: source.name.clone(),
-            toolchain: chosen.map(|(name, _)| name.to_owned()),
-            launch,
-            entered_as: vec![source.name.clone()],
+            toolchain: name.map(str::to_owned),
+            runnable,
+            path: Some(source.name.clone()),
         })
     }
+}
 
-    fn build(
-        &self,
-        source: &Source,
-        toolchain: &Toolchain,
-        sanitize: bool,
-    ) -> Result<Result<Launch, Failure>> {
-        let builder = self.builder()?;
-        let _machine = self.share_machine()?;
-        self.tell(Event::Stage(format!("building {}", source.name)));
-        Ok(match builder.build(source, toolchain, sanitize) {
-            Ok(_) if toolchain.gpu == GpuUse::Required && self.machine.gpu.is_none() => {
-                Err(Failure::new(
-                    Verdict::Skipped,
-                    "it compiles, but this machine has no NVIDIA GPU to run it on",
-                ))
-            }
-            Ok(program) => {
-                let confinement = builder.confinement(toolchain, &program.tools);
-                Ok(Launch::Program {
-                    program: Box::new(program),
-                    confinement,
-                    wrapper: Vec::new(),
-                })
-            }
-            Err(Unbuilt::Rejected { cause, output }) => Err(Failure {
-                verdict: Verdict::CompileError,
-                cause,
-                output,
-            }),
-            Err(Unbuilt::Skipped(cause)) => Err(Failure::new(Verdict::Skipped, cause)),
-            Err(Unbuilt::Failed(error @ Error::Input(_))) => return Err(error),
-            Err(Unbuilt::Failed(error)) => Err(Failure::new(Verdict::JudgeError, error)),
-        })
+fn compile(
+    judge: &Judge,
+    source: &Source,
+    (name, toolchain): (&str, &Toolchain),
+    sanitize: bool,
+) -> Result<Result<Runnable, Failure>> {
+    let builder = judge.builder()?;
+    let fingerprint = fingerprint::of_toolchain(judge.config, Some(name))?;
+    let build = |_machine| builder.build(source, toolchain, &fingerprint, sanitize);
+    let machine = judge.share_machine()?;
+    judge.tell(Event::Stage(format!("building {}", source.name)));
+    let mut built = build(machine);
+    if let Err(BuildFailure::TimedOut { .. }) = built {
+        // Other builds may have slowed it down, so only a time-out with the machine to itself counts.
+        let machine = judge.own_machine()?;
+        judge.tell(Event::Stage(format!(
+            "building {} again, alone",
+            source.name
+        )));
+        built = build(machine);
     }
+    Ok(match built {
+        Ok(_) if toolchain.gpu == GpuUse::Required && judge.machine.gpu.is_none() => {
+            Err(Failure::new(
+                Verdict::Skipped,
+                "it compiles, but this machine has no NVIDIA GPU to run it on",
+            ))
+        }
+        Ok(program) => Ok(Runnable::Program {
+            confinement: builder.confinement(toolchain, &program.tools),
+            program: Box::new(program),
+            wrapper: Vec::new(),
+        }),
+        Err(
+            BuildFailure::Rejected { cause, output } | BuildFailure::TimedOut { cause, output },
+        ) => Err(Failure {
+            verdict: Verdict::CompileError,
+            cause,
+            output,
+        }),
+        Err(BuildFailure::Skipped(cause)) => Err(Failure::new(Verdict::Skipped, cause)),
+        Err(BuildFailure::Failed(error @ Error::Input(_))) => return Err(error),
+        Err(BuildFailure::Failed(error)) => Err(Failure::new(Verdict::JudgeError, error)),
+    })
 }

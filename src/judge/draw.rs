@@ -1,5 +1,7 @@
 //! Where the seeds of generated cases come from.
 
+use std::path::Path;
+
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
@@ -33,9 +35,7 @@ impl Draw {
         let secret = match (given, file) {
             // CI sets an unavailable secret to the empty string, which must not pass for a secret.
             (Some(secret), _) if !secret.trim().is_empty() => secret,
-            (_, Some(file)) => Some(text::read(&file, MAX_SECRET_BYTES)?)
-                .filter(|secret| !secret.trim().is_empty())
-                .ok_or_else(|| Error::in_file(&file, "the secret is empty"))?,
+            (_, Some(file)) => read_secret(&file)?,
             (_, None) => return Ok(Self::Public),
         };
         Ok(Self::Hidden {
@@ -67,6 +67,16 @@ impl Draw {
             .into_bytes();
         // 63 bits, so that a course's own generator can read it as a signed number.
         u64::from_le_bytes(std::array::from_fn(|index| digest[index])) >> 1
+    }
+}
+
+/// Every hidden input follows from this text, so it must not depend on a guess at an encoding.
+fn read_secret(file: &Path) -> Result<String> {
+    let bytes = text::read_bytes(file, MAX_SECRET_BYTES)?;
+    match str::from_utf8(text::skip_preamble(file, &bytes)?) {
+        Ok(secret) if secret.trim().is_empty() => Err(Error::in_file(file, "the secret is empty")),
+        Ok(secret) => Ok(text::with_plain_line_ends(secret)),
+        Err(_) => Err(Error::in_file(file, "the secret is not UTF-8 text")),
     }
 }
 

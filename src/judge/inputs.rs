@@ -15,28 +15,28 @@ use crate::support::files::{self, Scratch};
 const MAX_INPUT_BYTES: u64 = 64 << 30;
 
 pub struct Inputs {
-    /// With files that outlive the judge: the user's own, or the cache's.
-    kept: Vec<Argument>,
-    /// With our private copies, which nobody else opens.
+    /// The arguments with the files that outlive the judge: the user's own, or the cache's.
+    original: Vec<Argument>,
+    /// The arguments with our private copies of the inputs, which nobody else opens.
     pub staged: Vec<Argument>,
     /// Of the arguments and the files' contents.
-    pub fingerprint: ContentHash,
+    pub hash: ContentHash,
     scratch: Scratch,
 }
 
 impl Inputs {
-    pub fn stage(kept: Vec<Argument>) -> Result<Self> {
+    pub fn stage(original: Vec<Argument>) -> Result<Self> {
         let scratch = Scratch::new()?;
         let folder = scratch.path().join("inputs");
         fs::create_dir(&folder)
             .and_then(|()| files::share(&folder))
             .cannot("stage the inputs")?;
-        let (mut staged, mut fingerprint) = (Vec::new(), ContentHash::default());
+        let (mut staged, mut hash) = (Vec::new(), ContentHash::default());
         let mut copies: HashMap<&Path, PathBuf> = HashMap::new();
-        for argument in &kept {
+        for argument in &original {
             staged.push(match argument {
                 Argument::Text(text) => {
-                    fingerprint = fingerprint.with(text);
+                    hash = hash.with(text);
                     argument.clone()
                 }
                 // Too large to copy or hash on every run.
@@ -45,8 +45,9 @@ impl Inputs {
                     let real = path
                         .canonicalize()
                         .map_err(|cause| Error::unreadable(path, &cause))?;
-                    fingerprint = fingerprint.with(format!(
-                        "{real:?} {} {}.{}",
+                    hash = hash.with(format!(
+                        "{} {} {}.{}",
+                        real.display(),
                         found.len(),
                         found.mtime(),
                         found.mtime_nsec()
@@ -65,29 +66,28 @@ impl Inputs {
                             &name[..name.floor_char_boundary(200)]
                         ));
                         plain_file(path)?;
-                        fingerprint = fingerprint.with_file(path)?;
+                        hash = hash.with_file(path)?;
                         fs::copy(path, &copy)
                             .and_then(|_| files::set_mode(&copy, 0o444))
                             .cannot(format_args!("stage {}", path.display()))?;
                         copies.insert(path, copy);
                     }
                     let copy = &copies[path.as_path()];
-                    fingerprint =
-                        fingerprint.with(copy.file_name().unwrap_or_default().as_encoded_bytes());
+                    hash = hash.with(copy.file_name().unwrap_or_default().as_encoded_bytes());
                     Argument::Input(copy.clone())
                 }
             });
         }
         Ok(Self {
-            kept,
+            original,
             staged,
-            fingerprint,
+            hash,
             scratch,
         })
     }
 
-    pub fn kept_words(&self) -> Vec<String> {
-        self.kept.iter().map(Argument::word).collect()
+    pub fn original_words(&self) -> Vec<String> {
+        self.original.iter().map(Argument::word).collect()
     }
 
     /// Each staged file once, in order.

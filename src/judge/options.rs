@@ -1,4 +1,4 @@
-//! What the caller chooses about a contest.
+//! What the caller chooses about the judging of a suite.
 
 use std::num::NonZeroU16;
 

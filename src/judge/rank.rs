@@ -2,9 +2,8 @@
 
 use super::results::{CaseResult, Entry, Sample};
 use super::statistics::{SHORTEST, geometric_mean, interval, median};
-use crate::config::{CaseKind, Clock};
+use crate::config::{CaseKind, Clock, REFERENCE};
 
-pub const REFERENCE: &str = "seq";
 const TUNED: &str = "tuned";
 /// Times this close tie however steady they are: code alignment alone moves them as much.
 const TIE_MARGIN: f64 = 1.02;

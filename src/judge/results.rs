@@ -5,7 +5,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Flag;
 use crate::config::{CaseKind, Clock};
 use crate::machine::Machine;
 use crate::runner::Isolation;
@@ -42,6 +41,56 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// Something worth knowing about an entry's times or answers. It changes no verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flag {
+    ReportedTimeTooLow,
+    ReportedTimeTooHigh,
+    NoReportedTime,
+    SlowStart,
+    InputNotOpened,
+    ProcessClock,
+    AnswersVary,
+    Estimated,
+}
+
+impl Flag {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Estimated => {
+                "seq is too slow for some case, so its time there is estimated from a smaller case or from a faster variant"
+            }
+            Self::ReportedTimeTooLow => {
+                "its Time: line is far below what the judge measured. Start CUDA or MPI before opening an \
+                 input, wait for the GPU before stopping the timer, and free memory after printing"
+            }
+            Self::ReportedTimeTooHigh => {
+                "its Time: line is above what the judge measured. Is it in seconds, and wall time rather than clock()?"
+            }
+            Self::NoReportedTime => "it prints no Time: line with a number of seconds",
+            Self::SlowStart => {
+                "it takes a long time to open its input, and the clock leaves that time out"
+            }
+            Self::InputNotOpened => {
+                "it answered without opening its input, so it is timed from its start"
+            }
+            Self::ProcessClock => {
+                "the temporary folder's file system has no leases, so times include start-up; point TMPDIR at a local disk"
+            }
+            Self::AnswersVary => {
+                "its answers pass but differ between runs; the cause is a changing order of additions, or a race"
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Flag {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
@@ -60,6 +109,28 @@ pub struct Report {
 }
 
 impl Report {
+    /// How many checks `entry` passed, and how many there are.
+    pub fn check_counts(&self, entry: &Entry) -> (usize, usize) {
+        let checks = || {
+            self.cases
+                .iter()
+                .filter(|case| case.kind == CaseKind::Check)
+        };
+        let results = checks().filter_map(|check| entry.case(&check.case));
+        (
+            results
+                .filter(|result| result.verdict == Verdict::Accepted)
+                .count(),
+            checks().count(),
+        )
+    }
+
+    /// Where there are no checks, a program that merely compiles has not passed them.
+    pub fn passed_checks(&self, entry: &Entry) -> bool {
+        let (passed, checks) = self.check_counts(entry);
+        entry.is_accepted() || (checks > 0 && passed == checks)
+    }
+
     pub fn exit(&self) -> Exit {
         let exit = |entry: &Entry| match entry.verdict {
             Verdict::Accepted => Exit::Success,
@@ -96,9 +167,9 @@ pub struct Entry {
     pub toolchain: Option<String>,
     /// Whether every answer was the reference's very text. `None` unless accepted.
     pub bit_exact: Option<bool>,
-    /// Why it was not accepted.
+    /// Why the program was not accepted.
     pub message: Option<String>,
-    /// What the compiler or the program said then, made safe to show.
+    /// What the compiler or the program printed when it failed, made safe to show.
     pub output: Option<String>,
     /// The failing case's arguments, with files that stay in the cache.
     pub input: Option<String>,

@@ -2,6 +2,7 @@
 
 use super::Verdict;
 use crate::problems::{AnswerKey, Rule, Token};
+use crate::runner::{Ending, Limit, Process, Run};
 use crate::support::text::quote;
 
 /// Why a run is not accepted.
@@ -18,6 +19,33 @@ impl Rejection {
             cause: cause.into(),
         }
     }
+}
+
+/// The one `Result:` line of a run that ended well.
+pub fn result_line<'a>(run: &'a Run, process: &Process) -> Result<&'a str, Rejection> {
+    let verdict = match run.ending {
+        Ending::Exited(0) => {
+            return match (&run.answer.result, run.answer.result_lines) {
+                (Some(result), 1) => Ok(result),
+                (None, _) => Err(Rejection::new(
+                    Verdict::BadOutput,
+                    "it printed no line that starts with Result:",
+                )),
+                (_, count) => Err(Rejection::new(
+                    Verdict::BadOutput,
+                    format!("it printed {count} Result: lines instead of one"),
+                )),
+            };
+        }
+        Ending::Exceeded(Limit::Time) => Verdict::TimeLimit,
+        Ending::Exceeded(Limit::Memory) => Verdict::MemoryLimit,
+        Ending::Exceeded(Limit::Output | Limit::Disk) => Verdict::OutputLimit,
+        _ => Verdict::RuntimeError,
+    };
+    Err(Rejection::new(
+        verdict,
+        format!("it {}", run.ending.describe(process)),
+    ))
 }
 
 pub fn is_exact(key: &AnswerKey, result: &str) -> bool {

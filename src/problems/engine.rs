@@ -7,8 +7,7 @@ use clap::{Args, ValueEnum};
 use crate::gpu::Gpu;
 use crate::support::error::{Context, Error, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Variant {
     /// The plain sequential program, which defines the answer and the speedup 1.0×
     Seq,

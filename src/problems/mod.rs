@@ -9,10 +9,12 @@ mod engine;
 mod progpow;
 pub mod search;
 mod storms;
+mod variant;
 
 pub use answer_key::{AnswerKey, Rule, Token, Tolerance};
 pub use built_in::{Argument, BuiltInCode, parse_words};
-pub use engine::{Engine, EngineChoice, Variant};
+pub use engine::{Engine, EngineChoice};
+pub use variant::{Hardware, VARIANTS};
 
 pub const ALL: [&BuiltInCode; 5] = [
     &storms::CODE,

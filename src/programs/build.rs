@@ -1,59 +1,24 @@
 //! Builds a submission in the sandbox, or takes it from the cache.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Source, Tools, cargo};
+use super::program::{BuildFailure, Program};
+use super::{Source, Tools, cargo, product};
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::Device;
 use crate::machine::Machine;
-use crate::runner::{self, Confinement, Ending, Isolation, Process, Product};
-use crate::support::content_hash::ContentHash;
+use crate::runner::{self, Confinement, Ending, Isolation, Limit, Process, Product};
+use crate::support::embedded;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{self, Scratch};
-use crate::support::{cache, embedded};
 
 /// The oldest architecture that CUDA 13 builds for; used where there is no GPU to ask.
 const FALLBACK_ARCHITECTURE: u32 = 75;
 const CUDA_START: &str = "podium_start.cu";
 const CXX_EXTENSIONS: [&str; 3] = ["cc", "cpp", "cxx"];
 const SHOWN_LINES: usize = 40;
-
-/// A submission that is ready to run.
-#[derive(Debug, Clone)]
-pub struct Program {
-    pub path: PathBuf,
-    pub toolchain: Toolchain,
-    pub tools: Tools,
-}
-
-#[derive(Debug)]
-pub enum Unbuilt {
-    /// The submission's own fault.
-    Rejected {
-        cause: String,
-        output: String,
-    },
-    /// This machine lacks something.
-    Skipped(String),
-    Failed(Error),
-}
-
-impl Unbuilt {
-    pub(super) fn rejected(cause: impl Into<String>) -> Self {
-        Self::Rejected {
-            cause: cause.into(),
-            output: String::new(),
-        }
-    }
-}
-
-impl From<Error> for Unbuilt {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
 
 pub struct Builder<'a> {
     pub config: &'a Config,
@@ -83,49 +48,60 @@ impl Builder<'_> {
         }
     }
 
-    /// The caller holds the machine lock, so that no timed run is disturbed.
+    /// `fingerprint` is the toolchain's. The caller holds the machine lock, so that no timed run is
+    /// disturbed.
     pub fn build(
         &self,
         source: &Source,
         toolchain: &Toolchain,
+        fingerprint: &str,
         sanitize: bool,
-    ) -> Result<Program, Unbuilt> {
-        let mut tools = Tools::find(toolchain).map_err(Unbuilt::Skipped)?;
-        let Some(template) = &toolchain.build else {
-            let bytes = source.executable().ok_or_else(|| {
-                Unbuilt::rejected("this is neither a Linux executable nor a script")
-            })?;
-            let write = |path: &Path| Ok(fs::write(path, bytes).cannot("copy a program")?);
-            let path = cached(ContentHash::default().with(bytes), write)?;
-            return Ok(Program {
-                path,
-                toolchain: toolchain.clone(),
-                tools,
-            });
+    ) -> Result<Program, BuildFailure> {
+        let mut tools = Tools::find(toolchain).map_err(BuildFailure::Skipped)?;
+        let needs_executable = toolchain.needs_executable();
+        let (folder, executable) = match &toolchain.build {
+            None => {
+                let executable = source.executable();
+                if needs_executable && executable.is_none() {
+                    return Err(BuildFailure::rejected(
+                        "this is neither a Linux executable nor a script",
+                    ));
+                }
+                let copy = |folder: &Path| {
+                    source.unpack(folder).cannot("copy a program")?;
+                    for path in source.files.keys() {
+                        files::set_mode(&folder.join(path), 0o755).cannot("copy a program")?;
+                    }
+                    Ok(())
+                };
+                let folder = product::cached(source.hash(), copy)?;
+                let executable = executable.map(|path| folder.join(path));
+                (folder, executable)
+            }
+            Some(template) => {
+                if has_cxx(source) && !toolchain.sources.is_empty() && !tools.add("c++") {
+                    return Err(BuildFailure::Skipped(
+                        "`c++` is not on the PATH; install g++".to_owned(),
+                    ));
+                }
+                let mut source = source.clone();
+                let process = self.process(template, &mut source, toolchain, &tools, sanitize)?;
+                // A build outside the sandbox may have read what one inside must not.
+                let how = serde_json::json!([process.command, process.environment, self.isolation]);
+                let key = tools
+                    .fingerprint(source.hash())
+                    .with(fingerprint)
+                    .with(how.to_string())
+                    .with(self.machine.hardware_id());
+                let folder =
+                    product::cached(key, |folder| compile(process, &source, toolchain, folder))?;
+                let executable = needs_executable.then(|| product::find_executable(&folder));
+                (folder, executable.transpose()?)
+            }
         };
-        if has_cxx(source) && !toolchain.sources.is_empty() && !tools.add("c++") {
-            return Err(Unbuilt::Skipped(
-                "`c++` is not on the PATH; install g++".to_owned(),
-            ));
-        }
-
-        let mut source = source.clone();
-        let process = self.process(template, &mut source, toolchain, &tools, sanitize)?;
-
-        // A build outside the sandbox may have read what one inside must not.
-        let recipe = format!(
-            "{:?} {:?} {:?}",
-            process.command, process.environment, self.isolation
-        );
-        let print = tools
-            .fingerprint(source.fingerprint())
-            .with(recipe)
-            .with(self.machine.hardware_id());
-        let path = cached(print, |destination| {
-            compile(process, &source, toolchain, destination)
-        })?;
         Ok(Program {
-            path,
+            folder,
+            executable,
             toolchain: toolchain.clone(),
             tools,
         })
@@ -139,7 +115,7 @@ impl Builder<'_> {
         toolchain: &Toolchain,
         tools: &Tools,
         sanitize: bool,
-    ) -> Result<Process, Unbuilt> {
+    ) -> Result<Process, BuildFailure> {
         let mut process = self.config.build_limits.process();
         process.environment = tools.environment(toolchain);
         process.confinement = Confinement {
@@ -179,7 +155,10 @@ fn has_cxx(source: &Source) -> bool {
 }
 
 /// The files for the compiler's command line. Compilers know extensions only in lower case.
-fn source_arguments(source: &mut Source, toolchain: &Toolchain) -> Result<Vec<String>, Unbuilt> {
+fn source_arguments(
+    source: &mut Source,
+    toolchain: &Toolchain,
+) -> Result<Vec<String>, BuildFailure> {
     let mut chosen: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
     for (path, bytes) in source.with_extensions(&toolchain.sources) {
         chosen.insert(
@@ -205,7 +184,7 @@ fn source_arguments(source: &mut Source, toolchain: &Toolchain) -> Result<Vec<St
         chosen.retain(|path, _| path.ends_with("main.rs"));
     }
     if chosen.is_empty() {
-        return Err(Unbuilt::rejected(format!(
+        return Err(BuildFailure::rejected(format!(
             "there is no source file ({})",
             toolchain.sources.join(", ")
         )));
@@ -218,7 +197,12 @@ fn source_arguments(source: &mut Source, toolchain: &Toolchain) -> Result<Vec<St
             format!("./{name}")
         }
     };
-    let arguments = chosen.keys().map(argument).collect();
+    // A link to a source has become a copy of it, and must not be compiled a second time.
+    let (mut paths, mut seen) = (Vec::from_iter(chosen.keys()), HashSet::new());
+    paths.sort_by_key(|path| path.iter().count());
+    paths.retain(|path| seen.insert(&chosen[*path]));
+    paths.sort();
+    let arguments = paths.into_iter().map(argument).collect();
     source.files.extend(chosen);
     Ok(arguments)
 }
@@ -228,15 +212,19 @@ fn compile(
     source: &Source,
     toolchain: &Toolchain,
     destination: &Path,
-) -> Result<(), Unbuilt> {
-    let unpacked = Scratch::new()?;
+) -> Result<(), BuildFailure> {
+    let (unpacked, results) = (
+        Scratch::new()?,
+        Scratch::inside(destination.parent().unwrap_or(destination))?,
+    );
     source
         .unpack(unpacked.path())
         .cannot("unpack a submission")?;
+    let archive = results.path().join("product.tar");
     process.starting_files = Some(unpacked.path().to_owned());
     process.product = Some(Product {
-        search: toolchain.product_folder.clone(),
-        destination: destination.to_owned(),
+        folder: toolchain.product_folder.clone(),
+        archive: archive.clone(),
     });
     let run = runner::run(&process)?;
     let output = [&run.stderr, &run.stdout].map(|stream| stream.shown(SHOWN_LINES));
@@ -245,7 +233,16 @@ fn compile(
         .find(|text| !text.is_empty())
         .unwrap_or_default();
     let cause = match &run.ending {
-        Ending::Exited(0) => return Ok(()),
+        Ending::Exited(0) => {
+            let unpack = |file| tar::Archive::new(file).unpack(destination);
+            return Ok(File::open(&archive)
+                .and_then(unpack)
+                .cannot("keep a built program")?);
+        }
+        Ending::Exceeded(Limit::Time) => {
+            let cause = format!("the build {}", run.ending.describe(&process));
+            return Err(BuildFailure::TimedOut { cause, output });
+        }
         Ending::NotStarted(cause) => {
             return Err(Error::failure(format_args!(
                 "cannot start {}: {cause}",
@@ -261,32 +258,5 @@ fn compile(
         Ending::Exited(_) => "it does not compile".to_owned(),
         ending => format!("the build {}", ending.describe(&process)),
     };
-    Err(Unbuilt::Rejected { cause, output })
-}
-
-/// The executable that `make` writes, made only if the cache has no sound copy.
-fn cached(
-    print: ContentHash,
-    make: impl FnOnce(&Path) -> Result<(), Unbuilt>,
-) -> Result<PathBuf, Unbuilt> {
-    let (folder, key) = (cache::folder("builds")?, print.key());
-    let (path, checksum_key) = (folder.join(&key), format!("{key}.sum"));
-    let checksum = |path: &Path| {
-        ContentHash::default()
-            .with_file(path)
-            .map(|print| print.key().into_bytes())
-    };
-    if cache::load("builds", &checksum_key)
-        .is_some_and(|kept| checksum(&path).is_ok_and(|found| found == kept))
-    {
-        return Ok(path);
-    }
-    let scratch = Scratch::inside(&folder)?;
-    let fresh = scratch.path().join(&key);
-    make(&fresh)?;
-    cache::store("builds", &checksum_key, &checksum(&fresh)?);
-    files::set_mode(&fresh, 0o755)
-        .and_then(|()| fs::rename(&fresh, &path))
-        .cannot("keep a built program")?;
-    Ok(path)
+    Err(BuildFailure::Rejected { cause, output })
 }

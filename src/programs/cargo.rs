@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use toml::{Table, Value};
 
-use super::{Source, Tools, Unbuilt};
+use super::{BuildFailure, Source, Tools};
 use crate::runner::{self, Ending, Process};
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
@@ -19,18 +19,22 @@ const MANIFEST: &str = "Cargo.toml";
 const FETCH_LIMIT: Duration = Duration::from_secs(300);
 
 /// Returns a folder of crates whose `config.toml` points cargo at them.
-pub fn vendor(source: &mut Source, allowed: &[String], tools: &Tools) -> Result<PathBuf, Unbuilt> {
+pub fn vendor(
+    source: &mut Source,
+    allowed: &[String],
+    tools: &Tools,
+) -> Result<PathBuf, BuildFailure> {
     let text = source
         .files
         .get(Path::new(MANIFEST))
         .map(|bytes| String::from_utf8_lossy(bytes));
-    let text = text.ok_or_else(|| Unbuilt::rejected("a cargo project needs a Cargo.toml"))?;
+    let text = text.ok_or_else(|| BuildFailure::rejected("a cargo project needs a Cargo.toml"))?;
     let mut manifest: Table = text
         .trim_start_matches('\u{feff}')
         .parse()
-        .map_err(|error| Unbuilt::rejected(format!("{MANIFEST}: {error}")))?;
+        .map_err(|error| BuildFailure::rejected(format!("{MANIFEST}: {error}")))?;
     let wanted = registry_dependencies(&manifest, allowed)
-        .map_err(|cause| Unbuilt::rejected(format!("{MANIFEST}: {cause}")))?;
+        .map_err(|cause| BuildFailure::rejected(format!("{MANIFEST}: {cause}")))?;
 
     // Cargo would want these, and whatever versions the lock file pins, to be there as well.
     if manifest.remove("dev-dependencies").is_some() {
@@ -96,7 +100,7 @@ fn registry_dependencies(manifest: &Table, allowed: &[String]) -> Result<Table, 
     )]))
 }
 
-fn fetch(dependencies: &str, folder: &Path, tools: &Tools) -> Result<(), Unbuilt> {
+fn fetch(dependencies: &str, folder: &Path, tools: &Tools) -> Result<(), BuildFailure> {
     let scratch = Scratch::inside(&cache::folder("crates")?)?;
     let (manifest, fetched) = (
         scratch.path().join(MANIFEST),
@@ -140,7 +144,7 @@ fn fetch(dependencies: &str, folder: &Path, tools: &Tools) -> Result<(), Unbuilt
         let said = run.stderr.shown(12);
         return Err(
             match said.contains("failed to select a version") || said.contains("failed to parse") {
-                true => Unbuilt::Rejected {
+                true => BuildFailure::Rejected {
                     cause: "its dependencies cannot be resolved".to_owned(),
                     output: said,
                 },

@@ -6,6 +6,21 @@ use std::path::Path;
 use super::Source;
 use super::source::C_FAMILY;
 use crate::config::{Config, Toolchain};
+use crate::support::error::Result;
+
+/// The toolchain for a submission to `problem`: the one that its sender has `chosen`, or else the
+/// course's, or else the one that its files suggest.
+pub fn choose_toolchain<'a>(
+    config: &'a Config,
+    problem: &str,
+    chosen: Option<&str>,
+    source: &Source,
+) -> Result<Option<&'a str>> {
+    match chosen.or(config.grading(problem).toolchain.as_deref()) {
+        Some(name) => Ok(Some(config.toolchain(name)?.0)),
+        None => Ok(detect(config, source).map(|(name, _)| name)),
+    }
+}
 
 pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a Toolchain)> {
     let texts = source
@@ -43,7 +58,7 @@ pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a T
     Some((name, toolchain))
 }
 
-/// Drops `/* */` comments. One that starts after `//` or a quote on its line may be none, and stays.
+/// Drops `/* */` comments. A `/*` after `//` or a quote on its line may not start one, so it stays.
 fn without_comments(mut text: &str) -> String {
     let mut code = String::new();
     let mut is_uncertain = false;

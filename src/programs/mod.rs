@@ -3,13 +3,17 @@
 mod build;
 mod cargo;
 mod detect;
+pub mod hand_in;
+mod product;
+mod program;
 mod source;
 mod starter;
 mod tools;
 
-pub use build::{Builder, Program, Unbuilt};
-pub use detect::detect;
-pub use source::Source;
+pub use build::Builder;
+pub use detect::{choose_toolchain, detect};
+pub use program::{BuildFailure, Program};
+pub use source::{Source, is_code, is_tool_folder};
 pub use starter::{course_file, statement, write_project};
 pub use tools::Tools;
 

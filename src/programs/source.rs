@@ -1,21 +1,20 @@
-//! A snapshot of a submission, so that what is built is what was hashed.
+//! A submission's files in memory, so that what is built is exactly what was hashed.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read};
+use std::fs::{self, Permissions};
+use std::io::{self, Cursor, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use zip::write::{SimpleFileOptions, ZipWriter};
+
 use crate::runner::is_native_program;
 use crate::support::content_hash::ContentHash;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Context, Result};
+use crate::support::text;
 
-const MAX_FILES: usize = 10_000;
-const MAX_BYTES: u64 = 256 << 20;
-/// An empty file that keeps a folder with no files of its own, such as a Makefile's `bin/`.
-const FOLDER_MARK: &str = ".keep";
-/// Left by tools, never needed to build.
-const SKIPPED_FOLDERS: [&str; 3] = ["target", "__MACOSX", "node_modules"];
+/// Tools leave these, and no build needs them.
+const TOOL_FOLDERS: [&str; 4] = ["target", "__MACOSX", "__pycache__", "node_modules"];
 /// Of C, C++ and CUDA, with their headers.
 pub(super) const C_FAMILY: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh"];
 /// The extensions and names of whatever else a compiler or build tool reads.
@@ -30,7 +29,58 @@ pub struct Source {
 }
 
 impl Source {
-    /// Code that a Windows editor saved in a form that Linux's tools reject is converted.
+    /// It is called after its file, if it has only one.
+    pub fn from_files(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+        let files = BTreeMap::from_iter(
+            files
+                .into_iter()
+                .map(|(path, bytes)| (PathBuf::from(path), bytes)),
+        );
+        let only = files.keys().next().filter(|_| files.len() == 1);
+        let name = only.map_or("project".into(), |path| path.to_string_lossy().into_owned());
+        Self { name, files }
+    }
+
+    /// The name for the program at `path`, which may be `.`.
+    pub fn name_of(path: &Path) -> String {
+        let real = path.canonicalize().unwrap_or_default();
+        path.file_name()
+            .or(real.file_name())
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.files.values().map(|bytes| bytes.len() as u64).sum()
+    }
+
+    /// A zip with the files in a folder that is called after the source.
+    pub fn zipped(&self) -> Result<Vec<u8>> {
+        let folder = self
+            .name
+            .replace(|letter: char| !letter.is_alphanumeric(), "-");
+        // A reader would drop a folder with a tool's name.
+        let folder = if is_tool_folder(&folder) || folder.is_empty() {
+            "project"
+        } else {
+            &folder
+        };
+        let pack = || -> zip::result::ZipResult<Vec<u8>> {
+            let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+            for (path, bytes) in &self.files {
+                zip.start_file(
+                    format!("{folder}/{}", path.display()),
+                    SimpleFileOptions::default(),
+                )?;
+                zip.write_all(bytes)?;
+            }
+            Ok(zip.finish()?.into_inner())
+        };
+        pack().cannot("make a zip")
+    }
+
+    /// Converts code that a Windows editor saved in a form which Linux's tools reject.
     pub fn converted(mut self) -> Self {
         for (path, bytes) in &mut self.files {
             if let Some(plain) = code_as_utf8(path, bytes).or_else(|| script_for_unix(bytes)) {
@@ -40,76 +90,13 @@ impl Source {
         self
     }
 
-    /// Reads a file, or a folder without its links, hidden files, executables and `private` paths.
-    pub fn read(path: &Path, private: &[PathBuf]) -> Result<Self> {
-        let real = path
-            .canonicalize()
-            .map_err(|cause| Error::unreadable(path, &cause))?;
-        if private.contains(&real) {
-            return Err(Error::in_file(
-                path,
-                "this is the course's secret, or a link to it",
-            ));
-        }
-        let name = path.file_name().or(real.file_name()).unwrap_or_default();
-        let mut source = Self {
-            name: name.to_string_lossy().into_owned(),
-            files: BTreeMap::new(),
-        };
-        let mut room = MAX_BYTES;
-        if !real.is_dir() {
-            source
-                .files
-                .insert(as_text(name.as_ref()), read_within(path, &mut room)?);
-            return Ok(source.converted());
-        }
-        let (mut folders, mut seen) = (vec![PathBuf::new()], 0);
-        while let Some(folder) = folders.pop() {
-            let unreadable = |cause| Error::unreadable(&path.join(&folder), &cause);
-            let files_before = source.files.len();
-            for entry in fs::read_dir(real.join(&folder)).map_err(unreadable)? {
-                let entry = entry.map_err(unreadable)?;
-                let (name, kind) = (entry.file_name(), entry.file_type().map_err(unreadable)?);
-                let relative = folder.join(&name);
-                seen += 1;
-                if seen > MAX_FILES {
-                    return Err(Error::in_file(
-                        path,
-                        format_args!("a project may hold at most {MAX_FILES} files"),
-                    ));
-                } else if name.as_encoded_bytes().starts_with(b".")
-                    || private.contains(&entry.path())
-                {
-                } else if kind.is_dir() && !SKIPPED_FOLDERS.iter().any(|skipped| name == *skipped) {
-                    folders.push(relative);
-                } else if kind.is_file() {
-                    let bytes = read_within(&path.join(&relative), &mut room)?;
-                    source
-                        .files
-                        .extend((!is_native_program(&bytes)).then(|| (as_text(&relative), bytes)));
-                }
-            }
-            if source.files.len() == files_before && folder != Path::new("") {
-                source
-                    .files
-                    .insert(as_text(&folder).join(FOLDER_MARK), Vec::new());
-            }
-        }
-        Ok(source.converted())
-    }
-
-    /// Whether a folder of this name is left out of a project.
-    pub fn ignores_folder(name: &str) -> bool {
-        name.starts_with('.') || SKIPPED_FOLDERS.contains(&name)
-    }
-
-    /// The bytes of a submission that is one executable or script.
-    pub fn executable(&self) -> Option<&[u8]> {
-        let (_, bytes) = self
+    /// The only file of a submission that is one executable or script.
+    pub fn executable(&self) -> Option<&Path> {
+        let (path, bytes) = self
             .files
             .first_key_value()
             .filter(|_| self.files.len() == 1)?;
-        (is_native_program(bytes) || is_script(bytes)).then_some(bytes)
+        (is_native_program(bytes) || is_script(bytes)).then_some(path)
     }
 
     pub fn with_extensions<'a>(
@@ -125,9 +112,9 @@ impl Source {
     }
 
     /// Depends on the files' names and contents alone.
-    pub fn fingerprint(&self) -> ContentHash {
-        let add = |print: ContentHash, (path, bytes): (&PathBuf, _)| {
-            print.with(path.as_os_str().as_encoded_bytes()).with(bytes)
+    pub fn hash(&self) -> ContentHash {
+        let add = |hash: ContentHash, (path, bytes): (&PathBuf, _)| {
+            hash.with(path.as_os_str().as_encoded_bytes()).with(bytes)
         };
         self.files.iter().fold(ContentHash::default(), add)
     }
@@ -147,9 +134,18 @@ impl Source {
     }
 }
 
-/// A name in another encoding must still be the same on a compiler's command line and on disk.
-fn as_text(path: &Path) -> PathBuf {
-    path.to_string_lossy().into_owned().into()
+/// Whether a folder of this name is left out of a project.
+pub fn is_tool_folder(name: &str) -> bool {
+    name.starts_with('.') || TOOL_FOLDERS.contains(&name)
+}
+
+/// Whether a compiler or a build tool reads files with a name like this.
+pub fn is_code(path: &Path) -> bool {
+    let kind = path.extension().or(path.file_name()).unwrap_or_default();
+    C_FAMILY
+        .iter()
+        .chain(&OTHER_CODE)
+        .any(|known| kind.eq_ignore_ascii_case(known))
 }
 
 /// `#![` opens a Rust file instead.
@@ -159,19 +155,7 @@ fn is_script(bytes: &[u8]) -> bool {
 
 /// `None` unless this is code in UTF-16. Other files may be data, whose bytes matter.
 fn code_as_utf8(path: &Path, bytes: &[u8]) -> Option<Vec<u8>> {
-    let kind = path.extension().or(path.file_name())?;
-    let mut kinds = C_FAMILY.iter().chain(&OTHER_CODE);
-    kinds.find(|known| kind.eq_ignore_ascii_case(known))?;
-    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
-        [0xFF, 0xFE, rest @ ..] => (u16::from_le_bytes, rest),
-        [0xFE, 0xFF, rest @ ..] => (u16::from_be_bytes, rest),
-        _ => return None,
-    };
-    let (pairs, []) = rest.as_chunks() else {
-        return None;
-    };
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.ok().map(String::into_bytes)
+    (is_code(path) && text::is_utf16(bytes)).then(|| text::decode(bytes).into_owned().into_bytes())
 }
 
 /// `None` unless this is a script that a byte-order mark or CRLF would keep from starting.
@@ -191,28 +175,6 @@ fn script_for_unix(bytes: &[u8]) -> Option<Vec<u8>> {
     Some(parts.flatten().copied().collect())
 }
 
-fn read_within(path: &Path, room: &mut u64) -> Result<Vec<u8>> {
-    let unreadable = |cause| Error::unreadable(path, &cause);
-    let found = fs::metadata(path).map_err(unreadable)?;
-    if !found.is_file() {
-        return Err(Error::in_file(
-            path,
-            "this is neither a plain file nor a folder",
-        ));
-    }
-    *room = room.checked_sub(found.len()).ok_or_else(|| {
-        Error::in_file(
-            path,
-            format_args!("a submission may hold at most {} MiB", MAX_BYTES >> 20),
-        )
-    })?;
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(found.len()).read_to_end(&mut bytes))
-        .map_err(unreadable)?;
-    Ok(bytes)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -224,8 +186,6 @@ mod tests {
             ("a.C", &b"\xFF\xFEa\0\xE9\0"[..], Some("aé")),
             ("sub/Makefile", b"\xFE\xFF\0a", Some("a")),
             ("table.bin", b"\xFF\xFEa\0", unchanged),
-            ("odd.c", b"\xFF\xFEa\0b", unchanged),
-            ("half.c", b"\xFF\xFE\0\xD8", unchanged),
             ("a.c", b"\xEF\xBB\xBFa\r\n", unchanged),
             ("run", b"#!/bin/sh\r\na\rb\r\nc", Some("#!/bin/sh\na\rb\nc")),
             ("run", b"\xEF\xBB\xBF#!/bin/sh\n", Some("#!/bin/sh\n")),

@@ -144,7 +144,7 @@ pub fn json(book: &Gradebook) -> String {
             "deadline": row.deadline,
             "days_late": row.score.days_late,
             "submission": row.submission,
-            "outcomes": Vec::from_iter(row.outcomes.iter().map(outcome)),
+            "outcomes": Vec::from_iter(row.results.iter().map(outcome)),
         })
     };
     let document = json!({
@@ -212,16 +212,12 @@ fn tests(row: &Row) -> Vec<Test> {
         detail: format!("{}\n{}", total(row), explanation(row).join("\n")),
         seconds: None,
     }];
-    for outcome in &row.outcomes {
+    for result in &row.results {
         let review = Review {
-            report: &outcome.landmarks,
+            report: &result.landmarks,
             min_speedup: None,
         };
-        let in_suite = |test: Test| Test {
-            name: format!("{}: {}", outcome.suite, test.name),
-            ..test
-        };
-        tests.extend(review.tests(&outcome.entry).into_iter().map(in_suite));
+        tests.extend(review.tests_in_suite(&result.entry));
     }
     tests
 }

@@ -135,7 +135,7 @@ impl fmt::Display for Explanation<'_> {
             write!(out, "\n{table}")?;
         }
         writeln!(out)?;
-        let (submission, ranked) = (row.submission.as_ref(), row.outcomes.first());
+        let (submission, ranked) = (row.submission.as_ref(), row.results.first());
         let time = |instant| course.local_time(instant);
         let toolchain = submission.and_then(|s| s.toolchain.clone());
         let rank = row.entry().and_then(|entry| entry.rank).zip(toolchain);
@@ -166,22 +166,22 @@ impl fmt::Display for Explanation<'_> {
                 ranked.map(|o| format!("{}, on {}", time(o.judged_at), cases(o))),
             ),
         ];
-        let commands = ranked.iter().flat_map(|outcome| &outcome.commands);
+        let commands = ranked.iter().flat_map(|result| &result.commands);
         let commands = commands.map(|command| ("command", Some(command.clone())));
         for (label, fact) in facts.into_iter().chain(commands) {
             if let Some(fact) = fact.filter(|fact| !fact.is_empty()) {
                 writeln!(out, "{:<12} {}", style(label).dim(), one_line(&fact))?;
             }
         }
-        for outcome in &row.outcomes {
-            write!(out, "\n{}", terminal::Text(&outcome.report()))?;
+        for result in &row.results {
+            write!(out, "\n{}", terminal::Text(&result.report()))?;
         }
         Ok(())
     }
 }
 
-fn cases(outcome: &SuiteResult) -> String {
-    match outcome.draw.as_deref() {
+fn cases(result: &SuiteResult) -> String {
+    match result.draw.as_deref() {
         None => "public cases".to_owned(),
         Some("") => "the running leaderboard's hidden cases".to_owned(),
         Some(label) => format!("the hidden cases of draw `{label}`"),
@@ -194,8 +194,8 @@ pub struct Replay<'a>(pub &'a Row, pub &'a [SuiteResult]);
 impl fmt::Display for Replay<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Self(row, replayed) = self;
-        let summary = |outcome: &SuiteResult| {
-            let entries = outcome.report().entries;
+        let summary = |result: &SuiteResult| {
+            let entries = result.report().entries;
             let own: Entry = entries
                 .into_iter()
                 .find(|e| !e.built_in)
@@ -211,12 +211,14 @@ impl fmt::Display for Replay<'_> {
         };
         let mut table = Table::new(&["suite", "as graded", "replayed", ""]);
         for new in *replayed {
-            let old = row.outcomes.iter().find(|old| old.suite == new.suite);
-            let hardware = |outcome: &SuiteResult| outcome.landmarks.machine.hardware_id();
+            let old = row.results.iter().find(|old| old.suite == new.suite);
+            let hardware = |result: &SuiteResult| result.landmarks.machine.hardware_id();
             let changes = old.into_iter().flat_map(|old| {
                 [
-                    (old.setup != new.setup).then_some("the cases or limits have changed"),
-                    (old.recipe != new.recipe).then_some("the toolchain has changed"),
+                    (old.fingerprint.cases != new.fingerprint.cases)
+                        .then_some("the cases or limits have changed"),
+                    (old.fingerprint.toolchain != new.fingerprint.toolchain)
+                        .then_some("the toolchain has changed"),
                     (hardware(old) != hardware(new)).then_some("this is other hardware"),
                 ]
             });

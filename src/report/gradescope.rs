@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::review::{Review, Status, Test};
-use crate::config::{CHECKS, Config};
-use crate::judge::Entry;
+use crate::config::Config;
+use crate::course::{Score, SuiteVerdict};
+use crate::judge::{Entry, Report};
 use crate::support::text::printable;
 
 /// Without a `score` Gradescope shows a failure of the autograder, and not a zero.
@@ -39,10 +40,22 @@ pub fn results(score: Option<f64>, message: &str, tests: &[Test], speedup: Optio
     results
 }
 
-/// Awards the rubric's correctness points. Times count, and show, only if a speedup is required.
-pub fn autograde(review: &Review, entry: &Entry, config: &Config) -> Value {
+/// Awards the rubric's points for correctness, as `podium grade` does. `others` are the reports of
+/// the rubric's other suites. Times count, and are shown, only if a speedup is required.
+pub fn autograde(review: &Review, entry: &Entry, others: &[Report], config: &Config) -> Value {
     let is_timed = review.min_speedup.is_some();
     let mut tests = review.tests(entry);
+    let mut judged = vec![(review.report, entry)];
+    for report in others {
+        let other = Review {
+            report,
+            min_speedup: None,
+        };
+        for entry in other.subjects() {
+            tests.extend(other.tests_in_suite(entry));
+            judged.push((report, entry));
+        }
+    }
     for test in tests
         .iter_mut()
         .filter(|test| test.status == Status::Passed && !is_timed)
@@ -50,23 +63,32 @@ pub fn autograde(review: &Review, entry: &Entry, config: &Config) -> Value {
         test.detail.clear();
     }
     let shortfall = review.shortfall(entry);
+    let verdicts = judged.iter().map(|&(report, entry)| SuiteVerdict {
+        suite: report.suite.as_deref().unwrap_or_default(),
+        entry,
+        passed_checks: report.passed_checks(entry),
+        landmarks: report,
+        too_slow: shortfall.as_deref(),
+    });
     let rubric = config.rubric(&review.report.problem, entry.toolchain.as_deref());
-    let (mut score, mut out_of) = (0.0, 0.0);
-    for (name, worth) in &rubric.correctness {
-        let is_earned = match name.as_str() {
-            CHECKS => review.passed_checks(entry),
-            _ => entry.is_accepted() && shortfall.is_none(),
-        };
-        score += if is_earned { worth.0 } else { 0.0 };
-        out_of += worth.0;
-    }
-    let score = entry.verdict.is_judged().then_some(score);
+    let Score {
+        points: score,
+        out_of,
+        ..
+    } = Score::earned(&rubric.for_correctness(), &Vec::from_iter(verdicts));
     let points = score.map_or("Not graded".to_owned(), |score| {
         format!("{score} of {out_of} points for correctness")
     });
-    let why = shortfall
-        .or(entry.message.clone())
+    let worst = judged
+        .iter()
+        .map(|(_, entry)| *entry)
+        .find(|entry| !entry.is_accepted())
+        .unwrap_or(entry);
+    let why = worst
+        .message
+        .clone()
+        .or(shortfall)
         .map_or(String::new(), |why| format!(": {why}"));
-    let message = format!("{points}.\n{}{why}", entry.verdict);
+    let message = format!("{points}.\n{}{why}", worst.verdict);
     results(score, &message, &tests, entry.speedup.filter(|_| is_timed))
 }

@@ -79,9 +79,14 @@ impl<'a> Review<'a> {
         self.report.exit().max(speed)
     }
 
-    pub fn passed_checks(&self, entry: &Entry) -> bool {
-        let (passed, checks) = wording::check_counts(self.report, entry);
-        has_run(entry) && passed == checks
+    /// `tests`, each with the suite's name before its own.
+    pub fn tests_in_suite(&self, entry: &Entry) -> Vec<Test> {
+        let suite = self.report.suite.as_deref().unwrap_or_default();
+        let in_suite = |test: Test| Test {
+            name: format!("{suite}: {}", test.name),
+            ..test
+        };
+        self.tests(entry).into_iter().map(in_suite).collect()
     }
 
     /// The build, every case, and the speedup if one is required.

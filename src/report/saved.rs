@@ -11,6 +11,7 @@ use super::html::feedback;
 use super::review::Review;
 use super::{gradescope, junit, markdown};
 use crate::config::{Config, FILE_NAME};
+use crate::judge::Report;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
@@ -58,7 +59,13 @@ impl Request {
         fs::create_dir_all(folder).map_err(|cause| Error::unwritable(&self.path, &cause))
     }
 
-    pub fn save(&self, reviews: &[Review], config: &Config) -> Result<()> {
+    /// `rubric_reports` are those of the rubric's suites that `reviews` lack.
+    pub fn save(
+        &self,
+        reviews: &[Review],
+        rubric_reports: &[Report],
+        config: &Config,
+    ) -> Result<()> {
         let text = match self.format {
             Format::Junit => junit::of_reviews(reviews),
             Format::Markdown => markdown::of_reviews(reviews),
@@ -66,7 +73,10 @@ impl Request {
             Format::Gradescope => {
                 let results = |review: &Review| {
                     Vec::from_iter(review.subjects().map(|entry| {
-                        format!("{:#}\n", gradescope::autograde(review, entry, config))
+                        format!(
+                            "{:#}\n",
+                            gradescope::autograde(review, entry, rubric_reports, config)
+                        )
                     }))
                 };
                 reviews.iter().flat_map(results).collect()

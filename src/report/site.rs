@@ -13,8 +13,6 @@ use crate::support::sheet::{Dialect, inert};
 
 const INDEX: &str = "index.html";
 const PRIVATE: &str = "feedback";
-/// The key is kept in the store, so that addresses outlast a new export and a new course secret.
-const STEPS: [&str; 1] = ["CREATE TABLE page_key AS SELECT hex(randomblob(32)) AS key"];
 
 /// Returns the list of whose page is which. It lies beside the store, where nobody publishes it.
 pub fn write(
@@ -49,14 +47,11 @@ pub fn write(
         b"<!DOCTYPE html><title>Feedback</title>Use the address that you were sent.\n",
     )?;
 
-    store.migrate("pages", &STEPS)?;
-    let key: Option<String> = store.row("SELECT key FROM page_key", [], |row| row.get(0))?;
-    let key =
-        key.ok_or_else(|| Error::in_file(store.path(), "its key for private pages is missing"))?;
-    let contest = Vec::from_iter([book.problem.as_str()].into_iter().chain(toolchain)).join("-");
+    let key = store.page_key()?;
+    let assignment = Vec::from_iter([book.problem.as_str()].into_iter().chain(toolchain)).join("-");
     let mut links = vec![["name", "email", "lms_id", "pseudonym", "page"].map(String::from)];
     for row in &book.rows {
-        let address = format!("{PRIVATE}/{}.html", page_name(&key, &contest, row));
+        let address = format!("{PRIVATE}/{}.html", page_name(&key, &assignment, row));
         let page = class::personal_page(book, row, Some("../index.html"));
         save(&folder.join(&address), page.as_bytes())?;
         let who = &row.student.identity;
@@ -70,12 +65,14 @@ pub fn write(
         links.push(cells.map(inert));
     }
     save(&index, class::leaderboard_page(book).as_bytes())?;
-    let list = store.path().with_file_name(format!("{contest}-links.csv"));
+    let list = store
+        .path()
+        .with_file_name(format!("{assignment}-links.csv"));
     save(&list, &Dialect::PLAIN.write(links))?;
     Ok(list)
 }
 
-fn page_name(key: &str, contest: &str, row: &Row) -> String {
+fn page_name(key: &str, assignment: &str, row: &Row) -> String {
     // A team member whom only judge.toml knows has no lasting id.
     let who = match row.student.id {
         id @ 0.. => format!("id {id}"),
@@ -83,7 +80,7 @@ fn page_name(key: &str, contest: &str, row: &Row) -> String {
     };
     ContentHash::default()
         .with(key)
-        .with(contest)
+        .with(assignment)
         .with(who)
         .key()
 }

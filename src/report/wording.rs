@@ -1,7 +1,7 @@
 //! Phrases that several formats share.
 
 use crate::config::CaseKind;
-use crate::judge::{Entry, Report, Verdict};
+use crate::judge::{Entry, Report};
 use crate::support::units;
 
 /// Each entry's rank, with `=` before one that is shared.
@@ -62,21 +62,6 @@ pub fn about_case(report: &Report, name: &str) -> String {
 }
 
 pub fn checks_passed(report: &Report, entry: &Entry) -> String {
-    let (passed, checks) = check_counts(report, entry);
+    let (passed, checks) = report.check_counts(entry);
     format!("{passed} of {} passed", units::count(checks, "check"))
-}
-
-/// How many checks `entry` passed, and how many there are.
-pub fn check_counts(report: &Report, entry: &Entry) -> (usize, usize) {
-    let checks = Vec::from_iter(
-        report
-            .cases
-            .iter()
-            .filter(|case| case.kind == CaseKind::Check),
-    );
-    let results = checks.iter().filter_map(|check| entry.case(&check.case));
-    let passed = results
-        .filter(|result| result.verdict == Verdict::Accepted)
-        .count();
-    (passed, checks.len())
 }

@@ -101,12 +101,12 @@ pub fn start(process: &Process, scratch: &Path, streams: Streams) -> Result<(Pid
     }
     drop(ours);
     let mut channel = Channel(BufReader::new(theirs));
-    let ending = keep(process, scratch, streams, &mut channel);
+    let ending = launch(process, scratch, streams, &mut channel);
     let _ = channel.send(ending);
     std::process::exit(0);
 }
 
-fn keep(
+fn launch(
     process: &Process,
     scratch: &Path,
     streams: Streams,
@@ -119,7 +119,7 @@ fn keep(
     let destination = process
         .product
         .as_ref()
-        .map(|product| File::create(&product.destination));
+        .map(|product| File::create(&product.archive));
     let destination = destination
         .transpose()
         .cannot("create a file for the built program")?;
@@ -150,8 +150,10 @@ fn keep(
         (&ending, &process.product, destination)
     {
         process_tree::end_descendants(None);
-        if let Err(cause) = product::take(&folder.join(&product.search), destination) {
-            return Ok(Ending::NoProduct(cause));
+        let max_bytes = process.resources.map_or(u64::MAX, |most| most.disk);
+        let packed = product::pack(&folder.join(&product.folder), destination, max_bytes);
+        if !packed.cannot("keep a built program")? {
+            return Ok(Ending::Exceeded(Limit::Disk));
         }
     }
     Ok(ending)

@@ -13,6 +13,7 @@
 
 mod confinement;
 mod lock;
+mod probe;
 mod process;
 mod product;
 mod transcript;
@@ -37,7 +38,9 @@ mod unsupported;
 
 pub use confinement::{Confinement, Isolation};
 pub use lock::MachineLock;
-pub use process::{Ending, Limit, Process, Product, Resources, Run, Timing};
+pub use process::{
+    Ending, Limit, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
+};
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
@@ -49,8 +52,3 @@ pub use {
     spawn::{forbids_programs, run},
     supervisor::main as supervisor_main,
 };
-
-/// This very program, even if its file has since been replaced.
-pub const OWN_PROGRAM: &str = "/proc/self/exe";
-/// As podium's only argument, makes it the supervisor.
-pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";

@@ -1,4 +1,4 @@
-//! What to run, and what came of it.
+//! A process to run, and how its run ended.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -8,14 +8,18 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Confinement, Excerpt};
-use crate::support::text::printable;
+
+/// This very program, even if its file has since been replaced.
+pub const OWN_PROGRAM: &str = "/proc/self/exe";
+/// As podium's only argument, makes it the supervisor.
+pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Process {
     pub command: Vec<String>,
     /// The whole environment. `HOME` and `TMPDIR` default to the program's own folder.
     pub environment: BTreeMap<String, String>,
-    /// A folder whose contents the program finds in its own.
+    /// A folder whose contents are copied into the program's own folder before it starts.
     pub starting_files: Option<PathBuf>,
     /// Files of ours, open nowhere else, whose first opening starts the clock.
     pub inputs: Vec<PathBuf>,
@@ -35,7 +39,7 @@ impl Process {
         self.output_limit / 16
     }
 
-    /// A process for podium's or the instructor's own program: no sandbox, and our environment.
+    /// For podium's or the instructor's own program, which gets our environment and no sandbox.
     pub fn trusted(command: Vec<String>, time_limit: Duration) -> Self {
         let text = |(name, value): (OsString, OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -58,12 +62,13 @@ pub struct Resources {
     pub processes: usize,
 }
 
-/// An executable to take out of the program's folder after it has succeeded.
+/// What to take out of the program's folder after the program has succeeded.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Product {
-    /// Where to look, relative to that folder.
-    pub search: PathBuf,
-    pub destination: PathBuf,
+    /// Relative to the program's folder.
+    pub folder: PathBuf,
+    /// The tar file to write.
+    pub archive: PathBuf,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -82,8 +87,6 @@ pub enum Ending {
     Exceeded(Limit),
     /// The system refused to execute it.
     NotStarted(String),
-    /// It succeeded, but left no single executable to take.
-    NoProduct(String),
 }
 
 impl Ending {
@@ -121,7 +124,6 @@ impl Ending {
                 format!("had more than {} processes", most.processes)
             }
             Self::NotStarted(cause) => format!("could not be started: {cause}"),
-            Self::NoProduct(cause) => printable(cause),
         }
     }
 }

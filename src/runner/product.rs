@@ -1,60 +1,63 @@
-//! Finds the executable that a build left, and copies it out of the sandbox.
+//! Takes what a build has left out of the sandbox, as a tar file.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// With several executables, the one of this name is meant.
-const PREFERRED_NAME: &str = "program";
-const USUAL_FOLDERS: [&str; 3] = ["", "bin", "build"];
+use tar::{EntryType, Header};
+use walkdir::WalkDir;
+
+/// Only a compiler or a linker reads these, and they would fill the cache.
+const INTERMEDIATE_EXTENSIONS: [&str; 5] = ["o", "a", "d", "rlib", "rmeta"];
 
 pub fn is_native_program(start: &[u8]) -> bool {
     start.starts_with(b"\x7fELF")
 }
 
+/// Returns false if the files hold more than `max_bytes`, as sparse or hard-linked ones can.
 /// Nothing else may be running in the sandbox, or it could swap a file for a link.
-pub fn take(folder: &Path, mut destination: File) -> Result<(), String> {
-    let entries = USUAL_FOLDERS
-        .iter()
-        .filter_map(|name| fs::read_dir(folder.join(name)).ok());
-    let mut programs: Vec<PathBuf> = entries
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| is_program(path))
-        .collect();
-    programs.sort();
-    let chosen = match &programs[..] {
-        [] => return Err("made no executable".to_owned()),
-        [only] => only,
-        several => several
-            .iter()
-            .find(|path| path.ends_with(PREFERRED_NAME))
-            .ok_or_else(|| {
-                let names = several.iter().filter_map(|path| path.file_name()?.to_str());
-                let names = Vec::from_iter(names).join(", ");
-                format!(
-                    "made several executables ({names}); call the one to judge `{PREFERRED_NAME}`"
-                )
-            })?,
-    };
-    let copied =
-        File::open(chosen).and_then(|mut program| io::copy(&mut program, &mut destination));
-    copied
-        .map(drop)
-        .map_err(|error| format!("made an executable that cannot be copied: {error}"))
-}
-
-fn is_program(path: &Path) -> bool {
-    let mut start = [0; 4];
-    let is_link_free = fs::canonicalize(path).is_ok_and(|real| real == path);
-    is_link_free
-        && path.extension().is_none_or(|extension| extension != "so")
-        && fs::metadata(path)
-            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o100 != 0)
-        && File::open(path)
-            .and_then(|mut file| file.read_exact(&mut start))
-            .is_ok()
-        && is_native_program(&start)
+pub fn pack(folder: &Path, archive: File, mut max_bytes: u64) -> io::Result<bool> {
+    let mut tar = tar::Builder::new(BufWriter::new(archive));
+    // A link in the folder's own path could lead to the judge's files.
+    let is_free_of_links = fs::canonicalize(folder).is_ok_and(|real| real == folder);
+    let walk = WalkDir::new(folder)
+        .min_depth(1)
+        .into_iter()
+        .filter_entry(|found| {
+            let extension = found.path().extension().unwrap_or_default();
+            let is_intermediate = INTERMEDIATE_EXTENSIONS
+                .iter()
+                .any(|known| extension == *known);
+            // `cc -o prog.o` and the like make an executable all the same.
+            let may_run = fs::symlink_metadata(found.path())
+                .is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
+            is_free_of_links && (may_run || !is_intermediate)
+        });
+    // What the build has made unreadable is left out.
+    for found in walk.flatten() {
+        let path = found.path().strip_prefix(folder).unwrap_or(found.path());
+        let mut header = Header::new_gnu();
+        header.set_size(0);
+        if found.path_is_symlink() {
+            header.set_entry_type(EntryType::Symlink);
+            tar.append_link(&mut header, path, fs::read_link(found.path())?)?;
+        } else if found.file_type().is_file()
+            && let Ok(file) = File::open(found.path())
+        {
+            let metadata = file.metadata()?;
+            let Some(left) = max_bytes.checked_sub(metadata.len()) else {
+                return Ok(false);
+            };
+            max_bytes = left;
+            header.set_size(metadata.len());
+            header.set_mode(if metadata.permissions().mode() & 0o100 == 0 {
+                0o644
+            } else {
+                0o755
+            });
+            tar.append_data(&mut header, path, file)?;
+        }
+    }
+    tar.into_inner()?.flush().map(|()| true)
 }

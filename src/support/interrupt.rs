@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once};
 use std::{io, thread};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
@@ -53,7 +53,7 @@ impl Drop for Tracked {
 }
 
 fn leftovers() -> MutexGuard<'static, BTreeMap<u64, Leftover>> {
-    LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
+    super::mutex::lock(&LEFTOVERS)
 }
 
 fn listen() {

@@ -7,6 +7,7 @@ pub mod environment;
 pub mod error;
 pub mod files;
 pub mod interrupt;
+pub mod mutex;
 pub mod output;
 pub mod random;
 mod remove;

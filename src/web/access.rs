@@ -4,16 +4,18 @@
 //! Pages take a session cookie, and each of their forms carries a value derived from that session.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 
-use super::refusal::{Outcome, Refusal};
-use super::site::{Desk, Site, lock};
-use super::tables::tokens::{self, Holder};
+use super::refusal::{Refusal, WebResult};
+use super::site::Site;
+use super::view::UserView;
+use crate::course::{Account, SESSION_LIFE};
 use crate::support::secret;
 
 const COOKIE: &str = "podium";
@@ -22,20 +24,20 @@ const SECURE_COOKIE: &str = "__Host-podium";
 
 /// A request by someone who has a token. Only `admit` makes one.
 #[derive(Clone)]
-pub struct Visit {
+pub struct SignedIn {
     pub site: Arc<Site>,
-    pub you: Holder,
+    pub you: Account,
     pub session: Option<String>,
 }
 
-impl Visit {
-    pub async fn at_desk<T: Send + 'static>(
+impl SignedIn {
+    pub async fn with_view<T: Send + 'static>(
         self,
-        work: impl FnOnce(&Desk) -> Outcome<T> + Send + 'static,
-    ) -> Outcome<T> {
+        work: impl FnOnce(&UserView) -> WebResult<T> + Send + 'static,
+    ) -> WebResult<T> {
         let Self { site, you, session } = self;
         site.blocking(move |site, store| {
-            work(&Desk {
+            work(&UserView {
                 site,
                 store,
                 you: &you,
@@ -45,10 +47,10 @@ impl Visit {
         .await
     }
 
-    pub fn check_form(&self, given: &str) -> Outcome<()> {
-        let expected = self.session.as_deref().map(form_seal);
-        // Comparing digests takes a time that says nothing of the seal.
-        match expected.is_some_and(|seal| secret::digest(&seal) == secret::digest(given)) {
+    pub fn check_form(&self, given: &str) -> WebResult<()> {
+        let expected = self.session.as_deref().map(csrf_token);
+        // The time that it takes to compare two digests reveals nothing about the token.
+        match expected.is_some_and(|token| secret::digest(&token) == secret::digest(given)) {
             true => Ok(()),
             false => Err(Refusal::forbidden(
                 "that form is not from this session; load its page again",
@@ -57,7 +59,8 @@ impl Visit {
     }
 }
 
-pub fn form_seal(session: &str) -> String {
+/// Proves that a form comes from a page of this session. Forms call it `seal`.
+pub fn csrf_token(session: &str) -> String {
     secret::digest(&format!("form {session}"))
 }
 
@@ -65,13 +68,13 @@ pub async fn by_token(
     State(site): State<Arc<Site>>,
     request: Request,
     next: Next,
-) -> Outcome<Response> {
+) -> WebResult<Response> {
     let given =
         text(request.headers(), header::AUTHORIZATION).and_then(|value| value.split_once(' '));
     let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let token = given.map(|(_, token)| token.to_owned()).unwrap_or_default();
     let you = site
-        .blocking(move |_, store| Ok(tokens::holder_of(store, &token)?))
+        .blocking(move |_, store| Ok(store.account_of_token(&token)?))
         .await?;
     admit(site, you, None, request, next).await
 }
@@ -80,14 +83,14 @@ pub async fn by_cookie(
     State(site): State<Arc<Site>>,
     request: Request,
     next: Next,
-) -> Outcome<Response> {
-    let session = session(request.headers()).unwrap_or_default().to_owned();
+) -> WebResult<Response> {
+    let session = session(request.headers()).unwrap_or_default();
     let asked = session.clone();
     let you = site
-        .blocking(move |_, store| Ok(tokens::holder_of_session(store, &asked)?))
+        .blocking(move |_, store| Ok(store.account_of_session(&asked)?))
         .await?;
     if you.is_none() {
-        // The way to the sign-in page is always open.
+        // This is not throttled, so that the sign-in page can always be reached.
         return Err(unknown_token());
     }
     admit(site, you, Some(session), request, next).await
@@ -95,26 +98,26 @@ pub async fn by_cookie(
 
 async fn admit(
     site: Arc<Site>,
-    you: Option<Holder>,
+    you: Option<Account>,
     session: Option<String>,
     mut request: Request,
     next: Next,
-) -> Outcome<Response> {
-    throttle(&site, you.as_ref())?;
-    let visit = Visit {
+) -> WebResult<Response> {
+    site.throttle(you.as_ref())?;
+    let user = SignedIn {
         site,
         you: you.ok_or_else(unknown_token)?,
         session,
     };
-    request.extensions_mut().insert(visit.clone());
+    request.extensions_mut().insert(user.clone());
     let mut response = next.run(request).await;
-    response.extensions_mut().insert(visit);
+    response.extensions_mut().insert(user);
     Ok(response)
 }
 
 pub async fn staff_only(request: Request, next: Next) -> Response {
-    match request.extensions().get::<Visit>() {
-        Some(visit) if visit.you.staff => next.run(request).await,
+    match request.extensions().get::<SignedIn>() {
+        Some(user) if user.you.staff => next.run(request).await,
         _ => Refusal::forbidden("this is for the course's staff").into_response(),
     }
 }
@@ -123,22 +126,6 @@ pub fn unknown_token() -> Refusal {
     let cause =
         "that token is unknown or has been revoked; the course's staff can give you a new one";
     Refusal::new(StatusCode::UNAUTHORIZED, cause)
-}
-
-pub fn throttle(site: &Site, who: Option<&Holder>) -> Outcome<()> {
-    let admitted = lock(&site.limiter).admit(who.map(|who| who.student.id), Instant::now());
-    admitted.map_err(|wait| {
-        let limit = site.config.serve.requests_per_minute;
-        let whose = if who.is_some() {
-            ""
-        } else {
-            " without a valid token"
-        };
-        Refusal::too_many(
-            format_args!("more than {limit} requests a minute{whose}; slow down"),
-            Some(wait),
-        )
-    })
 }
 
 /// Whether a browser says that a page of another site made this request.
@@ -164,32 +151,30 @@ pub fn is_https(headers: &HeaderMap) -> bool {
     signs.any(|sign| sign.is_some_and(|sign| sign.starts_with("https")))
 }
 
-fn session(headers: &HeaderMap) -> Option<&str> {
-    let named = |wanted| {
-        let lines = headers
-            .get_all(header::COOKIE)
-            .into_iter()
-            .filter_map(|line| str::from_utf8(line.as_bytes()).ok());
-        let mut pairs = lines
-            .flat_map(|line| line.split(';'))
-            .filter_map(|pair| pair.trim().split_once('='));
-        pairs
-            .find(|(name, _)| *name == wanted)
-            .map(|(_, value)| value)
-    };
-    named(SECURE_COOKIE).or(named(COOKIE).filter(|_| !is_https(headers)))
+fn session(headers: &HeaderMap) -> Option<String> {
+    let jar = CookieJar::from_headers(headers);
+    let cookie = jar
+        .get(SECURE_COOKIE)
+        .or(jar.get(COOKIE).filter(|_| !is_https(headers)));
+    cookie.map(|cookie| cookie.value().to_owned())
 }
 
-/// The `Set-Cookie` value that begins `session`, or without one ends the current session.
-pub fn cookie(request: &HeaderMap, session: Option<&str>) -> String {
-    let (name, secure) = if is_https(request) {
-        (SECURE_COOKIE, "; Secure")
-    } else {
-        (COOKIE, "")
-    };
-    let life = session.map_or(0, |_| tokens::SESSION_LIFE.as_secs());
-    let value = session.unwrap_or_default();
-    format!("{name}={value}; Path=/; Max-Age={life}; HttpOnly; SameSite=Lax{secure}")
+/// Sets the cookie that begins `session`. Without a session, it ends the current one.
+pub fn cookie(request: &HeaderMap, session: Option<String>) -> CookieJar {
+    let is_secure = is_https(request);
+    let life = session
+        .as_ref()
+        .map_or(Duration::ZERO, |_| SESSION_LIFE.unsigned_abs());
+    let cookie = Cookie::build((
+        if is_secure { SECURE_COOKIE } else { COOKIE },
+        session.unwrap_or_default(),
+    ))
+    .path("/")
+    .max_age(life.try_into().unwrap_or_default())
+    .http_only(true)
+    .same_site(SameSite::Lax)
+    .secure(is_secure);
+    CookieJar::new().add(cookie)
 }
 
 pub fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {

@@ -2,37 +2,18 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::offer::Offer;
-use super::refusal::{Outcome, Refusal};
-use super::site::{Desk, lock};
-use super::tables::jobs;
+use super::refusal::{Refusal, WebResult};
+use super::served_problem::ServedProblem;
 use super::upload::Upload;
-use crate::client::api::{self, Wishes};
-use crate::course::{Queue, Submission};
-use crate::programs::{Source, detect};
+use super::view::UserView;
+use crate::client::api::{self, UploadOptions};
+use crate::course::{Deadline, Queue, Round, Submission};
+use crate::programs::{Source, choose_toolchain};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
 use crate::support::text::quote;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-
-/// One student's dates for one problem.
-#[derive(Default)]
-pub struct Dates {
-    pub deadline: Option<Timestamp>,
-    late_after: Option<Timestamp>,
-    closed_after: Option<Timestamp>,
-}
-
-impl Dates {
-    pub fn is_late(&self, at: Timestamp) -> bool {
-        self.late_after.is_some_and(|last| at > last)
-    }
-
-    pub fn is_closed(&self, at: Timestamp) -> bool {
-        self.closed_after.is_some_and(|last| at > last)
-    }
-}
 
 struct Quota {
     per_day: u32,
@@ -46,33 +27,9 @@ impl Quota {
     }
 }
 
-impl Desk<'_> {
-    pub fn dates(&self, problem: &str, student: i64) -> Result<Dates> {
-        let config = &self.site.config;
-        let (grading, key) = (config.grading(problem), (problem.to_owned(), student));
-        let known = lock(&self.site.deadlines).get(&key).copied();
-        let deadline = match known {
-            Some(deadline) => deadline,
-            None if grading.students.is_empty() => {
-                grading.deadline.map(|moment| config.course.instant(moment))
-            }
-            None => self.store.deadline(config, problem, student)?,
-        };
-        lock(&self.site.deadlines).insert(key, deadline);
-        let after = |start: Timestamp, span| start.saturating_add(span).unwrap_or(Timestamp::MAX);
-        let grace = SignedDuration::from_mins(grading.late.grace_minutes.into());
-        let late_after = deadline.map(|due| after(due, grace));
-        let allowed = grading
-            .late
-            .max_days
-            .map(|days| SignedDuration::from_hours(24 * i64::from(days)));
-        Ok(Dates {
-            deadline,
-            late_after,
-            closed_after: late_after
-                .zip(allowed)
-                .map(|(late, allowed)| after(late, allowed)),
-        })
+impl UserView<'_> {
+    pub fn own_deadline(&self, problem: &str) -> Result<Deadline> {
+        self.site.deadline(self.store, problem, self.you.student.id)
     }
 
     fn quota(&self, problem: &str, queue: Queue) -> Result<Quota> {
@@ -82,8 +39,7 @@ impl Desk<'_> {
                 Queue::Practice => serve.practice_per_day,
                 Queue::Ranked => serve.ranked_per_day,
             },
-            used: jobs::charged(
-                self.store,
+            used: self.store.charged_uploads(
                 self.you.student.id,
                 problem,
                 queue,
@@ -92,103 +48,108 @@ impl Desk<'_> {
         })
     }
 
-    pub fn terms(&self, offer: &Offer) -> Result<api::Problem> {
-        let dates = self.dates(&offer.name, self.you.student.id)?;
+    pub fn summary(&self, served: &ServedProblem) -> Result<api::Problem> {
+        let deadline = self.own_deadline(&served.name)?;
         Ok(api::Problem {
-            name: offer.name.clone(),
-            about: offer.about.clone(),
-            toolchains: offer.toolchains.clone(),
-            deadline: dates.deadline,
-            ranked_is_open: !self.you.staff && !dates.is_closed(Timestamp::now()),
-            practice_left: self.quota(&offer.name, Queue::Practice)?.left(),
-            ranked_left: self.quota(&offer.name, Queue::Ranked)?.left(),
+            name: served.name.clone(),
+            about: served.about.clone(),
+            toolchains: served.toolchains.clone(),
+            deadline: deadline.due,
+            ranked_is_open: !self.you.staff && !deadline.lateness_at(Timestamp::now()).is_too_late,
+            practice_left: self.quota(&served.name, Queue::Practice)?.left(),
+            ranked_left: self.quota(&served.name, Queue::Ranked)?.left(),
         })
     }
 
     /// When this returns a number, the submission and its place in the queue are on the disk.
-    pub fn accept(&self, problem: &str, upload: &Upload) -> Outcome<i64> {
-        let (offer, student) = (self.site.offer(problem)?, self.you.student.id);
+    pub fn accept(&self, problem: &str, mut upload: Upload) -> WebResult<i64> {
+        let (served, student) = (self.site.served(problem)?, self.you.student.id);
         let source = upload.source(&self.site.config)?;
         let draft = Submission {
-            problem: offer.name.clone(),
+            problem: served.name.clone(),
             student,
-            queue: upload.wishes.queue,
-            toolchain: self.toolchain(offer, &source, &upload.wishes)?,
+            queue: upload.options.queue,
+            toolchain: self.toolchain(served, &source, &upload.options)?,
             origin: "online".to_owned(),
             submitted_at: Some(upload.arrived_at),
             ..Submission::default()
         };
+        let UploadOptions {
+            queue,
+            sanitize,
+            profile,
+            ..
+        } = upload.options;
+        let round = match queue {
+            Queue::Practice => Round::Practice { sanitize, profile },
+            Queue::Ranked => Round::Leaderboard,
+        };
         // A form that is sent again with other contents is another submission.
         let key = upload.key.as_ref().map(|key| {
-            let Wishes {
-                sanitize, profile, ..
-            } = upload.wishes;
             let what = format!(
                 "{student} {} {} {:?} {sanitize} {profile}",
-                offer.name, draft.queue, draft.toolchain
+                served.name, draft.queue, draft.toolchain
             );
             ContentHash::default()
                 .with(key)
                 .with(what)
-                .with(source.fingerprint().key())
+                .with(source.hash().key())
                 .key()
         });
         let accepted = self.store.atomically(|| {
-            if let Some(earlier) = jobs::of_upload(self.store, key.as_deref())? {
+            if let Some(earlier) = self.store.submission_of_upload(key.as_deref())? {
                 return Ok(Ok(earlier));
-            } else if let Some(refusal) = self.objection(offer, upload)? {
+            } else if let Some(refusal) = self.refusal(served, &upload)? {
                 return Ok(Err(refusal));
             }
             let id = self.store.submit(draft, &source)?.id;
-            jobs::add(self.store, id, key.as_deref(), &upload.wishes)?;
+            self.store.enqueue_upload(id, &round, key.as_deref())?;
             Ok(Ok(id))
         })?;
-        self.site.wake_judge();
+        self.site.notify_worker();
         accepted
     }
 
-    /// `None` if none recognises the files, which the judge will say in its own words.
+    /// `None` if no toolchain recognises the files. The verdict then says so.
     fn toolchain(
         &self,
-        offer: &Offer,
+        served: &ServedProblem,
         source: &Source,
-        wishes: &Wishes,
-    ) -> Outcome<Option<String>> {
-        let config = &self.site.config;
-        let chosen = wishes
-            .toolchain
-            .as_ref()
-            .or(config.grading(&offer.name).toolchain.as_ref());
-        let detected = || detect(config, source).map(|(name, _)| name.to_owned());
-        match chosen.map(|name| name.to_lowercase()).or_else(detected) {
-            Some(name) if !offer.toolchains.contains(&name) => Err(Refusal::bad(format_args!(
+        options: &UploadOptions,
+    ) -> WebResult<Option<String>> {
+        let chosen = options.toolchain.as_deref();
+        // An unknown name is refused below, with the names that the course takes.
+        let found =
+            choose_toolchain(&self.site.config, &served.name, chosen, source).unwrap_or(chosen);
+        match found.map(str::to_owned) {
+            Some(name) if !served.toolchains.contains(&name) => Err(Refusal::bad(format_args!(
                 "this course does not take the toolchain {} for {}; choose from: {}",
                 quote(name),
-                offer.name,
-                offer.toolchains.join(", ")
+                served.name,
+                served.toolchains.join(", ")
             ))),
             name => Ok(name),
         }
     }
 
-    fn objection(&self, offer: &Offer, upload: &Upload) -> Result<Option<Refusal>> {
+    fn refusal(&self, served: &ServedProblem, upload: &Upload) -> Result<Option<Refusal>> {
         let (config, student, queue) =
-            (&self.site.config, self.you.student.id, upload.wishes.queue);
-        let (dates, quota) = (
-            self.dates(&offer.name, student)?,
-            self.quota(&offer.name, queue)?,
+            (&self.site.config, self.you.student.id, upload.options.queue);
+        let (deadline, quota) = (
+            self.own_deadline(&served.name)?,
+            self.quota(&served.name, queue)?,
         );
-        let waiting = jobs::count_waiting(self.store, student, queue)?;
-        let (is_ranked, name) = (queue == Queue::Ranked, &offer.name);
+        let waiting = self.store.count_waiting(student, queue)?;
+        let (is_ranked, name) = (queue == Queue::Ranked, &served.name);
         Ok(Some(
-            if is_ranked && (upload.wishes.sanitize || upload.wishes.profile) {
+            if is_ranked && (upload.options.sanitize || upload.options.profile) {
                 Refusal::bad("sanitizers and the profiler are for the practice queue")
             } else if is_ranked && self.you.staff {
                 Refusal::forbidden("staff are not ranked or graded; use the practice queue")
-            } else if is_ranked && dates.is_closed(upload.arrived_at) {
+            } else if is_ranked && deadline.lateness_at(upload.arrived_at).is_too_late {
                 let closed = config
                     .course
-                    .local_time(dates.closed_after.unwrap_or_default());
+                    .local_time(deadline.closes_at().unwrap_or_default());
                 Refusal::forbidden(format_args!(
                     "the ranked queue of {name} closed at {closed}; practice is still open"
                 ))

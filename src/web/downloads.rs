@@ -7,9 +7,8 @@ use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::access::Visit;
-use super::offer::zipped;
-use super::refusal::{Outcome, Refusal};
+use super::access::SignedIn;
+use super::refusal::{Refusal, WebResult};
 use crate::course::{Detail, Gradebook, View};
 use crate::report::class_export;
 
@@ -22,53 +21,55 @@ pub struct Only {
 }
 
 pub async fn starter(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Path((problem, toolchain)): Path<(String, String)>,
-) -> Outcome<Response> {
-    let offer = visit.site.offer(&problem)?;
-    let found = offer.starters.iter().find(|(name, _)| *name == toolchain);
+) -> WebResult<Response> {
+    let served = user.site.served(&problem)?;
+    let found = served.starters.iter().find(|(name, _)| *name == toolchain);
     let (_, zip) = found.ok_or_else(|| Refusal::missing("that toolchain has no starter"))?;
     Ok(attachment(
-        &format!("{}-{toolchain}.zip", offer.name),
+        &format!("{}-{toolchain}.zip", served.name),
         ZIP,
         zip.clone(),
     ))
 }
 
-pub async fn source(Extension(visit): Extension<Visit>, Path(id): Path<i64>) -> Outcome<Response> {
-    let zip = visit.at_desk(move |desk| Ok(zipped(&desk.store.source(&desk.submission(id)?)?)?));
+pub async fn source(
+    Extension(user): Extension<SignedIn>,
+    Path(id): Path<i64>,
+) -> WebResult<Response> {
+    let zip = user.with_view(move |view| Ok(view.store.source(&view.submission(id)?)?.zipped()?));
     Ok(attachment(&format!("submission-{id}.zip"), ZIP, zip.await?))
 }
 
 pub async fn grades(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Path(problem): Path<String>,
     Query(only): Query<Only>,
-) -> Outcome<Response> {
-    visit
-        .at_desk(move |desk| {
-            let (config, name) = (&desk.site.config, &desk.site.offer(&problem)?.name);
-            let toolchain = only.toolchain.as_deref();
-            toolchain
-                .map(|name| config.toolchain(name))
-                .transpose()
-                .map_err(Refusal::missing)?;
-            let book = Gradebook::load(
-                desk.store,
-                config,
-                name,
-                View {
-                    toolchain,
-                    detail: Detail::Brief,
-                },
-            )?;
-            Ok(attachment(
-                &format!("{name}-grades.csv"),
-                "text/csv; charset=utf-8",
-                class_export::csv(&book),
-            ))
-        })
-        .await
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let (config, name) = (&view.site.config, &view.site.served(&problem)?.name);
+        let toolchain = only.toolchain.as_deref();
+        toolchain
+            .map(|name| config.toolchain(name))
+            .transpose()
+            .map_err(Refusal::missing)?;
+        let book = Gradebook::load(
+            view.store,
+            config,
+            name,
+            View {
+                toolchain,
+                detail: Detail::Brief,
+            },
+        )?;
+        Ok(attachment(
+            &format!("{name}-grades.csv"),
+            "text/csv; charset=utf-8",
+            class_export::csv(&book),
+        ))
+    })
+    .await
 }
 
 fn attachment(name: &str, kind: &str, bytes: Vec<u8>) -> Response {

@@ -1,9 +1,9 @@
 //! The online judge.
 //!
 //! ```text
-//! browser → pages ┐                     ┌ queue → worker → Grader, here or on Slurm
-//!                 ├ access → Desk → store                     ↓
-//! client  → json  ┘                     └ results ←───────────┘
+//! browser → pages ┐                         ┌ jobs → course::queue::Worker
+//!                 ├ access → UserView → store                 ↓
+//! client  → json  ┘                         └ results ←───────┘
 //! ```
 //!
 //! All that matters is in the store, so the process may be killed at any moment.
@@ -13,31 +13,29 @@ mod admission;
 mod boards;
 mod downloads;
 mod json;
-mod limiter;
-mod offer;
+
 mod pages;
-mod records;
 mod refusal;
-pub mod roster;
+mod served_problem;
+mod submissions;
+
 mod routes;
 mod site;
-mod tables;
-mod turns;
+
+mod stages;
 mod upload;
-mod worker;
+mod view;
 
 use std::convert::Infallible;
-use std::fs::File;
+
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
 
 use self::site::Site;
-use self::worker::Worker;
 use crate::config::Config;
-use crate::course::{Round, Store};
-use crate::judge::{Judge, SandboxPolicy};
+use crate::course::queue::{self, Owner, Place, Worker};
+use crate::course::{Round, open_store};
 use crate::runner::Cores;
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result, describe};
@@ -62,8 +60,8 @@ pub fn serve(
     if let Some([_, judge]) = cores {
         judge.enter()?;
     }
-    let store = tables::open(&config)?;
-    if !Round::Ranked.draw(&config)?.is_hidden() {
+    let store = open_store(&config)?;
+    if !Round::Leaderboard.draw(&config)?.is_hidden() {
         return Err(Error::input(
             "the course has no secret, so the ranked cases would be the public ones; `podium init` writes one",
         ));
@@ -74,18 +72,24 @@ pub fn serve(
              without it; `podium doctor` says how to enable it"
         ))
     })?;
-    let _only_server = claim(&store)?;
-
-    let (ring, bell) = mpsc::sync_channel(1);
-    let site = Arc::new(Site::new(config, ring)?);
-    let relay = |event| worker::relay(&site, event);
-    let mut judge = Judge::new(
+    let _only_server = queue::lock(&store, Owner::Server)?;
+    let (notify, notified) = mpsc::sync_channel(1);
+    let site = Arc::new(Site::new(config, notify)?);
+    let on_event = |submission, event| site.stages.note(submission, event);
+    let on_progress = |progress: queue::Progress| site.stages.log(progress);
+    let place = Place {
+        on_slurm: settings.slurm,
+        sandbox: Isolation::Full,
+        private: None,
+    };
+    let mut worker = Worker::new(
+        &store,
         &site.config,
-        SandboxPolicy::Exactly(Isolation::Full),
-        &relay,
+        Owner::Server,
+        &place,
+        &on_event,
+        &on_progress,
     )?;
-    judge.keep_private(store.path().parent().unwrap_or(store.path()));
-
     let listener = TcpListener::bind(&settings.listen).map_err(|cause| {
         Error::input(format_args!(
             "cannot listen on {}: {}",
@@ -93,38 +97,14 @@ pub fn serve(
             describe(&cause)
         ))
     })?;
-    for offer in &site.offers {
-        boards::standings(&site, &store, &offer.name)?;
+    for served in &site.problems {
+        site.standings(&store, &served.name)?;
     }
-    let worker = Worker {
-        site: &site,
-        store: &store,
-        bell,
-    };
+
     let address = listener.local_addr().cannot("listen")?;
     answer_requests(site.clone(), listener, cores.map(|[server, _]| server))?;
     ready(address)?;
-    match settings.slurm {
-        true => worker.run_on_slurm(),
-        false => worker.run_here(&judge),
-    }
-}
-
-/// Two servers on one queue would judge things twice.
-fn claim(store: &Store) -> Result<File> {
-    let path = store.path().with_added_extension("serving");
-    let file = File::create(&path).map_err(|cause| Error::unwritable(&path, &cause))?;
-    // A server that was just killed takes a moment to go.
-    for _ in 0..20 {
-        if file.try_lock().is_ok() {
-            return Ok(file);
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-    Err(Error::in_file(
-        store.path(),
-        "another `podium serve` is using this store",
-    ))
+    worker.serve(|| notified.recv().unwrap_or_default())
 }
 
 fn answer_requests(site: Arc<Site>, listener: TcpListener, cores: Option<Cores>) -> Result<()> {

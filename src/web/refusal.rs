@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use crate::support::error::Error;
 use crate::support::output::warn;
 
-pub type Outcome<T> = Result<T, Refusal>;
+pub type WebResult<T> = Result<T, Refusal>;
 
 #[derive(Debug, Clone)]
 pub struct Refusal {
@@ -60,7 +60,7 @@ impl From<Error> for Refusal {
     }
 }
 
-/// `routes::envelope` writes the body.
+/// `routes::finish_response` writes the body.
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = self.status.into_response();

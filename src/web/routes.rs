@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 
-use super::access::{self, Visit};
+use super::access::{self, SignedIn};
 use super::pages::{self, history, leaderboard, problem, sign_in, staff, submission};
 use super::refusal::Refusal;
 use super::site::Site;
@@ -88,12 +88,12 @@ pub fn router(site: Arc<Site>) -> Router {
         .merge(pages)
         .nest(PREFIX, api)
         .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
-        .layer(from_fn_with_state(site.clone(), envelope))
+        .layer(from_fn_with_state(site.clone(), finish_response))
         .with_state(site)
 }
 
 /// What holds for every request and every answer.
-async fn envelope(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+async fn finish_response(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let (path, is_read) = (
         request.uri().path().to_owned(),
         request.method() == Method::GET,
@@ -133,7 +133,7 @@ async fn envelope(State(site): State<Arc<Site>>, request: Request, next: Next) -
         } else if is_stranger {
             Redirect::to(&sign_in::address(if is_read { &path } else { "/" })).into_response()
         } else {
-            let page = pages::refused(&site, response.extensions().get::<Visit>(), &refusal);
+            let page = pages::refused(&site, response.extensions().get::<SignedIn>(), &refusal);
             (status, wait, page).into_response()
         };
     }

@@ -1,53 +1,46 @@
-//! What all requests share, and what one request works with.
+//! What all requests share.
 
 use std::collections::HashMap;
 use std::sync::mpsc::SyncSender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use jiff::Timestamp;
+use governor::clock::Clock;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
-use super::boards::Boards;
-use super::limiter::Limiter;
-use super::offer::Offer;
-use super::refusal::{Outcome, Refusal};
-use super::tables::{self, tokens::Holder};
+use super::boards::{Boards, Standings};
+use super::refusal::{Refusal, WebResult};
+use super::served_problem::ServedProblem;
+use super::stages::Stages;
 use crate::config::Config;
-use crate::course::Store;
+use crate::course::{Account, Deadline, Detail, Gradebook, Store, View, deadline_of};
 use crate::support::error::{Context, Result};
+use crate::support::mutex::lock;
 
 pub struct Site {
     pub config: Config,
-    pub offers: Vec<Offer>,
-    pub boards: Boards,
-    pub limiter: Mutex<Limiter>,
-    /// What the judge has begun on each running submission.
-    pub stages: Mutex<HashMap<i64, Vec<String>>>,
-    /// By problem and student. Working one out reads the whole class.
-    pub deadlines: Mutex<HashMap<(String, i64), Option<Timestamp>>>,
+    pub problems: Vec<ServedProblem>,
+    pub stages: Stages,
+    boards: Arc<Boards>,
+    /// By student. Requests without a valid token share the key `None`, because behind a proxy they
+    /// share an address too.
+    limiter: DefaultKeyedRateLimiter<Option<i64>>,
+    /// By problem and student, because working one out reads the whole class.
+    deadlines: Mutex<HashMap<(String, i64), Deadline>>,
     idle_stores: Mutex<Vec<Store>>,
-    bell: SyncSender<()>,
-}
-
-/// The site as one person may use it.
-pub struct Desk<'a> {
-    pub site: &'a Arc<Site>,
-    pub store: &'a Store,
-    pub you: &'a Holder,
-    /// A browser's.
-    pub session: Option<&'a str>,
+    notify: SyncSender<()>,
 }
 
 impl Site {
-    /// `bell` rings when there is something new to judge.
-    pub fn new(config: Config, bell: SyncSender<()>) -> Result<Self> {
+    /// `notify` gets a message when there is something new to judge.
+    pub fn new(config: Config, notify: SyncSender<()>) -> Result<Self> {
         Ok(Self {
-            offers: Offer::all(&config)?,
-            boards: Boards::default(),
-            limiter: Mutex::new(Limiter::new(config.serve.requests_per_minute)),
-            stages: Mutex::default(),
+            problems: ServedProblem::all(&config)?,
+            boards: Arc::default(),
+            limiter: RateLimiter::keyed(Quota::per_minute(config.serve.requests_per_minute)),
+            stages: Stages::default(),
             deadlines: Mutex::default(),
             idle_stores: Mutex::default(),
-            bell,
+            notify,
             config,
         })
     }
@@ -59,29 +52,72 @@ impl Site {
         }
     }
 
-    pub fn offer(&self, problem: &str) -> Outcome<&Offer> {
+    pub fn served(&self, problem: &str) -> WebResult<&ServedProblem> {
         let found = self
-            .offers
+            .problems
             .iter()
-            .find(|offer| offer.name == problem.to_lowercase());
+            .find(|served| served.name == problem.to_lowercase());
         found.ok_or_else(|| {
             let names =
-                Vec::from_iter(self.offers.iter().map(|offer| offer.name.as_str())).join(", ");
+                Vec::from_iter(self.problems.iter().map(|served| served.name.as_str())).join(", ");
             Refusal::missing(format_args!(
                 "this course has no problem `{problem}`; choose from: {names}"
             ))
         })
     }
 
-    pub fn wake_judge(&self) {
-        // If it is full, it has rung already.
-        let _ = self.bell.try_send(());
+    pub fn notify_worker(&self) {
+        // A full channel means that the worker was already notified.
+        let _ = self.notify.try_send(());
+    }
+
+    /// Counts a request against its sender's rate limit.
+    pub fn throttle(&self, who: Option<&Account>) -> WebResult<()> {
+        self.limiter
+            .check_key(&who.map(|who| who.student.id))
+            .map_err(|refused| {
+                let limit = self.config.serve.requests_per_minute;
+                let whose = if who.is_some() {
+                    ""
+                } else {
+                    " without a valid token"
+                };
+                let wait = refused.wait_time_from(self.limiter.clock().now());
+                Refusal::too_many(
+                    format_args!("more than {limit} requests a minute{whose}; slow down"),
+                    Some(wait),
+                )
+            })
+    }
+
+    pub fn deadline(&self, store: &Store, problem: &str, student: i64) -> Result<Deadline> {
+        let key = (problem.to_owned(), student);
+        if let Some(known) = lock(&self.deadlines).get(&key) {
+            return Ok(*known);
+        }
+        let deadline = deadline_of(store, &self.config, problem, student)?;
+        // A stated time is that of the last submission, which changes with each upload.
+        if deadline.stated_time.is_none() {
+            lock(&self.deadlines).insert(key, deadline);
+        }
+        Ok(deadline)
+    }
+
+    pub fn standings(self: &Arc<Self>, store: &Store, problem: &str) -> Result<Standings> {
+        let (site, name) = (self.clone(), problem.to_owned());
+        let view = View {
+            toolchain: None,
+            detail: Detail::Brief,
+        };
+        let load =
+            move || site.with_store(|store| Gradebook::load(store, &site.config, &name, view))?;
+        self.boards.standings(problem, store.newest_result()?, load)
     }
 
     /// Lends `work` a connection to the store.
     pub fn with_store<T>(&self, work: impl FnOnce(&Store) -> T) -> Result<T> {
         let idle = lock(&self.idle_stores).pop();
-        let store = idle.map_or_else(|| tables::open(&self.config), Ok)?;
+        let store = idle.map_or_else(|| Store::open(&self.config), Ok)?;
         let done = work(&store);
         lock(&self.idle_stores).push(store);
         Ok(done)
@@ -90,15 +126,10 @@ impl Site {
     /// `with_store` on a thread that may wait for the disk.
     pub async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Arc<Self>, &Store) -> Outcome<T> + Send + 'static,
-    ) -> Outcome<T> {
+        work: impl FnOnce(&Arc<Self>, &Store) -> WebResult<T> + Send + 'static,
+    ) -> WebResult<T> {
         let site = self.clone();
         let task = tokio::task::spawn_blocking(move || site.with_store(|store| work(&site, store)));
         task.await.cannot("answer a request")??
     }
-}
-
-/// One request's panic must not fail all that follow.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

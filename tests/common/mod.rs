@@ -45,14 +45,17 @@ pub fn have_program(name: &str) -> bool {
     )
 }
 
-/// A path in the public data beside the checkout, or under `PODIUM_SHARED`.
+/// A path in the public data beside the checkout, or under `PODIUM_SHARED`. CI may lack it.
 pub fn shared(path: &str) -> Option<PathBuf> {
     let root = env::var_os("PODIUM_SHARED").map_or(repo("../shared"), PathBuf::from);
     let full = root.join(path);
-    have(&format!("../shared/{path}"), full.exists()).then_some(full)
+    if !full.exists() {
+        note_left_out(&format!("../shared/{path}"));
+    }
+    full.exists().then_some(full)
 }
 
-/// The one thing that CI may lack.
+/// CI may lack one.
 pub fn have_gpu() -> bool {
     let probe = Workspace::new();
     probe.write("storm", "0");

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::common::Workspace;
 use crate::common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, right_after};
+use crate::common::{Workspace, finish, is_running, wait_for};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -368,4 +368,147 @@ fn kill_9_at_twenty_moments_loses_and_doubles_nothing() {
             & 0o077,
         0
     );
+}
+
+#[test]
+fn a_build_that_times_out_beside_others_is_tried_alone() {
+    let machine = tempfile::TempDir::new().unwrap();
+    let busy = machine.path().join("busy");
+    let settings = format!(
+        r#"build_limits.time_limit = 4
+        sandbox.readable = [{:?}]
+        [toolchains.crowded]
+        like = "c"
+        build = ["sh", "-c", "while [ -e {} ] || [ -e endless.c ]; do sleep 0.1; done; cc -ffp-contract=off *.c -o program -lm"]
+        {RUBRIC}"#,
+        machine.path(),
+        busy.display()
+    );
+    let course = course_of(&settings, &[("ann.c", RIGHT), ("endless.c", RIGHT)]);
+    // The reference is timed first, which needs the machine. After that, this test plays another
+    // build, which holds the machine's lock and slows everything down.
+    fs::write(&busy, "").unwrap();
+    let mut grade = course.command("grade storms class --toolchain crowded");
+    let grade = std::thread::spawn(move || finish(&mut grade));
+    wait_for("a build", || {
+        is_running(busy.to_str().unwrap()).then_some(())
+    });
+    let lock = fs::File::open(course.path("../lock")).unwrap();
+    lock.lock_shared().unwrap();
+    wait_for("the time limit", || {
+        (!is_running(busy.to_str().unwrap())).then_some(())
+    });
+    fs::remove_file(&busy).unwrap();
+    drop(lock);
+
+    grade.join().unwrap().success();
+    assert_eq!(
+        course.summary(&["verdict", "points"]),
+        ["ann: accepted 60", "endless: compile-error 0"]
+    );
+}
+
+#[test]
+fn a_toolchain_that_is_gone_stops_nobody_else_and_gives_no_zero() {
+    let old = "[toolchains.old]\nlike = 'c'\ndetect = { priority = 99, lines = ['//old'] }";
+    let marked = format!("//old\n{RIGHT}");
+    let course = course_of(
+        &format!("{RUBRIC}\n{old}"),
+        &[("ann.c", &marked), ("bob.c", RIGHT)],
+    );
+    assert_eq!(regrade(&course, ""), 2);
+
+    course.configure(&format!("limits.time_limit = 50\n{RUBRIC}"));
+    let graded = course.run("grade storms").exits(3);
+    assert!(graded.stderr.contains("bob: accepted"), "{graded:?}");
+    assert_eq!(
+        course.summary(&["verdict", "points"]),
+        ["ann: skipped -", "bob: accepted 60"]
+    );
+    assert!(
+        course
+            .run("show storms ann")
+            .stdout
+            .contains("no longer has the toolchain `old`")
+    );
+
+    assert_eq!(regrade(&course, ""), 1);
+    assert_eq!(
+        course.summary(&["toolchain", "points"]),
+        ["ann: c 60", "bob: c 60"]
+    );
+}
+
+#[test]
+fn a_mended_validator_folder_or_staff_file_runs_the_class_again() {
+    let course = Workspace::new();
+    let staff = tempfile::TempDir::new().unwrap();
+    let (driver, header) = (staff.path().join("driver.c"), staff.path().join("offset.h"));
+    let settings = format!(
+        r#"sandbox.readable = [{:?}]
+        toolchains.c.build = ["cc", "{{sources}}", "-o", "program"]
+        toolchains.lab = {{ like = "c", build = ["cc", "{{sources}}", {driver:?}, "-o", "program"] }}
+        [problems.mine]
+        reference = "reference"
+        validator = "check"
+        cases.only.args = "1"
+        suites.quick.budget = 0.001"#,
+        staff.path()
+    );
+    course.write("judge.toml", settings);
+    course.write("reference", "#!/bin/sh\necho Result: 7\n");
+    course.write("class/ann.c", "int answer(void) { return 7; }");
+    course.write(
+        "check/main.c",
+        "#include <stdio.h>\n#include \"rule.h\"\nint main(void) { int n; return scanf(\"%d\", &n) && (RULE) ? 42 : 43; }",
+    );
+    let print =
+        r#"int answer(void); int main(void) { printf("Result: %d\n", answer() + OFFSET); }"#;
+    fs::write(
+        &driver,
+        format!("#include <stdio.h>\n#include \"offset.h\"\n{print}"),
+    )
+    .unwrap();
+    for (rule, offset, said) in [
+        ("n == 7", 1, "ann: wrong-answer"),
+        ("n == 7", 1, "0 submissions to judge"),
+        ("n >= 7", 1, "ann: accepted"),
+        ("n >= 7", -1, "ann: wrong-answer"),
+    ] {
+        course.write("check/rule.h", format!("#define RULE {rule}\n"));
+        fs::write(&header, format!("#define OFFSET {offset}\n")).unwrap();
+        let graded = course.run("grade mine class --toolchain lab").success();
+        assert!(graded.stderr.contains(said), "{rule}, {offset}: {graded:?}");
+    }
+}
+
+#[test]
+fn gradescope_and_grade_award_the_same_points() {
+    let rubric = "[grading.storms]\ncorrectness = { checks = 10, quick = 20, full = 30 }\nspeed.thresholds = [[100000, 1]]";
+    let fails_on = |cells| right_after(&format!("if (atoi(argv[1]) == {cells}) return 1;"));
+    let (quick, full) = (fails_on(500), fails_on(600));
+    let class = [
+        ("all.c", RIGHT),
+        ("no-full.c", &*full),
+        ("no-quick.c", &*quick),
+        ("none.c", WRONG),
+    ];
+    let course = course_of(rubric, &class);
+    regrade(&course, "");
+    let scores = class.map(|(file, _)| {
+        course.run(&format!(
+            "judge storms class/{file} --variants none --report gradescope=out.json"
+        ));
+        let results: serde_json::Value = serde_json::from_str(&course.read("out.json")).unwrap();
+        format!(
+            "{}: {}",
+            file.trim_end_matches(".c"),
+            results["score"].as_f64().unwrap()
+        )
+    });
+    assert_eq!(
+        scores,
+        ["all: 60", "no-full: 30", "no-quick: 40", "none: 0"]
+    );
+    assert_eq!(course.summary(&["points"]), scores);
 }

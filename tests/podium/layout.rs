@@ -93,3 +93,25 @@ fn every_problem_has_the_files_of_the_guide() {
         );
     }
 }
+
+fn rust_files() -> impl Iterator<Item = (PathBuf, String)> {
+    let files = files_under(repo("src")).into_iter();
+    let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rs"));
+    files.map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
+}
+
+#[test]
+fn only_the_store_speaks_sql_and_only_one_file_decodes_text() {
+    for (file, text) in rust_files() {
+        for (words, home) in [
+            (&["rusqlite", "SELECT "][..], "src/course/store"),
+            (&["chardetng", "from_utf16"], "src/support/text.rs"),
+        ] {
+            let is_used = words.iter().any(|word| text.contains(word));
+            assert!(
+                !is_used || file.starts_with(repo(home)),
+                "{file:?} has one of {words:?}"
+            );
+        }
+    }
+}

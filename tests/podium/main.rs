@@ -27,3 +27,4 @@ mod storms;
 mod storms_faults;
 mod streams;
 mod toolchains;
+mod upgrade;

@@ -175,3 +175,97 @@ fn the_instructors_mistakes_are_never_the_students() {
         "{stderr}"
     );
 }
+
+/// A problem whose reference fails from the size 100, and whose staff variant `gpu` does not.
+fn with_staff_variant(case: &str) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("make.sh", "echo $1");
+    let answer = "read -r size < \"$1\"\necho Result: $size\n";
+    workspace.write(
+        "reference",
+        format!("#!/bin/sh\n{answer}").replace("echo", "[ $size -lt 100 ] || exit 1\necho"),
+    );
+    workspace.write("staff/Fast", format!("#!/bin/sh\n{answer}"));
+    workspace.write("class/ann", format!("#!/bin/sh\n# Ann\n{answer}"));
+    let settings = format!(
+        "[problems.mine]\nreference = 'reference'\ngenerator = 'sh make.sh'\nvariants.gpu = 'staff/Fast'\n\
+         work_unit = 'sums'\nsuites.quick.budget = 0.001\ncases.only = {{ {case} }}\n\
+         [grading.mine]\nspeed = {{ against = 'gpu', thresholds = [[0.0001, 9]] }}\ncorrectness.quick = 1"
+    );
+    workspace.write("judge.toml", settings);
+    workspace
+}
+
+#[test]
+fn a_staff_variant_is_a_landmark_and_can_stand_in_for_the_reference() {
+    // The reference fails on this size, so the staff's variant must give the answer and the time.
+    let workspace = with_staff_variant("generate = '500', baseline = 'gpu', work = 500");
+    let report = workspace
+        .run("judge mine class/ann --json")
+        .success()
+        .json();
+    for name in ["seq", "gpu", "ann"] {
+        assert_verdict(&report, name, "accepted", "");
+    }
+    assert_eq!(
+        [
+            &entry(&report, "gpu")["built_in"],
+            &entry(&report, "ann")["built_in"]
+        ],
+        [true, false]
+    );
+    assert!(
+        report["work_unit"] == "sums" && report["cases"][0]["work"] == 500.0,
+        "{report:#}"
+    );
+    let alone = workspace
+        .run("judge mine --variants none --json")
+        .success()
+        .json();
+    assert_eq!(alone["entries"].as_array().unwrap().len(), 1);
+    workspace.run("judge mine --variants rayon").refused("gpu");
+
+    workspace.run("grade mine class").success();
+    let grades = workspace
+        .run("export mine --format gradescope --student ann")
+        .json();
+    assert_eq!(grades["score"], 10.0);
+}
+
+#[test]
+fn a_slice_scales_the_references_time_by_the_stated_work() {
+    let workspace =
+        with_staff_variant("generate = '50', slice = '5', work = 1e9, slice_work = 1e3");
+    let report = workspace
+        .run("judge mine class/ann --json")
+        .success()
+        .json();
+    let reference = entry(&report, "seq");
+    assert_eq!(reference["flags"], serde_json::json!(["estimated"]));
+    // One run takes at least a microsecond, and the estimate is a million times that.
+    assert!(reference["time_s"].as_f64().unwrap() > 1.0, "{reference:#}");
+    with_staff_variant("generate = '50', slice = '5'")
+        .run("judge mine")
+        .refused("`slice` needs `work`");
+}
+
+#[test]
+fn a_program_may_be_a_folder_without_an_executable() {
+    let workspace = Workspace::new();
+    workspace.write("reference", "#!/bin/sh\necho Result: 7\n");
+    workspace.write(
+        "lab/main.sh",
+        ". \"$(dirname \"$0\")/lib/number.sh\"\necho Result: $number\n",
+    );
+    workspace.write("lab/lib/number.sh", "number=7\n");
+    workspace.write(
+        "judge.toml",
+        "toolchains.shell = { detect.files = ['main.sh'], run = 'sh {folder}/main.sh {args}' }\n\
+         [problems.mine]\nreference = 'reference'\ncases.only.args = '1'",
+    );
+    let report = workspace
+        .run("judge mine lab --runs 1 --json")
+        .success()
+        .json();
+    assert_eq!(entry(&report, "lab")["toolchain"], "shell");
+}

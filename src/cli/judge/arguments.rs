@@ -1,26 +1,28 @@
 //! The flags of `podium judge`, and what they choose.
 
+use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
 use crate::cli::ConfigFlag;
-use crate::config::{Clock, Config, Seconds};
+use crate::config::{Clock, Config, Seconds, pick};
 use crate::judge::{Draw, Options, Selection};
-use crate::problems::Variant;
 use crate::report::saved::Request;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
 use crate::support::text::shell_line;
 
 const ALL: &str = "all";
+const NO_VARIANT: &str = "none";
 
 #[derive(Args)]
 pub struct Arguments {
     /// A problem from `podium list`, or `all`
     pub(super) problem: String,
-    /// Source files, project folders or executables to judge beside the built-in variants
+    /// Source files, project folders, archives or executables to judge beside the built-in variants
     #[arg(value_name = "PATH")]
     pub(super) programs: Vec<PathBuf>,
     /// One case of your own, instead of a suite: the arguments that a program gets
@@ -33,15 +35,9 @@ pub struct Arguments {
     /// Run only this case
     #[arg(long)]
     pub(super) case: Option<String>,
-    /// Built-in variants to run besides seq, or `none` [default: all]
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        value_enum,
-        ignore_case = true
-    )]
-    pub(super) variants: Option<Vec<Wanted>>,
+    /// The problem's variants to run besides seq (tuned, rayon, cuda or a course's own), or `none` [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = lower_case)]
+    pub(super) variants: Option<Vec<String>>,
     /// Build the programs with this toolchain, whatever their files suggest
     #[arg(long)]
     pub(super) toolchain: Option<String>,
@@ -112,28 +108,8 @@ pub struct Arguments {
     pub(super) sandbox: Option<Isolation>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Wanted(pub Option<Variant>);
-
-impl ValueEnum for Wanted {
-    fn value_variants<'a>() -> &'a [Self] {
-        use Variant::{Cuda, Rayon, Seq, Tuned};
-        &[
-            Self(Some(Seq)),
-            Self(Some(Tuned)),
-            Self(Some(Rayon)),
-            Self(Some(Cuda)),
-            Self(None),
-        ]
-    }
-
-    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
-        Some(
-            self.0
-                .map_or("none".to_owned(), |variant| variant.to_string())
-                .into(),
-        )
-    }
+fn lower_case(text: &str) -> Result<String, Infallible> {
+    Ok(text.to_lowercase())
 }
 
 fn worker_count(text: &str) -> Result<NonZeroU16, &'static str> {
@@ -186,6 +162,20 @@ impl Arguments {
             ))),
             _ => Ok(names),
         }
+    }
+
+    /// A name that only another problem has is no error, so that one command line suits them all.
+    pub(super) fn check_variants(&self, config: &Config) -> Result<()> {
+        let all = config
+            .problems
+            .values()
+            .flat_map(|problem| problem.variants());
+        let names = all.map(|(name, _)| name).chain([NO_VARIANT]);
+        let known = BTreeMap::from_iter(names.map(|name| (name.to_owned(), ())));
+        self.variants
+            .iter()
+            .flatten()
+            .try_for_each(|name| pick("variant", name, &known).map(drop))
     }
 
     pub(super) fn options(

@@ -1,19 +1,20 @@
 //! `podium judge`
 
 mod arguments;
-mod entrants;
+mod programs;
 
 use std::io::Write;
 
 pub use arguments::Arguments;
 
-use self::entrants::{Entrant, agreed_suite};
-use crate::config::Config;
-use crate::judge::{Contest, Draw, Event, Judge, Report, SandboxPolicy};
-use crate::problems::Variant;
+use self::programs::{GivenProgram, agreed_suite};
+use crate::config::{Config, Problem};
+use crate::judge::{
+    CheckedSuite, Draw, Event, Judge, Options, PreparedSuite, Report, SandboxPolicy, Selection,
+};
 use crate::report::progress::Progress;
 use crate::report::review::Review;
-use crate::report::saved::check_destination;
+use crate::report::saved::{Format, check_destination};
 use crate::report::{github, scaling, terminal};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Exit, Result};
@@ -31,10 +32,10 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     };
     let judged = judge_and_print(arguments, github::defuse, out);
     let mut annotations = Vec::new();
-    if let Ok((reports, entrants)) = &judged {
+    if let Ok((reports, programs)) = &judged {
         let reviews = arguments.reviews(reports);
         github::append_summary(&reviews);
-        annotations = annotate(&reviews, entrants);
+        annotations = annotate(&reviews, programs);
     }
     log.resume(&annotations, out)?;
     let (reports, _) = judged.map_err(|error| match error {
@@ -45,11 +46,11 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     Ok(arguments.exit(&reports))
 }
 
-fn annotate(reviews: &[Review], entrants: &[Entrant]) -> Vec<String> {
+fn annotate(reviews: &[Review], programs: &[GivenProgram]) -> Vec<String> {
     let mut annotations = Vec::new();
     for review in reviews {
         for entry in review.subjects() {
-            let given = entrants
+            let given = programs
                 .iter()
                 .find(|given| given.contestant.name == entry.name);
             let origin = given.map(|given| (given.path.as_path(), &given.source));
@@ -64,9 +65,10 @@ fn judge_and_print(
     arguments: &Arguments,
     for_log: ForLog,
     out: &mut Output,
-) -> Result<(Vec<Report>, Vec<Entrant>)> {
+) -> Result<(Vec<Report>, Vec<GivenProgram>)> {
     let config = arguments.config.load()?;
     let problems = arguments.problems(&config)?;
+    arguments.check_variants(&config)?;
     for request in &arguments.report {
         request.prepare(&config, &arguments.programs)?;
     }
@@ -104,16 +106,28 @@ fn judge_and_print(
             "--scale goes beyond this machine's {cores} cores"
         )));
     }
-    if let Some(warning) = arguments.vet_programs(&config, &draw)? {
+    if let Some(warning) = arguments.check_paths(&config, &draw)? {
         show(Event::Warning(warning));
     }
-    let entrants = arguments.enter(&mut judge)?;
+    let programs = arguments.build_programs(&mut judge, config.problem(problems[0])?.1, &show)?;
 
-    let mut reports = Vec::new();
-    for problem in problems {
-        let suite = agreed_suite(&config, config.problem(problem)?.1, &entrants);
-        let options = arguments.options(&config, draw.clone(), suite);
-        let report = arguments.hold(&Contest::open(&judge, problem, options)?, &entrants)?;
+    let (mut reports, mut rubric_reports) = (Vec::new(), Vec::new());
+    for name in problems {
+        let problem = config.problem(name)?.1;
+        let options = arguments.options(
+            &config,
+            draw.clone(),
+            agreed_suite(&config, problem, &programs),
+        );
+        let report = arguments.judge_suite(&judge, problem, options.clone(), &programs, true)?;
+        for suite in arguments.other_rubric_suites(&config, &report, &programs) {
+            let options = Options {
+                suite: Some(suite),
+                selection: Selection::Suite,
+                ..options.clone()
+            };
+            rubric_reports.push(arguments.judge_suite(&judge, problem, options, &programs, false)?);
+        }
         if !arguments.json {
             let text = for_log(&terminal::Text(&report).to_string());
             progress.pause(|| out.line(text).and_then(|()| out.flush()))?;
@@ -122,8 +136,8 @@ fn judge_and_print(
     }
     drop(judge);
     drop(progress);
-    arguments.conclude(&reports, &config, for_log, out)?;
-    Ok((reports, entrants))
+    arguments.conclude(&reports, &rubric_reports, &config, for_log, out)?;
+    Ok((reports, programs))
 }
 
 impl Arguments {
@@ -131,6 +145,7 @@ impl Arguments {
     fn conclude(
         &self,
         reports: &[Report],
+        rubric_reports: &[Report],
         config: &Config,
         for_log: ForLog,
         out: &mut Output,
@@ -157,7 +172,7 @@ impl Arguments {
             }
         }
         for request in &self.report {
-            request.save(&reviews, config)?;
+            request.save(&reviews, rubric_reports, config)?;
         }
         Ok(())
     }
@@ -175,33 +190,56 @@ impl Arguments {
         worst.unwrap_or(Exit::Success)
     }
 
-    fn hold(&self, contest: &Contest, entrants: &[Entrant]) -> Result<Report> {
-        let wanted: Option<Vec<Variant>> = self
-            .variants
-            .as_ref()
-            .map(|listed| listed.iter().filter_map(|wanted| wanted.0).collect());
-        let mut trials = contest.check_built_in(wanted.as_deref())?;
-        for Entrant {
+    /// A Gradescope report awards the rubric's points, so each suite that earns some must be run.
+    fn other_rubric_suites(
+        &self,
+        config: &Config,
+        report: &Report,
+        programs: &[GivenProgram],
+    ) -> Vec<String> {
+        let is_scored = self
+            .report
+            .iter()
+            .any(|request| request.format == Format::Gradescope);
+        let Some(program) = programs.first().filter(|_| is_scored) else {
+            return Vec::new();
+        };
+        let rubric = config.rubric(&report.problem, program.contestant.toolchain.as_deref());
+        let mut suites = rubric.for_correctness().suites();
+        suites.retain(|suite| Some(suite) != report.suite.as_ref());
+        suites
+    }
+
+    /// Only a suite that `is_shown` gets the variants, the scaling and the profile.
+    fn judge_suite(
+        &self,
+        judge: &Judge,
+        problem: &Problem,
+        options: Options,
+        programs: &[GivenProgram],
+        is_shown: bool,
+    ) -> Result<Report> {
+        let prepared = PreparedSuite::prepare(judge, problem, options)?;
+        let variants = prepared.variants(
+            judge,
+            if is_shown {
+                self.variants.as_deref()
+            } else {
+                Some(&[])
+            },
+        )?;
+        let mut checked = CheckedSuite::start(judge, prepared, variants)?;
+        for GivenProgram {
             contestant, source, ..
-        } in entrants
+        } in programs
         {
-            let mut trial = contest.trial(contestant.clone());
-            if self.sanitize {
-                contest.sanitize(&mut trial, source)?;
-            }
-            contest.check(&mut trial)?;
-            trials.push(trial);
+            checked.add(judge, contestant.clone(), self.sanitize.then_some(source))?;
         }
-        contest.time(&mut trials)?;
-        let counts: Vec<usize> = self.scale.iter().map(|count| count.get().into()).collect();
-        for trial in &mut trials {
-            if !counts.is_empty() {
-                contest.scale(trial, &counts)?;
-            }
-            if self.profile && !trial.entry.built_in {
-                contest.profile(trial)?;
-            }
+        let mut timed = checked.time(judge)?;
+        if is_shown {
+            let workers = Vec::from_iter(self.scale.iter().map(|count| usize::from(count.get())));
+            timed.diagnose(judge, &workers, self.profile)?;
         }
-        Ok(contest.report(trials))
+        Ok(timed.report(judge))
     }
 }

@@ -9,15 +9,15 @@ use std::process::{Command, Stdio};
 use jiff::Timestamp;
 use zip::ZipArchive;
 
-use super::bundle::{Allowance, Files, Taken, zip_entries};
 use super::names;
+use crate::programs::hand_in::{Files, Reader, Refusable, zip_entries};
 use crate::support::error::{Error, Result};
 
 pub struct Download {
     zip: Option<ZipArchive<BufReader<File>>>,
 }
 
-pub struct Top {
+pub struct TopEntry {
     pub name: String,
     pub is_folder: bool,
     place: Place,
@@ -30,10 +30,10 @@ enum Place {
 }
 
 impl Download {
-    pub fn open(path: &Path) -> Result<(Self, Vec<Top>)> {
+    pub fn open(path: &Path) -> Result<(Self, Vec<TopEntry>)> {
         let unreadable = |cause| Error::unreadable(path, &cause);
         let kind = fs::metadata(path).map_err(unreadable)?;
-        let (zip, mut tops) = if kind.is_dir() {
+        let (zip, mut entries) = if kind.is_dir() {
             (None, in_folder(path).map_err(unreadable)?)
         } else {
             let not_zip = |cause: &dyn std::fmt::Display| {
@@ -49,7 +49,7 @@ impl Download {
             (Some(zip), in_zip(entries))
         };
         // Someone has unpacked the download and zipped its folder, or unpacked it into another.
-        let mut with_files = tops.iter().filter(|top| !top.is_hollow());
+        let mut with_files = entries.iter().filter(|entry| !entry.holds_no_file());
         if let (Some(only), None) = (with_files.next(), with_files.next())
             && only.is_folder
             && names::of_lms(&only.name).is_none()
@@ -59,44 +59,37 @@ impl Download {
                 || (zip.is_some() && path.file_stem() == Some(only.name.as_ref()))
                 || inner
                     .iter()
-                    .any(|top| !top.is_hollow() && names::of_lms(&top.name).is_some());
+                    .any(|entry| !entry.holds_no_file() && names::of_lms(&entry.name).is_some());
             if is_wrapper {
-                tops.retain(Top::is_hollow);
-                tops.extend(inner);
+                entries.retain(TopEntry::holds_no_file);
+                entries.extend(inner);
             }
         }
-        Ok((Self { zip }, tops))
+        Ok((Self { zip }, entries))
     }
 
     pub fn is_zip(&self) -> bool {
         self.zip.is_some()
     }
 
-    /// The files of `top`, as if it were called `name`.
-    pub fn read(&mut self, top: &Top, name: &str, allowance: &mut Allowance) -> Taken<Files> {
-        let mut files = Files::new();
-        match (&top.place, &mut self.zip) {
-            (Place::Disk(real), _) => allowance.take_from_disk(&mut files, real, name)?,
-            (Place::Zip(members), Some(zip)) => {
-                for (index, below) in members {
-                    let path = match below {
-                        Some(below) if is_folder(below) => continue,
-                        Some(below) if name.is_empty() => below.clone(),
-                        Some(below) => format!("{name}/{below}"),
-                        None => name.to_owned(),
-                    };
-                    allowance.take_from_zip(&mut files, zip, *index, &path)?;
-                }
-            }
-            (Place::Zip(_), None) => {}
+    /// The files of `entry`, as if it were called `name`.
+    pub fn read(&mut self, entry: &TopEntry, name: &str, reader: &mut Reader) -> Refusable<Files> {
+        let renamed = |(index, below): &(usize, Option<String>)| match below {
+            Some(below) if name.is_empty() => (*index, below.clone()),
+            Some(below) => (*index, format!("{name}/{below}")),
+            None => (*index, name.to_owned()),
+        };
+        match (&entry.place, &mut self.zip) {
+            (Place::Disk(real), _) => reader.read_disk(real, name, &[]),
+            (Place::Zip(members), Some(zip)) => reader.read_zip(zip, members.iter().map(renamed)),
+            (Place::Zip(_), None) => Ok(Files::new()),
         }
-        Ok(files)
     }
 }
 
-impl Top {
-    /// Whether this is a zip's folder without a file. Systems add those for nobody's work too.
-    pub fn is_hollow(&self) -> bool {
+impl TopEntry {
+    /// Whether this is a zip's folder without a file. Some systems add such folders by themselves.
+    pub fn holds_no_file(&self) -> bool {
         let Place::Zip(members) = &self.place else {
             return false;
         };
@@ -105,7 +98,7 @@ impl Top {
             .all(|(_, below)| below.as_deref().is_some_and(is_folder))
     }
 
-    fn children(&self) -> io::Result<Vec<Top>> {
+    fn children(&self) -> io::Result<Vec<TopEntry>> {
         match &self.place {
             Place::Disk(real) => in_folder(real),
             Place::Zip(members) => {
@@ -136,24 +129,24 @@ impl Top {
 }
 
 /// What a desktop adds to any folder. `..` is not among it, because that must be reported.
-fn is_litter(name: &str) -> bool {
+fn is_desktop_file(name: &str) -> bool {
     ["__MACOSX", "Thumbs.db", "desktop.ini", ".DS_Store", ".git"].contains(&name)
         || name.starts_with("._")
 }
 
-fn in_folder(folder: &Path) -> io::Result<Vec<Top>> {
-    let mut tops = Vec::new();
+fn in_folder(folder: &Path) -> io::Result<Vec<TopEntry>> {
+    let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        tops.push(Top {
+        entries.push(TopEntry {
             name: entry.file_name().to_string_lossy().into_owned(),
             is_folder: entry.file_type()?.is_dir(),
             place: Place::Disk(entry.path()),
         });
     }
-    tops.retain(|top| !is_litter(&top.name));
-    tops.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(tops)
+    entries.retain(|entry| !is_desktop_file(&entry.name));
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(entries)
 }
 
 /// Of a zip entry's path, or of what remains of it below a folder.
@@ -161,25 +154,29 @@ fn is_folder(path: &str) -> bool {
     path.is_empty() || path.ends_with('/')
 }
 
-/// A folder without files is a top too, so that its student is not overlooked.
-fn in_zip(entries: Vec<(usize, String)>) -> Vec<Top> {
-    let mut tops: BTreeMap<String, Vec<_>> = BTreeMap::new();
-    for (index, path) in entries {
+/// A folder without files is an entry too, so that its student is not overlooked.
+fn in_zip(members: Vec<(usize, String)>) -> Vec<TopEntry> {
+    let mut entries: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for (index, path) in members {
         let path = path.trim_start_matches("./");
-        let (top, below) = match path.split_once('/') {
-            Some((top, below)) if !["", ".."].contains(&top) => (top, Some(below.to_owned())),
+        let (entry, below) = match path.split_once('/') {
+            Some((entry, below)) if !["", ".."].contains(&entry) => (entry, Some(below.to_owned())),
             _ if is_folder(path) => continue,
             _ => (path, None),
         };
-        tops.entry(top.to_owned()).or_default().push((index, below));
+        entries
+            .entry(entry.to_owned())
+            .or_default()
+            .push((index, below));
     }
-    let top = |(name, members): (String, Vec<(usize, Option<String>)>)| Top {
+    let entry = |(name, members): (String, Vec<(usize, Option<String>)>)| TopEntry {
         name,
         is_folder: members.iter().any(|(_, below)| below.is_some()),
         place: Place::Zip(members),
     };
-    tops.into_iter()
-        .map(top)
-        .filter(|top| !is_litter(&top.name))
+    entries
+        .into_iter()
+        .map(entry)
+        .filter(|entry| !is_desktop_file(&entry.name))
         .collect()
 }

@@ -1,28 +1,30 @@
 //! Reads a class's download into the store. Every entry ends up in a submission or on the list of
 //! what is unmatched, and a bad one costs only its own student.
 
-mod bundle;
 mod download;
 mod names;
-mod project;
+mod reread;
+mod uploads;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use self::bundle::{Allowance, Files, Taken};
-use self::download::{Download, Top};
-use self::names::Claim;
-use self::project::Upload;
+use self::download::{Download, TopEntry};
+use self::names::EntryName;
+use self::uploads::Upload;
 use super::{Identity, Store, Submission, Unmatched};
 use crate::config::Config;
-use crate::programs::{Source, detect};
+use crate::programs::hand_in::{
+    HandIn, LeftOut, Reader, Refusable, archive_stem, without_wrapping_folders,
+};
+use crate::programs::{Source, choose_toolchain, detect};
 use crate::support::error::{Error, Result};
 use crate::support::text::quote;
 
 const NO_PROGRAM: &str = "it holds no program that a toolchain recognises";
 
 /// One student's entries.
-type HandIn = Vec<(Claim, Top)>;
+type Entries = Vec<(EntryName, TopEntry)>;
 
 pub struct Intake<'a> {
     pub store: &'a Store,
@@ -34,7 +36,7 @@ pub struct Intake<'a> {
 
 impl Intake<'_> {
     pub fn read(&self, path: &Path) -> Result<()> {
-        let (mut download, tops) = Download::open(path)?;
+        let (mut download, entries) = Download::open(path)?;
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if self
             .config
@@ -46,15 +48,15 @@ impl Intake<'_> {
         }
         let label = real.file_name().unwrap_or_default().to_string_lossy();
         let mut unmatched = Vec::new();
-        let hand_ins = sort_out(tops, download.is_zip(), &mut unmatched);
+        let hand_ins = by_student(entries, download.is_zip(), &mut unmatched);
         self.store.atomically(|| {
             let mut taken = 0;
             for (who, hand_in) in &hand_ins {
                 match self.take(&mut download, &label, who, hand_in, &mut unmatched) {
                     Ok(()) => taken += 1,
                     Err(Error::Input(reason)) => {
-                        let names = hand_in.iter().map(|(_, top)| &top.name);
-                        unmatched.extend(names.map(|name| left_out(name, &reason)));
+                        let names = hand_in.iter().map(|(_, entry)| &entry.name);
+                        unmatched.extend(names.map(|name| unmatched_entry(name, &reason)));
                     }
                     Err(failure) => return Err(failure),
                 }
@@ -73,44 +75,39 @@ impl Intake<'_> {
         })
     }
 
-    /// An `Error::Input` says why the hand-in is nobody's.
+    /// An `Error::Input` says why the hand-in belongs to no student.
     fn take(
         &self,
         download: &mut Download,
         label: &str,
         who: &Identity,
-        hand_in: &HandIn,
+        hand_in: &Entries,
         unmatched: &mut Vec<Unmatched>,
     ) -> Result<()> {
-        let mut replaced = Vec::new();
-        let gathered = self
-            .gather(download, hand_in, &mut replaced)
-            .and_then(|source| {
-                let detected = detect(self.config, &source).map(|(name, _)| name);
-                let has_source = |name: &&str| {
-                    let extensions = &self.config.toolchains[*name].sources;
-                    detected.is_some() || source.with_extensions(extensions).next().is_some()
-                };
-                let toolchain = self.toolchain.or(detected).filter(has_source);
-                Ok((source, toolchain.ok_or(NO_PROGRAM)?.to_owned()))
-            });
-        let (source, toolchain, refusal) = match gathered {
-            Ok((source, toolchain)) => (source, Some(toolchain), None),
-            // A stray README or sheet is not a student.
-            Err(cause) if cause == NO_PROGRAM && who.lms_id().is_none() && is_stray(hand_in) => {
-                return Err(Error::input(cause));
-            }
+        let mut left_out = Vec::new();
+        let (source, toolchain, refusal) = match self.gather(download, hand_in, &mut left_out) {
+            Ok(source) => match self.toolchain_for(&source)? {
+                Some(toolchain) => (source, Some(toolchain.to_owned()), None),
+                // A stray README or sheet is not a student.
+                None if who.lms_id().is_none() && left_out.is_empty() && is_stray(hand_in) => {
+                    return Err(Error::input(NO_PROGRAM));
+                }
+                None => {
+                    let hint = left_out.first().map(|item| format!("; {item}"));
+                    (
+                        Source::default(),
+                        None,
+                        Some(format!("{NO_PROGRAM}{}", hint.unwrap_or_default())),
+                    )
+                }
+            },
             Err(cause) => (Source::default(), None, Some(cause)),
         };
         let student = self.store.identify(who)?.id;
         // A hand-in that staff mended in a plain folder is as late as the one it replaces.
-        let ranked = "student = ? AND problem = ? AND queue = 'ranked'";
-        let stays_late = who.lms_id().is_none()
-            && (self
-                .store
-                .submissions_where(ranked, (student, self.problem))?
-                .last())
-            .is_some_and(|earlier| earlier.marked_late);
+        let earlier = self.store.ranked_submissions(self.problem, Some(student))?;
+        let stays_late =
+            who.lms_id().is_none() && earlier.last().is_some_and(|earlier| earlier.marked_late);
         let draft = Submission {
             problem: self.problem.to_owned(),
             student,
@@ -118,105 +115,108 @@ impl Intake<'_> {
             origin: format!("{label}: {}", who.label()),
             submitted_at: hand_in
                 .iter()
-                .filter_map(|(_, top)| top.commit_time())
+                .filter_map(|(_, entry)| entry.commit_time())
                 .max(),
-            marked_late: stays_late || hand_in.iter().any(|(claim, _)| claim.is_late),
+            marked_late: stays_late || hand_in.iter().any(|(named, _)| named.is_late),
             refusal,
             ..Submission::default()
         };
-        let reason = format!("{} handed in another version of this file", who.label());
-        unmatched.extend(replaced.iter().map(|path| left_out(path, &reason)));
-        self.store.submit_if_changed(draft, &source)
+        let listed = |LeftOut { path, reason }| Unmatched {
+            path,
+            reason: format!("in the hand-in of {}, this {reason}", who.label()),
+        };
+        unmatched.extend(left_out.into_iter().map(listed));
+        reread::submit_if_changed(self.store, self.config, draft, &source, &earlier)
+    }
+
+    /// `None` if there is nothing to build, even where the toolchain is given.
+    fn toolchain_for(&self, source: &Source) -> Result<Option<&str>> {
+        let has_source = |name: &&str| {
+            let extensions = &self.config.toolchains[*name].sources;
+            detect(self.config, source).is_some()
+                || source.with_extensions(extensions).next().is_some()
+        };
+        Ok(choose_toolchain(self.config, self.problem, self.toolchain, source)?.filter(has_source))
     }
 
     fn gather(
         &self,
         download: &mut Download,
-        hand_in: &HandIn,
-        replaced: &mut Vec<String>,
-    ) -> Taken<Source> {
-        let mut allowance = Allowance::default();
-        let mut uploads = Vec::new();
-        for (claim, top) in hand_in {
-            let mut files = download.read(top, &claim.file, &mut allowance)?;
-            // Opened now, so that its files replace those of earlier uploads.
-            if claim.attachment.is_some()
-                && names::archive_stem(&claim.file).is_some()
-                && let Some(bytes) = files.remove(&claim.file)
+        hand_in: &Entries,
+        left_out: &mut Vec<LeftOut>,
+    ) -> Refusable<Source> {
+        let (mut reader, mut uploads) = (Reader::default(), Vec::new());
+        for (named, entry) in hand_in {
+            let mut files = download.read(entry, &named.file, &mut reader)?;
+            // A Canvas upload is opened now, so that its files replace those of earlier uploads.
+            if named.attachment.is_some()
+                && archive_stem(&named.file).is_some()
+                && let Some((name, bytes)) = files.pop_first()
             {
-                files = project::unwrapped(allowance.unpack(&claim.file, &bytes)?);
+                files = without_wrapping_folders(reader.read_archive(&name, &bytes)?);
             }
             uploads.push(Upload {
-                attachment: claim.attachment,
+                attachment: named.attachment,
                 files,
             });
         }
-        let from_lms = hand_in
-            .iter()
-            .any(|(claim, _)| claim.who.lms_id().is_some());
-        let files = project::join(uploads, replaced);
-        project::shape(self.config, files, from_lms, &mut allowance, replaced)
+        let mut replaced = Vec::new();
+        let files = uploads::join(uploads, &mut replaced);
+        let reason = "gave way to another version of the same file";
+        reader
+            .left_out
+            .extend(replaced.into_iter().map(|path| LeftOut { path, reason }));
+        let hand_in = HandIn::of(self.config, reader, files)?;
+        *left_out = hand_in.left_out;
+        Ok(hand_in.source)
     }
 }
 
-/// One student's files from a form, taken as those of a download are. The error says why not.
-pub fn source_of_upload(
-    config: &Config,
-    upload: Vec<(PathBuf, Vec<u8>)>,
-    limit: u64,
-) -> Taken<Source> {
-    let (mut files, mut allowance) = (Files::new(), Allowance::of(limit));
-    for (path, bytes) in upload {
-        let path = path.to_string_lossy().replace('\\', "/");
-        allowance.take(&mut files, &path, Some(&bytes[..]))?;
-    }
-    project::shape(config, files, false, &mut allowance, &mut Vec::new())
+fn is_stray(hand_in: &Entries) -> bool {
+    let is_container = |entry: &TopEntry| entry.is_folder || archive_stem(&entry.name).is_some();
+    !hand_in.iter().any(|(_, entry)| is_container(entry))
 }
 
-fn is_stray(hand_in: &HandIn) -> bool {
-    let is_container = |top: &Top| top.is_folder || names::archive_stem(&top.name).is_some();
-    !hand_in.iter().any(|(_, top)| is_container(top))
-}
-
-fn left_out(path: &str, reason: &str) -> Unmatched {
+fn unmatched_entry(path: &str, reason: &str) -> Unmatched {
     Unmatched {
         path: path.to_owned(),
         reason: reason.to_owned(),
     }
 }
 
-fn sort_out(
-    tops: Vec<Top>,
+fn by_student(
+    entries: Vec<TopEntry>,
     is_zip: bool,
     unmatched: &mut Vec<Unmatched>,
-) -> BTreeMap<Identity, HandIn> {
-    let (hollow, tops): (Vec<Top>, Vec<Top>) = tops.into_iter().partition(Top::is_hollow);
-    let recognised = tops
+) -> BTreeMap<Identity, Entries> {
+    let (empty, entries): (Vec<TopEntry>, Vec<TopEntry>) =
+        entries.into_iter().partition(TopEntry::holds_no_file);
+    let recognised = entries
         .iter()
-        .filter_map(|top| names::of_lms(&top.name))
+        .filter_map(|entry| names::of_lms(&entry.name))
         .count();
-    let is_from_lms = recognised > 0 && (is_zip || 2 * recognised >= tops.len());
-    let mut hand_ins: BTreeMap<Identity, HandIn> = BTreeMap::new();
-    for top in tops {
-        let claim = match names::of_lms(&top.name).filter(|_| is_from_lms) {
-            _ if top.name.contains('/') => Err("it leads out of the download"),
-            Some(claim) => Ok(claim),
+    let is_from_lms = recognised > 0 && (is_zip || 2 * recognised >= entries.len());
+    let mut hand_ins: BTreeMap<Identity, Entries> = BTreeMap::new();
+    for entry in entries {
+        let named = match names::of_lms(&entry.name).filter(|_| is_from_lms) {
+            _ if entry.name.contains('/') => Err("it leads out of the download"),
+            Some(named) => Ok(named),
             None if is_from_lms => Err("it is not named as Canvas or Moodle names a hand-in"),
-            None => Some(names::plain(&top.name, top.is_folder))
-                .filter(|claim| !claim.who.name.is_empty() && !top.name.starts_with('.'))
+            None => Some(names::plain(&entry.name, entry.is_folder))
+                .filter(|named| !named.who.name.is_empty() && !entry.name.starts_with('.'))
                 .ok_or("it is not named after a student"),
         };
-        match claim {
-            Ok(claim) => hand_ins
-                .entry(claim.who.clone())
+        match named {
+            Ok(named) => hand_ins
+                .entry(named.who.clone())
                 .or_default()
-                .push((claim, top)),
-            Err(reason) => unmatched.push(left_out(&top.name, reason)),
+                .push((named, entry)),
+            Err(reason) => unmatched.push(unmatched_entry(&entry.name, reason)),
         }
     }
-    for top in hollow {
-        if !names::of_lms(&top.name).is_some_and(|claim| hand_ins.contains_key(&claim.who)) {
-            unmatched.push(left_out(&top.name, "it holds no file"));
+    for entry in empty {
+        if !names::of_lms(&entry.name).is_some_and(|named| hand_ins.contains_key(&named.who)) {
+            unmatched.push(unmatched_entry(&entry.name, "it holds no file"));
         }
     }
     hand_ins

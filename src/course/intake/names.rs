@@ -1,14 +1,15 @@
-//! Whose an entry at the top of a download is, by the names that Canvas and Moodle give them.
+//! Finds the student in the names that Canvas and Moodle give the entries of a download.
 
 use crate::course::Identity;
+use crate::programs::hand_in::archive_stem;
 
 const MOODLE_MARK: &str = "_assignsubmission_";
 /// Canvas's endings for a hand-in that is not a file.
 const CANVAS_PAGES: [&str; 2] = ["text.html", "link.html"];
-const ARCHIVE_ENDINGS: [&str; 4] = [".zip", ".tar", ".tar.gz", ".tgz"];
 
+/// What the name of an entry says.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Claim {
+pub struct EntryName {
     pub who: Identity,
     pub is_late: bool,
     /// The entry's name as the student gave it; empty for the student's own folder.
@@ -17,26 +18,18 @@ pub struct Claim {
     pub attachment: Option<u64>,
 }
 
-pub fn of_lms(name: &str) -> Option<Claim> {
+pub fn of_lms(name: &str) -> Option<EntryName> {
     moodle(name).or_else(|| canvas(name))
 }
 
 /// `Ada Lovelace/`, `ada.c` or `ada.zip`.
-pub fn plain(name: &str, is_folder: bool) -> Claim {
+pub fn plain(name: &str, is_folder: bool) -> EntryName {
     let stem = archive_stem(name).or_else(|| Some(name.rsplit_once('.')?.0));
-    Claim {
+    EntryName {
         who: Identity::named(stem.filter(|_| !is_folder).unwrap_or(name)),
         file: if is_folder { "" } else { name }.to_owned(),
-        ..Claim::default()
+        ..EntryName::default()
     }
-}
-
-pub fn archive_stem(name: &str) -> Option<&str> {
-    let lower = name.to_ascii_lowercase();
-    let ending = ARCHIVE_ENDINGS
-        .iter()
-        .find(|ending| lower.ends_with(*ending))?;
-    Some(&name[..name.len() - ending.len()])
 }
 
 fn is_number(text: &str) -> bool {
@@ -44,22 +37,22 @@ fn is_number(text: &str) -> bool {
 }
 
 /// `NAME_PARTICIPANT_assignsubmission_PLUGIN`, then nothing, `_` or `_FILE`.
-fn moodle(name: &str) -> Option<Claim> {
+fn moodle(name: &str) -> Option<EntryName> {
     let (person, rest) = name.split_once(MOODLE_MARK)?;
     let (person, id) = person.rsplit_once('_').filter(|(_, id)| is_number(id))?;
     let person = Some(person).filter(|person| !person.trim().is_empty());
-    Some(Claim {
+    Some(EntryName {
         who: Identity {
             moodle_id: Some(id.to_owned()),
             ..Identity::named(person.unwrap_or(id))
         },
         file: rest.split_once('_').map_or("", |(_, file)| file).to_owned(),
-        ..Claim::default()
+        ..EntryName::default()
     })
 }
 
 /// `NAME[_LATE]_USER_ATTACHMENT_FILE`, or `[LATE_]anon_ID_ATTACHMENT_FILE`.
-fn canvas(name: &str) -> Option<Claim> {
+fn canvas(name: &str) -> Option<EntryName> {
     let words = Vec::from_iter(name.split('_'));
     let is_mark = |word: &&str| word.eq_ignore_ascii_case("late");
     let upload = |rest: &[&str]| match rest {
@@ -69,7 +62,7 @@ fn canvas(name: &str) -> Option<Claim> {
         }
         _ => None,
     };
-    let claim = |who, is_late, (attachment, file)| Claim {
+    let named = |who, is_late, (attachment, file)| EntryName {
         who,
         is_late,
         file,
@@ -78,7 +71,7 @@ fn canvas(name: &str) -> Option<Claim> {
     let is_late = words.first().is_some_and(is_mark);
     if let ["anon", id, rest @ ..] = &words[usize::from(is_late)..] {
         let who = Identity::named(&format!("anon_{id}"));
-        return Some(claim(who, is_late, upload(rest)?));
+        return Some(named(who, is_late, upload(rest)?));
     }
     (1..words.len())
         .filter(|&at| is_number(words[at]))
@@ -93,7 +86,7 @@ fn canvas(name: &str) -> Option<Claim> {
                     &person
                 })
             };
-            Some(claim(who, is_late, upload(&words[at + 1..])?))
+            Some(named(who, is_late, upload(&words[at + 1..])?))
         })
 }
 
@@ -141,7 +134,7 @@ mod tests {
             ("group_12.c", None),
             ("group_12_final.c", None),
         ] {
-            let found = of_lms(name).map(|claim| (claim.who.label(), claim.is_late, claim.file));
+            let found = of_lms(name).map(|named| (named.who.label(), named.is_late, named.file));
             let expected = expected.map(|(who, late, file)| (who.into(), late, file.into()));
             assert_eq!(found, expected, "{name}");
         }
@@ -168,8 +161,8 @@ mod tests {
         fn the_file_is_always_the_end_of_the_name(
             name in "(_|-|\\.|LATE|anon|1|99999999999999999999|é|İ|assignsubmission|text.html|.ZIP){0,9}"
         ) {
-            let claim = of_lms(&name).unwrap_or_else(|| plain(&name, false));
-            prop_assert!(name.ends_with(&claim.file));
+            let named = of_lms(&name).unwrap_or_else(|| plain(&name, false));
+            prop_assert!(name.ends_with(&named.file));
             prop_assert!(before_renaming(&name).is_none_or(|short| short.len() < name.len()));
         }
     }

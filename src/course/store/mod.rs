@@ -1,12 +1,14 @@
-//! The course's SQLite file: students, submissions with their source, and results.
+//! The course's SQLite file: students, submissions with their source, the queue, and results.
 //!
 //! A `Store` is one connection, so each thread opens its own. Whatever a method writes is on disk
-//! when it returns, and `atomically` makes several calls one. Other modules keep tables of their
-//! own through `migrate`, `execute` and `rows`.
+//! when it returns, and `atomically` makes several calls one. All SQL is in this folder.
 
+mod jobs;
+mod migrations;
 mod results;
 mod students;
 mod submissions;
+mod tokens;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,14 +20,14 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
+pub use jobs::{Owner, QueuedJob, Waiting};
 pub use results::{Detail, brief};
+pub use tokens::{Account, SESSION_LIFE};
 
 use crate::config::Config;
 use crate::judge::Report;
 use crate::support::error::{Error, Result};
 
-/// Only ever append to this list: stores in use have run the steps before.
-const SCHEMA: [&str; 1] = [include_str!("schema-1.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Store {
@@ -45,7 +47,7 @@ impl Store {
     /// The course's store, which is created if there is none.
     pub fn open(config: &Config) -> Result<Self> {
         let path = Self::path_of(config)?;
-        // Closing a file drops this process's SQLite locks on it, so an old one is not opened.
+        // An existing file must not be opened here: closing it would drop this process's SQLite locks.
         let created = File::options()
             .write(true)
             .create_new(true)
@@ -77,56 +79,29 @@ impl Store {
         })
     }
 
-    /// A store that is not the course's.
+    /// The store at `path`, which need not be the course's.
     pub fn at(path: PathBuf) -> Result<Self> {
         let connect = || {
             let connection = Connection::open(&path)?;
             connection.busy_timeout(BUSY_TIMEOUT)?;
             connection.execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-                 CREATE TABLE IF NOT EXISTS schema_versions
-                     (part TEXT PRIMARY KEY, version INTEGER NOT NULL) STRICT",
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;",
             )?;
             Ok(connection)
         };
-        let connection = connect().map_err(|cause: rusqlite::Error| {
+        let mut connection = connect().map_err(|cause: rusqlite::Error| {
             Error::in_file(&path, format_args!("cannot open this store: {cause}"))
         })?;
-        let store = Self {
+        migrations::run(&mut connection).map_err(|cause| Error::in_file(&path, cause))?;
+        Ok(Self {
             connection,
             path,
             landmarks: RefCell::default(),
-        };
-        store.migrate("course", &SCHEMA)?;
-        Ok(store)
+        })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
-    }
-
-    /// Runs those of `part`'s `steps` that this store has not had yet.
-    pub fn migrate(&self, part: &str, steps: &[&str]) -> Result<()> {
-        let due = || {
-            let query = "SELECT version FROM schema_versions WHERE part = ?";
-            let done: Option<u32> = self.row(query, [part], |row| row.get(0))?;
-            steps.get(done.unwrap_or(0) as usize..).ok_or_else(|| {
-                Error::in_file(
-                    &self.path,
-                    "a newer podium wrote this store; upgrade podium",
-                )
-            })
-        };
-        if due()?.is_empty() {
-            return Ok(());
-        }
-        self.atomically(|| {
-            for step in due()? {
-                self.connection.execute_batch(step)?;
-            }
-            let note = "REPLACE INTO schema_versions VALUES (?, ?)";
-            self.execute(note, (part, steps.len() as i64))
-        })
     }
 
     /// All of `work`'s writes happen, or none. Calls may nest.
@@ -141,12 +116,12 @@ impl Store {
         Ok(done)
     }
 
-    pub fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
+    fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
         self.connection.prepare(statement)?.execute(values)?;
         Ok(())
     }
 
-    pub fn row<T>(
+    fn row<T>(
         &self,
         query: &str,
         values: impl Params,
@@ -155,7 +130,7 @@ impl Store {
         Ok(self.connection.query_row(query, values, read).optional()?)
     }
 
-    pub fn rows<T>(
+    fn rows<T>(
         &self,
         query: &str,
         values: impl Params,

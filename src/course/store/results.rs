@@ -10,8 +10,9 @@ use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::config::CaseKind;
-use crate::course::SuiteResult;
-use crate::judge::{CaseResult, Entry, Report, rank};
+use crate::course::job::Round;
+use crate::course::suite_result::{KnownLandmarks, SuiteResult};
+use crate::judge::{CaseResult, Entry, Fingerprint, Report, rank};
 use crate::support::error::{Context, Result};
 
 /// How much of each `Entry` to load.
@@ -24,26 +25,32 @@ pub enum Detail {
 }
 
 impl Store {
-    /// Adds a submission's outcomes, all or none. Older ones stay, but no longer count.
-    pub fn record(&self, submission: i64, outcomes: &[SuiteResult]) -> Result<()> {
+    /// Adds a submission's results, all or none. Older ones stay in the store.
+    pub(super) fn record(
+        &self,
+        submission: i64,
+        round: &Round,
+        results: &[SuiteResult],
+    ) -> Result<()> {
         self.atomically(|| {
-            for outcome in outcomes {
-                let (landmarks, report) = self.keep_landmarks(outcome)?;
-                let entry = measured(outcome.entry.clone(), &report);
+            for result in results {
+                let (landmarks, report) = self.keep_landmarks(result)?;
+                let entry = measured(result.entry.clone(), &report);
                 self.execute(
-                    "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     (
                         submission,
-                        &outcome.suite,
-                        &outcome.draw,
+                        &result.suite,
+                        &result.draw,
                         landmarks,
-                        &outcome.recipe,
-                        json(&outcome.commands)?,
-                        outcome.judged_at.as_millisecond(),
+                        &result.fingerprint.toolchain,
+                        json(&result.commands)?,
+                        result.judged_at.as_millisecond(),
                         entry.verdict.to_string(),
-                        outcome.passed_checks,
+                        result.passed_checks,
                         json(&brief(&entry))?,
                         json(&entry)?,
+                        round.name(),
                     ),
                 )?;
             }
@@ -51,13 +58,14 @@ impl Store {
         })
     }
 
-    /// The first times of a setup on some hardware stay, so that a whole class has one yardstick.
+    /// The variants' first times on some cases and hardware stay, so that a class has one yardstick.
     /// Only a set with more variants replaces them.
-    fn keep_landmarks(&self, outcome: &SuiteResult) -> Result<(i64, Arc<Report>)> {
-        let report = &outcome.landmarks;
+    fn keep_landmarks(&self, result: &SuiteResult) -> Result<(i64, Arc<Report>)> {
+        let report = &result.landmarks;
         let accepted = report.entries.iter().filter(|e| e.is_accepted()).count() as i64;
-        let key = (&outcome.setup, &report.machine.hardware_id());
-        let query = "SELECT id, accepted FROM landmarks WHERE setup = ? AND hardware = ?";
+        let key = (&result.fingerprint.cases, &report.machine.hardware_id());
+        let query =
+            "SELECT id, accepted FROM landmarks WHERE cases_fingerprint = ? AND hardware = ?";
         let kept = match self.row(query, key, |row| <(i64, i64)>::try_from(row))? {
             Some(kept) if kept.1 >= accepted => kept,
             _ => self.connection.query_row(
@@ -85,38 +93,82 @@ impl Store {
         Ok(report)
     }
 
-    /// The setups and hardware on which every variant that can run has been timed.
-    pub fn complete_landmarks(&self) -> Result<Vec<(String, String)>> {
-        let query = "SELECT id, accepted, setup, hardware FROM landmarks";
-        let all = self.rows(query, [], |row| {
-            let (id, accepted, setup, hardware) = row.try_into()?;
-            let report = self.cached_landmarks((id, accepted))?;
-            let is_settled = |entry: &Entry| {
-                entry.is_accepted() || (entry.name == "cuda" && report.machine.gpu.is_none())
-            };
-            let is_complete = report.entries.iter().all(is_settled);
-            Ok(is_complete.then_some((setup, hardware)))
-        })?;
-        Ok(all.into_iter().flatten().collect())
+    pub fn known_landmarks(&self) -> Result<Vec<KnownLandmarks>> {
+        self.rows(
+            "SELECT id, accepted, cases_fingerprint, hardware FROM landmarks",
+            [],
+            |row| {
+                let (id, accepted, cases, hardware) = row.try_into()?;
+                let report = self.cached_landmarks((id, accepted))?;
+                let timed = report.entries.iter().filter(|entry| entry.is_accepted());
+                Ok(KnownLandmarks {
+                    cases,
+                    hardware,
+                    variants: timed.map(|entry| entry.name.clone()).collect(),
+                })
+            },
+        )
     }
 
-    /// The outcome that counts on each suite, in the order of judging.
-    pub fn outcomes(&self, submission: i64, detail: Detail) -> Result<Vec<SuiteResult>> {
+    /// A number that rises with each result that is stored.
+    pub fn newest_result(&self) -> Result<i64> {
+        Ok(self
+            .row("SELECT coalesce(max(id), 0) FROM results", [], |row| {
+                row.get(0)
+            })?
+            .unwrap_or(0))
+    }
+
+    /// The fingerprints of cases that do not start with `version`. Each comes with its problem, its
+    /// suite and the label of its draw.
+    pub fn outdated_fingerprints(
+        &self,
+        version: &str,
+    ) -> Result<Vec<(String, String, String, Option<String>)>> {
+        let query = "SELECT cases_fingerprint, report ->> 'problem', report ->> 'suite',
+                    (SELECT draw FROM results WHERE landmarks = l.id)
+                 FROM landmarks l WHERE instr(cases_fingerprint, ?) != 1";
+        self.rows(query, [version], |row| row.try_into())
+    }
+
+    /// Those of toolchains that do not start with `version`.
+    pub fn outdated_toolchain_fingerprints(&self, version: &str) -> Result<Vec<String>> {
+        let query = "SELECT DISTINCT toolchain_fingerprint FROM results WHERE instr(toolchain_fingerprint, ?) != 1";
+        self.rows(query, [version], |row| row.get(0))
+    }
+
+    pub fn replace_fingerprint(&self, old: &str, new: &str) -> Result<()> {
+        self.execute(
+            "UPDATE OR IGNORE landmarks SET cases_fingerprint = ?2 WHERE cases_fingerprint = ?1",
+            (old, new),
+        )?;
+        self.execute(
+            "UPDATE results SET toolchain_fingerprint = ?2 WHERE toolchain_fingerprint = ?1",
+            (old, new),
+        )
+    }
+
+    /// The result that counts on each suite, in the order of judging: the newest, except that a
+    /// leaderboard's never displaces a final one.
+    pub fn results(&self, submission: i64, detail: Detail) -> Result<Vec<SuiteResult>> {
         let entry = match detail {
             Detail::Brief => "brief",
             Detail::Full => "entry",
         };
         let query = format!(
-            "SELECT suite, draw, setup, recipe, commands, judged_at, passed_checks, l.id, accepted,
-             {entry} FROM results r JOIN landmarks l ON l.id = r.landmarks WHERE r.id IN
-             (SELECT max(id) FROM results WHERE submission = ? GROUP BY suite) ORDER BY r.id"
+            "SELECT suite, draw, cases_fingerprint, toolchain_fingerprint, commands, judged_at, passed_checks,
+                l.id, accepted, {entry} FROM results r JOIN landmarks l ON l.id = r.landmarks
+             WHERE r.id IN (SELECT coalesce(max(id) FILTER (WHERE round = 'final'), max(id))
+                FROM results WHERE submission = ? GROUP BY suite) ORDER BY r.id"
         );
         self.rows(&query, [submission], |row| {
             Ok(SuiteResult {
                 suite: row.get(0)?,
                 draw: row.get(1)?,
-                setup: row.get(2)?,
-                recipe: row.get(3)?,
+                fingerprint: Fingerprint {
+                    cases: row.get(2)?,
+                    toolchain: row.get(3)?,
+                },
                 commands: parse(row, 4)?,
                 judged_at: Timestamp::from_millisecond(row.get(5)?).unwrap_or_default(),
                 passed_checks: row.get(6)?,
@@ -155,11 +207,11 @@ pub fn brief(entry: &Entry) -> Entry {
     }
 }
 
-fn json(value: &impl Serialize) -> Result<String> {
+pub(super) fn json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).cannot("write a result")
 }
 
-fn parse<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|cause| {
         rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into())
     })

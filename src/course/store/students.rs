@@ -3,9 +3,8 @@
 use rusqlite::Row;
 
 use super::Store;
-use crate::course::{Identity, Student};
+use crate::course::student::{Identity, Student, ambiguous};
 use crate::support::error::{Error, Result};
-use crate::support::text::quote;
 
 const ADJECTIVES: [&str; 24] = [
     "amber", "bold", "brave", "bright", "brisk", "calm", "clever", "coral", "eager", "fleet",
@@ -97,36 +96,6 @@ impl Store {
             read,
         )
     }
-}
-
-impl Student {
-    /// The one of `students` whom a name, email, LMS id or pseudonym means.
-    pub fn find<'a>(students: impl IntoIterator<Item = &'a Self>, who: &str) -> Result<&'a Self> {
-        let wanted = crate::course::fold(who);
-        let mut found = Vec::from_iter(students.into_iter().filter(|student| {
-            student.pseudonym == wanted || student.identity.aliases().any(|alias| alias == wanted)
-        }));
-        if found.iter().any(|student| student.identity.name == who) {
-            found.retain(|student| student.identity.name == who);
-        }
-        match found[..] {
-            [] => Err(Error::input(format_args!(
-                "no student has the name, email or id {}",
-                quote(who)
-            ))),
-            [student] => Ok(student),
-            _ => Err(ambiguous(who, found)),
-        }
-    }
-}
-
-fn ambiguous<'a>(who: &str, students: impl IntoIterator<Item = &'a Student>) -> Error {
-    let labels = Vec::from_iter(students.into_iter().map(|student| student.identity.label()));
-    Error::input(format_args!(
-        "{} could be {}; use the id",
-        quote(who),
-        labels.join(" or ")
-    ))
 }
 
 fn read(row: &Row) -> rusqlite::Result<Student> {

@@ -16,17 +16,13 @@ impl Store {
     pub fn submit(&self, draft: Submission, source: &Source) -> Result<Submission> {
         let mut new = Submission {
             name: source.name.clone(),
-            source_hash: source.fingerprint().key(),
+            source_hash: source.hash().key(),
             ..draft
         };
         self.atomically(|| {
-            for (path, contents) in &source.files {
-                let path = path.as_os_str().as_encoded_bytes();
-                let add = "INSERT OR IGNORE INTO files VALUES (?, ?, ?)";
-                self.execute(add, (&new.source_hash, path, contents))?;
-            }
+            self.keep_files(source)?;
             self.execute(
-                "INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2)",
                 (
                     &new.problem,
                     new.student,
@@ -45,36 +41,78 @@ impl Store {
         })
     }
 
-    /// Like `submit`, for a download that may have been read before. Files that the student last
-    /// handed in, there or anywhere, stay one submission, with what the download now says of it.
-    pub fn submit_if_changed(&self, draft: Submission, source: &Source) -> Result<()> {
-        let earlier = self.submissions_where(
-            "student = ? AND problem = ? AND queue = 'ranked'",
-            (draft.student, &draft.problem),
-        )?;
-        let hash = source.fingerprint().key();
-        let from_there = earlier.iter().rfind(|old| old.origin == draft.origin);
-        // A store may hold code as Windows saved it, where `source` has it converted.
-        let has_these_files = |old: &Submission| {
-            old.source_hash == hash
-                || self
-                    .source(old)
-                    .is_ok_and(|stored| stored.converted().files == source.files)
-        };
-        let mut candidates = from_there.into_iter().chain(earlier.last());
-        match candidates.find(|old| old.refusal == draft.refusal && has_these_files(old)) {
-            None => self.submit(draft, source).map(drop),
-            Some(old) => self.execute(
-                "UPDATE submissions SET toolchain = ?, marked_late = ?,
-                 submitted_at = coalesce(submitted_at, ?) WHERE id = ?",
-                (
-                    &draft.toolchain,
-                    draft.marked_late,
-                    draft.submitted_at.map(Timestamp::as_millisecond),
-                    old.id,
-                ),
+    fn keep_files(&self, source: &Source) -> Result<()> {
+        let hash = source.hash().key();
+        source.files.iter().try_for_each(|(path, contents)| {
+            let add = "INSERT OR IGNORE INTO files VALUES (?, ?, ?)";
+            self.execute(add, (&hash, path.as_os_str().as_encoded_bytes(), contents))
+        })
+    }
+
+    /// Gives a stored submission the toolchain and the times that a download now says it has.
+    pub fn update_submission(&self, id: i64, draft: &Submission) -> Result<()> {
+        self.execute(
+        "UPDATE submissions SET toolchain = ?, marked_late = ?, submitted_at = coalesce(submitted_at, ?) WHERE id = ?",
+        (&draft.toolchain, draft.marked_late, draft.submitted_at.map(Timestamp::as_millisecond), id),
+    )
+    }
+
+    /// Gives a refused submission its files, or another reason for refusing them.
+    pub fn lift_refusal(&self, id: i64, refusal: Option<&str>, source: &Source) -> Result<()> {
+        self.keep_files(source)?;
+        let update = "UPDATE submissions SET name = ?, source_hash = ?, refusal = ?, read_under = 2 WHERE id = ?";
+        self.execute(update, (&source.name, source.hash().key(), refusal, id))
+    }
+
+    /// Whether a submission's files were read by the rules of schema 1.
+    pub fn was_read_under_schema_1(&self, id: i64) -> Result<bool> {
+        let found = self.row(
+            "SELECT 1 FROM submissions WHERE id = ? AND read_under = 1",
+            [id],
+            |_| Ok(()),
+        );
+        Ok(found?.is_some())
+    }
+
+    /// Those of one student, or of everyone. Oldest first.
+    pub fn ranked_submissions(
+        &self,
+        problem: &str,
+        student: Option<i64>,
+    ) -> Result<Vec<Submission>> {
+        match student {
+            Some(id) => self.submissions_where(
+                "student = ? AND problem = ? AND queue = 'ranked'",
+                (id, problem),
             ),
+            None => self.submissions_where("problem = ? AND queue = 'ranked'", [problem]),
         }
+    }
+
+    /// Up to `count` with an id below `before`, newest first. An empty `problem` stands for all.
+    pub fn newest_submissions(
+        &self,
+        student: Option<i64>,
+        problem: &str,
+        before: i64,
+        count: u32,
+    ) -> Result<Vec<Submission>> {
+        let whose = if student.is_some() { "=" } else { "IS NOT" };
+        let query = format!(
+            "SELECT * FROM submissions WHERE student {whose} ? AND ? IN ('', problem) AND id < ? ORDER BY id DESC LIMIT ?"
+        );
+        self.rows(&query, (student, problem, before, count), read)
+    }
+
+    pub fn has_submitted_online(&self, student: i64) -> Result<bool> {
+        Ok(!self
+            .submissions_where("student = ? AND origin = 'online'", [student])?
+            .is_empty())
+    }
+
+    pub fn source_of(&self, submission: i64) -> Result<Source> {
+        let missing = || Error::failure(format_args!("the store has no submission {submission}"));
+        self.source(&self.submission(submission)?.ok_or_else(missing)?)
     }
 
     pub fn submission(&self, id: i64) -> Result<Option<Submission>> {
@@ -82,11 +120,7 @@ impl Store {
     }
 
     /// Oldest first. `condition` is SQL on the table `submissions`.
-    pub fn submissions_where(
-        &self,
-        condition: &str,
-        values: impl Params,
-    ) -> Result<Vec<Submission>> {
+    fn submissions_where(&self, condition: &str, values: impl Params) -> Result<Vec<Submission>> {
         let query = format!("SELECT * FROM submissions WHERE {condition} ORDER BY id");
         self.rows(&query, values, read)
     }
@@ -100,7 +134,7 @@ impl Store {
             name: submission.name.clone(),
             files: files.into_iter().collect(),
         };
-        if source.fingerprint().key() != submission.source_hash {
+        if source.hash().key() != submission.source_hash {
             return Err(Error::failure(format_args!(
                 "{}: the files of submission {} are damaged",
                 self.path.display(),
@@ -110,7 +144,7 @@ impl Store {
         Ok(source)
     }
 
-    /// Replaces what an earlier reading of `download` left over.
+    /// Replaces the list that an earlier reading of `download` made.
     pub fn set_unmatched(&self, problem: &str, download: &str, list: &[Unmatched]) -> Result<()> {
         self.atomically(|| {
             let forget = "DELETE FROM unmatched WHERE problem = ? AND download = ?";
@@ -150,40 +184,4 @@ fn read(row: &Row) -> rusqlite::Result<Submission> {
         marked_late: row.get(9)?,
         refusal: row.get(10)?,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::course::Identity;
-
-    #[test]
-    fn files_that_were_stored_unconverted_are_not_handed_in_again() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = Store::at(folder.path().join("podium.db")).unwrap();
-        let draft = |origin: &str| Submission {
-            student: store.identify(&Identity::named("ada")).unwrap().id,
-            origin: origin.to_owned(),
-            ..Submission::default()
-        };
-        let as_saved = |text: &str| Source {
-            name: "run".to_owned(),
-            files: [("run".into(), text.into())].into(),
-        };
-        let stored = as_saved("#!/bin/sh\r\nfalse\r\n");
-        store.submit(draft("class"), &stored).unwrap();
-        store
-            .submit(draft("mended"), &as_saved("#!/bin/sh\n"))
-            .unwrap();
-
-        for (text, submissions) in [("#!/bin/sh\r\nfalse\r\n", 2), ("#!/bin/sh\r\ntrue\r\n", 3)] {
-            store
-                .submit_if_changed(draft("class"), &as_saved(text).converted())
-                .unwrap();
-            assert_eq!(
-                store.submissions_where("true", []).unwrap().len(),
-                submissions
-            );
-        }
-    }
 }

@@ -30,7 +30,7 @@ struct KernelQuery {
     one: u32,
 }
 
-// SAFETY: plain 32-bit words, laid out like `Job` in kernels/deti.cu.
+// SAFETY: plain 32-bit words, laid out like `Query` in kernels/deti.cu.
 unsafe impl DeviceRepr for KernelQuery {}
 
 impl KernelQuery {

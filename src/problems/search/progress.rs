@@ -1,10 +1,11 @@
 //! Shows progress on standard error: as a bar on a terminal, and otherwise as an occasional line.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
+use crate::support::mutex;
 use crate::support::output::remark;
 use crate::support::units::quantity;
 
@@ -76,8 +77,7 @@ impl Progress {
     }
 
     fn state(&self) -> Option<MutexGuard<'_, ProgressState>> {
-        let state = self.0.as_ref()?;
-        Some(state.lock().unwrap_or_else(PoisonError::into_inner))
+        self.0.as_ref().map(mutex::lock)
     }
 }
 

@@ -167,7 +167,7 @@ mod tests {
             pseudonym: String::new(),
             deadline: None,
             submission: None,
-            outcomes: Vec::new(),
+            results: Vec::new(),
             score: Score {
                 points: Some(4.25),
                 out_of: 10.0,

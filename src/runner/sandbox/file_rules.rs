@@ -7,7 +7,8 @@ use landlock::{
     Scope, path_beneath_rules,
 };
 
-use super::{Confinement, SYSTEM_FOLDERS, devices};
+use super::allowed::{SYSTEM_FOLDERS, devices};
+use crate::runner::Confinement;
 
 const NEWEST_USED: ABI = ABI::V6;
 

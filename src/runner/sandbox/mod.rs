@@ -1,10 +1,11 @@
 //! What a program may see and do. docs/sandbox.md says what each level promises.
 
+mod allowed;
 mod file_rules;
 mod namespaces;
 mod system_calls;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
@@ -12,26 +13,9 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new
 pub use file_rules::landlock_version;
 pub use namespaces::{NOBODY, map_users};
 
-use super::{Confinement, Isolation, Process};
+use self::allowed::MAX_FILES;
+use super::{Isolation, Process};
 use crate::support::error::{Context, Result};
-
-/// Visible, read-only, to every program.
-const SYSTEM_FOLDERS: [&str; 11] = [
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/etc",
-    "/opt",
-    "/sys",
-    "/nix/store",
-];
-const PLAIN_DEVICES: [&str; 5] = ["null", "zero", "full", "random", "urandom"];
-/// Files and folders that a program may create.
-const MAX_FILES: u64 = 50_000;
 
 /// The flags for `clone` that start a process at this level.
 pub fn namespaces(isolation: Isolation) -> i32 {
@@ -100,22 +84,6 @@ impl Restrictions {
             .iter()
             .try_for_each(|filter| seccompiler::apply_filter(filter).map_err(io::Error::other))
     }
-}
-
-/// The devices in /dev that a program may use.
-fn devices(confinement: &Confinement) -> Vec<PathBuf> {
-    let mut devices = Vec::from(PLAIN_DEVICES.map(|name| Path::new("/dev").join(name)));
-    if confinement.gpu {
-        let entries = fs::read_dir("/dev").into_iter().flatten().flatten();
-        // Under WSL the GPU is `dxg`.
-        let is_gpu = |name: &str| name.starts_with("nvidia") || name == "dxg";
-        devices.extend(
-            entries
-                .filter(|entry| entry.file_name().to_str().is_some_and(is_gpu))
-                .map(|entry| entry.path()),
-        );
-    }
-    devices
 }
 
 pub fn disk_is_full(isolation: Isolation, folder: &Path, limit: u64) -> io::Result<bool> {

@@ -15,7 +15,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::process::{Gid, Pid, Uid, getegid, geteuid, pivot_root};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
-use super::{MAX_FILES, SYSTEM_FOLDERS, devices};
+use super::allowed::{MAX_FILES, SYSTEM_FOLDERS, devices};
 use crate::runner::Process;
 
 pub const ALL: i32 = libc::CLONE_NEWUSER

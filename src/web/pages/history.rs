@@ -8,34 +8,33 @@ use maud::{Markup, html};
 use super::{Page, listing, problem};
 use crate::client::api::Submission;
 use crate::support::units;
-use crate::web::access::Visit;
-use crate::web::records::Filter;
-use crate::web::refusal::Outcome;
+use crate::web::access::SignedIn;
+use crate::web::refusal::WebResult;
+use crate::web::submissions::Filter;
 
 /// As many as can be told apart on a phone.
 const MAX_BARS: usize = 20;
 
 pub async fn show(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Query(filter): Query<Filter>,
-) -> Outcome<Response> {
-    visit
-        .at_desk(move |desk| {
-            let records = desk.own_records(&filter)?;
-            let only = desk
-                .site
-                .offer(&filter.problem)
-                .ok()
-                .map(|offer| offer.name.as_str());
-            let body = html! {
-                @if let Some(name) = only { (problem::tabs(name, "Your submissions")) }
-                @for offer in &desk.site.offers { (chart(&offer.name, &records)) }
-                (listing::table(desk, &records))
-                (listing::older(&records, &filter))
-            };
-            Ok(Page::new("/submissions", only.unwrap_or("Your submissions"), body).on(desk))
-        })
-        .await
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let records = view.own_submissions(&filter)?;
+        let only = view
+            .site
+            .served(&filter.problem)
+            .ok()
+            .map(|served| served.name.as_str());
+        let body = html! {
+            @if let Some(name) = only { (problem::tabs(name, "Your submissions")) }
+            @for served in &view.site.problems { (chart(&served.name, &records)) }
+            (listing::table(view, &records))
+            (listing::older(&records, &filter))
+        };
+        Ok(Page::new("/submissions", only.unwrap_or("Your submissions"), body).render_for(view))
+    })
+    .await
 }
 
 fn chart(problem: &str, newest_first: &[Submission]) -> Markup {

@@ -5,28 +5,27 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::html;
 
-use super::{Motion, Page, problem};
+use super::{Page, RefreshQuery, problem};
 use crate::report::html::class;
-use crate::web::access::Visit;
-use crate::web::boards;
-use crate::web::refusal::Outcome;
+use crate::web::access::SignedIn;
+use crate::web::refusal::WebResult;
 
 pub async fn show(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Path(problem): Path<String>,
-    Query(motion): Query<Motion>,
-) -> Outcome<Response> {
-    visit.at_desk(move |desk| {
-        let name = &desk.site.offer(&problem)?.name;
-        let standings = boards::standings(desk.site, desk.store, name)?;
-        let you = standings.pseudonym(desk.you.student.id);
+    Query(refresh): Query<RefreshQuery>,
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let name = &view.site.served(&problem)?.name;
+        let standings = view.site.standings(view.store, name)?;
+        let you = standings.pseudonym(view.you.student.id);
         let body = html! {
             (problem::tabs(name, "Leaderboard"))
-            @if !desk.you.staff {
-                p { "You are " strong #pseudonym { (you.unwrap_or(&desk.you.student.pseudonym)) } " here." }
+            @if !view.you.staff {
+                p { "You are " strong #pseudonym { (you.unwrap_or(&view.you.student.pseudonym)) } " here." }
             }
             (class::leaderboards(&standings.book, you))
         };
-        Ok(Page::new("/", name, body).live(standings.is_stale, &motion).on(desk))
+        Ok(Page::new("/", name, body).live(standings.is_stale, &refresh).render_for(view))
     }).await
 }

@@ -6,8 +6,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::client::api::Submission;
 use crate::report::html::{Plain, verdict};
 use crate::support::units;
-use crate::web::records::{Filter, PAGE};
-use crate::web::site::Desk;
+use crate::web::submissions::{Filter, PAGE};
+use crate::web::view::UserView;
 
 pub fn status(record: &Submission) -> Markup {
     match (record.verdict, record.position) {
@@ -18,16 +18,16 @@ pub fn status(record: &Submission) -> Markup {
 }
 
 /// Queue, toolchain and time.
-pub fn circumstances(desk: &Desk, record: &Submission) -> Markup {
+pub fn circumstances(view: &UserView, record: &Submission) -> Markup {
     html! {
         (record.queue)
         @if let Some(toolchain) = &record.toolchain { " · " (Plain(toolchain)) }
-        @if let Some(at) = record.submitted_at { " · " (desk.site.config.course.local_time(at)) }
+        @if let Some(at) = record.submitted_at { " · " (view.site.config.course.local_time(at)) }
         @if record.late { " · " span.bad { "late" } }
     }
 }
 
-pub fn table(desk: &Desk, records: &[Submission]) -> Markup {
+pub fn table(view: &UserView, records: &[Submission]) -> Markup {
     html! {
         @if records.is_empty() { p { "There is nothing here." } } @else {
             table {
@@ -36,8 +36,8 @@ pub fn table(desk: &Desk, records: &[Submission]) -> Markup {
                     td.number.wide { (record.id) }
                     td.name {
                         a href={ "/submissions/" (record.id) } { (Plain(&record.problem)) ": " (Plain(&record.name)) }
-                        @if desk.you.staff { " by " (Plain(&record.student)) }
-                        br; small { (circumstances(desk, record)) }
+                        @if view.you.staff { " by " (Plain(&record.student)) }
+                        br; small { (circumstances(view, record)) }
                     }
                     td { (status(record)) }
                     td.number { (record.speedup.map(units::factor).unwrap_or_default()) }

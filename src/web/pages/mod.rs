@@ -12,10 +12,11 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, PreEscaped, html};
 use serde::Deserialize;
 
-use super::access::{Visit, form_seal};
+use super::access::{SignedIn, csrf_token};
 use super::refusal::Refusal;
-use super::site::{Desk, Site};
-use super::tables::tokens::Holder;
+use super::site::Site;
+use super::view::UserView;
+use crate::course::Account;
 use crate::report::html::{self, Plain};
 
 const STYLE: &str = include_str!("style.css");
@@ -25,21 +26,21 @@ const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'
 pub struct Page {
     title: String,
     body: Markup,
-    /// The address in the header that it belongs under.
+    /// The link in the page header that is marked as current.
     section: &'static str,
     is_live: bool,
 }
 
-/// A form with nothing but its proof of origin.
+/// A form that holds only the token against cross-site requests.
 #[derive(Deserialize)]
-pub struct Sealed {
-    #[serde(default)]
-    seal: String,
+pub struct BareForm {
+    #[serde(default, rename = "seal")]
+    csrf_token: String,
 }
 
 /// With `?still`, a page that shows progress stays as it is.
 #[derive(Deserialize)]
-pub struct Motion {
+pub struct RefreshQuery {
     still: Option<String>,
 }
 
@@ -54,13 +55,13 @@ impl Page {
     }
 
     /// Makes it update itself while `changes`, with a link that stops and starts that.
-    fn live(self, changes: bool, motion: &Motion) -> Self {
-        let is_live = changes && motion.still.is_none();
+    fn live(self, changes: bool, refresh: &RefreshQuery) -> Self {
+        let is_live = changes && refresh.still.is_none();
         let body = html! {
             (self.body)
             // Each update takes the focus away, so a keyboard must find this first.
             @if is_live { p.muted { "This page updates itself. " a href="?still" autofocus { "Pause" } } }
-            @else if changes { p.muted { a href="?" { "Go on updating" } } }
+            @else if changes { p.muted { a href="?" { "Resume updates" } } }
         };
         Self {
             body,
@@ -69,11 +70,11 @@ impl Page {
         }
     }
 
-    fn on(self, desk: &Desk) -> Response {
-        self.framed(desk.site, Some(desk.you), desk.session)
+    fn render_for(self, view: &UserView) -> Response {
+        self.render(view.site, Some(view.you), view.session)
     }
 
-    fn framed(self, site: &Site, you: Option<&Holder>, session: Option<&str>) -> Response {
+    fn render(self, site: &Site, you: Option<&Account>, session: Option<&str>) -> Response {
         let sections = [
             ("/", "Problems"),
             ("/submissions", "Submissions"),
@@ -94,7 +95,7 @@ impl Page {
                         }
                     }
                     form method="post" action="/sign-out" {
-                        (seal(session))
+                        (csrf_field(session))
                         span.muted.wide { (Plain(&you.student.identity.name)) }
                         button.quiet { "Sign out" }
                     }
@@ -119,8 +120,8 @@ fn tabs(name: &str, current: &str, pages: [(&str, String); 3]) -> Markup {
     }
 }
 
-fn seal(session: Option<&str>) -> Markup {
-    html! { input type="hidden" name="seal" value=[session.map(form_seal)]; }
+fn csrf_field(session: Option<&str>) -> Markup {
+    html! { input type="hidden" name="seal" value=[session.map(csrf_token)]; }
 }
 
 /// A message as a sentence.
@@ -135,9 +136,9 @@ fn alert(refusal: &Refusal) -> Markup {
     html! { p.note.rejected role="alert" { (Plain(&sentence)) "." } }
 }
 
-pub fn refused(site: &Site, visit: Option<&Visit>, refusal: &Refusal) -> Response {
+pub fn refused(site: &Site, user: Option<&SignedIn>, refusal: &Refusal) -> Response {
     let title = refusal.status.canonical_reason().unwrap_or_default();
     let body = html! { (alert(refusal)) p { a href="/" { "Back to the problems" } } };
-    let session = visit.and_then(|visit| visit.session.as_deref());
-    Page::new("", title, body).framed(site, visit.map(|visit| &visit.you), session)
+    let session = user.and_then(|user| user.session.as_deref());
+    Page::new("", title, body).render(site, user.map(|user| &user.you), session)
 }

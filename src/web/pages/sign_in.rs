@@ -3,26 +3,25 @@
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
-use axum::http::{HeaderMap, header};
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
 use maud::html;
 use serde::Deserialize;
 
-use super::{Page, Sealed, alert};
-use crate::web::access::{self, Visit};
-use crate::web::refusal::{Outcome, Refusal};
+use super::{BareForm, Page, alert};
+use crate::web::access::{self, SignedIn};
+use crate::web::refusal::{Refusal, WebResult};
 use crate::web::site::Site;
-use crate::web::tables::tokens;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Attempt {
+pub struct SignInForm {
     token: String,
     next: String,
 }
 
-/// Of the sign-in page that leads on to `next`.
+/// The address of the sign-in page that leads on to `next`.
 pub fn address(next: &str) -> String {
     match within_site(next) {
         "/" => "/sign-in".to_owned(),
@@ -53,48 +52,36 @@ pub fn page(site: &Site, next: &str, refusal: Option<&Refusal>) -> Response {
             button { "Sign in" }
         }
     };
-    Page::new("", "Sign in", body).framed(site, None, None)
+    Page::new("", "Sign in", body).render(site, None, None)
 }
 
-pub async fn show(State(site): State<Arc<Site>>, Query(attempt): Query<Attempt>) -> Response {
-    page(&site, &attempt.next, None)
+pub async fn show(State(site): State<Arc<Site>>, Query(form): Query<SignInForm>) -> Response {
+    page(&site, &form.next, None)
 }
 
 pub async fn enter(
     State(site): State<Arc<Site>>,
     headers: HeaderMap,
-    Form(attempt): Form<Attempt>,
-) -> Outcome<Response> {
-    let Attempt { token, next } = attempt;
+    Form(form): Form<SignInForm>,
+) -> WebResult<Response> {
+    let SignInForm { token, next } = form;
     let session = site.blocking(move |site, store| {
-        access::throttle(site, tokens::holder_of(store, &token)?.as_ref())?;
-        tokens::open_session(store, &token)?.ok_or_else(access::unknown_token)
+        site.throttle(store.account_of_token(&token)?.as_ref())?;
+        store
+            .open_session(&token)?
+            .ok_or_else(access::unknown_token)
     });
-    let cookie = access::cookie(&headers, Some(&session.await?));
-    Ok((
-        [(header::SET_COOKIE, cookie)],
-        Redirect::to(within_site(&next)),
-    )
-        .into_response())
+    let cookie = access::cookie(&headers, Some(session.await?));
+    Ok((cookie, Redirect::to(within_site(&next))).into_response())
 }
 
 pub async fn leave(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     headers: HeaderMap,
-    Form(form): Form<Sealed>,
-) -> Outcome<Response> {
-    visit.check_form(&form.seal)?;
-    visit
-        .at_desk(|desk| {
-            Ok(tokens::close_session(
-                desk.store,
-                desk.session.unwrap_or_default(),
-            )?)
-        })
+    Form(form): Form<BareForm>,
+) -> WebResult<Response> {
+    user.check_form(&form.csrf_token)?;
+    user.with_view(|view| Ok(view.store.close_session(view.session.unwrap_or_default())?))
         .await?;
-    Ok((
-        [(header::SET_COOKIE, access::cookie(&headers, None))],
-        Redirect::to("/sign-in"),
-    )
-        .into_response())
+    Ok((access::cookie(&headers, None), Redirect::to("/sign-in")).into_response())
 }

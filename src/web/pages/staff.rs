@@ -5,13 +5,12 @@ use axum::response::{Redirect, Response};
 use axum::{Extension, Form};
 use maud::{Markup, html};
 
-use super::{Motion, Page, Sealed, listing, seal};
+use super::{BareForm, Page, RefreshQuery, csrf_field, listing};
 use crate::course::{Detail, Gradebook, View};
 use crate::report::html::{Plain, figures};
-use crate::web::access::Visit;
-use crate::web::boards;
-use crate::web::records::Filter;
-use crate::web::refusal::Outcome;
+use crate::web::access::SignedIn;
+use crate::web::refusal::WebResult;
+use crate::web::submissions::Filter;
 
 fn tabs(current: &str) -> Markup {
     super::tabs(
@@ -26,27 +25,27 @@ fn tabs(current: &str) -> Markup {
 }
 
 pub async fn queue(
-    Extension(visit): Extension<Visit>,
-    Query(motion): Query<Motion>,
-) -> Outcome<Response> {
-    visit.at_desk(move |desk| {
-        let (records, waiting) = desk.queue()?;
+    Extension(user): Extension<SignedIn>,
+    Query(refresh): Query<RefreshQuery>,
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let (records, waiting) = view.queue()?;
         let running = records.iter().filter(|record| record.position.is_none()).count();
         let body = html! {
             (tabs("Queue"))
             (figures([("Running", running), ("Waiting", waiting)].map(|(label, count)| (label, Some(html! { (count) })))))
-            (listing::table(desk, &records))
+            (listing::table(view, &records))
         };
-        Ok(Page::new("/staff", "Staff", body).live(!records.is_empty(), &motion).on(desk))
+        Ok(Page::new("/staff", "Staff", body).live(!records.is_empty(), &refresh).render_for(view))
     }).await
 }
 
 pub async fn submissions(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Query(filter): Query<Filter>,
-) -> Outcome<Response> {
-    visit.at_desk(move |desk| {
-        let records = desk.all_records(&filter)?;
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let records = view.all_submissions(&filter)?;
         let body = html! {
             (tabs("All submissions"))
             form.card.columns.search role="search" {
@@ -58,78 +57,71 @@ pub async fn submissions(
                     label for="problem" { "Problem" }
                     select #problem name="problem" {
                         option value="" { "any" }
-                        @for offer in &desk.site.offers { option selected[offer.name == filter.problem] { (offer.name) } }
+                        @for served in &view.site.problems { option selected[served.name == filter.problem] { (served.name) } }
                     }
                 }
                 button { "Find" }
             }
-            (listing::table(desk, &records))
+            (listing::table(view, &records))
             (listing::older(&records, &filter))
         };
-        Ok(Page::new("/staff", "Staff", body).on(desk))
+        Ok(Page::new("/staff", "Staff", body).render_for(view))
     }).await
 }
 
-pub async fn grades(Extension(visit): Extension<Visit>) -> Outcome<Response> {
-    visit.at_desk(|desk| {
+pub async fn grades(Extension(user): Extension<SignedIn>) -> WebResult<Response> {
+    user.with_view(|view| {
         let body = html! {
             (tabs("Grades"))
             p {
-                "Until you run " code { "podium grade PROBLEM" }
-                ", which times each counted submission on fresh cases, points rest on the leaderboard's runs."
+                "These points rest on the leaderboard's runs until you run " code { "podium grade PROBLEM" }
+                ". That command times each submission that counts on new hidden cases."
             }
-            div.cards { @for offer in &desk.site.offers {
-                @let name = &offer.name;
+            div.cards { @for served in &view.site.problems {
+                @let name = &served.name;
                 form.card method="post" action={ "/staff/problems/" (name) "/rejudge" } {
                     h2 { (name) }
                     p { a href={ "/staff/problems/" (name) "/grades.csv" } { "Download the gradebook" } }
-                    @for warning in &boards::standings(desk.site, desk.store, name)?.book.warnings { p.note { (Plain(warning)) } }
-                    (seal(desk.session))
-                    button { "Judge what counts again" }
+                    @for warning in &view.site.standings(view.store, name)?.book.warnings { p.note { (Plain(warning)) } }
+                    (csrf_field(view.session))
+                    button { "Re-judge the class" }
                 }
             } }
         };
-        Ok(Page::new("/staff", "Staff", body).on(desk))
+        Ok(Page::new("/staff", "Staff", body).render_for(view))
     }).await
 }
 
 pub async fn rejudge(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Path(id): Path<i64>,
-    Form(form): Form<Sealed>,
-) -> Outcome<Redirect> {
-    visit.check_form(&form.seal)?;
-    visit
-        .at_desk(move |desk| Ok(desk.rejudge(&[desk.submission(id)?.id])?))
+    Form(form): Form<BareForm>,
+) -> WebResult<Redirect> {
+    user.check_form(&form.csrf_token)?;
+    user.with_view(move |view| Ok(view.rejudge(&[view.submission(id)?])?))
         .await?;
     Ok(Redirect::to(&format!("/submissions/{id}")))
 }
 
 /// The submission that counts for each student with each toolchain.
 pub async fn rejudge_class(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Path(problem): Path<String>,
-    Form(form): Form<Sealed>,
-) -> Outcome<Redirect> {
-    visit.check_form(&form.seal)?;
-    visit
-        .at_desk(move |desk| {
-            let (offer, mut ids) = (desk.site.offer(&problem)?, Vec::new());
-            for toolchain in &offer.toolchains {
-                let view = View {
-                    toolchain: Some(toolchain),
-                    detail: Detail::Brief,
-                };
-                let book = Gradebook::load(desk.store, &desk.site.config, &offer.name, view)?;
-                ids.extend(
-                    book.rows
-                        .iter()
-                        .flat_map(|row| &row.submission)
-                        .map(|counted| counted.id),
-                );
-            }
-            desk.rejudge(&ids)?;
-            Ok(Redirect::to("/staff"))
-        })
-        .await
+    Form(form): Form<BareForm>,
+) -> WebResult<Redirect> {
+    user.check_form(&form.csrf_token)?;
+    user.with_view(move |view| {
+        let (served, mut counted) = (view.site.served(&problem)?, Vec::new());
+        for toolchain in &served.toolchains {
+            let brief = View {
+                toolchain: Some(toolchain),
+                detail: Detail::Brief,
+            };
+            let book = Gradebook::load(view.store, &view.site.config, &served.name, brief)?;
+            counted.extend(book.rows.into_iter().filter_map(|row| row.submission));
+        }
+        view.rejudge(&counted)?;
+        Ok(Redirect::to("/staff"))
+    })
+    .await
 }

@@ -5,49 +5,51 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::{Motion, Page, listing, problem, seal};
-use crate::client::api::{State, Submission};
+use super::{Page, RefreshQuery, csrf_field, listing, problem};
+use crate::client::api::Submission;
+use crate::course::JobState;
 use crate::judge::Report;
 use crate::report::html::{Plain, feedback, figures, ranking};
 use crate::support::units;
-use crate::web::access::Visit;
-use crate::web::refusal::Outcome;
+use crate::web::access::SignedIn;
+use crate::web::refusal::WebResult;
 
 pub async fn show(
-    Extension(visit): Extension<Visit>,
+    Extension(user): Extension<SignedIn>,
     Path(id): Path<i64>,
-    Query(motion): Query<Motion>,
-) -> Outcome<Response> {
-    visit
-        .at_desk(move |desk| {
-            let record = desk.record(id)?;
-            let body = html! {
-                (problem::tabs(&record.problem, ""))
-                p {
-                    a href={ "/submissions/" (id) "/source" } { (Plain(&record.name)) }
-                    @if desk.you.staff { " by " (Plain(&record.student)) }
-                    " · " (listing::circumstances(desk, &record))
+    Query(refresh): Query<RefreshQuery>,
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let record = view.with_reports(id)?;
+        let body = html! {
+            (problem::tabs(&record.problem, ""))
+            p {
+                a href={ "/submissions/" (id) "/source" } { (Plain(&record.name)) }
+                @if view.you.staff { " by " (Plain(&record.student)) }
+                " · " (listing::circumstances(view, &record))
+            }
+            (headline(&record))
+            @if record.state == JobState::Running {
+                ol.stages { @for stage in &record.stages { li { (Plain(stage)) } } }
+            }
+            @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(cause)) } }
+            @for report in &record.reports { (suite(report)) }
+            @if view.you.staff && record.state == JobState::Done {
+                form method="post" action={ "/staff/submissions/" (id) "/rejudge" } {
+                    (csrf_field(view.session)) p { button { "Re-judge this submission" } }
                 }
-                (headline(&record))
-                @if record.state == State::Running {
-                    ol.stages { @for stage in &record.stages { li { (Plain(stage)) } } }
-                }
-                @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(cause)) } }
-                @for report in &record.reports { (suite(report)) }
-                @if desk.you.staff && record.state == State::Done {
-                    form method="post" action={ "/staff/submissions/" (id) "/rejudge" } {
-                        (seal(desk.session)) p { button { "Judge again" } }
-                    }
-                }
-            };
-            let page = Page::new(
-                "/submissions",
-                format!("{}: submission {id}", record.problem),
-                body,
-            );
-            Ok(page.live(record.state != State::Done, &motion).on(desk))
-        })
-        .await
+            }
+        };
+        let page = Page::new(
+            "/submissions",
+            format!("{}: submission {id}", record.problem),
+            body,
+        );
+        Ok(page
+            .live(record.state != JobState::Done, &refresh)
+            .render_for(view))
+    })
+    .await
 }
 
 fn headline(record: &Submission) -> Markup {
@@ -59,7 +61,7 @@ fn headline(record: &Submission) -> Markup {
     let time = entries
         .find(|entry| !entry.built_in)
         .and_then(|entry| entry.time_s);
-    let label = if record.state == State::Done {
+    let label = if record.state == JobState::Done {
         "Verdict"
     } else {
         "State"

@@ -110,7 +110,7 @@ fn every_route_refuses_those_it_should_and_serves_the_rest() {
     assert_eq!(
         [
             course.count("submissions"),
-            course.count("web_jobs WHERE rejudged")
+            course.count("jobs WHERE rejudged")
         ],
         [1, 0]
     );
@@ -190,7 +190,7 @@ fn a_form_from_another_site_or_session_changes_nothing() {
     assert_eq!(
         [
             course.count("submissions"),
-            course.count("web_jobs WHERE rejudged")
+            course.count("jobs WHERE rejudged")
         ],
         [1, 0]
     );
@@ -241,7 +241,7 @@ fn cookies_are_guarded_and_the_store_holds_no_token() {
 
     course
         .store()
-        .execute("UPDATE web_sessions SET expires_at = 0", [])
+        .execute("UPDATE sessions SET expires_at = 0", [])
         .unwrap();
     course.page(&session, "/").expect(303);
 }

@@ -154,5 +154,5 @@ fn a_student_signs_in_uploads_watches_and_finds_their_rank_by_keyboard() {
     assert!(browser.text(".progress a").ends_with('×'));
     browser.keys("header button", ENTER);
     browser.text("#token");
-    assert_eq!(course.count("web_sessions"), 0);
+    assert_eq!(course.count("sessions"), 0);
 }

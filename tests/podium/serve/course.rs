@@ -70,6 +70,10 @@ impl Course {
         workspace.write("right.c", program(ANSWER));
         workspace.write("wrong.c", program(r#"puts("Result: no");"#));
         workspace.write("slow.c", program(&format!("usleep(500000); {ANSWER}")));
+        Self::in_workspace(workspace)
+    }
+
+    pub fn in_workspace(workspace: Workspace) -> Self {
         Self {
             server: None,
             url: "http://127.0.0.1:0".to_owned(),
@@ -167,9 +171,7 @@ impl Course {
 
     pub fn verdict(&self, token: &str, id: impl std::fmt::Display) -> Value {
         wait_for("a verdict", || {
-            (self.count(&format!(
-                "web_jobs WHERE submission = {id} AND state = 'done'"
-            )) == 1)
+            (self.count(&format!("jobs WHERE submission = {id} AND state = 'done'")) == 1)
                 .then_some(())
         });
         self.api(token, &format!("GET /submissions/{id}"))

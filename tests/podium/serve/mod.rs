@@ -2,7 +2,8 @@
 
 mod access;
 mod browser;
-mod course;
+pub mod course;
+mod hand_ins;
 mod limits;
 mod queue;
 mod roster;

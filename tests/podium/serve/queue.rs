@@ -26,7 +26,7 @@ fn turns_are_fair_and_a_crash_loses_and_doubles_nothing() {
 
     send(&course, &eager, "first").expect(201);
     wait_for("its start", || {
-        (course.count("web_jobs WHERE attempts") == 1).then_some(())
+        (course.count("jobs WHERE starts") == 1).then_some(())
     });
     assert_eq!(record(&course, &eager, 1)["state"], "running");
     send(&course, &eager, "second").expect(201);
@@ -120,7 +120,7 @@ fn a_job_that_keeps_stopping_the_server_does_not_block_the_queue() {
     course.kill();
     course
         .store()
-        .execute("UPDATE web_jobs SET state = 'running', attempts = 5", [])
+        .execute("UPDATE jobs SET state = 'running', starts = 5", [])
         .unwrap();
     course.start("");
     assert_eq!(course.verdict(&token, 1)["verdict"], "judge-error");
@@ -266,5 +266,36 @@ fn slurm_judges_both_queues_and_a_restart_picks_its_jobs_up() {
         2,
         "{}",
         course.log()
+    );
+}
+
+#[test]
+fn a_queued_leaderboard_job_never_replaces_a_final_result() {
+    let mut course = Course::serving("");
+    let token = course.enrol("student");
+    let machine = File::create(course.path("../lock")).unwrap();
+    machine.lock().unwrap();
+    course.submit(&token, "echo right.c --no-wait").success();
+    wait_for("its start", || {
+        (course.count("jobs WHERE starts") == 1).then_some(())
+    });
+    course.kill();
+    drop(machine);
+
+    course.run("grade echo").success();
+    let export = |course: &Course| course.run("export echo --format json").success().stdout;
+    let graded = export(&course);
+    course.start("");
+    course.verdict(&token, 1);
+    assert_eq!(
+        course.count("results WHERE round = 'leaderboard' AND id = 2"),
+        1
+    );
+    assert_eq!(export(&course), graded);
+    assert!(
+        course
+            .run("grade echo")
+            .stderr
+            .contains("0 submissions to judge")
     );
 }

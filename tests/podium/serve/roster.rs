@@ -39,10 +39,7 @@ fn lists_from_spreadsheets_and_learning_platforms_are_imported() {
             issued.starts_with("name,email,token\n") && !issued.contains("\n="),
             "{issued}"
         );
-        assert_eq!(
-            issued.lines().count() as i64 - 1,
-            course.count("web_tokens")
-        );
+        assert_eq!(issued.lines().count() as i64 - 1, course.count("tokens"));
         let query = "SELECT group_concat(format('%s|%s|%s|%s', name, email, canvas_id, moodle_id), ', ') FROM students";
         assert_eq!(
             course.store().query_row(query, [], |row| row.get(0)),

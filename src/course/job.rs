@@ -1,0 +1,129 @@
+//! A job: one submission that is to be judged on some suites.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::submission::Submission;
+use crate::config::Config;
+use crate::judge::{Draw, Fingerprint, fingerprint};
+use crate::support::error::Result;
+
+const FINAL_DRAW: &str = "final";
+
+/// Which cases a job runs, and what its results are for.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Round {
+    /// Public cases, with full feedback.
+    Practice { sanitize: bool, profile: bool },
+    /// The hidden cases of the running leaderboard.
+    Leaderboard,
+    /// The hidden cases with this label, which grades rest on.
+    Final(String),
+}
+
+impl Round {
+    pub fn for_grades(config: &Config, problem: &str) -> Self {
+        let label = config.grading(problem).draw.as_deref();
+        Self::Final(label.unwrap_or(FINAL_DRAW).to_owned())
+    }
+
+    /// As the store spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Practice { .. } => "practice",
+            Self::Leaderboard => "leaderboard",
+            Self::Final(_) => "final",
+        }
+    }
+
+    pub fn draw(&self, config: &Config) -> Result<Draw> {
+        match self {
+            Self::Practice { .. } => Ok(Draw::Public),
+            Self::Leaderboard => Draw::of_course(config, ""),
+            Self::Final(label) => Draw::of_course(config, label),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub submission: i64,
+    pub problem: String,
+    pub toolchain: Option<String>,
+    pub suites: Vec<String>,
+    pub round: Round,
+}
+
+impl Job {
+    /// On every suite of the rubric. Practice runs only the ranked suite.
+    pub fn new(config: &Config, submission: &Submission, round: Round) -> Self {
+        let rubric = config.rubric(&submission.problem, submission.toolchain.as_deref());
+        Self {
+            submission: submission.id,
+            problem: submission.problem.clone(),
+            toolchain: submission.toolchain.clone(),
+            suites: match round {
+                Round::Practice { .. } => vec![rubric.suite],
+                _ => rubric.suites(),
+            },
+            round,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum JobState {
+    Waiting,
+    Running,
+    Done,
+}
+
+impl fmt::Display for JobState {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// Works out the fingerprints of many jobs, and reads the course's files only once for each suite
+/// and toolchain. It does not notice later changes, so keep one only for a moment.
+pub struct Fingerprints<'a> {
+    config: &'a Config,
+    cases: BTreeMap<(String, String, Round), String>,
+    toolchains: BTreeMap<Option<String>, String>,
+}
+
+impl<'a> Fingerprints<'a> {
+    pub fn new(config: &'a Config) -> Self {
+        Self {
+            config,
+            cases: BTreeMap::new(),
+            toolchains: BTreeMap::new(),
+        }
+    }
+
+    /// The one that `job` would get on `suite` now.
+    pub fn of(&mut self, job: &Job, suite: &str) -> Result<Fingerprint> {
+        let (config, key) = (
+            self.config,
+            (job.problem.clone(), suite.to_owned(), job.round.clone()),
+        );
+        if !self.cases.contains_key(&key) {
+            let (problem, draw) = (config.problem(&job.problem)?.1, job.round.draw(config)?);
+            self.cases.insert(
+                key.clone(),
+                fingerprint::of_cases(config, problem, suite, &draw)?,
+            );
+        }
+        if !self.toolchains.contains_key(&job.toolchain) {
+            let found = fingerprint::of_toolchain(config, job.toolchain.as_deref())?;
+            self.toolchains.insert(job.toolchain.clone(), found);
+        }
+        Ok(Fingerprint {
+            cases: self.cases[&key].clone(),
+            toolchain: self.toolchains[&job.toolchain].clone(),
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! The one queue, for `podium grade` and `podium serve` alike.
+//!
+//! Jobs wait in the store, so they outlive any crash. A `Worker` takes them in turn and gives them
+//! to an `Executor`, which judges on this machine or on Slurm.
+
+mod executor;
+mod local;
+mod plan;
+mod slurm;
+mod turns;
+mod worker;
+
+pub use executor::Progress;
+pub use plan::enqueue_final_jobs;
+pub use slurm::Batch;
+pub use turns::waiting_line;
+pub use worker::{Place, Worker, lock};
+
+pub use super::store::Owner;

@@ -1,0 +1,132 @@
+//! The folder through which one job array gets its work and hands back its results.
+//!
+//! ```text
+//! manifest.json   what each task is to run; written last
+//! ID.source       a submission's files
+//! ID.result       its results, renamed into place by the task; ID.done once they are stored
+//! task-N.log      what a task printed
+//! ```
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::course::suite_result::KnownLandmarks;
+use crate::course::{Grader, Job, SuiteResult};
+use crate::judge::{Events, Fingerprint};
+use crate::programs::Source;
+use crate::runner::Isolation;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files;
+
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    pub config: PathBuf,
+    pub sandbox: Isolation,
+    pub known_landmarks: Vec<KnownLandmarks>,
+    pub tasks: Vec<Vec<Ticket>>,
+}
+
+/// A job, with its fingerprint on each suite at the time when it was sent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub job: Job,
+    pub fingerprints: Vec<Fingerprint>,
+}
+
+pub struct Batch {
+    pub folder: PathBuf,
+    pub manifest: Manifest,
+}
+
+/// A `Source`, with names that JSON can hold whatever their bytes.
+type Parcel = (String, Vec<(OsString, Vec<u8>)>);
+
+impl Batch {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self {
+            manifest: read(&folder.join(MANIFEST))?,
+            folder: folder.to_owned(),
+        })
+    }
+
+    pub fn write(&self, source_of: impl Fn(&Job) -> Result<Source>) -> Result<()> {
+        for Ticket { job, .. } in self.manifest.tasks.iter().flatten() {
+            let Source { name, files } = source_of(job)?;
+            let files = files.into_iter().map(|(path, bytes)| (path.into(), bytes));
+            let parcel: Parcel = (name, files.collect());
+            write(&self.file(job, "source"), &parcel)?;
+        }
+        write(&self.folder.join(MANIFEST), &self.manifest)
+    }
+
+    /// Also the name of its job array.
+    pub fn name(&self) -> &str {
+        let name = self.folder.file_name().and_then(|name| name.to_str());
+        name.unwrap_or_default()
+    }
+
+    fn file(&self, job: &Job, kind: &str) -> PathBuf {
+        self.folder.join(format!("{}.{kind}", job.submission))
+    }
+
+    pub fn result(&self, job: &Job) -> Option<Vec<SuiteResult>> {
+        read(&self.file(job, "result")).ok()
+    }
+
+    pub fn mark_done(&self, job: &Job) -> Result<()> {
+        fs::rename(self.file(job, "result"), self.file(job, "done")).cannot("file a result")
+    }
+
+    pub fn is_done(&self, job: &Job) -> bool {
+        self.file(job, "done").exists()
+    }
+
+    pub fn last_line(&self, task: usize) -> String {
+        let log = fs::read(self.folder.join(format!("task-{task}.log"))).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let last = log.lines().rfind(|line| !line.trim().is_empty());
+        let silence = "it left no log; can the nodes reach podium and the course folder?";
+        last.unwrap_or(silence).to_owned()
+    }
+
+    /// What a node does. A task that Slurm starts again skips what it has finished.
+    pub fn run_task(&self, task: usize, events: Events) -> Result<()> {
+        let tickets = self.manifest.tasks.get(task);
+        let tickets =
+            tickets.ok_or_else(|| Error::input(format_args!("there is no task {task}")))?;
+        let mut work = Vec::new();
+        for Ticket { job, .. } in tickets {
+            if self.result(job).is_none() && !self.is_done(job) {
+                let (name, files): Parcel = read(&self.file(job, "source"))?;
+                let files = files.into_iter().map(|(path, bytes)| (path.into(), bytes));
+                let files = files.collect();
+                work.push((job.clone(), Source { name, files }));
+            }
+        }
+        let config = Config::load(Some(&self.manifest.config))?;
+        let relay = |_, event| events(event);
+        let mut grader = Grader::new(&config, self.manifest.sandbox, Some(&self.folder), &relay)?;
+        grader.run(
+            &work,
+            &self.manifest.known_landmarks,
+            &mut |job, results| write(&self.file(job, "result"), &results),
+        )
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let file = File::open(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    serde_json::from_reader(BufReader::new(file)).map_err(|cause| Error::in_file(path, cause))
+}
+
+fn write(path: &Path, value: &impl Serialize) -> Result<()> {
+    files::write(path, |file| Ok(serde_json::to_writer(file, value)?))
+}

@@ -1,0 +1,292 @@
+//! Judging on a Slurm cluster. The nodes see only files; the process that submits keeps the store.
+
+mod batch;
+mod commands;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use batch::Batch;
+
+use self::batch::{Manifest, Ticket};
+use self::commands::Array;
+use super::executor::{Delivery, Executor, Progress};
+use crate::config::{Config, GpuUse};
+use crate::course::grader::JobEvents;
+use crate::course::job::Fingerprints;
+use crate::course::{Job, Store};
+use crate::judge::Event;
+use crate::runner::Isolation;
+use crate::support::error::{Error, Result};
+use crate::support::files::remove_all;
+use crate::support::units::count;
+
+/// Slurm's default `MaxArraySize` allows one more.
+const MAX_ARRAY: usize = 1000;
+/// How long squeue may keep failing, as it does while the controller restarts.
+const OUTAGE: Duration = Duration::from_secs(600);
+
+pub struct Cluster<'a> {
+    config: &'a Config,
+    store: &'a Store,
+    folder: PathBuf,
+    sandbox: Isolation,
+    capacity: usize,
+    events: JobEvents<'a>,
+    progress: &'a dyn Fn(Progress),
+    batches: Vec<Batch>,
+    /// For each submission, how many tasks have ended without its result.
+    losses: HashMap<i64, u16>,
+    /// Tasks that had ended at the last look. They get one more look, because NFS shows files late.
+    ended: HashSet<(String, usize)>,
+    last_sent: Instant,
+    failing_since: Option<Instant>,
+}
+
+impl<'a> Cluster<'a> {
+    /// Picks up whatever an earlier `Cluster` of this `name` left running.
+    pub fn new(
+        config: &'a Config,
+        store: &'a Store,
+        name: &str,
+        sandbox: Isolation,
+        capacity: usize,
+        events: JobEvents<'a>,
+        progress: &'a dyn Fn(Progress),
+    ) -> Result<Self> {
+        let folder = store.path().with_added_extension("slurm").join(name);
+        let created = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder);
+        let entries = created.and_then(|()| fs::read_dir(&folder));
+        let mut batches = Vec::new();
+        for entry in entries
+            .map_err(|cause| Error::unwritable(&folder, &cause))?
+            .flatten()
+        {
+            match Batch::open(&entry.path()) {
+                Ok(batch) => batches.push(batch),
+                // It was never submitted.
+                Err(_) => remove_all(&entry.path()),
+            }
+        }
+        if !batches.is_empty() {
+            let arrays = count(batches.len(), "job array");
+            progress(Progress::Note(format!("picking up {arrays}")));
+        }
+        Ok(Self {
+            config,
+            store,
+            folder,
+            sandbox,
+            capacity,
+            events,
+            progress,
+            batches,
+            losses: HashMap::new(),
+            ended: HashSet::new(),
+            last_sent: Instant::now(),
+            failing_since: None,
+        })
+    }
+
+    /// Delivers what has finished, submits what is new or was lost, and cancels the arrays that hold
+    /// none of `jobs`.
+    fn look(
+        &mut self,
+        jobs: &[Job],
+        deliver: &mut dyn FnMut(&Job, Delivery) -> Result<()>,
+    ) -> Result<()> {
+        // Asked first, so that a task which has ended has also written all that it will.
+        let Some(unfinished) = self.unfinished()? else {
+            return Ok(());
+        };
+        let (mut unsent, mut fingerprints) = (BTreeMap::new(), Fingerprints::new(self.config));
+        for job in jobs {
+            let own = job.suites.iter().map(|suite| fingerprints.of(job, suite));
+            unsent.insert(
+                job.submission,
+                Ticket {
+                    job: job.clone(),
+                    fingerprints: own.collect::<Result<_>>()?,
+                },
+            );
+            (self.events)(job.submission, Event::Stage("on the cluster".to_owned()));
+        }
+        let (mut lost, mut ended, mut in_use) = (BTreeMap::new(), HashSet::new(), HashSet::new());
+        for batch in &self.batches {
+            for (index, tickets) in batch.manifest.tasks.iter().enumerate() {
+                let task = (batch.name().to_owned(), index);
+                for ticket @ Ticket { job, .. } in tickets {
+                    if unsent.get(&job.submission) != Some(ticket) || batch.is_done(job) {
+                        continue;
+                    } else if let Some(results) = batch.result(job) {
+                        deliver(job, Delivery::Judged(results))?;
+                        batch.mark_done(job)?;
+                        self.losses.remove(&job.submission);
+                    } else if unfinished.contains(&task) || !self.ended.contains(&task) {
+                        in_use.insert(batch.folder.clone());
+                    } else {
+                        lost.insert(job.submission, batch.last_line(index));
+                        continue;
+                    }
+                    unsent.remove(&job.submission);
+                }
+                ended.extend((!unfinished.contains(&task)).then_some(task));
+            }
+        }
+        self.ended = ended;
+        for batch in self
+            .batches
+            .extract_if(.., |batch| !in_use.contains(&batch.folder))
+        {
+            if unfinished.iter().any(|(name, _)| name == batch.name()) {
+                // Without its folder, a task that escapes this fails at once.
+                let _ = commands::cancel(batch.name());
+            }
+            remove_all(&batch.folder);
+        }
+        for (job, last_line) in self.count_losses(lost, &mut unsent) {
+            deliver(
+                &job,
+                Delivery::Abandoned(format!("no Slurm task finished it: {last_line}")),
+            )?;
+        }
+        self.submit(unsent.into_values().collect())
+    }
+
+    /// `None` while Slurm does not answer.
+    fn unfinished(&mut self) -> Result<Option<HashSet<(String, usize)>>> {
+        let names = Vec::from_iter(self.batches.iter().map(Batch::name));
+        if names.is_empty() {
+            return Ok(Some(HashSet::new()));
+        }
+        match (commands::unfinished(&names), self.failing_since) {
+            (Ok(tasks), _) => {
+                self.failing_since = None;
+                return Ok(Some(tasks));
+            }
+            (Err(error), None) => {
+                (self.progress)(Progress::Warning(format!("{error}; trying again")));
+                self.failing_since = Some(Instant::now());
+            }
+            (Err(error), Some(since)) if since.elapsed() > OUTAGE => return Err(error),
+            (Err(_), Some(_)) => {}
+        }
+        Ok(None)
+    }
+
+    /// Takes the jobs that have had all their tries out of `unsent`, each with its task's last line.
+    fn count_losses(
+        &mut self,
+        mut lost: BTreeMap<i64, String>,
+        unsent: &mut BTreeMap<i64, Ticket>,
+    ) -> Vec<(Job, String)> {
+        // Another array may have taken one over already.
+        lost.retain(|submission, _| unsent.contains_key(submission));
+        let (mut abandoned, mut retried) = (Vec::new(), Vec::new());
+        for (submission, last_line) in lost {
+            let losses = self.losses.entry(submission).or_default();
+            if *losses < self.config.slurm.retries {
+                *losses += 1;
+                retried.push(last_line);
+            } else {
+                self.losses.remove(&submission);
+                abandoned.extend(
+                    unsent
+                        .remove(&submission)
+                        .map(|ticket| (ticket.job, last_line)),
+                );
+            }
+        }
+        if let Some(last_line) = retried.first() {
+            let submissions = count(retried.len(), "submission");
+            (self.progress)(Progress::Warning(format!(
+                "a Slurm task ended early ({last_line}); sending {submissions} again"
+            )));
+        }
+        abandoned
+    }
+
+    fn submit(&mut self, tickets: Vec<Ticket>) -> Result<()> {
+        let mut kinds: BTreeMap<(bool, usize), Vec<Ticket>> = BTreeMap::new();
+        for ticket in tickets {
+            let toolchain = ticket.job.toolchain.as_ref();
+            let toolchain = toolchain.and_then(|name| self.config.toolchains.get(name));
+            let needs_gpu = toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Required);
+            // A retry goes alone, in case it was a companion that brought the task down.
+            let per_task = match self.losses.contains_key(&ticket.job.submission) {
+                true => 1,
+                false => self.config.slurm.submissions_per_task.get().into(),
+            };
+            kinds.entry((needs_gpu, per_task)).or_default().push(ticket);
+        }
+        for ((needs_gpu, per_task), tickets) in kinds {
+            for tickets in tickets.chunks(per_task * MAX_ARRAY) {
+                self.submit_array(
+                    tickets.chunks(per_task).map(<[_]>::to_vec).collect(),
+                    needs_gpu,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn submit_array(&mut self, tasks: Vec<Vec<Ticket>>, needs_gpu: bool) -> Result<()> {
+        let folder = tempfile::Builder::new()
+            .prefix("podium-")
+            .rand_bytes(10)
+            .tempdir_in(&self.folder);
+        let folder = folder.map_err(|cause| Error::unwritable(&self.folder, &cause))?;
+        let batch = Batch {
+            folder: folder.path().to_owned(),
+            manifest: Manifest {
+                config: self.config.file().unwrap_or_default(),
+                sandbox: self.sandbox,
+                known_landmarks: self.store.known_landmarks()?,
+                tasks,
+            },
+        };
+        batch.write(|job| self.store.source_of(job.submission))?;
+        let array = Array {
+            name: batch.name(),
+            folder: &batch.folder,
+            tasks: batch.manifest.tasks.len(),
+            submissions_per_task: batch.manifest.tasks[0].len(),
+            needs_gpu,
+        };
+        array.submit(&self.config.slurm)?;
+        let (name, tasks) = (array.name, count(array.tasks, "task"));
+        (self.progress)(Progress::Note(format!(
+            "submitted job array {name} with {tasks}"
+        )));
+        let _ = folder.keep();
+        self.last_sent = Instant::now();
+        self.batches.push(batch);
+        Ok(())
+    }
+}
+
+impl Executor for Cluster<'_> {
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    fn is_detached(&self) -> bool {
+        true
+    }
+
+    fn advance(
+        &mut self,
+        jobs: &[Job],
+        deliver: &mut dyn FnMut(&Job, Delivery) -> Result<()>,
+    ) -> Result<Duration> {
+        self.look(jobs, deliver)?;
+        // The longer the tasks take, the less often the controller is asked.
+        Ok((self.last_sent.elapsed() / 20).clamp(Duration::from_secs(1), Duration::from_secs(20)))
+    }
+}

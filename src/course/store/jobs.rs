@@ -1,0 +1,255 @@
+//! The queue's jobs. A job waits, runs, and is done once the store has its results or its failure.
+
+use jiff::Timestamp;
+use rusqlite::Row;
+
+use super::Store;
+use super::results::{json, parse};
+use crate::course::{Job, JobState, Queue, Round, Submission, SuiteResult};
+use crate::support::error::Result;
+
+/// Picks an owner's jobs, given `Owner::values` as the first two parameters.
+const OWNED: &str =
+    "FROM jobs JOIN submissions s ON s.id = submission WHERE owner = ?1 AND ?2 IN ('', problem)";
+
+/// The command that works on a job.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Owner<'a> {
+    Server,
+    /// `podium grade` of this problem.
+    Grade(&'a str),
+}
+
+impl<'a> Owner<'a> {
+    fn values(self) -> [&'a str; 2] {
+        match self {
+            Self::Server => ["serve", ""],
+            Self::Grade(problem) => ["grade", problem],
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct QueuedJob {
+    pub submission: i64,
+    pub round: Round,
+    /// `None` for all the suites of the rubric.
+    pub suites: Option<Vec<String>>,
+    pub state: JobState,
+    pub starts: u32,
+    /// Why it was given up. This is for staff.
+    pub failure: Option<String>,
+}
+
+/// What decides the turn of a waiting job.
+#[derive(Debug, Clone, Copy)]
+pub struct Waiting {
+    pub id: i64,
+    pub student: i64,
+    pub queue: Queue,
+    /// Staff asked for it again, so the student's new submissions go first.
+    pub rejudged: bool,
+    /// The number of the student's latest turn in this queue; 0 before its first.
+    pub last_turn: i64,
+}
+
+impl Store {
+    /// Queues a new upload for the server. `key` is the same in each repetition of its request.
+    pub fn enqueue_upload(&self, submission: i64, round: &Round, key: Option<&str>) -> Result<()> {
+        let (sanitize, profile) = match *round {
+            Round::Practice { sanitize, profile } => (sanitize, profile),
+            _ => (false, false),
+        };
+        let add = "INSERT INTO jobs (submission, owner, round, sanitize, profile, upload) VALUES (?, 'serve', ?, ?, ?, ?)";
+        self.execute(add, (submission, round.name(), sanitize, profile, key))
+    }
+
+    pub fn submission_of_upload(&self, key: Option<&str>) -> Result<Option<i64>> {
+        self.row(
+            "SELECT submission FROM jobs WHERE upload = ?",
+            [key],
+            |row| row.get(0),
+        )
+    }
+
+    /// Queues a submission for the server again, unless it is in the queue already. One that has a
+    /// final result runs on the final cases again.
+    pub fn enqueue_again(&self, submission: &Submission) -> Result<()> {
+        let latest =
+            "SELECT draw FROM results WHERE submission = ? AND round = 'final' ORDER BY id DESC";
+        let label: Option<Option<String>> = self.row(latest, [submission.id], |row| row.get(0))?;
+        let round = match (submission.queue, &label) {
+            (Queue::Practice, _) => "practice",
+            (Queue::Ranked, None) => "leaderboard",
+            (Queue::Ranked, Some(_)) => "final",
+        };
+        self.execute(
+            "INSERT INTO jobs (submission, owner, round, draw, rejudged) VALUES (?1, 'serve', ?2, ?3, 1)
+             ON CONFLICT DO UPDATE SET state = 'waiting', round = ?2, draw = ?3, rejudged = 1, starts = 0,
+                failure = NULL WHERE state = 'done'",
+            (submission.id, round, label.flatten()),
+        )
+    }
+
+    /// Makes `jobs` the only ones of `podium grade` for `problem`. Each says whether staff forced it.
+    pub fn replace_final_jobs(&self, problem: &str, jobs: &[(Job, bool)]) -> Result<()> {
+        self.atomically(|| {
+            self.execute(&format!("DELETE FROM jobs WHERE rowid IN (SELECT jobs.rowid {OWNED})"), Owner::Grade(problem).values())?;
+            for (job, is_forced) in jobs {
+                let Round::Final(label) = &job.round else { continue };
+                let add = "INSERT INTO jobs (submission, owner, round, draw, suites, rejudged) VALUES (?, 'grade', 'final', ?, ?, ?)";
+                self.execute(add, (job.submission, label, json(&job.suites)?, is_forced))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The submissions that `podium grade --again` has queued, and not judged yet.
+    pub fn unfinished_rejudges(&self, problem: &str) -> Result<Vec<i64>> {
+        let query = format!("SELECT submission {OWNED} AND rejudged AND state != 'done'");
+        self.rows(&query, Owner::Grade(problem).values(), |row| row.get(0))
+    }
+
+    pub fn server_job(&self, submission: i64) -> Result<Option<QueuedJob>> {
+        self.row(
+            "SELECT * FROM jobs WHERE submission = ? AND owner = 'serve'",
+            [submission],
+            read,
+        )
+    }
+
+    pub fn running_jobs(&self, owner: Owner) -> Result<Vec<QueuedJob>> {
+        self.rows(
+            &format!("SELECT jobs.* {OWNED} AND state = 'running' ORDER BY s.id"),
+            owner.values(),
+            read,
+        )
+    }
+
+    /// Oldest first.
+    pub fn waiting_jobs(&self, owner: Owner) -> Result<Vec<Waiting>> {
+        let query = format!(
+            "SELECT s.id, student, queue = 'ranked', rejudged,
+                coalesce((SELECT turn FROM turns t WHERE t.student = s.student AND t.queue = s.queue), 0)
+             {OWNED} AND state = 'waiting' ORDER BY s.id"
+        );
+        self.rows(&query, owner.values(), |row| {
+            let (id, student, is_ranked, rejudged, last_turn) = row.try_into()?;
+            Ok(Waiting {
+                id,
+                student,
+                queue: queue(is_ranked),
+                rejudged,
+                last_turn,
+            })
+        })
+    }
+
+    /// The queue that the server took a job from most recently.
+    pub fn latest_turn(&self) -> Result<Queue> {
+        let latest = "SELECT queue = 'ranked' FROM turns ORDER BY turn DESC LIMIT 1";
+        Ok(queue(
+            self.row(latest, [], |row| row.get(0))?.unwrap_or(false),
+        ))
+    }
+
+    pub fn start_job(&self, owner: Owner, submission: i64) -> Result<()> {
+        if owner == Owner::Server {
+            self.execute("REPLACE INTO turns (student, queue) SELECT student, queue FROM submissions WHERE id = ?", [submission])?;
+        }
+        let start = "UPDATE jobs SET state = 'running', starts = starts + 1 WHERE submission = ? AND owner = ?";
+        self.execute(start, (submission, owner.values()[0]))
+    }
+
+    /// A running job waits again, or with a `failure` is given up.
+    pub fn release_job(&self, owner: Owner, submission: i64, failure: Option<&str>) -> Result<()> {
+        self.execute(
+            "UPDATE jobs SET state = iif(?3 IS NULL, 'waiting', 'done'), failure = ?3
+             WHERE submission = ?1 AND owner = ?2 AND state = 'running'",
+            (submission, owner.values()[0], failure),
+        )
+    }
+
+    /// Stores a job's results and ends it in one write, so that no crash has anything judged twice.
+    /// A final result also ends the submission's leaderboard job, whose result would not count.
+    pub fn finish_job(&self, owner: Owner, job: &QueuedJob, results: &[SuiteResult]) -> Result<()> {
+        self.atomically(|| {
+            self.record(job.submission, &job.round, results)?;
+            self.execute(
+                "UPDATE jobs SET state = 'done', failure = NULL WHERE submission = ?1 AND (owner = ?2
+                    OR (?3 = 'final' AND (state = 'done' OR (state = 'waiting' AND round = 'leaderboard'))))",
+                (job.submission, owner.values()[0], job.round.name()),
+            )
+        })
+    }
+
+    /// How many of a student's own uploads wait in `queue`.
+    pub fn count_waiting(&self, student: i64, queue: Queue) -> Result<u32> {
+        let query = format!(
+            "SELECT count(*) {OWNED} AND state = 'waiting' AND NOT rejudged AND student = ?3 AND queue = ?4"
+        );
+        let [owner, problem] = Owner::Server.values();
+        Ok(self
+            .row(
+                &query,
+                (owner, problem, student, queue.to_string()),
+                |row| row.get(0),
+            )?
+            .unwrap_or(0))
+    }
+
+    /// When a student's uploads after `since` came, oldest first. Those that the judge failed on
+    /// are left out, because they use no quota.
+    pub fn charged_uploads(
+        &self,
+        student: i64,
+        problem: &str,
+        queue: Queue,
+        since: Timestamp,
+    ) -> Result<Vec<Timestamp>> {
+        self.rows(
+            "SELECT submitted_at FROM submissions s JOIN jobs j ON j.submission = s.id AND owner = 'serve'
+             WHERE student = ? AND problem = ? AND +queue = ? AND submitted_at > ? AND failure IS NULL
+             AND coalesce((SELECT verdict FROM results r WHERE r.submission = s.id ORDER BY r.id DESC), '')
+                NOT IN ('judge-error', 'skipped') ORDER BY submitted_at",
+            (student, problem, queue.to_string(), since.as_millisecond()),
+            |row| Ok(Timestamp::from_millisecond(row.get(0)?).unwrap_or_default()),
+        )
+    }
+}
+
+fn queue(is_ranked: bool) -> Queue {
+    if is_ranked {
+        Queue::Ranked
+    } else {
+        Queue::Practice
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<QueuedJob> {
+    let suites = row.as_ref().column_index("suites")?;
+    Ok(QueuedJob {
+        submission: row.get("submission")?,
+        round: match row.get_ref("round")?.as_str()? {
+            "practice" => Round::Practice {
+                sanitize: row.get("sanitize")?,
+                profile: row.get("profile")?,
+            },
+            "leaderboard" => Round::Leaderboard,
+            _ => Round::Final(row.get::<_, Option<String>>("draw")?.unwrap_or_default()),
+        },
+        suites: row
+            .get_ref(suites)?
+            .as_str()
+            .ok()
+            .map(|_| parse(row, suites))
+            .transpose()?,
+        state: match row.get_ref("state")?.as_str()? {
+            "waiting" => JobState::Waiting,
+            "running" => JobState::Running,
+            _ => JobState::Done,
+        },
+        starts: row.get("starts")?,
+        failure: row.get("failure")?,
+    })
+}

@@ -1,0 +1,50 @@
+//! What students hand in, as the store keeps it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Queue {
+    /// Counts for grades and leaderboards.
+    #[default]
+    Ranked,
+    Practice,
+}
+
+impl fmt::Display for Queue {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// One hand-in. `Store::source` has its files.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Submission {
+    /// Rises with each one stored. The store sets it, and `name` and `source_hash`.
+    pub id: i64,
+    pub problem: String,
+    pub student: i64,
+    pub queue: Queue,
+    /// The name of its file or folder.
+    pub name: String,
+    pub source_hash: String,
+    /// `None` if no toolchain recognises its files.
+    pub toolchain: Option<String>,
+    /// Where it came from, for staff.
+    pub origin: String,
+    /// `None` if it came in a download that does not say when.
+    pub submitted_at: Option<Timestamp>,
+    pub marked_late: bool,
+    /// Why its files were not taken. It is then never run, and not graded.
+    pub refusal: Option<String>,
+}
+
+/// Something in a download that belongs to no student, or was left out of a submission.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Unmatched {
+    pub path: String,
+    pub reason: String,
+}

@@ -1,0 +1,234 @@
+//! One run of one contestant on one case, verified.
+
+use std::time::Duration;
+
+use super::cases::Case;
+use super::contestant::Failure;
+use super::results::Sample;
+use super::runnable::{Runnable, Workers};
+use super::verify::{Rejection, is_exact, result_line, verify};
+use super::{Flag, Judge, PreparedSuite, Verdict};
+use crate::config::{Clock, Seconds};
+use crate::runner::{self, Ending, Process, Run};
+use crate::support::error::Exit;
+
+const SHOWN_LINES: usize = 24;
+/// The reference defines the limits rather than obeying them, but must not hang for ever.
+const REFERENCE_TIME_LIMIT: Duration = Duration::from_secs(4 * 3600);
+/// How much longer, and larger, a run may be under a sanitizer or profiler.
+const INSTRUMENTED_FACTOR: u32 = 4;
+/// Longer than any time limit, so a `Time:` line beyond it is not a time.
+const LONGEST_REPORTED_S: f64 = 1e12;
+
+#[derive(Clone, Copy)]
+pub struct RunMode {
+    pub workers: Workers,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Reference,
+    Contestant,
+    Instrumented,
+}
+
+pub struct CaseRun {
+    pub outcome: Result<Sample, Failure>,
+    /// What followed `Result:`, if the program got that far.
+    pub result: Option<String>,
+    pub exact: bool,
+    pub flag: Option<Flag>,
+    /// What it printed on standard error, and on standard output.
+    pub printed: [String; 2],
+    pub took: Duration,
+}
+
+impl CaseRun {
+    pub fn of(
+        judge: &Judge,
+        suite: &PreparedSuite,
+        runnable: &Runnable,
+        case: &Case,
+        mode: RunMode,
+    ) -> CaseRun {
+        let process = limited_process(judge, suite, runnable, case, mode);
+        let run = match runner::run(&process) {
+            Ok(run) => run,
+            Err(error) => {
+                let outcome = Err(Failure::new(Verdict::JudgeError, error));
+                return Self {
+                    outcome,
+                    result: None,
+                    exact: false,
+                    flag: None,
+                    printed: Default::default(),
+                    took: Duration::ZERO,
+                };
+            }
+        };
+        let lines = if mode.role == Role::Instrumented {
+            10 * SHOWN_LINES
+        } else {
+            SHOWN_LINES
+        };
+        let printed = [&run.stderr, &run.stdout].map(|stream| stream.shown(lines));
+        // The fault is podium's if the reference fails, or a built-in variant says that it cannot run.
+        let gave_up =
+            runnable.hardware().is_some() && run.ending == Ending::Exited(Exit::JudgeFailed as i32);
+        let outcome = examine(suite, runnable, case, &run, &process).map_err(|mut rejection| {
+            if mode.role == Role::Reference || gave_up {
+                rejection.verdict = Verdict::JudgeError;
+            }
+            with_output(rejection, &printed)
+        });
+        let flag = match (run.timing.watched, run.timing.start()) {
+            (false, _) => Some(Flag::ProcessClock),
+            (true, None) if !process.inputs.is_empty() => Some(Flag::InputNotOpened),
+            _ => None,
+        };
+        let exact = run
+            .answer
+            .result
+            .as_ref()
+            .is_some_and(|result| is_exact(&case.key, result));
+        Self {
+            outcome,
+            result: run.answer.result,
+            exact,
+            flag,
+            printed,
+            took: run.timing.ended,
+        }
+    }
+}
+
+fn limited_process(
+    judge: &Judge,
+    suite: &PreparedSuite,
+    runnable: &Runnable,
+    case: &Case,
+    mode: RunMode,
+) -> Process {
+    let config = judge.config;
+    let mut limits = config.limits;
+    limits.memory_mb = suite.spec.memory_mb.unwrap_or(limits.memory_mb);
+    let set = runnable
+        .toolchain()
+        .and_then(|toolchain| toolchain.time_limit)
+        .or(suite.spec.time_limit);
+    let ceiling = set.unwrap_or(limits.time_limit).0;
+    let patience = case.reference_s.get().map_or(ceiling, |&seconds| {
+        let allowed = seconds * f64::from(config.patience.times_reference.get());
+        Duration::from_secs_f64(allowed.min(ceiling.as_secs_f64())).max(config.patience.at_least.0)
+    });
+    limits.time_limit = suite
+        .options
+        .time_limit
+        .unwrap_or(Seconds(ceiling.min(patience)));
+
+    let workers = mode.workers.on_case(case.spec.threads);
+    let mut process = runnable.process(judge, &case.inputs, workers, limits);
+    match mode.role {
+        Role::Contestant => {}
+        Role::Reference => process.time_limit = REFERENCE_TIME_LIMIT,
+        Role::Instrumented => {
+            process.time_limit *= INSTRUMENTED_FACTOR;
+            process
+                .resources
+                .iter_mut()
+                .for_each(|most| most.memory *= u64::from(INSTRUMENTED_FACTOR) / 2);
+        }
+    }
+    process
+}
+
+fn examine(
+    suite: &PreparedSuite,
+    runnable: &Runnable,
+    case: &Case,
+    run: &Run,
+    process: &Process,
+) -> Result<Sample, Rejection> {
+    let toolchain = runnable.toolchain();
+    if let Ending::NotStarted(cause) = &run.ending {
+        // Only an executable that was handed in can be at fault itself, by its format or its interpreter.
+        let is_as_given =
+            toolchain.is_some_and(|toolchain| toolchain.build.is_none() && toolchain.run.is_none());
+        if !is_as_given || cause.contains("Permission denied") {
+            let cause = format!("cannot start {}: {cause}", process.command[0]);
+            return Err(Rejection::new(Verdict::JudgeError, cause));
+        }
+    }
+    let result = result_line(run, process).map_err(|mut rejection| {
+        if run.answer.result_lines > 1 && toolchain.is_some_and(|toolchain| toolchain.mpi) {
+            rejection.cause +=
+                "; it ran under MPI, where only one rank may print (--toolchain chooses otherwise)";
+        }
+        rejection
+    })?;
+    match runnable.hardware() {
+        // The built-in variants promise exactly the reference's bits.
+        Some(_) => verify(&case.key, result, true)?,
+        None => suite
+            .problem
+            .check(&case.inputs, &case.key, result)
+            .map_err(|error| Rejection::new(Verdict::JudgeError, error.to_string()))??,
+    }
+    let mut reported_s = run.answer.time.as_deref().and_then(reported_seconds);
+    if reported_s.is_none() && suite.options.clock == Clock::Reported {
+        return Err(Rejection::new(
+            Verdict::BadOutput,
+            "the ranking is by reported time, but it printed no Time: line with a number of seconds",
+        ));
+    }
+    if case.hidden {
+        // Its further digits could smuggle the hidden input out.
+        reported_s = reported_s.and_then(|seconds| format!("{seconds:.3e}").parse().ok());
+    }
+    Ok(Sample {
+        judged_s: run.timing.judged().as_secs_f64(),
+        reported_s,
+        startup_s: run.timing.start().map(|start| start.as_secs_f64()),
+        process_s: run.timing.ended.as_secs_f64(),
+    })
+}
+
+/// A wrong answer's cause quotes standard output already.
+fn with_output(Rejection { verdict, cause }: Rejection, printed: &[String; 2]) -> Failure {
+    let streams = if verdict == Verdict::WrongAnswer {
+        &printed[..1]
+    } else {
+        &printed[..]
+    };
+    let shown = streams
+        .iter()
+        .map(String::as_str)
+        .filter(|text| !text.is_empty());
+    Failure {
+        verdict,
+        cause,
+        output: Vec::from_iter(shown).join("\n"),
+    }
+}
+
+/// The number that follows `Time:`.
+fn reported_seconds(time: &str) -> Option<f64> {
+    let seconds = time.split_ascii_whitespace().next()?.parse().ok();
+    seconds.filter(|seconds| (0.0..LONGEST_REPORTED_S).contains(seconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged;
+
+    #[test]
+    fn a_damaged_time_is_none_or_one_that_a_duration_can_hold() {
+        feed_damaged(&["0.25", "1.5e-3 seconds"], 2000, |bytes| {
+            let seconds = reported_seconds(&String::from_utf8_lossy(bytes));
+            assert!(seconds.is_none_or(|seconds| Duration::try_from_secs_f64(seconds).is_ok()));
+            seconds.is_some()
+        });
+    }
+}

@@ -1,0 +1,252 @@
+//! How a contestant is run: its command, its threads and its sandbox.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+
+use super::context::Judge;
+use super::inputs::Inputs;
+use crate::config::{Limits, Toolchain};
+use crate::problems::{Argument, Hardware};
+use crate::programs::Program;
+use crate::runner::{Confinement, OWN_PROGRAM, Process};
+use crate::support::cache;
+
+#[derive(Debug, Clone)]
+pub enum Runnable {
+    BuiltIn {
+        problem: String,
+        variant: String,
+        hardware: Hardware,
+    },
+    Program {
+        program: Box<Program>,
+        confinement: Confinement,
+        /// Goes before the command, as a sanitizer or profiler does.
+        wrapper: Vec<String>,
+    },
+}
+
+/// How many threads or ranks a run gets.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Workers {
+    /// What the toolchain says, or one per core.
+    Default,
+    /// This many at each level, whatever the cores: for checks of how work is divided.
+    Forced(usize),
+    /// As on a machine with this many cores.
+    Scaled(usize),
+    /// `--ranks` and `--threads`; 0 leaves one to the toolchain.
+    Chosen { ranks: usize, threads: usize },
+}
+
+impl Workers {
+    /// A case's own `threads` hold, except while scaling is measured.
+    pub fn on_case(self, threads: Option<NonZeroU16>) -> Self {
+        match (self, threads) {
+            (Self::Scaled(_), _) | (_, None) => self,
+            (_, Some(count)) => Self::Forced(count.get().into()),
+        }
+    }
+}
+
+impl Runnable {
+    pub fn toolchain(&self) -> Option<&Toolchain> {
+        match self {
+            Self::BuiltIn { .. } => None,
+            Self::Program { program, .. } => Some(&program.toolchain),
+        }
+    }
+
+    /// `None` unless it is a built-in variant.
+    pub fn hardware(&self) -> Option<Hardware> {
+        match self {
+            Self::BuiltIn { hardware, .. } => Some(*hardware),
+            Self::Program { .. } => None,
+        }
+    }
+
+    pub fn starts_slowly(&self) -> bool {
+        match self {
+            Self::BuiltIn { hardware, .. } => *hardware == Hardware::Gpu,
+            Self::Program { confinement, .. } => confinement.gpu || confinement.loopback,
+        }
+    }
+
+    /// For a built-in variant, `podium solve …`, without the program's name and the case's arguments.
+    pub fn solve_words(&self, workers: Workers) -> Option<Vec<String>> {
+        let Self::BuiltIn {
+            problem,
+            variant,
+            hardware,
+        } = self
+        else {
+            return None;
+        };
+        let mut words = Vec::from(["solve", problem, "--variant", variant].map(String::from));
+        let threads = match workers {
+            Workers::Forced(threads)
+            | Workers::Scaled(threads)
+            | Workers::Chosen { threads, .. } => threads,
+            Workers::Default => 0,
+        };
+        if *hardware == Hardware::AllCores && threads > 0 {
+            words.extend(["--threads".to_owned(), threads.to_string()]);
+        }
+        Some(words)
+    }
+
+    pub fn process(
+        &self,
+        judge: &Judge,
+        inputs: &Inputs,
+        workers: Workers,
+        limits: Limits,
+    ) -> Process {
+        let arguments = inputs.staged.iter().map(Argument::word);
+        let mut process = match self {
+            Self::BuiltIn { .. } => {
+                let podium = std::env::current_exe().ok().filter(|path| path.exists());
+                let podium = podium.map_or(OWN_PROGRAM.to_owned(), |path| {
+                    path.to_string_lossy().into_owned()
+                });
+                let command = [podium]
+                    .into_iter()
+                    .chain(self.solve_words(workers).unwrap_or_default())
+                    .chain(["--".to_owned()]);
+                let mut process =
+                    Process::trusted(command.chain(arguments).collect(), limits.time_limit.0);
+                // The variant runs in another folder, where a relative path would mean another cache.
+                let cache = cache::root().map(|root| {
+                    (
+                        "PODIUM_CACHE_DIR".to_owned(),
+                        root.to_string_lossy().into_owned(),
+                    )
+                });
+                process.environment.extend(cache);
+                process
+            }
+            Self::Program {
+                program,
+                confinement,
+                wrapper,
+            } => {
+                let mut process =
+                    program_process(judge, program, arguments.collect(), workers, limits);
+                process.command.splice(..0, wrapper.iter().cloned());
+                process.confinement = confinement.clone();
+                process
+                    .confinement
+                    .readable
+                    .extend(inputs.readable().chain([program.folder.clone()]));
+                process
+            }
+        };
+        process.inputs = inputs.staged_inputs();
+        if let Workers::Scaled(cores) = workers {
+            process.cores = Some(cores);
+        }
+        process
+    }
+}
+
+fn program_process(
+    judge: &Judge,
+    program: &Program,
+    arguments: Vec<String>,
+    workers: Workers,
+    limits: Limits,
+) -> Process {
+    let toolchain = &program.toolchain;
+    let cores = Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0);
+    let (ranks, threads) = layout(
+        toolchain,
+        cores.unwrap_or(usize::MAX).min(judge.machine.cores),
+        workers,
+    );
+    let mut process = limits.process();
+    process.cores = cores;
+    process.command = program.command(&arguments, ranks, threads);
+    process.environment = BTreeMap::from(
+        ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "PODIUM_THREADS"]
+            .map(|name| (name.to_owned(), threads.to_string())),
+    );
+    // Programs written to be timed rarely free their memory, and that is no fault here.
+    process
+        .environment
+        .insert("ASAN_OPTIONS".to_owned(), "detect_leaks=0".to_owned());
+    process.environment.extend(
+        program
+            .tools
+            .environment(toolchain)
+            .into_iter()
+            .map(|(name, value)| (name, program.fill_in(&value, ranks, threads))),
+    );
+    if let Some(resources) = &mut process.resources {
+        // Each rank gets the memory limit, up to three quarters of the machine in all.
+        let bearable = resources.memory.max(judge.machine.memory_bytes / 4 * 3);
+        resources.memory = resources.memory.saturating_mul(ranks as u64).min(bearable);
+        resources.processes += ranks - 1;
+    }
+    process
+}
+
+/// The number of ranks, and of threads in each.
+fn layout(toolchain: &Toolchain, cores: usize, workers: Workers) -> (usize, usize) {
+    let (ranks, threads) = (usize::from(toolchain.ranks), usize::from(toolchain.threads));
+    let or = |chosen: usize, fallback: usize| if chosen > 0 { chosen } else { fallback };
+    let is_pure_mpi = toolchain.mpi && threads == 1;
+    let (cores, ranks, threads) = match workers {
+        Workers::Default => (cores, ranks, threads),
+        Workers::Forced(count) => (count, count, if is_pure_mpi { 1 } else { count }),
+        Workers::Scaled(count) if is_pure_mpi => (count, count, 1),
+        Workers::Scaled(count) => (
+            count,
+            if count.is_multiple_of(ranks) {
+                ranks
+            } else {
+                1
+            },
+            0,
+        ),
+        Workers::Chosen {
+            ranks: r,
+            threads: t,
+        } => (
+            cores,
+            or(r, ranks),
+            if is_pure_mpi { 1 } else { or(t, threads) },
+        ),
+    };
+    let ranks = if toolchain.mpi {
+        or(ranks, cores / threads.max(1)).max(1)
+    } else {
+        1
+    };
+    (ranks, or(threads, cores / ranks).max(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn ranks_and_threads_follow_the_toolchain() {
+        let config = Config::load(None).unwrap();
+        let chosen = Workers::Chosen {
+            ranks: 3,
+            threads: 0,
+        };
+        for (workers, expected) in [
+            (Workers::Default, [(1, 16), (16, 1), (2, 8)]),
+            (Workers::Forced(3), [(1, 3), (3, 1), (3, 3)]),
+            (Workers::Scaled(1), [(1, 1), (1, 1), (1, 1)]),
+            (Workers::Scaled(4), [(1, 4), (4, 1), (2, 2)]),
+            (chosen, [(1, 16), (3, 1), (3, 5)]),
+        ] {
+            let found = ["openmp", "mpi", "mpi-openmp"]
+                .map(|name| layout(&config.toolchains[name], 16, workers));
+            assert_eq!(found, expected, "{workers:?}");
+        }
+    }
+}

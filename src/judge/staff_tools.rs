@@ -1,0 +1,172 @@
+//! The programs that a course's problem names. Its generator and validator run outside the sandbox.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::fs::Access;
+
+use super::contestant::Contestant;
+use super::context::Judge;
+use super::results::Verdict;
+use super::runnable::Runnable;
+use super::verify::Rejection;
+use crate::programs::Tools;
+use crate::programs::hand_in::HandIn;
+use crate::runner::{self, Ending, Process};
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::Scratch;
+use crate::support::text::{self, printable};
+
+/// A Kattis validator's two exit statuses. Any other means that it is broken.
+const ACCEPTED: i32 = 42;
+const WRONG_ANSWER: i32 = 43;
+const NOTHING: &str = "/dev/null";
+const SHOWN_LINES: usize = 12;
+
+/// Builds the program that judge.toml names at `keys`. A compile error is a fault in that file.
+pub fn build(judge: &Judge, keys: &[&str], path: &Path) -> Result<Contestant> {
+    let fault = |cause: &dyn std::fmt::Display| judge.config.fault(keys, cause);
+    let hand_in = HandIn::read(judge.config, &judge.config.resolve(path), &[])
+        .map_err(|error| fault(&error))?;
+    let contestant = Contestant::build(judge, &hand_in.source, None, false)?;
+    match &contestant.runnable {
+        Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
+            "{}\n{}",
+            failure.cause, failure.output
+        ))),
+        _ => Ok(contestant),
+    }
+}
+
+/// Like `build`, for a program without which nothing can be judged.
+pub fn build_needed(judge: &Judge, keys: &[&str], path: &Path) -> Result<Runnable> {
+    let runnable = build(judge, keys, path)?.runnable;
+    runnable.map_err(|failure| Error::failure(judge.config.fault(keys, failure.cause)))
+}
+
+/// A generator or a validator.
+pub struct StaffTool {
+    command: Vec<String>,
+    time_limit: Duration,
+}
+
+impl StaffTool {
+    /// A word that names a file of the course becomes its full path, and a source or project is built.
+    pub fn load(
+        judge: &Judge,
+        keys: &[&str],
+        words: &[String],
+        time_limit: Duration,
+    ) -> Result<Self> {
+        let mut command = Vec::new();
+        for word in words {
+            let path = judge.config.resolve(word);
+            if command.is_empty() && path.exists() && !runs_in_place(judge, &path) {
+                if let Runnable::Program { program, .. } = build_needed(judge, keys, &path)? {
+                    command = program.command(&[], 1, 1);
+                }
+            } else if path.is_file() {
+                command.push(path.to_string_lossy().into_owned());
+            } else if command.is_empty() && !Tools::default().add(word) {
+                let cause =
+                    format!("`{word}` is neither a file of the course nor a program on the PATH");
+                return Err(judge.config.fault(keys, cause));
+            } else {
+                command.push(word.clone());
+            }
+        }
+        Ok(Self {
+            command,
+            time_limit,
+        })
+    }
+
+    /// Runs it as a generator, which prints `input`.
+    pub fn generate(&self, words: &[String], seed: u64, input: &Path) -> Result<()> {
+        let command = [
+            &self.command,
+            words,
+            &["--seed".to_owned(), seed.to_string()],
+        ]
+        .concat();
+        match self.run(&command, Path::new(NOTHING), input)? {
+            (Ending::Exited(0), _) => Ok(()),
+            (_, how) => Err(Error::input(format_args!("the generator {how}"))),
+        }
+    }
+
+    /// Runs it as a validator. The outer error is the judge's own failure.
+    pub fn validate(
+        &self,
+        input: Option<&Path>,
+        expected: &str,
+        result: &str,
+    ) -> Result<Result<(), Rejection>> {
+        let (scratch, nothing) = (Scratch::new()?, Path::new(NOTHING));
+        let [answer, output, feedback] =
+            ["answer", "output", "feedback/"].map(|name| scratch.path().join(name));
+        fs::write(&answer, format!("{expected}\n"))
+            .and_then(|()| fs::write(&output, format!("{result}\n")))
+            .and_then(|()| fs::create_dir(&feedback))
+            .cannot("prepare the validator's files")?;
+        let files = [input.unwrap_or(nothing), &answer, &feedback]
+            .map(|path| path.to_string_lossy().into_owned());
+        // The validator's own flags come after the three paths.
+        let last_file = self
+            .command
+            .iter()
+            .rposition(|word| Path::new(word).is_absolute());
+        let (program, flags) = self.command.split_at(last_file.unwrap_or(0) + 1);
+        match self.run(&[program, &files, flags].concat(), &output, nothing)? {
+            (Ending::Exited(ACCEPTED), _) => Ok(Ok(())),
+            (Ending::Exited(WRONG_ANSWER), _) => {
+                let read = |name| {
+                    fs::read(feedback.join(name))
+                        .ok()
+                        .filter(|bytes| !bytes.is_empty())
+                };
+                let message = read("teammessage.txt").or_else(|| read("judgemessage.txt"));
+                let message = message.map_or("the validator rejects its answer".into(), |bytes| {
+                    printable(text::decode(&bytes).trim())
+                });
+                Ok(Err(Rejection::new(Verdict::WrongAnswer, message)))
+            }
+            (_, how) => Err(Error::failure(format_args!(
+                "the validator must exit with 42 or 43, but it {how}"
+            ))),
+        }
+    }
+
+    /// Returns how the command ended, and that in words with what it printed on standard error.
+    fn run(&self, command: &[String], stdin: &Path, stdout: &Path) -> Result<(Ending, String)> {
+        let redirect = [
+            "/bin/sh",
+            "-c",
+            r#"in=$1 out=$2; shift 2; exec "$@" <"$in" >"$out""#,
+            "podium",
+        ]
+        .map(String::from);
+        let files = [stdin, stdout].map(|path| path.to_string_lossy().into_owned());
+        let process = Process::trusted([&redirect[..], &files, command].concat(), self.time_limit);
+        let run = runner::run(&process)?;
+        let how = format!(
+            "{}\n{}",
+            run.ending.describe(&process),
+            run.stderr.shown(SHOWN_LINES)
+        );
+        Ok((run.ending, how))
+    }
+}
+
+/// A script runs where it lies, so that it finds the files beside it. One that needs converting, as
+/// from Windows line endings, runs from a copy.
+fn runs_in_place(judge: &Judge, path: &Path) -> bool {
+    let is_as_saved = |HandIn { source, .. }| {
+        let read = source.executable().map(|name| &source.files[name]);
+        read.is_some() && read == fs::read(path).ok().as_ref()
+    };
+    path.is_file()
+        && rustix::fs::access(path, Access::EXEC_OK).is_ok()
+        && HandIn::read(judge.config, path, &[]).is_ok_and(is_as_saved)
+}

@@ -1,0 +1,114 @@
+//! The order of judging. The reference's times set everyone's time limits, so it must run first.
+//! Each type here exists only once the reference has had its turn.
+
+use super::case_run::Role;
+use super::{Contestant, Entry, Judge, PreparedSuite, Report, SuiteRun, diagnose, timing};
+use crate::programs::Source;
+use crate::support::error::Result;
+
+/// A suite whose reference has run the checks.
+pub struct CheckedSuite<'a> {
+    suite: PreparedSuite<'a>,
+    /// The reference's comes first.
+    runs: Vec<SuiteRun>,
+}
+
+impl<'a> CheckedSuite<'a> {
+    /// Checks the reference, and then `variants`.
+    pub fn start(
+        judge: &Judge,
+        suite: PreparedSuite<'a>,
+        variants: Vec<Contestant>,
+    ) -> Result<Self> {
+        let mut reference = SuiteRun::new(&suite, suite.problem.reference.clone());
+        reference.mode.role = Role::Reference;
+        reference.check(judge, &suite)?;
+        let mut checked = Self {
+            suite,
+            runs: vec![reference],
+        };
+        for variant in variants {
+            checked.add(judge, variant, None)?;
+        }
+        Ok(checked)
+    }
+
+    /// Checks one more contestant, and first under sanitizers if `sanitize` has its source.
+    pub fn add(
+        &mut self,
+        judge: &Judge,
+        contestant: Contestant,
+        sanitize: Option<&Source>,
+    ) -> Result<()> {
+        self.runs
+            .push(check(judge, &self.suite, contestant, sanitize)?);
+        Ok(())
+    }
+
+    /// Times all its contestants against each other.
+    pub fn time(self, judge: &Judge) -> Result<TimedSuite<'a>> {
+        let Self { suite, mut runs } = self;
+        timing::time(judge, &suite, &mut runs)?;
+        Ok(TimedSuite { suite, runs })
+    }
+}
+
+/// A suite whose reference has been timed. Further contestants can be judged on it one by one.
+pub struct TimedSuite<'a> {
+    suite: PreparedSuite<'a>,
+    runs: Vec<SuiteRun>,
+}
+
+impl TimedSuite<'_> {
+    /// Times its contestants with each number of `workers`, and with `profile` profiles them.
+    pub fn diagnose(&mut self, judge: &Judge, workers: &[usize], profile: bool) -> Result<()> {
+        for run in &mut self.runs {
+            if !workers.is_empty() {
+                diagnose::scale(judge, &self.suite, run, workers)?;
+            }
+            if profile && !run.entry.built_in {
+                diagnose::profile(judge, &self.suite, run)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn report(&self, judge: &Judge) -> Report {
+        self.suite.report(
+            judge,
+            self.runs.iter().map(|run| run.entry.clone()).collect(),
+        )
+    }
+
+    /// Checks a further contestant. Several may be checked at once.
+    pub fn check(
+        &self,
+        judge: &Judge,
+        contestant: Contestant,
+        sanitize: Option<&Source>,
+    ) -> Result<SuiteRun> {
+        check(judge, &self.suite, contestant, sanitize)
+    }
+
+    /// Times a contestant that `check` has checked.
+    pub fn time(&self, judge: &Judge, mut run: SuiteRun, profile: bool) -> Result<Entry> {
+        timing::time(judge, &self.suite, std::slice::from_mut(&mut run))?;
+        if profile {
+            diagnose::profile(judge, &self.suite, &mut run)?;
+        }
+        Ok(run.entry)
+    }
+}
+
+fn check(
+    judge: &Judge,
+    suite: &PreparedSuite,
+    contestant: Contestant,
+    sanitize: Option<&Source>,
+) -> Result<SuiteRun> {
+    let mut run = SuiteRun::new(suite, contestant);
+    if let Some(source) = sanitize {
+        diagnose::sanitize(judge, suite, &mut run, source)?;
+    }
+    run.check(judge, suite).map(|()| run)
+}

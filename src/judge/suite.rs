@@ -1,0 +1,115 @@
+//! One suite of one problem, with its cases staged and answered.
+
+use super::cases::{Case, Preparation};
+use super::problem::{self, LoadedProblem};
+use super::results::{CaseSummary, SCHEMA};
+use super::{Contestant, Entry, Event, Flag, Judge, Options, Report, Selection, rank};
+use crate::config::{CaseKind, DEFAULT_SUITE, Problem, REFERENCE, Suite, pick};
+use crate::support::error::Result;
+
+pub struct PreparedSuite<'a> {
+    pub(super) problem: LoadedProblem<'a>,
+    name: Option<String>,
+    pub(super) spec: Suite,
+    pub(super) options: Options,
+    pub(super) cases: Vec<Case>,
+}
+
+impl<'a> PreparedSuite<'a> {
+    /// Generates or finds the inputs, and works out their answers.
+    pub fn prepare(judge: &Judge, spec: &'a Problem, options: Options) -> Result<Self> {
+        let suites = spec.suites();
+        let (suite_name, suite) = match (&options.suite, &options.selection) {
+            (None, Selection::Own(_)) => (None, Suite::default()),
+            (None, _) if !suites.contains_key(DEFAULT_SUITE) => suites
+                .into_iter()
+                .next()
+                .map(|(name, suite)| (Some(name), suite))
+                .unwrap_or_default(),
+            (chosen, _) => {
+                let (name, suite) =
+                    pick("suite", chosen.as_deref().unwrap_or(DEFAULT_SUITE), &suites)?;
+                (Some(name.to_owned()), suite.clone())
+            }
+        };
+
+        let problem = LoadedProblem::load(judge, spec)?;
+        judge.tell(Event::Stage(format!(
+            "preparing the cases of {}",
+            spec.name
+        )));
+        let preparation = Preparation {
+            judge,
+            problem: &problem,
+            draw: &options.draw,
+        };
+        let cases = preparation.cases(&options.selection, &suite)?;
+        Ok(Self {
+            problem,
+            name: suite_name,
+            spec: suite,
+            options,
+            cases,
+        })
+    }
+
+    /// The problem's variants other than the reference: those in `wanted`, or else all.
+    pub fn variants(&self, judge: &Judge, wanted: Option<&[String]>) -> Result<Vec<Contestant>> {
+        let is_wanted = |name: &&str| {
+            *name != REFERENCE
+                && wanted.is_none_or(|wanted| wanted.iter().any(|other| other == name))
+        };
+        let names = self
+            .problem
+            .spec
+            .variants()
+            .into_iter()
+            .map(|(name, _)| name);
+        names
+            .filter(is_wanted)
+            .map(|name| problem::contestant(judge, self.problem.spec, name))
+            .collect()
+    }
+
+    /// Each case's name and right `Result:` tokens.
+    pub fn answers(&self) -> impl Iterator<Item = (&str, String)> {
+        self.cases
+            .iter()
+            .map(|case| (case.name.as_str(), case.key.text()))
+    }
+
+    pub(super) fn cases_of_kind(&self, kind: CaseKind) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(move |case| case.spec.kind == kind)
+    }
+
+    /// Ranks `entries`.
+    pub(super) fn report(&self, judge: &Judge, mut entries: Vec<Entry>) -> Report {
+        for entry in &mut entries {
+            let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
+            entry.flags.extend(is_estimated.then_some(Flag::Estimated));
+        }
+        rank::rank(&mut entries, self.options.clock);
+        let problem = self.problem.spec;
+        let summary = |case: &Case| CaseSummary {
+            case: case.name.clone(),
+            kind: case.spec.kind,
+            about: case.spec.about.clone(),
+            hidden: case.hidden,
+            work: (problem.is_built_in() || case.spec.work.is_some()).then_some(case.key.work),
+        };
+        Report {
+            schema: SCHEMA,
+            problem: problem.name.clone(),
+            suite: self
+                .name
+                .clone()
+                .filter(|_| matches!(self.options.selection, Selection::Suite)),
+            clock: self.options.clock,
+            machine: judge.machine.clone(),
+            sandbox: judge.isolation.get().and_then(|chosen| chosen.clone().ok()),
+            work_unit: problem.work_unit.clone(),
+            cases: self.cases.iter().map(summary).collect(),
+            entries,
+        }
+    }
+}

@@ -1,0 +1,2 @@
+cmp -s - "$2" && exit 42
+exit 43
