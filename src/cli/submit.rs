@@ -99,6 +99,9 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         note(format!(
             "{queue} submission {id} is received: {server}/submissions/{id}"
         ));
+        for item in &received.left_out {
+            show(Event::Warning(one_line(item)));
+        }
         if received.late {
             show(Event::Warning("it came after the deadline".into()));
         }

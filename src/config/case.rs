@@ -30,7 +30,7 @@ pub struct CaseSpec {
     pub runs: Option<NonZeroU16>,
     /// The `generate` words of a smaller case, on which the reference is timed instead.
     pub slice: Option<Words>,
-    /// The variant whose time stands for the reference's.
+    /// The variant that stands in for the reference. With a `slice`, it gives only the answer.
     pub baseline: Option<String>,
     /// The size of the case and of its slice, in the problem's `work_unit`.
     pub work: Option<Work>,

@@ -281,7 +281,7 @@ impl Problem {
                 "`slice_work` goes with `slice`",
             ),
             (
-                sliced && case.baseline.is_some(),
+                built_in && sliced && case.baseline.is_some(),
                 "a case has `slice` or `baseline`, not both",
             ),
             (

@@ -34,7 +34,7 @@ pub struct Toolchain {
     pub pass_env: Vec<String>,
     pub gpu: GpuUse,
     pub mpi: bool,
-    /// For these three, 0 means as many as the machine allows.
+    /// For `cores`, `ranks` and `threads`, 0 means as many as the machine allows.
     pub cores: u16,
     pub ranks: u16,
     pub threads: u16,

@@ -71,7 +71,7 @@ impl Deadline {
         }
     }
 
-    /// Of a submission that comes at the time `at`.
+    /// The lateness of a submission that comes at the time `at`.
     pub fn lateness_at(&self, at: Timestamp) -> Lateness {
         let days = |start| at.duration_since(start).div_duration_f64(DAY).ceil() as u32;
         self.after(self.end_of_day(0).map_or(0, days))

@@ -254,7 +254,7 @@ impl Scorer<'_> {
         Ok(group.members.iter().map(row).collect())
     }
 
-    /// What stands on a leaderboard for a group. A submission that still waits displaces nothing.
+    /// The group's result on a leaderboard. A submission that still waits displaces nothing.
     fn standing(
         &self,
         group: &Group,

@@ -104,7 +104,7 @@ impl<'a> Fingerprints<'a> {
         }
     }
 
-    /// The one that `job` would get on `suite` now.
+    /// The fingerprint that `job` would get on `suite` now.
     pub fn of(&mut self, job: &Job, suite: &str) -> Result<Fingerprint> {
         let (config, key) = (
             self.config,

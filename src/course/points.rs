@@ -15,7 +15,7 @@ pub struct SuiteVerdict<'a> {
     pub passed_checks: bool,
     /// The report with the times of the problem's variants.
     pub landmarks: &'a Report,
-    /// Says so if the program is accepted, but slower than `--min-speedup` demands.
+    /// The message for a program that is accepted, but slower than `--min-speedup` demands.
     pub too_slow: Option<&'a str>,
 }
 

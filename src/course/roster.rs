@@ -82,7 +82,7 @@ impl Roster {
         })
     }
 
-    /// Without `stays_enrolled`, they are in a gradebook only where they have submitted.
+    /// Without `stays_enrolled`, the student is in a gradebook only for problems with a submission.
     pub fn revoke(&self, who: &str, stays_enrolled: bool) -> Result<Student> {
         self.0.atomically(|| {
             let student = Student::find(&self.0.students()?, who)?.clone();

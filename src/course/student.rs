@@ -60,7 +60,7 @@ pub struct Student {
     pub id: i64,
     #[serde(flatten)]
     pub identity: Identity,
-    /// Random, unique and lasting, as in `brisk-otter-42`.
+    /// Random, unique and lasting, as in `brisk-otter-427`.
     pub pseudonym: String,
     /// On the roster, and so in every gradebook, even with no submission.
     pub enrolled: bool,

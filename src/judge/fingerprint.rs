@@ -23,13 +23,13 @@ pub const VERSION: &str = "2:";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// Of a suite's cases, answers and limits. Results that share it can be ranked together.
+    /// Covers a suite's cases, answers and limits. Results that share it can be ranked together.
     pub cases: String,
-    /// Of the way that the program is built and run.
+    /// Covers the way that the program is built and run.
     pub toolchain: String,
 }
 
-/// Of what makes a problem's inputs and answers, whatever the suite.
+/// The fingerprint of what makes a problem's inputs and answers, whatever the suite.
 pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
     let Problem {
         name,

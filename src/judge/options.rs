@@ -20,6 +20,8 @@ pub enum Selection {
 pub struct Options {
     pub suite: Option<String>,
     pub selection: Selection,
+    /// Leaves out the suite's timed cases.
+    pub only_checks: bool,
     pub draw: Draw,
     pub clock: Clock,
     /// A fixed number of timed runs, instead of as many as it takes.
@@ -41,6 +43,7 @@ impl Options {
         Self {
             suite: None,
             selection: Selection::Suite,
+            only_checks: false,
             draw: Draw::Public,
             clock,
             runs: None,

@@ -155,9 +155,10 @@ impl<'a> LoadedProblem<'a> {
                 .unwrap_or(reference)
                 .process(judge, inputs, Workers::Default, limits);
         let run = runner::run(&process)?;
+        let who = baseline.map_or("the reference program", |_| "the `baseline` variant");
         let result = result_line(&run, &process).map_err(|Rejection { cause, .. }| {
             Error::input(format_args!(
-                "the reference program failed: {cause}\n{}",
+                "{who} failed: {cause}\n{}",
                 run.stderr.shown(12)
             ))
         })?;

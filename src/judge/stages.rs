@@ -9,7 +9,7 @@ use crate::support::error::Result;
 /// A suite whose reference has run the checks.
 pub struct CheckedSuite<'a> {
     suite: PreparedSuite<'a>,
-    /// The reference's comes first.
+    /// The reference's run comes first.
     runs: Vec<SuiteRun>,
 }
 

@@ -19,7 +19,7 @@ impl<'a> PreparedSuite<'a> {
     /// Generates or finds the inputs, and works out their answers.
     pub fn prepare(judge: &Judge, spec: &'a Problem, options: Options) -> Result<Self> {
         let suites = spec.suites();
-        let (suite_name, suite) = match (&options.suite, &options.selection) {
+        let (suite_name, mut suite) = match (&options.suite, &options.selection) {
             (None, Selection::Own(_)) => (None, Suite::default()),
             (None, _) if !suites.contains_key(DEFAULT_SUITE) => suites
                 .into_iter()
@@ -33,6 +33,14 @@ impl<'a> PreparedSuite<'a> {
             }
         };
 
+        if options.only_checks {
+            let checks = spec
+                .cases_of(&suite)
+                .into_iter()
+                .filter(|(_, case)| case.kind == CaseKind::Check);
+            suite.checks = Some(checks.map(|(name, _)| name.to_owned()).collect());
+            suite.cases = Some(Vec::new());
+        }
         let problem = LoadedProblem::load(judge, spec)?;
         judge.tell(Event::Stage(format!(
             "preparing the cases of {}",

@@ -182,6 +182,8 @@ fn reference_key(judge: &Judge, suite: &PreparedSuite, case: &Case) -> String {
     });
     hash.with(judge.machine.hardware_id())
         .with(case.spec.baseline.as_deref().unwrap_or_default())
+        // The cached samples are scaled already.
+        .with(StandIn::factor(case).to_le_bytes())
         .key()
 }
 
@@ -248,11 +250,11 @@ impl<'a> StandIn<'a> {
         let mut stand_in = Self {
             runnable: reference.clone(),
             case,
-            factor: 1.0,
+            factor: Self::factor(case),
             estimate: None,
         };
         if let Some(slice) = &case.slice {
-            (stand_in.case, stand_in.factor) = (slice, case.key.work / slice.key.work);
+            stand_in.case = slice;
             stand_in.estimate = Some(format!(
                 "scaled from a slice with 1/{:.0} of the work",
                 stand_in.factor
@@ -264,6 +266,13 @@ impl<'a> StandIn<'a> {
             stand_in.estimate = Some(format!("the time of {baseline}, because seq cannot finish"));
         }
         stand_in
+    }
+
+    /// How many times more work the case is than its slice.
+    fn factor(case: &Case) -> f64 {
+        case.slice
+            .as_ref()
+            .map_or(1.0, |slice| case.key.work / slice.key.work)
     }
 
     fn scale(&self, sample: &mut Sample) {

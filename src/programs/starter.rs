@@ -1,4 +1,4 @@
-//! A student's first project: a problem's starter, dressed for one toolchain.
+//! A student's first project: a problem's starter, with the files that one toolchain needs.
 
 use std::fs;
 use std::path::{Path, PathBuf};

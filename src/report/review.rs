@@ -51,7 +51,7 @@ impl<'a> Review<'a> {
             .filter(|_| entry.is_accepted() && (is_first || !entry.built_in))
     }
 
-    /// Says so if `entry` is correct but too slow.
+    /// Returns a message if `entry` is correct but too slow.
     pub fn shortfall(&self, entry: &Entry) -> Option<String> {
         let target = self.target(entry)?;
         match entry.speedup {

@@ -8,6 +8,7 @@ use super::upload::Upload;
 use super::view::UserView;
 use crate::client::api::{self, UploadOptions};
 use crate::course::{Deadline, Queue, Round, Submission};
+use crate::programs::hand_in::HandIn;
 use crate::programs::{Source, choose_toolchain};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
@@ -64,7 +65,8 @@ impl UserView<'_> {
     /// When this returns a number, the submission and its place in the queue are on the disk.
     pub fn accept(&self, problem: &str, mut upload: Upload) -> WebResult<i64> {
         let (served, student) = (self.site.served(problem)?, self.you.student.id);
-        let source = upload.source(&self.site.config)?;
+        let HandIn { source, left_out } = upload.hand_in(&self.site.config)?;
+        let left_out = Vec::from_iter(left_out.iter().map(ToString::to_string));
         let draft = Submission {
             problem: served.name.clone(),
             student,
@@ -103,6 +105,7 @@ impl UserView<'_> {
                 return Ok(Err(refusal));
             }
             let id = self.store.submit(draft, &source)?.id;
+            self.store.set_left_out(id, &left_out)?;
             self.store.enqueue_upload(id, &round, key.as_deref())?;
             Ok(Ok(id))
         })?;
@@ -168,7 +171,7 @@ impl UserView<'_> {
                 )
             } else if waiting >= config.serve.waiting.get().into() {
                 let cause = format!(
-                    "the {queue} queue holds {waiting} of yours already; wait for a verdict"
+                    "you already have {waiting} waiting in the {queue} queue; wait for a verdict"
                 );
                 Refusal::too_many(cause, None)
             } else {

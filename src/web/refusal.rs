@@ -51,7 +51,11 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         warn(&error);
-        if error.to_string().contains("disk is full") {
+        // SQLite's words, and the system's.
+        if ["disk is full", "space left on device"]
+            .iter()
+            .any(|words| error.to_string().contains(words))
+        {
             let cause = "the server's disk is full, so nothing was stored; tell the course's staff";
             return Self::new(StatusCode::INSUFFICIENT_STORAGE, cause);
         }

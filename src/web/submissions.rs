@@ -36,9 +36,13 @@ impl UserView<'_> {
     }
 
     pub fn with_reports(&self, id: i64) -> WebResult<api::Submission> {
-        Ok(self
+        let described = self
             .describe(&[self.submission(id)?], Detail::Full)?
-            .remove(0))
+            .remove(0);
+        Ok(api::Submission {
+            left_out: self.store.left_out(id)?,
+            ..described
+        })
     }
 
     /// The newest page of them.
@@ -136,6 +140,7 @@ impl UserView<'_> {
                 verdict,
                 speedup: results.first().and_then(|result| result.entry.speedup),
                 failure,
+                left_out: Vec::new(),
                 reports: reported.map(|result| disclosed(result.report())).collect(),
             })
         };

@@ -13,7 +13,7 @@ use super::refusal::{Refusal, WebResult};
 use crate::client::api::{self, UploadOptions};
 use crate::config::Config;
 use crate::course::Queue;
-use crate::programs::Source;
+
 use crate::programs::hand_in::{HandIn, Reader};
 use crate::support::error::Context;
 use crate::support::text::{one_line, quote};
@@ -120,21 +120,23 @@ impl Upload {
         Ok(())
     }
 
-    pub fn source(&mut self, config: &Config) -> WebResult<Source> {
+    pub fn hand_in(&mut self, config: &Config) -> WebResult<HandIn> {
         let limit = config.serve.upload_bytes();
         let mut reader = Reader::within(limit + api::DROPPED_BYTES);
         self.contents.rewind().cannot("read an upload")?;
         let files = reader.read_form(&self.files, &mut self.contents);
         let hand_in = files.and_then(|files| HandIn::of(config, reader, files));
-        let mut source = hand_in
-            .map_err(|cause| Refusal::bad(format_args!("the submission is refused: {cause}")))?
-            .source;
+        let HandIn {
+            mut source,
+            left_out,
+        } = hand_in
+            .map_err(|cause| Refusal::bad(format_args!("the submission is refused: {cause}")))?;
         let sent: u64 = self.files.iter().map(|(_, size)| size).sum();
         if source.size() > limit && sent > limit {
             return Err(too_large(limit));
         } else if source.size() > limit {
             return Err(Refusal::bad(format_args!(
-                "it unpacks to more than the limit: {}",
+                "the upload is too large once it is unpacked; {}",
                 api::too_large(limit)
             )));
         } else if source.files.is_empty() {
@@ -142,7 +144,7 @@ impl Upload {
         }
         let name = one_line(self.name.as_ref().unwrap_or(&source.name));
         source.name = name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
-        Ok(source)
+        Ok(HandIn { source, left_out })
     }
 }
 

@@ -511,4 +511,15 @@ fn gradescope_and_grade_award_the_same_points() {
         ["all: 60", "no-full: 30", "no-quick: 40", "none: 0"]
     );
     assert_eq!(course.summary(&["points"]), scores);
+
+    // The timed cases of the ranked suite earn nothing here, so they are not run.
+    course.configure("[grading.storms]\nsuite = 'quick'\ncorrectness = { checks = 10, full = 30 }");
+    course.run("judge storms class/no-quick.c --suite full --variants none --report gradescope=out.json").success();
+    let results = course.read("out.json");
+    assert!(
+        results.contains("40 of 40")
+            && results.contains("quick: check slope")
+            && !results.contains("case small"),
+        "{results}"
+    );
 }

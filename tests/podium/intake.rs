@@ -143,7 +143,7 @@ fn a_moodle_download_fills_in_the_worksheet() {
 #[test]
 fn a_bad_entry_costs_only_its_own_student() {
     let course = Course::new(RUBRIC);
-    let deep = (0..4).fold(GOOD.to_vec(), |inner, level| {
+    let deep = (0..9).fold(GOOD.to_vec(), |inner, level| {
         zip(&[(if level == 0 { "a.c" } else { "a.zip" }, &inner)])
     });
     let download = zip(&[
@@ -156,7 +156,7 @@ fn a_bad_entry_costs_only_its_own_student() {
         ("Link_4_assignsubmission_file/a.c -> ../secret", b""),
         (
             "Huge_5_assignsubmission_file/a.zip",
-            &zip(&[("a.c", &vec![0; 65 << 20])]),
+            &zip(&[("a.c", &vec![0; 257 << 20])]),
         ),
         ("Deep_6_assignsubmission_file/a.zip", &deep),
         ("Cut_7_assignsubmission_file/a.zip", &deep[..100]),
@@ -176,8 +176,8 @@ fn a_bad_entry_costs_only_its_own_student() {
         ("Climb", "../../escaped.c leads out of its folder"),
         ("Rooted", "/escaped.c leads out of its folder"),
         ("Link", "a.c is a link"),
-        ("Huge", "more than 64 MiB"),
-        ("Deep", "nested more than 3 deep"),
+        ("Huge", "more than 256 MiB"),
+        ("Deep", "nested more than 8 deep"),
         ("Cut", "cannot read a.zip"),
         ("Both", "no folder can hold a file called `a.c/b.c`"),
     ] {

@@ -234,8 +234,9 @@ fn a_staff_variant_is_a_landmark_and_can_stand_in_for_the_reference() {
 
 #[test]
 fn a_slice_scales_the_references_time_by_the_stated_work() {
-    let workspace =
-        with_staff_variant("generate = '50', slice = '5', work = 1e9, slice_work = 1e3");
+    let workspace = with_staff_variant(
+        "generate = '500', baseline = 'gpu', slice = '5', work = 1e9, slice_work = 1e3",
+    );
     let report = workspace
         .run("judge mine class/ann --json")
         .success()
@@ -268,4 +269,27 @@ fn a_program_may_be_a_folder_without_an_executable() {
         .success()
         .json();
     assert_eq!(entry(&report, "lab")["toolchain"], "shell");
+}
+
+#[test]
+fn corrected_work_changes_a_cached_estimate() {
+    let workspace = with_staff_variant("generate = '50', slice = '5', work = 10, slice_work = 1");
+    // Only a slow reference's time is cached.
+    workspace.write("reference", workspace.read("reference") + "sleep 0.6\n");
+    let estimate = || {
+        let report = workspace
+            .run("judge mine --variants none --json")
+            .success()
+            .json();
+        entry(&report, "seq")["time_s"].as_f64().unwrap()
+    };
+    let before = estimate();
+    assert_eq!(estimate(), before);
+    workspace.write(
+        "judge.toml",
+        workspace
+            .read("judge.toml")
+            .replace("work = 10", "work = 1e9"),
+    );
+    assert!(estimate() > 1000.0 * before);
 }

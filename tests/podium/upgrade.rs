@@ -109,7 +109,7 @@ fn grading_again_runs_nobody_and_moves_no_point() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|row| row["canvas_id"] != "");
+            .filter(|row| row["lms_id"] != "");
         Vec::from_iter(rows.map(|row| ["name", "points", "verdict"].map(|key| row[key].clone())))
     };
     assert_eq!(from_canvas(&now), from_canvas(&then));
@@ -174,9 +174,8 @@ fn tokens_sessions_and_the_saved_account_work_and_the_queue_goes_on() {
 fn the_vault_keeps_its_coins() {
     let course = released_course();
     let before = course.read("vault.txt");
-    let audit = course.run("vault ../work/vault.txt").success().stdout;
     assert_eq!(
-        audit.replace("work", "stored"),
+        course.run("vault vault.txt").success().stdout,
         course.read("exports/vault.txt")
     );
     let mined = course.run("mine 597 --start 7668607000 --variant seq --vault vault.txt");

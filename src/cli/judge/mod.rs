@@ -120,10 +120,11 @@ fn judge_and_print(
             agreed_suite(&config, problem, &programs),
         );
         let report = arguments.judge_suite(&judge, problem, options.clone(), &programs, true)?;
-        for suite in arguments.other_rubric_suites(&config, &report, &programs) {
+        for (suite, only_checks) in arguments.other_rubric_suites(&config, &report, &programs) {
             let options = Options {
                 suite: Some(suite),
                 selection: Selection::Suite,
+                only_checks,
                 ..options.clone()
             };
             rubric_reports.push(arguments.judge_suite(&judge, problem, options, &programs, false)?);
@@ -191,12 +192,13 @@ impl Arguments {
     }
 
     /// A Gradescope report awards the rubric's points, so each suite that earns some must be run.
+    /// Each comes with whether only its checks earn points.
     fn other_rubric_suites(
         &self,
         config: &Config,
         report: &Report,
         programs: &[GivenProgram],
-    ) -> Vec<String> {
+    ) -> Vec<(String, bool)> {
         let is_scored = self
             .report
             .iter()
@@ -205,9 +207,14 @@ impl Arguments {
             return Vec::new();
         };
         let rubric = config.rubric(&report.problem, program.contestant.toolchain.as_deref());
-        let mut suites = rubric.for_correctness().suites();
-        suites.retain(|suite| Some(suite) != report.suite.as_ref());
-        suites
+        let rubric = rubric.for_correctness();
+        let others = rubric
+            .suites()
+            .into_iter()
+            .filter(|suite| Some(suite) != report.suite.as_ref());
+        others
+            .map(|suite| (suite.clone(), !rubric.correctness.contains_key(&suite)))
+            .collect()
     }
 
     /// Only a suite that `is_shown` gets the variants, the scaling and the profile.

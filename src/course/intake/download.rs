@@ -25,7 +25,7 @@ pub struct TopEntry {
 
 enum Place {
     Disk(PathBuf),
-    /// Each entry's index, and its path below the top, if it has one.
+    /// The index of each of its files in the zip. In a folder, each also has its path from there.
     Zip(Vec<(usize, Option<String>)>),
 }
 
@@ -149,7 +149,7 @@ fn in_folder(folder: &Path) -> io::Result<Vec<TopEntry>> {
     Ok(entries)
 }
 
-/// Of a zip entry's path, or of what remains of it below a folder.
+/// `path` is a zip entry's path, or the part of it below a folder.
 fn is_folder(path: &str) -> bool {
     path.is_empty() || path.ends_with('/')
 }

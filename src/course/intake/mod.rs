@@ -162,7 +162,7 @@ impl Intake<'_> {
         }
         let mut replaced = Vec::new();
         let files = uploads::join(uploads, &mut replaced);
-        let reason = "gave way to another version of the same file";
+        let reason = "was replaced by another version of the same file";
         reader
             .left_out
             .extend(replaced.into_iter().map(|path| LeftOut { path, reason }));

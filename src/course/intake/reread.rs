@@ -9,7 +9,7 @@ use crate::programs::hand_in::{HandIn, Reader, archive_stem};
 use crate::programs::{Source, is_code};
 use crate::support::error::Result;
 
-/// The endings of the refusals of schema 1 for what is taken today.
+/// Stores of schema 1 hold refusals that end like this. Such hand-ins are accepted today.
 const LIFTED_REFUSALS: [&str; 2] = ["is a link, not a plain file", "more than 64 MiB"];
 
 /// `earlier` are the student's submissions. The last one from the same download, and the last one

@@ -9,7 +9,7 @@ pub struct Upload {
     pub files: Files,
 }
 
-/// Joins the uploads, undoing Canvas's renaming. `replaced` gets the paths that gave way.
+/// Joins the uploads, undoing Canvas's renaming. `replaced` gets the paths that a later upload replaces.
 pub fn join(mut uploads: Vec<Upload>, replaced: &mut Vec<String>) -> Files {
     uploads.sort_by_key(|upload| upload.attachment);
     let originals = Vec::from_iter(uploads.iter().map(|upload| {

@@ -24,6 +24,9 @@ pub enum Detail {
     Full,
 }
 
+/// A fingerprint, with its problem, its suite and the label of its draw.
+type OutdatedFingerprint = (String, String, String, Option<String>);
+
 impl Store {
     /// Adds a submission's results, all or none. Older ones stay in the store.
     pub(super) fn record(
@@ -58,8 +61,8 @@ impl Store {
         })
     }
 
-    /// The variants' first times on some cases and hardware stay, so that a class has one yardstick.
-    /// Only a set with more variants replaces them.
+    /// The variants' first times on some cases and hardware stay, so that the whole class is compared
+    /// with the same times. Only a set with more variants replaces them.
     fn keep_landmarks(&self, result: &SuiteResult) -> Result<(i64, Arc<Report>)> {
         let report = &result.landmarks;
         let accepted = report.entries.iter().filter(|e| e.is_accepted()).count() as i64;
@@ -119,19 +122,15 @@ impl Store {
             .unwrap_or(0))
     }
 
-    /// The fingerprints of cases that do not start with `version`. Each comes with its problem, its
-    /// suite and the label of its draw.
-    pub fn outdated_fingerprints(
-        &self,
-        version: &str,
-    ) -> Result<Vec<(String, String, String, Option<String>)>> {
+    /// The fingerprints of cases that do not start with `version`.
+    pub fn outdated_fingerprints(&self, version: &str) -> Result<Vec<OutdatedFingerprint>> {
         let query = "SELECT cases_fingerprint, report ->> 'problem', report ->> 'suite',
                     (SELECT draw FROM results WHERE landmarks = l.id)
                  FROM landmarks l WHERE instr(cases_fingerprint, ?) != 1";
         self.rows(query, [version], |row| row.try_into())
     }
 
-    /// Those of toolchains that do not start with `version`.
+    /// The fingerprints of toolchains that do not start with `version`.
     pub fn outdated_toolchain_fingerprints(&self, version: &str) -> Result<Vec<String>> {
         let query = "SELECT DISTINCT toolchain_fingerprint FROM results WHERE instr(toolchain_fingerprint, ?) != 1";
         self.rows(query, [version], |row| row.get(0))
@@ -149,7 +148,7 @@ impl Store {
     }
 
     /// The result that counts on each suite, in the order of judging: the newest, except that a
-    /// leaderboard's never displaces a final one.
+    /// leaderboard result never replaces a final one.
     pub fn results(&self, submission: i64, detail: Detail) -> Result<Vec<SuiteResult>> {
         let entry = match detail {
             Detail::Brief => "brief",

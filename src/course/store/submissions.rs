@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Params, Row};
 
 use super::Store;
+use super::results::{json, parse};
 use crate::course::{Queue, Submission, Unmatched};
 use crate::programs::Source;
 use crate::support::error::{Error, Result};
@@ -22,7 +23,7 @@ impl Store {
         self.atomically(|| {
             self.keep_files(source)?;
             self.execute(
-                "INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2)",
+                "INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2, NULL)",
                 (
                     &new.problem,
                     new.student,
@@ -47,6 +48,21 @@ impl Store {
             let add = "INSERT OR IGNORE INTO files VALUES (?, ?, ?)";
             self.execute(add, (&hash, path.as_os_str().as_encoded_bytes(), contents))
         })
+    }
+
+    /// Notes what an upload held that is not judged.
+    pub fn set_left_out(&self, id: i64, sentences: &[String]) -> Result<()> {
+        self.execute(
+            "UPDATE submissions SET left_out = ? WHERE id = ?",
+            (json(&sentences)?, id),
+        )
+    }
+
+    pub fn left_out(&self, id: i64) -> Result<Vec<String>> {
+        let query = "SELECT left_out FROM submissions WHERE id = ? AND left_out IS NOT NULL";
+        Ok(self
+            .row(query, [id], |row| parse(row, 0))?
+            .unwrap_or_default())
     }
 
     /// Gives a stored submission the toolchain and the times that a download now says it has.
@@ -74,7 +90,7 @@ impl Store {
         Ok(found?.is_some())
     }
 
-    /// Those of one student, or of everyone. Oldest first.
+    /// The ranked submissions of one student, or of everyone. Oldest first.
     pub fn ranked_submissions(
         &self,
         problem: &str,

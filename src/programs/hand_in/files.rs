@@ -77,7 +77,7 @@ pub fn tidy(files: &mut Files) {
             files.insert(format!("{folder}/{FOLDER_MARK}"), Vec::new());
         }
     }
-    // One file alone writes to no folder.
+    // A single file has no Makefile, so it needs no empty folder.
     let is_alone = count(files) <= 1;
     let is_needless = |mark: &&String| {
         let folder = mark.strip_suffix(FOLDER_MARK).unwrap_or_default();

@@ -13,8 +13,8 @@ use crate::programs::source::{Source, is_code};
 use crate::support::error::{Error, Result};
 use crate::support::text::quote;
 
-/// How deep archives may lie within archives.
-const MAX_DEPTH: usize = 3;
+/// How deep archives may lie within archives. `podium submit` adds a level of its own.
+const MAX_DEPTH: usize = 8;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -130,7 +130,7 @@ fn merge(reader: &mut Reader, files: &mut Files, archive: &str, inner: Files) {
         if *files.entry(path.clone()).or_insert_with(|| bytes.clone()) != bytes {
             let (path, reason) = (
                 format!("{archive}/{path}"),
-                "gave way to another version of the same file",
+                "was replaced by another version of the same file",
             );
             reader.left_out.push(LeftOut { path, reason });
         }

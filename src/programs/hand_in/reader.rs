@@ -167,7 +167,7 @@ impl Reader {
 
     /// The files in a zip, tar or gzipped tar file. Its bytes decide which it is, and not its name.
     pub fn read_archive(&mut self, name: &str, bytes: &[u8]) -> Refusable<Files> {
-        // Reading a damaged archive may have left some behind.
+        // A damaged archive that was read before may have left links in the list.
         self.links.clear();
         let damaged = |cause| unreadable(name, cause);
         let stream: Box<dyn Read> = match bytes {
@@ -311,7 +311,7 @@ impl Read for Gunzipped<'_> {
     }
 }
 
-/// The index and path of each entry. A folder's ends in `/`.
+/// The index and path of each entry. The path of a folder ends in `/`.
 pub fn zip_entries(zip: &ZipArchive<impl Read + Seek>) -> io::Result<Vec<(usize, String)>> {
     let mut entries = Vec::new();
     for index in 0..zip.len() {

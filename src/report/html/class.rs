@@ -19,7 +19,7 @@ pub fn leaderboards(book: &Gradebook, you: Option<&str>) -> Markup {
         }
         @match book.boards.first() {
             Some(board) => p.muted {
-                "Speedup is relative to the sequential reference. Built-in variants are shown for comparison and are not ranked. "
+                "Speedup is relative to the sequential reference. The problem's own solutions are shown for comparison and are not ranked. "
                 (terminal::method(&board.report))
             },
             None => p { "No program has been accepted yet." },

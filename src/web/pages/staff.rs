@@ -75,7 +75,7 @@ pub async fn grades(Extension(user): Extension<SignedIn>) -> WebResult<Response>
             (tabs("Grades"))
             p {
                 "These points rest on the leaderboard's runs until you run " code { "podium grade PROBLEM" }
-                ". That command times each submission that counts on new hidden cases."
+                ". That command takes each student's graded submission, and times it on new hidden cases."
             }
             div.cards { @for served in &view.site.problems {
                 @let name = &served.name;

@@ -32,6 +32,7 @@ pub async fn show(
             @if record.state == JobState::Running {
                 ol.stages { @for stage in &record.stages { li { (Plain(stage)) } } }
             }
+            @for item in &record.left_out { p.note { "Not judged: " (Plain(item)) } }
             @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(cause)) } }
             @for report in &record.reports { (suite(report)) }
             @if view.you.staff && record.state == JobState::Done {
@@ -88,7 +89,7 @@ fn suite(report: &Report) -> Markup {
             (feedback::setting(report))
             (feedback::details(report, entry))
             @if entry.time_s.is_some() {
-                h3 { "Beside the built-in variants" }
+                h3 { "Beside the problem's own solutions" }
                 (ranking::table(&report.entries, Some(&entry.name)))
             }
         }

@@ -266,3 +266,26 @@ fn every_way_in_gives_the_same_files_toolchain_and_verdict() {
     assert_eq!(built(&course), built_at_home);
     assert!(built_at_home.len() > HAND_INS / 2);
 }
+
+#[test]
+fn an_upload_is_told_what_was_left_out() {
+    let course = Course::serving("");
+    let token = course.enrol("student");
+    course.write("lab/main.c", program(ANSWER));
+    course.write("lab/<old>.zip", zip(&[("old.c", program("").as_bytes())]));
+    let said = "old>.zip holds another program";
+    assert!(
+        course
+            .submit(&token, "echo lab")
+            .success()
+            .stderr
+            .contains(said)
+    );
+    let page = course
+        .page(&course.sign_in(&token), "/submissions/1")
+        .text();
+    assert!(
+        page.contains("&lt;old&gt;.zip holds another program"),
+        "{page}"
+    );
+}

@@ -4,7 +4,9 @@
 set -euo pipefail
 podium=$(realpath "$1")
 here=$(realpath "$(dirname "$0")")
-work=$(mktemp -d)
+# A fixed name, because stored results hold the path of an input.
+work=/var/tmp/podium-course
+mkdir "$work"
 trap 'rm -rf "$work"' EXIT
 export PODIUM_CACHE_DIR=$work/cache PODIUM_LOCK=$work/lock XDG_CONFIG_HOME=$work/stored/config
 url=http://127.0.0.1:18564
@@ -31,7 +33,7 @@ for name in "Cy Diaz" "Di Eze" "Kim Lund" "Revoked"; do
 done
 "$podium" roster add Tutor --staff >../stored/Tutor.token
 "$podium" roster revoke Revoked
-"$podium" grade storms ../stored/submissions.zip
+"$podium" grade storms ../stored/submissions.zip || [ $? = 1 ]
 
 "$podium" serve --listen "${url#http://}" >/dev/null &
 server=$!

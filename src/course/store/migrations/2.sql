@@ -44,6 +44,9 @@ ALTER TABLE results RENAME COLUMN recipe TO toolchain_fingerprint;
 -- The schema under which a submission's files were read. Schema 1 had other rules for hand-ins.
 ALTER TABLE submissions ADD COLUMN read_under INTEGER NOT NULL DEFAULT 1;
 
--- Every step ends so. Release 788564c reads this row, and refuses a store that is newer than it.
+-- A JSON list of sentences about what an upload held that is not judged.
+ALTER TABLE submissions ADD COLUMN left_out TEXT;
+
+-- Every step ends like this. Release 788564c reads this row, and refuses a store that is newer than it.
 DELETE FROM schema_versions;
 INSERT INTO schema_versions VALUES ('course', 2);
