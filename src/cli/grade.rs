@@ -1,4 +1,4 @@
-//! `podium grade`, and the hidden `podium slurm-task` that it has a cluster's nodes run.
+//! `podium grade`, and the hidden `podium slurm-task` that a cluster's nodes run.
 
 use std::cell::Cell;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! The command line: one file per command, each of which only parses and wires.
+//! The command line: one file per command, which parses its flags and calls the modules below.
 
 mod doctor;
 mod export;
@@ -137,7 +137,8 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
 }
 
 fn completions(shell: Shell, out: &mut Output) -> Result<Exit> {
-    // `judge`, `new` and `list` take any name, because a course adds its own, but complete ours.
+    // `judge`, `new` and `list` take any problem's name, because a course adds its own. The shell
+    // completes the built-in names.
     let names = PossibleValuesParser::new(problems::ALL.iter().map(|problem| problem.name));
     let suggest = |argument: clap::Arg| {
         if argument.get_id() == "problem" {

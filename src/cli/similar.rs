@@ -98,10 +98,12 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
 fn read(config: &Config, paths: &[PathBuf]) -> Result<Vec<Work>> {
     let work = |path: &PathBuf| {
-        let work = Work::of_source(
-            &path.to_string_lossy(),
-            &HandIn::read(config, path, &[])?.source,
-        );
+        let HandIn {
+            mut source, root, ..
+        } = HandIn::read(config, path, &[])?;
+        let from_given_path = |(path, bytes): (PathBuf, _)| (root.join(path), bytes);
+        source.files = source.files.into_iter().map(from_given_path).collect();
+        let work = Work::of_source(&path.to_string_lossy(), &source);
         match work.files.is_empty() {
             true => Err(Error::in_file(
                 path,

@@ -1,4 +1,4 @@
-//! `[course]`, with its clock, and `[teams]`. docs/grading.md describes the keys.
+//! `[course]`, with its time zone, and `[teams]`. docs/grading.md describes the keys.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -56,14 +56,14 @@ impl CourseSpec {
         }
     }
 
-    /// `instant` on the course's clock, for people.
+    /// Formats `instant` in the course's time zone.
     pub fn local_time(&self, instant: Timestamp) -> String {
         let local = instant.to_zoned_datetime(self.zone());
         local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
     }
 }
 
-/// A time with its offset, or one on the course's clock. A bare date means the end of that day.
+/// A time with its offset, or one in the course's time zone. A bare date means the end of that day.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub enum Moment {

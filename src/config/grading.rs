@@ -19,7 +19,7 @@ pub struct Grading {
     correctness: Option<BTreeMap<String, Amount>>,
     speed: Option<Speed>,
     toolchains: BTreeMap<String, ToolchainGrading>,
-    /// Builds every submission with this one, whatever its files suggest.
+    /// Every submission is built with this toolchain, whatever its files suggest.
     pub toolchain: Option<String>,
     pub counts: Counts,
     /// Names the hidden cases of final grades.
@@ -52,9 +52,9 @@ pub enum Counts {
 pub struct Late {
     pub percent_per_day: Amount,
     pub grace_minutes: u32,
-    /// Anything later does not count.
+    /// A submission that is more days late than this does not count.
     pub max_days: Option<u32>,
-    /// How late a submission is that the LMS marks as late without saying when it came.
+    /// The days to count when the LMS marks a submission as late, but does not say when it came.
     pub marked_days: u32,
 }
 

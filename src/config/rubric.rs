@@ -80,7 +80,7 @@ pub struct Rubric {
 }
 
 impl Rubric {
-    /// Without the points for speed, and so without a suite that is run only for those.
+    /// This rubric without the points for speed, and without a suite that is run only for them.
     pub fn for_correctness(mut self) -> Self {
         self.speed.scale = Scale::Thresholds(Vec::new());
         let is_needed = [CHECKS, &self.suite]

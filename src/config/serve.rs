@@ -51,7 +51,7 @@ impl Config {
             .map_err(|cause| self.fault(&["serve", "problems"], cause))
     }
 
-    /// By default, those that build from source, which staff can read and compare.
+    /// By default, the toolchains that build from source, because staff can read and compare that.
     pub fn served_toolchains(&self, problem: &str) -> Result<Vec<&str>> {
         let forced = self
             .grading(problem)

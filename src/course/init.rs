@@ -26,7 +26,7 @@ pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, b
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
     files.extend(ci::files(problem).into_iter().map(with_mode));
 
-    // First, so that the secret is never there without it.
+    // This is written first, so that git ignores the secret from the start.
     let mut written = vec![(".gitignore", ignore_private_files(folder)?)];
     for (name, text, mode) in files {
         let path = folder.join(name);

@@ -31,7 +31,7 @@ pub fn open_existing_store(config: &Config) -> Result<Store> {
 fn translate(store: Store, config: &Config) -> Result<Store> {
     let (mut pairs, mut is_unsure) = (Vec::new(), false);
     for (old, problem, suite, label) in store.outdated_fingerprints(fingerprint::VERSION)? {
-        // A missing secret or file may be back the next time, so nothing here is an error.
+        // A missing secret or file may be there on the next run, so nothing here is an error.
         let draw = label.map_or(Ok(Draw::Public), |label| Draw::of_course(config, &label));
         if let (Ok((_, problem)), Ok(draw)) = (config.problem(&problem), draw)
             && problem.staff_variants.is_empty()

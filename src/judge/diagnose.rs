@@ -1,4 +1,5 @@
-//! Runs that teach rather than rank: under sanitizers, under a profiler, and on fewer cores.
+//! Extra runs that explain a program and do not change its rank: under sanitizers, under a
+//! profiler, and on fewer cores.
 
 use super::case_run::{CaseRun, Role, RunMode};
 use super::runnable::{Runnable, Workers};
@@ -162,7 +163,7 @@ pub fn scale(
 
     for (workers, scaled) in counts.into_iter().zip(runs) {
         if let Some(message) = scaled.entry.message {
-            // A program that is wrong on some number of threads is wrong.
+            // A wrong answer with any number of threads rejects the program.
             let (name, message) = (
                 run.entry.name.clone(),
                 Some(format!("with {workers} threads or ranks, {message}")),
@@ -190,7 +191,7 @@ pub fn scale(
     Ok(())
 }
 
-/// `runnable` behind the command `words`, if this machine has it.
+/// Wraps `runnable` in the command `words`, if this machine has that command.
 fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Runnable, String> {
     let mut runnable = runnable.clone();
     if let (

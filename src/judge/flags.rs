@@ -11,7 +11,7 @@ const LOAD_BYTES_PER_S: f64 = 200e6;
 /// How late the judge can wake on a busy machine.
 const SLACK_S: f64 = 0.005;
 const PLAIN_STARTUP_S: f64 = 0.15;
-/// With a CUDA context or `mpirun`.
+/// The start-up time that is allowed with a CUDA context or `mpirun`.
 const HEAVY_STARTUP_S: f64 = 2.0;
 
 /// The flags that a timed case's medians earn.

@@ -11,7 +11,7 @@ use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{self, Scratch};
 
-/// Inputs are copied and hashed before they are read, so an absurd one is refused first.
+/// Inputs are copied and hashed before they are read, so one that is too large is refused first.
 const MAX_INPUT_BYTES: u64 = 64 << 30;
 
 pub struct Inputs {
@@ -19,7 +19,7 @@ pub struct Inputs {
     original: Vec<Argument>,
     /// The arguments with our private copies of the inputs, which nobody else opens.
     pub staged: Vec<Argument>,
-    /// Of the arguments and the files' contents.
+    /// The hash of the arguments and the files' contents.
     pub hash: ContentHash,
     scratch: Scratch,
 }
@@ -39,7 +39,7 @@ impl Inputs {
                     hash = hash.with(text);
                     argument.clone()
                 }
-                // Too large to copy or hash on every run.
+                // A public file is too large to copy or hash on every run.
                 Argument::Public(path) => {
                     let found = plain_file(path)?;
                     let real = path
@@ -107,7 +107,7 @@ impl Inputs {
         })
     }
 
-    /// What a sandbox must show.
+    /// The files that a program in the sandbox must be able to read.
     pub fn readable(&self) -> impl Iterator<Item = PathBuf> {
         self.public_files()
             .chain([self.scratch.path().join("inputs")])

@@ -5,7 +5,7 @@ use super::statistics::{SHORTEST, geometric_mean, interval, median};
 use crate::config::{CaseKind, Clock, REFERENCE};
 
 const TUNED: &str = "tuned";
-/// Times this close tie however steady they are: code alignment alone moves them as much.
+/// Times that are this close always tie, because code alignment alone can move a time this much.
 const TIE_MARGIN: f64 = 1.02;
 /// The uncertainty assumed for a time that was measured once.
 const SINGLE_RUN: f64 = 1.05;
@@ -90,7 +90,8 @@ fn sort_and_place(entries: &mut [Entry]) {
             .partial_cmp(&order(b))
             .unwrap_or(std::cmp::Ordering::Equal)
     });
-    // A tie is with the first of a group, so that a chain of near misses does not tie everyone.
+    // An entry is compared with the first of its group, or a chain of close times would tie
+    // everyone.
     let mut group: Option<(usize, f64)> = None;
     for (place, entry) in (1..).zip(entries) {
         let Some(time) = entry.time_s else { break };

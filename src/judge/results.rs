@@ -201,7 +201,7 @@ pub struct CaseResult {
     pub judged_s: Option<f64>,
     pub reported_s: Option<f64>,
     pub message: Option<String>,
-    /// Around the median on the ranking's clock; `None` after a single run.
+    /// The 95% interval of the median, on the ranking's clock; `None` after a single run.
     pub interval_s: Option<[f64; 2]>,
     pub speedup: Option<f64>,
     /// When the samples were taken, if they come from the cache.
@@ -235,7 +235,7 @@ pub struct ScalingPoint {
     /// Threads times ranks, each with a core of its own where the machine has that many.
     pub workers: usize,
     pub time_s: f64,
-    /// Over the same program with one worker.
+    /// The speedup over the same program with one worker.
     pub speedup: f64,
     pub efficiency: f64,
     /// The Karp–Flatt metric.

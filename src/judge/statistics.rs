@@ -1,8 +1,9 @@
 //! The median of a few noisy times, and how far it can be trusted.
 
-/// No time counts as shorter, so that ratios stay finite. `Time:` lines have this resolution.
+/// A shorter time is raised to this, so that ratios stay finite. `Time:` lines have this
+/// resolution.
 pub const SHORTEST: f64 = 1e-6;
-/// From here on, the extreme samples alone enclose the median with 95% confidence.
+/// With this many samples, the smallest and the largest enclose the median with 95% confidence.
 pub const ENOUGH_FOR_RANKS: usize = 6;
 /// Student's t at 97.5%, for 2 to 5 samples.
 const T_VALUES: [f64; 4] = [12.706, 4.303, 3.182, 2.776];
@@ -23,7 +24,8 @@ pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 }
 
 /// A 95% confidence interval for the median. It comes from the samples' ranks, which assumes
-/// nothing about their distribution. Too few for that get a t interval of their logarithms.
+/// nothing about their distribution. With too few samples for that, it is a t interval of their
+/// logarithms.
 pub fn interval(times: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
     let sorted = sorted(times);
     let count = sorted.len();
@@ -100,7 +102,7 @@ mod tests {
         let mut random = Random::new(1);
         // Skewed to the slow side, as times are. The median is 1.025.
         let mut time = || 1.0 + 0.1 * (random.below(10_000) as f64 / 1e4).powi(2);
-        // The t interval takes the logarithms for normal, so on these it falls a little short.
+        // The t interval assumes normal logarithms, so on these samples it falls a little short.
         for (count, at_least) in [(3, 1750), (5, 1750), (6, 1900), (30, 1900)] {
             let intervals = (0..2000).map(|_| interval((0..count).map(|_| time())).unwrap());
             let covered = intervals

@@ -180,8 +180,8 @@ mod tests {
             else {
                 return false;
             };
-            for (name, wishes) in wanted["dependencies"].as_table().unwrap() {
-                let mut keys = wishes.as_table().unwrap().keys();
+            for (name, settings) in wanted["dependencies"].as_table().unwrap() {
+                let mut keys = settings.as_table().unwrap().keys();
                 assert!(
                     allowed.contains(name) && keys.all(|key| key == "version" || key == "features")
                 );

@@ -15,7 +15,7 @@ use crate::support::text;
 
 /// Tools leave these, and no build needs them.
 const TOOL_FOLDERS: [&str; 4] = ["target", "__MACOSX", "__pycache__", "node_modules"];
-/// Of C, C++ and CUDA, with their headers.
+/// The extensions of C, C++ and CUDA, with their headers.
 pub(super) const C_FAMILY: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh"];
 /// The extensions and names of whatever else a compiler or build tool reads.
 const OTHER_CODE: [&str; 5] = ["rs", "toml", "mk", "makefile", "gnumakefile"];
@@ -29,7 +29,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// It is called after its file, if it has only one.
+    /// A source with only one file is named after that file.
     pub fn from_files(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
         let files = BTreeMap::from_iter(
             files
@@ -55,7 +55,7 @@ impl Source {
         self.files.values().map(|bytes| bytes.len() as u64).sum()
     }
 
-    /// A zip with the files in a folder that is called after the source.
+    /// A zip with the files in a folder that is named after the source.
     pub fn zipped(&self) -> Result<Vec<u8>> {
         let folder = self
             .name

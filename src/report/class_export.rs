@@ -116,14 +116,14 @@ pub fn title(book: &Gradebook) -> String {
 }
 
 pub fn json(book: &Gradebook) -> String {
-    let outcome = |outcome: &SuiteResult| {
+    let on_suite = |result: &SuiteResult| {
         json!({
-            "suite": outcome.suite,
-            "draw": outcome.draw,
-            "judged_at": outcome.judged_at,
-            "commands": outcome.commands,
-            "machine": outcome.landmarks.machine,
-            "entry": outcome.entry,
+            "suite": result.suite,
+            "draw": result.draw,
+            "judged_at": result.judged_at,
+            "commands": result.commands,
+            "machine": result.landmarks.machine,
+            "entry": result.entry,
         })
     };
     let student = |row: &Row| {
@@ -144,7 +144,7 @@ pub fn json(book: &Gradebook) -> String {
             "deadline": row.deadline,
             "days_late": row.score.days_late,
             "submission": row.submission,
-            "outcomes": Vec::from_iter(row.results.iter().map(outcome)),
+            "outcomes": Vec::from_iter(row.results.iter().map(on_suite)),
         })
     };
     let document = json!({

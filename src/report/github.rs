@@ -4,8 +4,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
-
 use super::review::Review;
 use super::{markdown, wording};
 use crate::judge::Entry;
@@ -141,14 +139,13 @@ fn blamed_line<'a>(output: &str, source: &'a Source) -> Option<(&'a PathBuf, u32
 /// `blamed_line`, with the file's path in the repository.
 fn blamed_place(output: &str, (path, source): (&Path, &Source)) -> Option<(PathBuf, u32)> {
     let (file, line) = blamed_line(output, source)?;
-    // The project may lie in a subfolder of the path that was given.
-    let files = WalkDir::new(path)
-        .into_iter()
-        .flatten()
-        .filter(|found| found.path().ends_with(file));
-    let full = files
-        .min_by_key(DirEntry::depth)?
-        .path()
+    let full = if path.is_dir() {
+        path.join(file)
+    } else {
+        path.to_owned()
+    };
+    let full = Some(full)
+        .filter(|full| full.ends_with(file))?
         .canonicalize()
         .ok()?;
     let root = variable("GITHUB_WORKSPACE").map_or(PathBuf::from("."), PathBuf::from);

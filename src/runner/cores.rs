@@ -6,7 +6,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::support::error::{Context, Error, Result};
 
-/// Keeps the work of answering requests off the cores that timed programs could feel it on.
+/// A set of cores. The server has its own set, so that answering requests slows no timed program.
 #[derive(Clone, Copy)]
 pub struct Cores(CpuSet);
 
@@ -26,7 +26,7 @@ impl Cores {
         Ok([server, judge].map(|cpus| Self(set_of(cpus))))
     }
 
-    /// Holds for this thread, and for the threads and processes that it starts.
+    /// Confines this thread to these cores, and also the threads and processes that it starts.
     pub fn enter(self) -> Result<()> {
         sched_setaffinity(None, &self.0).cannot("choose cores")
     }

@@ -24,10 +24,10 @@ use super::{cores, sandbox};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files;
 
-/// Threads and processes together. It only stops a fork bomb between two looks.
+/// Threads and processes together. This limit only stops a fork bomb between two checks.
 const MAX_TASKS: u64 = 4096;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
-/// Looking takes at most one part in this many of a core, while that is under `LONGEST_PAUSE`.
+/// The pause after a check is this many times as long as the check, up to `LONGEST_PAUSE`.
 const PAUSE_PER_LOOK: u32 = 200;
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
@@ -36,7 +36,8 @@ pub struct Streams {
     pub stderr: OwnedFd,
 }
 
-/// The line between supervisor and launcher. They take turns, so no message waits in the buffer.
+/// The connection between supervisor and launcher. They take turns, so no message waits in the
+/// buffer.
 pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {

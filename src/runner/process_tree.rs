@@ -17,7 +17,7 @@ pub fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-/// Complete only in a subreaper, which orphans cannot leave.
+/// The list is complete only if this process is a subreaper, which adopts its orphans.
 pub fn descendants() -> io::Result<Vec<Pid>> {
     let me = getpid();
     let names = fs::read_dir("/proc")?
@@ -46,13 +46,13 @@ pub fn descendants() -> io::Result<Vec<Pid>> {
 
 fn parent_of(pid: Pid) -> Option<Pid> {
     let stat = read_lossy(&format!("/proc/{pid}/stat"))?;
-    // The name before it is the program's to choose, and may hold parentheses itself.
+    // The program chooses the name in this line, and that name may hold parentheses itself.
     let (_, after_name) = stat.rsplit_once(')')?;
     Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)
 }
 
-/// Kills and reaps every descendant of this subreaper. Naming the `launcher` spares a search of
-/// /proc when its end is the end of all.
+/// Kills and reaps every descendant of this subreaper. Where killing the `launcher` ends them all,
+/// /proc is not searched.
 pub fn end_descendants(launcher: impl Into<Option<Pid>>) {
     if let Some(launcher) = launcher.into() {
         let _ = kill_process(launcher, Signal::KILL);

@@ -1,4 +1,4 @@
-//! Takes what a build has left out of the sandbox, as a tar file.
+//! Packs the files that a build has made into a tar file, to bring them out of the sandbox.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};

@@ -1,4 +1,5 @@
-//! The process that times a run, reads its output, and sees to it that nothing survives it.
+//! The process that times a run, reads its output, and makes sure that none of its processes
+//! survives.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, Read, Write};
@@ -212,7 +213,8 @@ impl Watch<'_> {
         }
     }
 
-    /// Reads once from each output. False when there was nothing, or too much.
+    /// Reads once from each output. Returns false if there was nothing to read, or the output limit
+    /// is passed.
     fn read_outputs(&mut self) -> bool {
         let mut buffer = [0; 1 << 14];
         let printed = self.outputs[0].read(&mut buffer);

@@ -19,7 +19,7 @@ use crate::course::{Account, SESSION_LIFE};
 use crate::support::secret;
 
 const COOKIE: &str = "podium";
-/// With this prefix a browser lets no other host of the university set it.
+/// With this prefix, a browser lets no other host of the university set the cookie.
 const SECURE_COOKIE: &str = "__Host-podium";
 
 /// A request by someone who has a token. Only `admit` makes one.

@@ -65,7 +65,9 @@ impl UserView<'_> {
     /// When this returns a number, the submission and its place in the queue are on the disk.
     pub fn accept(&self, problem: &str, mut upload: Upload) -> WebResult<i64> {
         let (served, student) = (self.site.served(problem)?, self.you.student.id);
-        let HandIn { source, left_out } = upload.hand_in(&self.site.config)?;
+        let HandIn {
+            source, left_out, ..
+        } = upload.hand_in(&self.site.config)?;
         let left_out = Vec::from_iter(left_out.iter().map(ToString::to_string));
         let draft = Submission {
             problem: served.name.clone(),

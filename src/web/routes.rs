@@ -16,7 +16,7 @@ use super::site::Site;
 use super::{downloads, json};
 use crate::client::api::{PREFIX, Refused};
 
-/// For everything but an upload.
+/// The largest request that is not an upload.
 const MAX_FORM_BYTES: usize = 4096;
 const HEADERS: [(HeaderName, &str); 4] = [
     (

@@ -55,7 +55,7 @@ impl ServedProblem {
     }
 }
 
-/// HTML in `markdown` stays text, and its title gives way to the page's.
+/// HTML in `markdown` stays text, and its title is dropped because the page has one.
 fn as_html(markdown: &str) -> String {
     let events = Parser::new_ext(markdown, Options::ENABLE_TABLES).map(|event| match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),

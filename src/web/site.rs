@@ -96,7 +96,8 @@ impl Site {
             return Ok(*known);
         }
         let deadline = deadline_of(store, &self.config, problem, student)?;
-        // A stated time is that of the last submission, which changes with each upload.
+        // A time that judge.toml states belongs to the last submission, so such a deadline is not
+        // cached.
         if deadline.stated_time.is_none() {
             lock(&self.deadlines).insert(key, deadline);
         }

@@ -45,7 +45,7 @@ impl UserView<'_> {
         })
     }
 
-    /// The newest page of them.
+    /// The newest page of the user's own submissions.
     pub fn own_submissions(&self, filter: &Filter) -> Result<Vec<api::Submission>> {
         self.list(Some(self.you.student.id), filter)
     }
@@ -174,7 +174,7 @@ fn disclosed(mut report: Report) -> Report {
             }),
     );
     for entry in &mut report.entries {
-        // It names files on the server.
+        // These name files on the server.
         entry.input = None;
         for result in entry
             .cases

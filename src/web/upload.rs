@@ -38,7 +38,8 @@ pub struct Upload {
 }
 
 impl Upload {
-    /// `limit` is the course's, for what is kept of an upload. More than that goes to a temporary file.
+    /// `limit` is the most that the course keeps of an upload. A larger request waits in a
+    /// temporary file.
     pub async fn receive(mut request: Request, limit: u64) -> WebResult<Self> {
         let mut upload = Self {
             options: UploadOptions::default(),
@@ -126,11 +127,9 @@ impl Upload {
         self.contents.rewind().cannot("read an upload")?;
         let files = reader.read_form(&self.files, &mut self.contents);
         let hand_in = files.and_then(|files| HandIn::of(config, reader, files));
-        let HandIn {
-            mut source,
-            left_out,
-        } = hand_in
+        let mut hand_in = hand_in
             .map_err(|cause| Refusal::bad(format_args!("the submission is refused: {cause}")))?;
+        let source = &mut hand_in.source;
         let sent: u64 = self.files.iter().map(|(_, size)| size).sum();
         if source.size() > limit && sent > limit {
             return Err(too_large(limit));
@@ -144,7 +143,7 @@ impl Upload {
         }
         let name = one_line(self.name.as_ref().unwrap_or(&source.name));
         source.name = name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
-        Ok(HandIn { source, left_out })
+        Ok(hand_in)
     }
 }
 

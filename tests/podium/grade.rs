@@ -401,7 +401,7 @@ fn a_build_that_times_out_beside_others_is_tried_alone() {
     fs::remove_file(&busy).unwrap();
     drop(lock);
 
-    grade.join().unwrap().success();
+    grade.join().unwrap().exits(1);
     assert_eq!(
         course.summary(&["verdict", "points"]),
         ["ann: accepted 60", "endless: compile-error 0"]
@@ -477,7 +477,7 @@ fn a_mended_validator_folder_or_staff_file_runs_the_class_again() {
     ] {
         course.write("check/rule.h", format!("#define RULE {rule}\n"));
         fs::write(&header, format!("#define OFFSET {offset}\n")).unwrap();
-        let graded = course.run("grade mine class --toolchain lab").success();
+        let graded = course.run("grade mine class --toolchain lab");
         assert!(graded.stderr.contains(said), "{rule}, {offset}: {graded:?}");
     }
 }

@@ -46,7 +46,7 @@ fn a_canvas_download_fills_in_the_gradebook() {
         &graded.stdout,
         &[
             "submissions.zip/notes.c: it is not named as Canvas or Moodle",
-            "energy.c: again (103) handed in another version",
+            "energy.c: in the hand-in of again (103), this was replaced by another version",
             "refused: it holds no program",
             "6 of 7 students graded",
         ],

@@ -223,7 +223,7 @@ fn a_staff_variant_is_a_landmark_and_can_stand_in_for_the_reference() {
         .success()
         .json();
     assert_eq!(alone["entries"].as_array().unwrap().len(), 1);
-    workspace.run("judge mine --variants rayon").refused("gpu");
+    workspace.run("judge mine --variants fast").refused("gpu");
 
     workspace.run("grade mine class").success();
     let grades = workspace

@@ -107,7 +107,7 @@ fn what_the_cluster_cannot_run_is_not_graded() {
     );
     assert!(
         lost.stderr
-            .contains("no Slurm task finished a: error: cannot lock"),
+            .contains("a: no Slurm task finished it: error: cannot lock"),
         "{}",
         lost.stderr
     );

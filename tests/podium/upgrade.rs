@@ -96,7 +96,7 @@ fn grading_again_runs_nobody_and_moves_no_point() {
     assert_same_exports(&course, "sum");
 
     // The one submission that runs is the upload that was still waiting.
-    let graded = course.run("grade storms submissions.zip").success();
+    let graded = course.run("grade storms submissions.zip").exits(1);
     assert!(
         graded.stderr.contains("[1/1] Cy Diaz: accepted"),
         "{graded:?}"

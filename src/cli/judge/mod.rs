@@ -79,7 +79,7 @@ fn judge_and_print(
         Some(seed) => Draw::Fresh(seed),
         None => Draw::of_course(&config, "")?,
     };
-    // With a secret at hand, the programs are taken to be other people's.
+    // A user who has the course's secret is staff, so the programs are other people's.
     let level = arguments
         .sandbox
         .or(draw.is_hidden().then_some(Isolation::Full));

@@ -10,6 +10,7 @@ use crate::programs::{Source, choose_toolchain};
 use crate::support::error::{Error, Result};
 
 pub struct GivenProgram {
+    /// The program's file, or the folder that the paths in `source` start from.
     pub path: PathBuf,
     pub source: Source,
     pub contestant: Contestant,
@@ -77,7 +78,15 @@ impl Arguments {
                 .map(|(name, _)| name.to_owned()),
         );
         let mut programs = Vec::new();
-        for (path, HandIn { source, left_out }) in self.programs.iter().zip(sources) {
+        for (
+            path,
+            HandIn {
+                source,
+                root,
+                left_out,
+            },
+        ) in self.programs.iter().zip(sources)
+        {
             for item in left_out {
                 events(Event::Warning(format!("in {}, {item}", path.display())));
             }
@@ -97,7 +106,11 @@ impl Arguments {
             taken.push(contestant.name.clone());
             contestant.path = Some(word);
             programs.push(GivenProgram {
-                path: path.clone(),
+                path: if path.is_dir() {
+                    path.join(root)
+                } else {
+                    path.clone()
+                },
                 source,
                 contestant,
             });

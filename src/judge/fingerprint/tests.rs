@@ -105,8 +105,8 @@ fn a_key_that_is_added_with_a_default_makes_no_result_stale() {
     let mut config = course.config(SETTINGS);
     assert_ne!(config.limits.added_later, 0);
     let stored = Fingerprint {
-        cases: "PIN1".to_owned(),
-        toolchain: "PIN2".to_owned(),
+        cases: "2:45049a868c4fa41de25d5189c99bf965".to_owned(),
+        toolchain: "2:676ce0a2cb665490564bd98b5e727249".to_owned(),
     };
     assert_eq!(of(&config, &hidden("secret", "final")), stored);
     config.limits.added_later += 1;

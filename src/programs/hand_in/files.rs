@@ -52,13 +52,18 @@ pub fn is_mentioned(files: &Files, name: &str) -> bool {
     })
 }
 
-pub fn without_wrapping_folders(files: Files) -> Files {
+/// The folders that hold all the files, as in `lab/src/`.
+pub fn wrapping_folders(files: &Files) -> String {
     let paths = || files.keys().filter(|path| !is_folder_mark(path));
     let first = paths().next().cloned().unwrap_or_default();
     let prefixes = first.match_indices('/').map(|(slash, _)| &first[..=slash]);
     let shared = prefixes.take_while(|prefix| paths().all(|path| path.starts_with(prefix)));
-    let wrapper = shared.last().unwrap_or_default();
-    below(files, wrapper)
+    shared.last().unwrap_or_default().to_owned()
+}
+
+pub fn without_wrapping_folders(files: Files) -> Files {
+    let wrapper = wrapping_folders(&files);
+    below(files, &wrapper)
 }
 
 /// The files in the folder `prefix`, which is empty or ends in `/`, by their paths from there.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{
     Files, archive_stem, below, file_name, has_main, is_folder_mark, is_mentioned, tidy,
-    without_wrapping_folders,
+    without_wrapping_folders, wrapping_folders,
 };
 use super::reader::{LeftOut, Reader, Refusable};
 use crate::config::Config;
@@ -20,6 +20,8 @@ const MAX_PATH_BYTES: usize = 1024;
 
 pub struct HandIn {
     pub source: Source,
+    /// The folder of the hand-in that the paths in `source` start from.
+    pub root: PathBuf,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -37,8 +39,11 @@ impl HandIn {
 
     /// The project among `files`, which `reader` has gathered.
     pub fn of(config: &Config, mut reader: Reader, mut files: Files) -> Refusable<Self> {
+        let mut root = PathBuf::new();
         for depth in 0.. {
-            files = without_wrapping_folders(files);
+            let wrapper = wrapping_folders(&files);
+            files = below(files, &wrapper);
+            root.push(wrapper);
             let archives = Vec::from_iter(
                 files
                     .keys()
@@ -63,14 +68,15 @@ impl HandIn {
                 merge(&mut reader, &mut files, &archive, inner);
             }
         }
-        let root = project_root(config, &files).unwrap_or_default();
-        let mut files = below(files, &root);
+        let project = project_root(config, &files).unwrap_or_default();
+        let mut files = below(files, &project);
         tidy(&mut files);
         if let Some(path) = files.keys().find(|path| !can_be_written(path, &files)) {
             return Err(format!("no folder can hold a file called {}", quote(path)));
         }
         Ok(Self {
             source: Source::from_files(files).converted(),
+            root: root.join(project),
             left_out: reader.left_out,
         })
     }
@@ -195,8 +201,9 @@ mod tests {
             "more.zip".to_owned(),
             Source::from_files(files(inside)).zipped().unwrap(),
         );
-        let HandIn { source, left_out } =
-            HandIn::of(&Config::load(None).unwrap(), Reader::default(), all).unwrap();
+        let HandIn {
+            source, left_out, ..
+        } = HandIn::of(&Config::load(None).unwrap(), Reader::default(), all).unwrap();
         let kept = source.files.keys().map(|path| path.display().to_string());
         Vec::from_iter(kept.chain(left_out.iter().map(|item| format!("-{}", item.path)))).join(" ")
     }

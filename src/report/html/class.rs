@@ -53,10 +53,10 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
             (super::dot_plot::chart(&board.report.entries, Some(&row.pseudonym)))
         }
         @if let Some(address) = leaderboard { p { a href=(address) { "The whole leaderboard" } } }
-        @for outcome in &row.results {
-            h2 { "Suite " (Plain(&outcome.suite)) }
-            (feedback::setting(&outcome.landmarks))
-            (feedback::details(&outcome.landmarks, &outcome.entry))
+        @for result in &row.results {
+            h2 { "Suite " (Plain(&result.suite)) }
+            (feedback::setting(&result.landmarks))
+            (feedback::details(&result.landmarks, &result.entry))
         }
     };
     page(&class_export::title(book), &body)

@@ -165,7 +165,8 @@ impl Root {
             .map(unescape);
         for point in points.filter(|point| point.starts_with(&self.0) && *point != self.0) {
             match make_read_only(&point) {
-                // It is covered by a later mount, or closed to us and so to the program.
+                // This mount is covered by a later one, or we cannot reach it and neither can the
+                // program.
                 Err(
                     rustix::io::Errno::NOENT | rustix::io::Errno::ACCESS | rustix::io::Errno::INVAL,
                 ) => {}

@@ -11,7 +11,7 @@ use super::Isolation;
 use crate::runner::Process;
 
 const ALWAYS_DENIED: [i64; 19] = [
-    // Ways into kernel code that no contest needs. `clone3` hides its flags from a filter.
+    // These reach kernel code that no submission needs. `clone3` hides its flags from a filter.
     libc::SYS_unshare,
     libc::SYS_setns,
     libc::SYS_clone3,
@@ -72,7 +72,7 @@ pub fn filters(process: &Process) -> Result<Vec<BpfProgram>, BackendError> {
         libc::SYS_clone,
         vec![rule([(0, SeccompCmpOp::MaskedEq(new_user), new_user)])?],
     );
-    // Lowering the launcher's limits would blind it.
+    // A program that lowered the launcher's limits could stop the launcher from watching it.
     denied.insert(libc::SYS_prlimit64, vec![rule([(0, SeccompCmpOp::Ne, 0)])?]);
     if !confinement.profiling {
         denied.insert(libc::SYS_perf_event_open, Vec::new());
@@ -112,7 +112,7 @@ pub fn filters(process: &Process) -> Result<Vec<BpfProgram>, BackendError> {
     Ok(filters)
 }
 
-/// Holds when all its comparisons of an argument with a value do. It fails for none.
+/// A rule that matches when all its comparisons hold. It needs at least one comparison.
 fn rule(
     comparisons: impl IntoIterator<Item = (u8, SeccompCmpOp, u64)>,
 ) -> Result<SeccompRule, BackendError> {

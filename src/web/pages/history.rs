@@ -12,7 +12,7 @@ use crate::web::access::SignedIn;
 use crate::web::refusal::WebResult;
 use crate::web::submissions::Filter;
 
-/// As many as can be told apart on a phone.
+/// The chart shows this many submissions, which is as many as a phone can show clearly.
 const MAX_BARS: usize = 20;
 
 pub async fn show(

@@ -54,12 +54,13 @@ impl Page {
         }
     }
 
-    /// Makes it update itself while `changes`, with a link that stops and starts that.
+    /// If `changes`, the page reloads itself, and has a link that stops and starts the reloading.
     fn live(self, changes: bool, refresh: &RefreshQuery) -> Self {
         let is_live = changes && refresh.still.is_none();
         let body = html! {
             (self.body)
-            // Each update takes the focus away, so a keyboard must find this first.
+            // Each reload takes the focus away, so this link must be the first that a keyboard
+            // reaches.
             @if is_live { p.muted { "This page updates itself. " a href="?still" autofocus { "Pause" } } }
             @else if changes { p.muted { a href="?" { "Resume updates" } } }
         };

@@ -1,4 +1,4 @@
-//! Trades a token for a session cookie, and back.
+//! Signing in with a token, and signing out.
 
 use std::sync::Arc;
 

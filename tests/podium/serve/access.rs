@@ -218,15 +218,17 @@ fn cookies_are_guarded_and_the_store_holds_no_token() {
         [plain.header("location"), secure.header("location")],
         ["/submissions", "/"]
     );
-    assert!(
-        plain
-            .header("set-cookie")
-            .ends_with("; HttpOnly; SameSite=Lax")
-    );
-    assert!(
-        secure.header("set-cookie").starts_with("__Host-podium=")
-            && secure.header("set-cookie").ends_with("; Secure")
-    );
+    let guards = |reply: &Reply| {
+        ["HttpOnly", "SameSite=Lax", "Path=/", "Secure"].map(|guard| {
+            reply
+                .header("set-cookie")
+                .split("; ")
+                .any(|part| part == guard)
+        })
+    };
+    assert_eq!(guards(&plain), [true, true, true, false]);
+    assert_eq!(guards(&secure), [true; 4]);
+    assert!(secure.header("set-cookie").starts_with("__Host-podium="));
     course
         .ask("POST /sign-in", &[FORM], b"token=guess")
         .refused(401, "unknown or has been revoked");

@@ -171,7 +171,9 @@ impl Course {
 
     pub fn verdict(&self, token: &str, id: impl std::fmt::Display) -> Value {
         wait_for("a verdict", || {
-            (self.count(&format!("jobs WHERE submission = {id} AND state = 'done'")) == 1)
+            (self.count(&format!(
+                "jobs WHERE submission = {id} AND owner = 'serve' AND state = 'done'"
+            )) == 1)
                 .then_some(())
         });
         self.api(token, &format!("GET /submissions/{id}"))

@@ -233,7 +233,7 @@ fn every_way_in_gives_the_same_files_toolchain_and_verdict() {
         BTreeSet::from_iter(entries.map(|entry| entry.unwrap().file_name()))
     };
     let built_at_home = built(&course);
-    course.run("grade echo class").success();
+    course.run("grade echo class").exits(1);
     course.start("");
     let token = course.enrol("online");
     let session = course.sign_in(&token);

@@ -104,7 +104,7 @@ fn a_bad_upload_is_refused_with_its_cause_and_nothing_is_stored() {
     course
         .submit(&token, "echo large.c")
         .refused("at most 4 KiB");
-    file("a.zip", &zip(&[("a.c", &[b' '; 1 << 20])])).refused(400, "more than");
+    file("a.zip", &zip(&[("a.c", &[b' '; 1 << 20])])).refused(400, "once it is unpacked");
     file("a.zip", b"no zip").refused(400, "cannot read a.zip");
     for path in ["../a.c", "/a.c"] {
         file(path, b"").refused(400, "leads out");

@@ -22,7 +22,7 @@ impl Array<'_> {
         let podium = std::env::current_exe().cannot("find podium's own path")?;
         let [podium, folder] = [&podium, self.folder].map(Path::to_string_lossy);
         let cap = spec.nodes.map_or(String::new(), |most| format!("%{most}"));
-        // One more share, for the built-in variants.
+        // The variants need as much time as one more submission.
         let minutes =
             usize::from(spec.minutes_per_submission.get()) * (self.submissions_per_task + 1);
         let mut sbatch = Command::new("sbatch");
