@@ -1,5 +1,10 @@
 // Computes strong bisimulation by rounds of signature refinement.
 //
+// The host (src/problems/bisim/cuda.rs) defines one constant in front of this file:
+// - MAX_LIGHT_DEGREE: the most transitions that a state may have without being *heavy*.
+//
+// Simpler programs that compile alone are in reference/bisim/ladder/. Read those first.
+//
 // Why it is fast: a round splits every class by every other at once. So a real system needs tens of
 // rounds, not one for each class, and the host reads back only one number in each round. Nothing is
 // sorted: the hash of a signature is the sum of the hashes of its distinct pairs, and a lock-free

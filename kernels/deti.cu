@@ -1,6 +1,11 @@
 // deti: a block searches a matrix of 64 × 64 candidates (src/problems/deti/matrix.rs). Each thread
 // takes one row, and goes through its columns.
 //
+// The host (src/problems/deti/cuda.rs) defines no constants. It puts kernels/search.cuh in front of
+// this file, which supplies u32, u64 and Launch.
+//
+// Simpler programs that compile alone are in reference/deti/ladder/. Read those first.
+//
 // SHA-1 is limited by the GPU's pipeline for logic, shifts and additions. A plain kernel spends
 // about 450 instructions there on each hash. This one spends about 215:
 // - Rounds 0 to 12 come before the column's byte, so a thread does them only once.

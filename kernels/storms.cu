@@ -1,5 +1,10 @@
-// Energy storms, with results that equal the reference's bit for bit. The host defines THREADS and
-// MAX_SUSPECTS.
+// Energy storms, with results that equal the reference's bit for bit.
+//
+// The host (src/problems/storms/cuda.rs) defines these constants in front of this file:
+// - THREADS: the number of threads in a block.
+// - MAX_SUSPECTS: the most distances that `find_suspects` may list.
+//
+// Simpler programs that compile alone are in reference/storms/ladder/. Read those first.
 //
 // Why it is fast:
 // - A block keeps its cells in registers through all the storms. It also computes a halo of one
