@@ -67,7 +67,7 @@ impl Channel {
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
         let mut line = String::new();
         let _ = self.0.read_line(&mut line);
-        let message: Result<T, String> = serde_json::from_str(&line)
+        let message: Result<T, String> = serde_json::from_slice(line.as_bytes())
             .map_err(|_| Error::failure("the program's launcher died"))?;
         message.map_err(Error::Failure)
     }

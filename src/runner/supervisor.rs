@@ -59,7 +59,7 @@ fn read_request() -> Result<(Process, PathBuf)> {
         .lock()
         .read_line(&mut line)
         .cannot("read a process")?;
-    serde_json::from_str(&line).cannot("read a process")
+    serde_json::from_slice(line.as_bytes()).cannot("read a process")
 }
 
 fn supervise(process: &Process, scratch: &Path) -> Result<Run> {

@@ -211,7 +211,7 @@ pub(super) fn json(value: &impl Serialize) -> Result<String> {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|cause| {
+    serde_json::from_slice(row.get_ref(column)?.as_bytes()?).map_err(|cause| {
         rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into())
     })
 }

@@ -8,8 +8,8 @@
 //! ```
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -123,10 +123,10 @@ impl Batch {
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let file = File::open(path).map_err(|cause| Error::unreadable(path, &cause))?;
-    serde_json::from_reader(BufReader::new(file)).map_err(|cause| Error::in_file(path, cause))
+    let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    serde_json::from_slice(&bytes).map_err(|cause| Error::in_file(path, cause))
 }
 
 fn write(path: &Path, value: &impl Serialize) -> Result<()> {
-    files::write(path, |file| Ok(serde_json::to_writer(file, value)?))
+    files::write(path, |file| file.write_all(&serde_json::to_vec(value)?))
 }
