@@ -14,6 +14,7 @@ mod exports;
 mod grade;
 mod intake;
 mod judge;
+mod ladder;
 mod layout;
 mod mining;
 mod own_problem;
