@@ -3,7 +3,8 @@
 use rusqlite::Row;
 
 use super::Store;
-use crate::course::student::{Identity, Student, ambiguous};
+use crate::course::identity::Identity;
+use crate::course::student::{Student, ambiguous};
 use crate::support::error::{Error, Result};
 
 const ADJECTIVES: [&str; 24] = [
