@@ -129,7 +129,10 @@ fn bad_usage_says_what_there_is_to_choose() {
             "judge storms --toolchain cobol",
             "there is no toolchain `cobol`",
         ),
-        ("judge storms --variants fast", "tuned, rayon, cuda, none"),
+        (
+            "judge storms --variants fast",
+            "cuda, none, rayon, seq, tuned",
+        ),
         ("judge storms --runs 0", "--runs"),
         ("judge storms absent.c", "absent.c: cannot read it"),
         (

@@ -481,10 +481,13 @@ fn a_slow_reference_is_cached_and_a_damaged_cache_is_harmless() {
     assert!(cached_at("").as_str().unwrap().starts_with("20"));
     assert!(workspace.run("judge echo").stdout.contains("measured 20"));
     assert!(cached_at("--fresh").is_null());
-    for kind in fs::read_dir(workspace.cache()).unwrap() {
-        for file in fs::read_dir(kind.unwrap().path()).unwrap() {
+    for found in walkdir::WalkDir::new(workspace.cache())
+        .into_iter()
+        .flatten()
+    {
+        if found.file_type().is_file() {
             fs::write(
-                file.unwrap().path(),
+                found.path(),
                 "damaged, though long enough to hold a checksum",
             )
             .unwrap();

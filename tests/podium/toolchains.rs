@@ -262,13 +262,16 @@ fn builds_are_cached_by_content_and_a_missing_compiler_is_skipped() {
         "toolchains.absent = { like = 'c', needs = ['no-such-cc'], install = 'ask for it' }",
     );
     let builds = || {
-        let files = fs::read_dir(workspace.cache().join("builds"))
+        let files = fs::read_dir(workspace.cache().join("programs"))
             .unwrap()
             .map(|file| file.unwrap());
         Vec::from_iter(files.map(|file| {
             (
                 file.file_name(),
-                file.metadata().unwrap().modified().unwrap(),
+                fs::metadata(file.path().join("files/program"))
+                    .unwrap()
+                    .modified()
+                    .unwrap(),
             )
         }))
     };
