@@ -3,14 +3,18 @@
 use std::fs;
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::{Device, Nvrtc};
+use crate::judge::{Judge, SandboxPolicy, SelfTest, Workers};
 use crate::machine::Machine;
 use crate::problems;
 use crate::programs::Tools;
 use crate::runner::{self, Isolation, MachineLock, Process};
 use crate::support::cache;
-use crate::support::error::{Context, Result};
+use crate::support::error::{Context, Error, Result};
+use crate::support::eviction::CacheInUse;
 use crate::support::files::Scratch;
 
 const NAMESPACE_REMEDY: &str = "allow user namespaces (Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0; \
@@ -18,8 +22,32 @@ const NAMESPACE_REMEDY: &str = "allow user namespaces (Ubuntu: sysctl kernel.app
 
 pub struct Finding {
     pub part: String,
+    pub state: State,
     /// A description of the part, or what is wrong with it and how to fix that.
-    pub state: Result<String, String>,
+    pub detail: String,
+}
+
+pub enum State {
+    Works,
+    Missing,
+    /// It is installed, but podium's test program fails with it.
+    Broken,
+    /// It may work, but podium cannot show that it does.
+    Untested,
+}
+
+impl Finding {
+    fn new(part: &str, found: Result<String, String>) -> Self {
+        let (state, detail) = match found {
+            Ok(description) => (State::Works, description),
+            Err(remedy) => (State::Missing, remedy),
+        };
+        Self {
+            part: part.to_owned(),
+            state,
+            detail,
+        }
+    }
 }
 
 pub fn examine(config: &Config) -> Vec<Finding> {
@@ -50,17 +78,23 @@ pub fn examine(config: &Config) -> Vec<Finding> {
                 .map_err(|error| error.to_string()),
         ),
     ];
-    let toolchains = config
-        .toolchains
-        .iter()
-        .map(|(name, spec)| (format!("toolchain {name}"), toolchain(spec, &machine)));
+    let judge = Judge::new(config, SandboxPolicy::BestEffort, &|_| ());
+    let toolchains = Vec::from_iter(&config.toolchains);
+    let toolchains: Vec<Finding> = toolchains
+        .par_iter()
+        .map(|(name, spec)| {
+            let (state, detail) = toolchain(judge.as_ref(), spec);
+            Finding {
+                part: format!("toolchain {name}"),
+                state,
+                detail,
+            }
+        })
+        .collect();
     let parts = parts
         .into_iter()
-        .map(|(part, state)| (part.to_owned(), state));
-    parts
-        .chain(toolchains)
-        .map(|(part, state)| Finding { part, state })
-        .collect()
+        .map(|(part, found)| Finding::new(part, found));
+    parts.chain(toolchains).collect()
 }
 
 fn cache_folder() -> Result<String, String> {
@@ -70,7 +104,10 @@ fn cache_folder() -> Result<String, String> {
             "programs cannot run from {}, which is mounted noexec; set PODIUM_CACHE_DIR",
             root.display()
         )),
-        false => Ok(root.display().to_string()),
+        false => Scratch::inside(root)
+            .and_then(|scratch| scratch.check_room(1 << 20))
+            .map(|()| root.display().to_string())
+            .map_err(|error| format!("{error}; make room, or run `podium cache --clear`")),
     }
 }
 
@@ -90,18 +127,39 @@ fn clock() -> Result<Result<String, String>> {
     })
 }
 
-fn toolchain(toolchain: &Toolchain, machine: &Machine) -> Result<String, String> {
-    Tools::find(toolchain)?;
-    let cannot_run = toolchain.gpu == GpuUse::Required && machine.gpu.is_none();
-    Ok(format!(
-        "{}{}",
-        toolchain.about,
-        if cannot_run {
-            "; compiles, but cannot run without a GPU"
-        } else {
-            ""
-        }
-    ))
+/// Builds and runs the test program in the sandbox.
+fn toolchain(judge: Result<&Judge, &Error>, toolchain: &Toolchain) -> (State, String) {
+    if let Err(remedy) = Tools::find(toolchain) {
+        return (State::Missing, remedy);
+    }
+    let (about, test) = (&toolchain.about, || {
+        let (judge, _cache) = (judge.map_err(Error::failure)?, CacheInUse::new()?);
+        let _machine = MachineLock::shared(&|| ())?;
+        let cannot_run = toolchain.gpu == GpuUse::Required && judge.machine.gpu.is_none();
+        SelfTest::run(judge, toolchain, Workers::Default).map(|outcome| (outcome, cannot_run))
+    });
+    match test() {
+        Ok((SelfTest::Passed, true)) => (
+            State::Works,
+            format!("{about}; compiles, but cannot run without a GPU"),
+        ),
+        Ok((SelfTest::Passed, false)) => (
+            State::Works,
+            format!("{about}; a test program builds and runs"),
+        ),
+        Ok((SelfTest::Broken(failure), _)) => (
+            State::Broken,
+            format!("podium's test program fails: {}", failure.summary()),
+        ),
+        Ok((SelfTest::Undecided(failure), _)) => (
+            State::Untested,
+            format!(
+                "podium's test program fails, perhaps only because the course's commands expect other files: {}",
+                failure.summary()
+            ),
+        ),
+        Err(error) => (State::Untested, error.to_string()),
+    }
 }
 
 /// Compiles every built-in kernel for each architecture, and stops at the first error.
@@ -115,10 +173,7 @@ pub fn compile_kernels(architectures: &[u32]) -> Result<Vec<Finding>> {
                 "{bytes} bytes for sm_{architecture} with NVRTC {}",
                 nvrtc.version
             );
-            findings.push(Finding {
-                part: kernel.name.to_owned(),
-                state: Ok(detail),
-            });
+            findings.push(Finding::new(kernel.name, Ok(detail)));
         }
     }
     Ok(findings)

@@ -4,7 +4,7 @@ use clap::Args;
 use console::style;
 
 use super::ConfigFlag;
-use crate::doctor::{self, Finding};
+use crate::doctor::{self, Finding, State};
 use crate::report::table::Table;
 use crate::support::error::{Exit, Result};
 use crate::support::output::Output;
@@ -25,10 +25,17 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         architectures => doctor::compile_kernels(architectures)?,
     };
     let mut table = Table::new(&["part", "state", "detail"]);
-    for Finding { part, state } in findings {
-        let (label, detail) = match state {
-            Ok(detail) => (style("ok").green(), detail),
-            Err(remedy) => (style("missing").yellow(), remedy),
+    for Finding {
+        part,
+        state,
+        detail,
+    } in findings
+    {
+        let label = match state {
+            State::Works => style("ok").green(),
+            State::Missing => style("missing").yellow(),
+            State::Broken => style("broken").red(),
+            State::Untested => style("untested").yellow(),
         };
         table.row([one_line(&part), label.to_string(), one_line(&detail)]);
     }

@@ -128,6 +128,10 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 fn warn_of_gaps(book: &Gradebook) {
     book.warnings.iter().for_each(warn);
     for row in book.rows.iter().filter(|row| row.submission.is_some()) {
+        if let Some(why) = row.stale {
+            let who = row.student.identity.label();
+            warn(one_line(&format!("the grade of {who} is stale: {why}")));
+        }
         if let Some(why) = &row.score.not_graded {
             warn(one_line(&format!(
                 "{} is not graded: {why}",

@@ -7,8 +7,10 @@ use clap::Args;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::course::queue::{self, Batch, Owner, Place, Worker};
-use crate::course::{Detail, Gradebook, Intake, Round, Store, Student, View, open_store};
+use crate::course::queue::{self, Again, Batch, Owner, Place, Worker};
+use crate::course::{
+    Detail, Gradebook, Intake, Round, Store, Student, View, adopt_secret, open_store,
+};
 use crate::judge::Event;
 use crate::report::class_terminal;
 use crate::report::progress::Progress;
@@ -30,6 +32,11 @@ pub struct Arguments {
     /// Run this student's submission again, and let the new result count
     #[arg(long, value_name = "STUDENT")]
     again: Vec<String>,
+    /// Run every rejected submission again, such as after you have mended the machine
+    #[arg(long)]
+    again_rejected: bool,
+    #[command(flatten)]
+    secret: NewSecretFlag,
     /// Judge on a Slurm cluster's nodes instead of this machine
     #[arg(long)]
     slurm: bool,
@@ -51,6 +58,13 @@ pub struct SandboxFlag {
     pub level: Isolation,
 }
 
+#[derive(Args)]
+pub struct NewSecretFlag {
+    /// Accept that the course's secret has changed, which makes every result on hidden cases stale
+    #[arg(long)]
+    pub new_secret: bool,
+}
+
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
     let problem = config.problem(&arguments.problem)?.0;
@@ -64,6 +78,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .is_hidden();
     let store = open_store(&config)?;
     let _only_grader = queue::lock(&store, Owner::Grade(problem))?;
+    adopt_secret(&store, &config, arguments.secret.new_secret)?;
     if let Some(source) = &arguments.source {
         let intake = Intake {
             store: &store,
@@ -85,12 +100,11 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .again
         .iter()
         .map(|who| Ok(Student::find(&students, who)?.id));
-    let jobs = queue::enqueue_final_jobs(
-        &store,
-        &config,
-        problem,
-        &again.collect::<Result<Vec<_>>>()?,
-    )?;
+    let again = Again {
+        students: again.collect::<Result<_>>()?,
+        rejected: arguments.again_rejected,
+    };
+    let jobs = queue::enqueue_final_jobs(&store, &config, problem, &again)?;
     remark(format_args!("{} to judge", count(jobs, "submission")));
     if jobs > 0 {
         arguments.judge(&config, &store, problem, jobs)?;

@@ -1,5 +1,6 @@
 //! The command line: one file per command, which parses its flags and calls the modules below.
 
+mod cache;
 mod doctor;
 mod export;
 mod generate;
@@ -76,6 +77,8 @@ enum Action {
     List(list::Arguments),
     /// Say what this machine can run, and how to get what it lacks
     Doctor(doctor::Arguments),
+    /// Show the size of the cache of inputs and built programs, or clear it
+    Cache(cache::Arguments),
     /// Print a shell's completion script, as in `source <(podium completions bash)`
     Completions { shell: Shell },
 }
@@ -132,6 +135,7 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
         Action::Similar(arguments) => similar::run(&arguments, out),
         Action::List(arguments) => list::run(&arguments, out),
         Action::Doctor(arguments) => doctor::run(&arguments, out),
+        Action::Cache(arguments) => cache::run(&arguments, out),
         Action::Completions { shell } => completions(shell, out),
     }
 }

@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::ConfigFlag;
+use super::grade::NewSecretFlag;
 use crate::support::error::{Exit, Result};
 use crate::support::output::{Output, warn};
 use crate::web::{self, Settings};
@@ -19,6 +20,8 @@ pub struct Arguments {
     #[arg(long)]
     slurm: bool,
     #[command(flatten)]
+    secret: NewSecretFlag,
+    #[command(flatten)]
     config: ConfigFlag,
 }
 
@@ -27,6 +30,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         listen: arguments.listen.clone(),
         slurm: arguments.slurm,
         own_core: arguments.own_core,
+        new_secret: arguments.secret.new_secret,
     };
     let stopped = web::serve(arguments.config.load()?, &settings, |address| {
         if !address.ip().is_loopback() {

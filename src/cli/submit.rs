@@ -136,6 +136,9 @@ fn print(judged: Submission, json: bool, out: &mut Output) -> Result<Exit> {
     if let Some(cause) = judged.failure {
         return Err(Error::Failure(cause));
     }
+    if let Some(why) = &judged.stale {
+        warn(one_line(&format!("this result is stale: {why}")));
+    }
     match (json, &judged.reports[..]) {
         (true, [one]) => out.line(serde_json::to_string_pretty(one).cannot("write JSON")?)?,
         (true, all) => out.line(serde_json::to_string_pretty(all).cannot("write JSON")?)?,

@@ -61,6 +61,9 @@ pub struct Submission {
     pub speedup: Option<f64>,
     /// Why there is no report, if the judge itself failed.
     pub failure: Option<String>,
+    /// Why a new run might give another verdict or time.
+    #[serde(default)]
+    pub stale: Option<String>,
     /// What the upload held that is not judged, in sentences. Lists leave them out.
     #[serde(default)]
     pub left_out: Vec<String>,

@@ -117,6 +117,15 @@ impl Config {
     /// Reads `chosen`, or else ./judge.toml if there is one, over the defaults.
     pub fn load(chosen: Option<&Path>) -> Result<Self> {
         let file = chosen.or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()));
+        Self::read(file)
+    }
+
+    /// The settings that hold without a course's file.
+    pub fn defaults() -> Result<Self> {
+        Self::read(None)
+    }
+
+    fn read(file: Option<&Path>) -> Result<Self> {
         let (mut config, origin): (Self, Origin) = layers::read(file)?;
         config.origin = origin;
         for (name, problem) in &mut config.problems {

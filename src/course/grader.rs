@@ -18,6 +18,7 @@ use crate::judge::{
 use crate::programs::Source;
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result};
+use crate::support::eviction::CacheInUse;
 use crate::support::text::shell_line;
 
 /// Gets each of the judge's events, with the submission that it is about.
@@ -80,7 +81,7 @@ impl<'a> Grader<'a> {
         known: &[KnownLandmarks],
         deliver: &mut dyn FnMut(&Job, Vec<SuiteResult>) -> Result<()>,
     ) -> Result<()> {
-        let mut is_sound = true;
+        let (_cache, mut is_sound) = (CacheInUse::new()?, true);
         let ran = self.run_batch(batch, known, &mut |job, results| {
             is_sound &= results
                 .iter()
@@ -109,7 +110,7 @@ impl<'a> Grader<'a> {
                 if self
                     .suites
                     .get(&key)
-                    .is_none_or(|ready| ready.fingerprint != *cases)
+                    .is_none_or(|ready| ready.fingerprint != *cases || !ready.timed.is_intact())
                 {
                     let ready =
                         self.for_job(job, |judge| self.prepare(judge, &key, cases, known))?;
@@ -265,10 +266,7 @@ fn command_line(words: Vec<String>) -> String {
 fn suite_keys(job: &Job) -> impl Iterator<Item = SuiteKey> {
     // Practice with and without sanitizers runs the same cases.
     let round = match job.round {
-        Round::Practice { .. } => Round::Practice {
-            sanitize: false,
-            profile: false,
-        },
+        Round::Practice { .. } => Round::PLAIN_PRACTICE,
         ref other => other.clone(),
     };
     job.suites

@@ -24,6 +24,11 @@ pub enum Round {
 }
 
 impl Round {
+    pub const PLAIN_PRACTICE: Self = Self::Practice {
+        sanitize: false,
+        profile: false,
+    };
+
     pub fn for_grades(config: &Config, problem: &str) -> Self {
         let label = config.grading(problem).draw.as_deref();
         Self::Final(label.unwrap_or(FINAL_DRAW).to_owned())
@@ -38,12 +43,18 @@ impl Round {
         }
     }
 
-    pub fn draw(&self, config: &Config) -> Result<Draw> {
+    /// Names the draw of hidden cases. Practice has none.
+    pub fn label(&self) -> Option<&str> {
         match self {
-            Self::Practice { .. } => Ok(Draw::Public),
-            Self::Leaderboard => Draw::of_course(config, ""),
-            Self::Final(label) => Draw::of_course(config, label),
+            Self::Practice { .. } => None,
+            Self::Leaderboard => Some(""),
+            Self::Final(label) => Some(label),
         }
+    }
+
+    pub fn draw(&self, config: &Config) -> Result<Draw> {
+        self.label()
+            .map_or(Ok(Draw::Public), |label| Draw::of_course(config, label))
     }
 }
 

@@ -7,9 +7,11 @@
 //! The store holds facts only. Points and ranks are worked out from them and judge.toml whenever
 //! a `Gradebook` is loaded, so a new rubric needs no new run.
 
+mod boards;
 mod ci;
 mod class;
 mod deadline;
+mod freshness;
 mod gradebook;
 mod grader;
 mod identity;
@@ -19,21 +21,27 @@ mod job;
 mod points;
 pub mod queue;
 pub mod roster;
+mod scorer;
+mod secret_guard;
 mod store;
 mod student;
 mod submission;
 mod suite_result;
 mod upgrade;
 
+pub use boards::Board;
 pub use class::deadline_of;
 pub use deadline::Deadline;
-pub use gradebook::{Board, Gradebook, Row, View};
+pub use freshness::{Freshness, Staleness};
+pub use gradebook::{Gradebook, Row};
 pub use grader::Grader;
 pub use identity::{Identity, fold};
 pub use init::write_course;
 pub use intake::Intake;
 pub use job::{Job, JobState, Round};
 pub use points::{Part, Score, SuiteVerdict};
+pub use scorer::View;
+pub use secret_guard::{adopt_secret, check_secret};
 pub use store::{Account, Detail, SESSION_LIFE, Store};
 pub use student::Student;
 pub use submission::{Queue, Submission, Unmatched};

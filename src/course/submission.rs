@@ -42,6 +42,15 @@ pub struct Submission {
     pub refusal: Option<String>,
 }
 
+impl Submission {
+    /// The `origin` of what came through the online judge.
+    pub const ONLINE: &str = "online";
+
+    pub fn is_upload(&self) -> bool {
+        self.origin == Self::ONLINE
+    }
+}
+
 /// Something in a download that belongs to no student, or was left out of a submission.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Unmatched {

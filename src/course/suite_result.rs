@@ -5,6 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::job::Round;
+use super::submission::{Queue, Submission};
+use crate::config::Config;
 use crate::judge::{Entry, Fingerprint, Report, rank};
 
 /// It is safe to show to its author.
@@ -25,6 +28,25 @@ pub struct SuiteResult {
 }
 
 impl SuiteResult {
+    /// The round that it was judged in. A ranked submission has public cases only where the course
+    /// had no secret, and those were the final ones.
+    pub fn round(&self, config: &Config, submission: &Submission) -> Round {
+        match (submission.queue, self.draw.as_deref()) {
+            (Queue::Practice, _) => Round::PLAIN_PRACTICE,
+            (Queue::Ranked, None) => Round::for_grades(config, &submission.problem),
+            (Queue::Ranked, Some("")) => Round::Leaderboard,
+            (Queue::Ranked, Some(label)) => Round::Final(label.to_owned()),
+        }
+    }
+
+    pub fn describe_cases(&self) -> String {
+        match self.draw.as_deref() {
+            None => "public cases".to_owned(),
+            Some("") => "the running leaderboard's hidden cases".to_owned(),
+            Some(label) => format!("the hidden cases of draw `{label}`"),
+        }
+    }
+
     /// What `podium judge` would print: the submission among the built-in variants.
     pub fn report(&self) -> Report {
         let mut report = Report::clone(&self.landmarks);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::cases::Case;
-use super::contestant::Failure;
+use super::failure::Failure;
 use super::results::Sample;
 use super::runnable::{Runnable, Workers};
 use super::verify::{Rejection, is_exact, result_line, verify};

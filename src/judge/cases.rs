@@ -12,6 +12,7 @@ use crate::config::{CaseKind, CaseSpec, REFERENCE, Suite, pick};
 use crate::problems::{AnswerKey, Argument};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
+use crate::support::file_stamp::FileStamp;
 use crate::support::files::Scratch;
 use crate::support::{cache, embedded};
 
@@ -33,6 +34,25 @@ pub struct Case {
     pub baseline: Option<Runnable>,
     /// Seconds that the reference's process takes, once known.
     pub reference_s: OnceLock<f64>,
+    /// The files that programs read, each as it was when the case was prepared.
+    files: Vec<(PathBuf, Option<FileStamp>)>,
+}
+
+impl Case {
+    /// Fails if something, such as a cleaner of the temporary folder, has touched the inputs.
+    pub fn check_files(&self) -> Result<()> {
+        match self
+            .files
+            .iter()
+            .find(|(path, then)| FileStamp::of(path) != *then)
+        {
+            Some((path, _)) => Err(Error::failure(format_args!(
+                "podium's copy of an input, {}, was removed or changed",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
+    }
 }
 
 pub struct Preparation<'a> {
@@ -180,11 +200,16 @@ impl Preparation<'_> {
         let words = match known
             .filter(|(words, kept)| contents(words).is_ok_and(|found| found == *kept))
         {
-            Some((words, _)) => words,
+            Some((words, _)) => {
+                cache::mark_used(&folder);
+                words
+            }
             None => {
                 fs::create_dir_all(&folder).cannot(format_args!("create {}", folder.display()))?;
                 let scratch = Scratch::inside(&folder)?;
                 let words = self.problem.generate(spec, flags, seed, scratch.path())?;
+                // A generator that fills the disk may leave half an input and still exit with 0.
+                scratch.check_room(1 << 20)?;
                 scratch.deliver(&folder, true)?;
                 cache::store_json("generated", &key, &(&words, contents(&words)?));
                 words
@@ -217,7 +242,14 @@ impl Preparation<'_> {
         };
         key.work = spec.work.map_or(key.work, |work| work.0);
         let size = |path: PathBuf| path.metadata().map_or(0, |found| found.len());
+        let files = inputs
+            .staged_inputs()
+            .into_iter()
+            .chain(inputs.public_files());
         Ok(Case {
+            files: files
+                .map(|path| (path.clone(), FileStamp::of(&path)))
+                .collect(),
             name: name.to_owned(),
             spec: spec.clone(),
             hidden: false,

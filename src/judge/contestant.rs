@@ -2,9 +2,11 @@
 
 use super::context::Judge;
 use super::event::Event;
-use super::fingerprint;
+use super::failure::Failure;
 use super::results::Verdict;
 use super::runnable::Runnable;
+use super::self_test::SelfTest;
+use super::{blame, fingerprint};
 use crate::config::{GpuUse, Toolchain};
 use crate::programs::{BuildFailure, Source, detect};
 use crate::support::error::{Error, Result};
@@ -16,24 +18,6 @@ pub struct Contestant {
     pub runnable: Result<Runnable, Failure>,
     /// The path by which `podium judge` finds it again; `None` for a variant of the problem.
     pub path: Option<String>,
-}
-
-/// Why a contestant is not accepted, with what it or its compiler printed.
-#[derive(Debug, Clone)]
-pub struct Failure {
-    pub verdict: Verdict,
-    pub cause: String,
-    pub output: String,
-}
-
-impl Failure {
-    pub fn new(verdict: Verdict, cause: impl ToString) -> Self {
-        Self {
-            verdict,
-            cause: cause.to_string(),
-            output: String::new(),
-        }
-    }
 }
 
 impl Contestant {
@@ -76,19 +60,32 @@ fn compile(
 ) -> Result<Result<Runnable, Failure>> {
     let builder = judge.builder()?;
     let fingerprint = fingerprint::of_toolchain(judge.config, Some(name))?;
-    let build = |_machine| builder.build(source, toolchain, &fingerprint, sanitize);
-    let machine = judge.share_machine()?;
+    let build = || builder.build(source, toolchain, &fingerprint, sanitize);
+    let mut machine = judge.share_machine()?;
     judge.tell(Event::Stage(format!("building {}", source.name)));
-    let mut built = build(machine);
+    match SelfTest::first_use(judge, (name, toolchain)) {
+        Ok(None) => {}
+        Ok(Some(broken)) => return Ok(Err(broken)),
+        Err(error) => return Ok(Err(Failure::new(Verdict::JudgeError, error))),
+    }
+    let mut built = build();
     if let Err(BuildFailure::TimedOut { .. }) = built {
         // Other builds may have slowed it down, so only a time-out with the machine to itself counts.
-        let machine = judge.own_machine()?;
+        drop(machine);
+        machine = judge.own_machine()?;
         judge.tell(Event::Stage(format!(
             "building {} again, alone",
             source.name
         )));
-        built = build(machine);
     }
+    if let Err(failure @ (BuildFailure::Rejected { .. } | BuildFailure::TimedOut { .. })) = built {
+        if let Some(fault) = blame::after_build(judge, (name, toolchain), &failure.into()) {
+            return Ok(Err(fault));
+        }
+        // A fault of the machine may have passed already, so only a second failure counts.
+        built = build();
+    }
+    drop(machine);
     Ok(match built {
         Ok(_) if toolchain.gpu == GpuUse::Required && judge.machine.gpu.is_none() => {
             Err(Failure::new(
@@ -101,15 +98,7 @@ fn compile(
             program: Box::new(program),
             wrapper: Vec::new(),
         }),
-        Err(
-            BuildFailure::Rejected { cause, output } | BuildFailure::TimedOut { cause, output },
-        ) => Err(Failure {
-            verdict: Verdict::CompileError,
-            cause,
-            output,
-        }),
-        Err(BuildFailure::Skipped(cause)) => Err(Failure::new(Verdict::Skipped, cause)),
         Err(BuildFailure::Failed(error @ Error::Input(_))) => return Err(error),
-        Err(BuildFailure::Failed(error)) => Err(Failure::new(Verdict::JudgeError, error)),
+        Err(failure) => Err(failure.into()),
     })
 }

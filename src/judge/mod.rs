@@ -4,6 +4,7 @@
 //! steps in order: `PreparedSuite` has its cases, `CheckedSuite` has run the reference on the
 //! checks, and `TimedSuite` has timed it and yields the `Report`.
 
+mod blame;
 mod case_run;
 mod cases;
 mod contestant;
@@ -11,6 +12,7 @@ mod context;
 mod diagnose;
 mod draw;
 mod event;
+mod failure;
 pub mod fingerprint;
 mod flags;
 mod inputs;
@@ -20,6 +22,7 @@ mod problem;
 mod rank;
 mod results;
 mod runnable;
+mod self_test;
 mod staff_tools;
 mod stages;
 mod statistics;
@@ -36,6 +39,8 @@ pub use fingerprint::Fingerprint;
 pub use options::{Options, Selection};
 pub use rank::rank;
 pub use results::{CaseResult, Entry, Flag, Report, ScalingPoint, Verdict};
+pub use runnable::Workers;
+pub use self_test::SelfTest;
 pub use stages::{CheckedSuite, TimedSuite};
 pub use suite::PreparedSuite;
 pub use suite_run::SuiteRun;

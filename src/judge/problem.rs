@@ -5,8 +5,9 @@
 
 use std::path::Path;
 
-use super::contestant::{Contestant, Failure};
+use super::contestant::Contestant;
 use super::context::Judge;
+use super::failure::Failure;
 use super::fingerprint;
 use super::inputs::Inputs;
 use super::results::Verdict;

@@ -73,6 +73,14 @@ impl TimedSuite<'_> {
         Ok(())
     }
 
+    /// False once an input has gone from the disk, so that the suite must be prepared again.
+    pub fn is_intact(&self) -> bool {
+        self.suite
+            .cases
+            .iter()
+            .all(|case| case.check_files().is_ok())
+    }
+
     pub fn report(&self, judge: &Judge) -> Report {
         self.suite.report(
             judge,

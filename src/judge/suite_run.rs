@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::case_run::{CaseRun, Role, RunMode};
 use super::cases::Case;
-use super::contestant::Failure;
+use super::failure::Failure;
 use super::runnable::{Runnable, Workers};
 use super::{
-    CaseResult, Contestant, Entry, Event, Flag, Judge, PreparedSuite, Selection, Verdict, rank,
+    CaseResult, Contestant, Entry, Event, Flag, Judge, PreparedSuite, Selection, Verdict, blame,
+    rank,
 };
 use crate::config::{CaseKind, Toolchain};
 use crate::support::error::Result;
@@ -147,6 +148,10 @@ impl SuiteRun {
                 rank::summarise(result, suite.options.clock);
             }
             Err(mut failure) => {
+                if let Some(fault) = self.judge_fault(judge, case, &failure, case_run.took) {
+                    self.result_for(case).verdict = fault.verdict;
+                    return self.reject(fault);
+                }
                 if failure.verdict == Verdict::WrongAnswer
                     && (varies
                         || self.answers_differ(judge, suite, case, &case_run.result, case_run.took))
@@ -156,6 +161,24 @@ impl SuiteRun {
                 self.fail(suite, case, failure);
             }
         }
+    }
+
+    /// The judge's own fault behind `failure`, if there is one. It holds nothing that the program
+    /// printed, so it may be shown for a hidden case too.
+    fn judge_fault(
+        &self,
+        judge: &Judge,
+        case: &Case,
+        failure: &Failure,
+        took: Duration,
+    ) -> Option<Failure> {
+        if took.is_zero() {
+            // The run never started.
+            return Some(failure.clone());
+        }
+        let contestant = (self.contestant.toolchain.as_deref(), self.runnable()?);
+        let workers = self.mode.workers.on_case(case.spec.threads);
+        blame::after_run(judge, contestant, (case, workers), failure)
     }
 
     fn answers_differ(

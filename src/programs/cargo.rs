@@ -49,6 +49,7 @@ pub fn vendor(
     if !folder.join("config.toml").is_file() {
         fetch(&wanted, &folder, tools)?;
     }
+    cache::mark_used(&folder);
     Ok(folder)
 }
 

@@ -8,13 +8,16 @@ mod product;
 mod program;
 mod source;
 mod starter;
+mod test_program;
 mod tools;
 
 pub use build::Builder;
 pub use detect::{choose_toolchain, detect};
+pub use product::{discard, is_intact};
 pub use program::{BuildFailure, Program};
 pub use source::{Source, is_code, is_tool_folder};
 pub use starter::{course_file, statement, write_project};
+pub use test_program::{TEST_ANSWER, test_program};
 pub use tools::Tools;
 
 #[cfg(test)]

@@ -26,11 +26,10 @@ pub fn cached(
 ) -> Result<PathBuf, BuildFailure> {
     let parent = cache::folder("programs")?;
     let entry = parent.join(key.key());
-    let is_sound = || {
-        let kept = fs::read_to_string(entry.join("checksum"));
-        kept.is_ok_and(|kept| checksum(&entry.join("files")).is_ok_and(|found| found == kept))
-    };
-    if !is_sound() {
+    let is_sound = || is_intact(&entry.join("files"));
+    if is_sound() {
+        cache::mark_used(&entry);
+    } else {
         let scratch = Scratch::inside(&parent)?;
         let (fresh, folder) = (scratch.path().join("new"), scratch.path().join("new/files"));
         fs::create_dir_all(&folder).cannot("keep a built program")?;
@@ -45,6 +44,17 @@ pub fn cached(
         }
     }
     Ok(entry.join("files"))
+}
+
+/// Whether a folder that `cached` returned still holds what the build left.
+pub fn is_intact(folder: &Path) -> bool {
+    let kept = fs::read_to_string(folder.with_file_name("checksum"));
+    kept.is_ok_and(|kept| checksum(folder).is_ok_and(|found| found == kept))
+}
+
+/// Takes a folder that `cached` returned out of the cache.
+pub fn discard(folder: &Path) {
+    files::remove_all(folder.parent().unwrap_or(folder));
 }
 
 fn checksum(folder: &Path) -> Result<String> {

@@ -41,7 +41,8 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
         let flags = entry
             .iter()
             .flat_map(|entry| &entry.flags)
-            .map(ToString::to_string);
+            .map(ToString::to_string)
+            .chain(row.stale.map(|_| "stale".to_owned()));
         [
             inert(&identity.name),
             cell(identity.email.as_ref()),
@@ -81,7 +82,8 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
     )
 }
 
-/// One line for each part of the grade, or the reason why the student is not graded.
+/// One line for each part of the grade, or the reason why the student is not graded. A stale grade
+/// says so first.
 pub fn explanation(row: &Row) -> Vec<String> {
     let part = |part: &Part| {
         format!(
@@ -96,7 +98,12 @@ pub fn explanation(row: &Row) -> Vec<String> {
         .not_graded
         .iter()
         .map(|why| format!("not graded: {why}"));
-    ungraded.chain(row.score.parts.iter().map(part)).collect()
+    let stale = row.stale.map(|why| format!("stale: {why}"));
+    stale
+        .into_iter()
+        .chain(ungraded)
+        .chain(row.score.parts.iter().map(part))
+        .collect()
 }
 
 pub fn points(points: f64, out_of: Option<f64>) -> String {
@@ -104,7 +111,8 @@ pub fn points(points: f64, out_of: Option<f64>) -> String {
 }
 
 pub fn total(row: &Row) -> String {
-    let graded = |earned| points(earned, Some(row.score.out_of));
+    let stale = if row.stale.is_some() { " (stale)" } else { "" };
+    let graded = |earned| points(earned, Some(row.score.out_of)) + stale;
     row.score.points.map_or("not graded".to_owned(), graded)
 }
 
@@ -137,6 +145,7 @@ pub fn json(book: &Gradebook) -> String {
             "points": row.score.points,
             "out_of": row.score.out_of,
             "not_graded": row.score.not_graded,
+            "stale": row.stale.map(|why| why.to_string()),
             "parts": row.score.parts,
             "verdict": entry.map(|entry| entry.verdict),
             "speedup": entry.and_then(|entry| entry.speedup),
@@ -165,6 +174,10 @@ pub fn markdown(book: &Gradebook, is_public: bool) -> String {
     for board in &book.boards {
         page.paragraph(&format!("## Leaderboard: {}", code(&board.toolchain)));
         page.setting(&board.report);
+        board
+            .note
+            .iter()
+            .for_each(|note| page.paragraph(&code(note)));
         page.ranking(&board.report.entries);
     }
     if !is_public {

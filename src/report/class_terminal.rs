@@ -89,7 +89,8 @@ fn note(row: &Row) -> String {
         (score.days_late > 0).then(|| units::count(score.days_late as usize, "day") + " late");
     let is_overridden = score.parts.iter().any(|part| part.name == "override");
     let flags = row.entry().into_iter().flat_map(|entry| &entry.flags);
-    let notes = (late.into_iter())
+    let notes = (row.stale.iter().map(|why| format!("stale: {why}")))
+        .chain(late)
         .chain(is_overridden.then(|| "overridden".to_owned()))
         .chain(flags.map(ToString::to_string))
         .chain(score.not_graded.clone());
@@ -100,7 +101,12 @@ pub struct Leaderboard<'a>(pub &'a Board);
 
 impl fmt::Display for Leaderboard<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Self(Board { toolchain, report }) = self;
+        let Self(Board {
+            toolchain,
+            report,
+            note,
+            ..
+        }) = self;
         let title = style(format!(
             "{}, {}",
             one_line(toolchain),
@@ -108,7 +114,11 @@ impl fmt::Display for Leaderboard<'_> {
         ))
         .bold();
         let machine = style(one_line(&report.machine.to_string())).dim();
-        write!(out, "{title}\n{machine}\n{}", terminal::ranking(report))
+        writeln!(out, "{title}\n{machine}")?;
+        if let Some(note) = note {
+            writeln!(out, "{}", style(one_line(note)).yellow())?;
+        }
+        write!(out, "{}", terminal::ranking(report))
     }
 }
 
@@ -119,6 +129,9 @@ impl fmt::Display for Explanation<'_> {
         let Self(row, course) = self;
         let name = style(one_line(&row.student.identity.label())).bold();
         writeln!(out, "{name}: {}", points(&row.score))?;
+        if let Some(why) = row.stale {
+            writeln!(out, "  {} {why}", style("stale:").yellow())?;
+        }
         if let Some(why) = &row.score.not_graded {
             writeln!(out, "  {}", one_line(why))?;
         } else {
@@ -163,7 +176,7 @@ impl fmt::Display for Explanation<'_> {
             ("due", row.deadline.map(time)),
             (
                 "judged",
-                ranked.map(|o| format!("{}, on {}", time(o.judged_at), cases(o))),
+                ranked.map(|o| format!("{}, on {}", time(o.judged_at), o.describe_cases())),
             ),
         ];
         let commands = ranked.iter().flat_map(|result| &result.commands);
@@ -177,14 +190,6 @@ impl fmt::Display for Explanation<'_> {
             write!(out, "\n{}", terminal::Text(&result.report()))?;
         }
         Ok(())
-    }
-}
-
-fn cases(result: &SuiteResult) -> String {
-    match result.draw.as_deref() {
-        None => "public cases".to_owned(),
-        Some("") => "the running leaderboard's hidden cases".to_owned(),
-        Some(label) => format!("the hidden cases of draw `{label}`"),
     }
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 use std::{env, fs};
 
 use etcetera::{BaseStrategy, choose_base_strategy};
@@ -56,6 +57,12 @@ pub fn folder(kind: &str) -> Result<PathBuf> {
     let path = root()?.join(kind);
     fs::create_dir_all(&path).cannot(format_args!("create {}", path.display()))?;
     Ok(path)
+}
+
+/// Moves an entry that is a folder to the end of the line for eviction. Reading a file does the
+/// same for that file.
+pub fn mark_used(folder: &Path) {
+    let _ = fs::File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now()));
 }
 
 /// The bytes that `store` saved, unless they are missing or damaged.

@@ -11,7 +11,8 @@ use super::error::{Context, Error, Result};
 use super::interrupt::{self, Leftover, Tracked};
 pub use super::remove::remove_all;
 
-const PARTIAL_PREFIX: &str = ".podium-partial-";
+pub(super) const PARTIAL_PREFIX: &str = ".podium-partial-";
+pub(super) const SCRATCH_PREFIX: &str = "podium.tmp.";
 
 /// Writes `path` under another name and renames it when it is complete.
 pub fn write(
@@ -92,13 +93,15 @@ pub fn append_lines(path: &Path, lines: &[u8]) -> Result<()> {
 pub struct Scratch {
     path: PathBuf,
     _tracked: Tracked,
+    /// Tells other podium processes, and systemd's cleaner of /tmp, that the folder is in use.
+    _lock: File,
 }
 
 impl Scratch {
     /// Creates the folder in the system's temporary folder.
     pub fn new() -> Result<Self> {
         let parent = std::env::temp_dir();
-        Self::create(&parent, "podium-")
+        Self::create(&parent, SCRATCH_PREFIX)
             .cannot(format_args!("make a folder in {}", parent.display()))
     }
 
@@ -117,11 +120,26 @@ impl Scratch {
                 .keep();
             Ok((path.clone(), Leftover::Path(path)))
         })?;
-        Ok(Self { path, _tracked })
+        let _lock = File::open(&path).inspect_err(|_| remove_all(&path))?;
+        // Some file systems have no locks. Nothing is taken for abandoned there.
+        let _ = _lock.lock_shared();
+        Ok(Self {
+            path,
+            _tracked,
+            _lock,
+        })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Fails unless `bytes` more can be written here. Only a real write notices a quota.
+    pub fn check_room(&self, bytes: usize) -> Result<()> {
+        let disk = self.path.parent().unwrap_or(&self.path).display();
+        tempfile::tempfile_in(&self.path)
+            .and_then(|mut file| file.write_all(&vec![0; bytes]))
+            .cannot(format_args!("write in {disk}"))
     }
 
     /// Moves every entry to `folder`. Without `force`, nothing is moved if an entry would replace

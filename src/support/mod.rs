@@ -5,6 +5,8 @@ pub mod content_hash;
 pub mod embedded;
 pub mod environment;
 pub mod error;
+pub mod eviction;
+pub mod file_stamp;
 pub mod files;
 pub mod interrupt;
 pub mod mutex;

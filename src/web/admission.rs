@@ -74,7 +74,7 @@ impl UserView<'_> {
             student,
             queue: upload.options.queue,
             toolchain: self.toolchain(served, &source, &upload.options)?,
-            origin: "online".to_owned(),
+            origin: Submission::ONLINE.to_owned(),
             submitted_at: Some(upload.arrived_at),
             ..Submission::default()
         };

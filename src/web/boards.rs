@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::course::Gradebook;
 use crate::support::error::{Error, Result};
@@ -11,6 +11,9 @@ use crate::support::mutex::lock;
 
 /// A reader waits this long for a new leaderboard before it takes the old one.
 const PATIENCE: Duration = Duration::from_millis(40);
+
+/// A changed input file or roster adds no result, so the boards are also renewed at this age.
+const MAX_AGE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Boards {
@@ -23,13 +26,14 @@ struct Kept {
     book: Option<Result<Arc<Gradebook>, String>>,
     /// The newest result that the book holds.
     version: i64,
+    made_at: Option<Instant>,
     is_renewing: bool,
 }
 
 pub struct Standings {
     pub book: Arc<Gradebook>,
     /// Whether a newer one is being worked out.
-    pub is_stale: bool,
+    pub is_renewing: bool,
 }
 
 impl Boards {
@@ -47,7 +51,8 @@ impl Boards {
         let mut all = lock(by_problem);
         let kept = all.entry(problem.to_owned()).or_default();
         let has_book = matches!(kept.book, Some(Ok(_)));
-        if !kept.is_renewing && (!has_book || kept.version < newest) {
+        let is_old = kept.made_at.is_some_and(|at| at.elapsed() > MAX_AGE);
+        if !kept.is_renewing && (!has_book || is_old || kept.version < newest) {
             kept.is_renewing = true;
             let (boards, problem) = (self.clone(), problem.to_owned());
             thread::spawn(move || boards.keep(problem, newest, load()));
@@ -65,7 +70,7 @@ impl Boards {
             .unwrap_or(Err("the leaderboard is not ready".into()));
         Ok(Standings {
             book: book.map_err(Error::Failure)?,
-            is_stale: all[problem].version < newest,
+            is_renewing: all[problem].version < newest,
         })
     }
 
@@ -74,6 +79,7 @@ impl Boards {
         let kept = Kept {
             book,
             version,
+            made_at: Some(Instant::now()),
             is_renewing: false,
         };
         let _old = lock(&self.by_problem).insert(problem, kept);

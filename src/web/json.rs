@@ -64,12 +64,12 @@ pub async fn leaderboard(
                 json!({ "name": entry.name, "built_in": entry.built_in, "rank": entry.rank,
                         "time_s": entry.time_s, "interval_s": entry.interval_s, "speedup": entry.speedup })
             });
-            json!({ "toolchain": board.toolchain, "suite": board.report.suite,
+            json!({ "toolchain": board.toolchain, "stale": board.stale, "note": board.note, "suite": board.report.suite,
                     "machine": board.report.machine, "entries": Value::from_iter(entries) })
         };
         let boards = Value::from_iter(standings.book.boards.iter().map(board));
         let you = standings.pseudonym(view.you.student.id);
-        Ok(Json(json!({ "you": you, "stale": standings.is_stale, "boards": boards })))
+        Ok(Json(json!({ "you": you, "stale": standings.is_renewing, "boards": boards })))
     }).await
 }
 

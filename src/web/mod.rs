@@ -13,31 +13,28 @@ mod admission;
 mod boards;
 mod downloads;
 mod json;
-
+mod live;
 mod pages;
 mod refusal;
-mod served_problem;
-mod submissions;
-
 mod routes;
+mod served_problem;
 mod site;
-
 mod stages;
+mod submissions;
 mod upload;
 mod view;
 
 use std::convert::Infallible;
-
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
+use self::live::LiveSite;
 use self::site::Site;
 use crate::config::Config;
 use crate::course::queue::{self, Owner, Place, Worker};
-use crate::course::{Round, open_store};
-use crate::runner::Cores;
-use crate::runner::Isolation;
+use crate::course::{adopt_secret, check_secret, open_store};
+use crate::runner::{Cores, Isolation};
 use crate::support::error::{Context, Error, Result, describe};
 use crate::support::output::warn;
 
@@ -48,6 +45,7 @@ pub struct Settings {
     pub listen: String,
     pub slurm: bool,
     pub own_core: bool,
+    pub new_secret: bool,
 }
 
 /// Serves until the process is stopped. `ready` gets the address once requests are answered.
@@ -61,11 +59,11 @@ pub fn serve(
         judge.enter()?;
     }
     let store = open_store(&config)?;
-    if !Round::Leaderboard.draw(&config)?.is_hidden() {
-        return Err(Error::input(
-            "the course has no secret, so the ranked cases would be the public ones; `podium init` writes one",
-        ));
+    let (notify, notified) = mpsc::sync_channel(1);
+    if !settings.new_secret {
+        check_secret(&store, &config)?;
     }
+    let mut site = Arc::new(Site::new(config, notify)?);
     Isolation::try_full().map_err(|cause| {
         Error::failure(format_args!(
             "the full sandbox does not work on this machine ({cause}), and students' programs never run \
@@ -73,22 +71,23 @@ pub fn serve(
         ))
     })?;
     let _only_server = queue::lock(&store, Owner::Server)?;
-    let (notify, notified) = mpsc::sync_channel(1);
-    let site = Arc::new(Site::new(config, notify)?);
-    let on_event = |submission, event| site.stages.note(submission, event);
-    let on_progress = |progress: queue::Progress| site.stages.log(progress);
+    adopt_secret(&store, &site.config, settings.new_secret)?;
+    let (live, stages) = (LiveSite::new(site.clone()), site.stages.clone());
+    let on_event = |submission, event| stages.note(submission, event);
+    let on_progress = |progress: queue::Progress| stages.log(progress);
     let place = Place {
         on_slurm: settings.slurm,
         sandbox: Isolation::Full,
         private: None,
     };
-    let mut worker = Worker::new(
+    // A machine that cannot judge at all is reported now, and not in the log.
+    Worker::new(
         &store,
         &site.config,
         Owner::Server,
         &place,
         &on_event,
-        &on_progress,
+        &|_| (),
     )?;
     let listener = TcpListener::bind(&settings.listen).map_err(|cause| {
         Error::input(format_args!(
@@ -97,17 +96,31 @@ pub fn serve(
             describe(&cause)
         ))
     })?;
-    for served in &site.problems {
-        site.standings(&store, &served.name)?;
-    }
+    site.warm_up(&store)?;
 
     let address = listener.local_addr().cannot("listen")?;
-    answer_requests(site.clone(), listener, cores.map(|[server, _]| server))?;
+    answer_requests(live.clone(), listener, cores.map(|[server, _]| server))?;
     ready(address)?;
-    worker.serve(|| notified.recv().unwrap_or_default())
+    let wait = |longest| notified.recv_timeout(longest).unwrap_or_default();
+    // Each set of settings gets a worker of its own.
+    loop {
+        let is_outdated = || !Arc::ptr_eq(&site, &live.current());
+        let new_worker = || {
+            Worker::new(
+                &store,
+                &site.config,
+                Owner::Server,
+                &place,
+                &on_event,
+                &on_progress,
+            )
+        };
+        queue::serve(new_worker, &on_progress, wait, is_outdated);
+        site = live.current();
+    }
 }
 
-fn answer_requests(site: Arc<Site>, listener: TcpListener, cores: Option<Cores>) -> Result<()> {
+fn answer_requests(site: LiveSite, listener: TcpListener, cores: Option<Cores>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(STORE_THREADS)

@@ -10,6 +10,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 
 use super::access::{self, SignedIn};
+use super::live::LiveSite;
 use super::pages::{self, history, leaderboard, problem, sign_in, staff, submission};
 use super::refusal::Refusal;
 use super::site::Site;
@@ -29,7 +30,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub fn router(site: Arc<Site>) -> Router {
+pub fn router(site: LiveSite) -> Router {
     let staff_pages = Router::new()
         .route("/staff", get(staff::queue))
         .route("/staff/grades", get(staff::grades))

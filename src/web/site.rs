@@ -12,18 +12,23 @@ use super::refusal::{Refusal, WebResult};
 use super::served_problem::ServedProblem;
 use super::stages::Stages;
 use crate::config::Config;
-use crate::course::{Account, Deadline, Detail, Gradebook, Store, View, deadline_of};
-use crate::support::error::{Context, Result};
+use crate::course::{
+    Account, Deadline, Detail, Freshness, Gradebook, Round, Store, View, deadline_of,
+};
+use crate::support::error::{Context, Error, Result};
 use crate::support::mutex::lock;
 
 pub struct Site {
     pub config: Config,
     pub problems: Vec<ServedProblem>,
-    pub stages: Stages,
+    pub stages: Arc<Stages>,
+    pub freshness: Freshness,
+    /// Why judge.toml as it is now has not replaced `config`.
+    settings_fault: Mutex<Option<String>>,
     boards: Arc<Boards>,
     /// By student. Requests without a valid token share the key `None`, because behind a proxy they
     /// share an address too.
-    limiter: DefaultKeyedRateLimiter<Option<i64>>,
+    limiter: Arc<DefaultKeyedRateLimiter<Option<i64>>>,
     /// By problem and student, because working one out reads the whole class.
     deadlines: Mutex<HashMap<(String, i64), Deadline>>,
     idle_stores: Mutex<Vec<Store>>,
@@ -33,16 +38,51 @@ pub struct Site {
 impl Site {
     /// `notify` gets a message when there is something new to judge.
     pub fn new(config: Config, notify: SyncSender<()>) -> Result<Self> {
+        if !Round::Leaderboard.draw(&config)?.is_hidden() {
+            return Err(Error::input(
+                "the course has no secret, so the ranked cases would be the public ones; `podium init` writes one",
+            ));
+        }
         Ok(Self {
             problems: ServedProblem::all(&config)?,
             boards: Arc::default(),
-            limiter: RateLimiter::keyed(Quota::per_minute(config.serve.requests_per_minute)),
-            stages: Stages::default(),
+            limiter: Arc::new(RateLimiter::keyed(Quota::per_minute(
+                config.serve.requests_per_minute,
+            ))),
+            stages: Arc::default(),
+            freshness: Freshness::default(),
+            settings_fault: Mutex::default(),
             deadlines: Mutex::default(),
             idle_stores: Mutex::default(),
             notify,
             config,
         })
+    }
+
+    /// The same site under other settings.
+    pub fn with_config(&self, config: Config) -> Result<Self> {
+        let mut site = Self::new(config, self.notify.clone())?;
+        site.stages = self.stages.clone();
+        if site.config.serve.requests_per_minute == self.config.serve.requests_per_minute {
+            site.limiter = self.limiter.clone();
+        }
+        Ok(site)
+    }
+
+    /// Works out the leaderboards, which also shows whether the settings fit the store.
+    pub fn warm_up(self: &Arc<Self>, store: &Store) -> Result<()> {
+        self.problems
+            .iter()
+            .try_for_each(|served| self.standings(store, &served.name).map(drop))
+    }
+
+    pub fn settings_fault(&self) -> Option<String> {
+        lock(&self.settings_fault).clone()
+    }
+
+    /// Returns whether the fault is a new one.
+    pub fn set_settings_fault(&self, fault: String) -> bool {
+        lock(&self.settings_fault).replace(fault.clone()) != Some(fault)
     }
 
     pub fn title(&self) -> &str {

@@ -7,7 +7,9 @@ use super::view::UserView;
 use crate::client::api;
 use crate::config::{CaseKind, Clock};
 use crate::course::queue::{Owner, waiting_line};
-use crate::course::{Detail, JobState, Queue, Student, Submission};
+use crate::course::{
+    Detail, Job, JobState, Queue, Round, Staleness, Student, Submission, SuiteResult,
+};
 use crate::judge::{Report, Verdict};
 use crate::support::error::Result;
 
@@ -100,9 +102,9 @@ impl UserView<'_> {
             if state == JobState::Waiting && line.is_none() {
                 line = Some(waiting_line(self.store, Owner::Server)?);
             }
-            let results = match (state, &failure) {
-                (JobState::Done, None) => self.store.results(id, detail)?,
-                _ => Vec::new(),
+            let (results, stale) = match (state, &failure) {
+                (JobState::Done, None) => self.results(submission, detail)?,
+                _ => (Vec::new(), None),
             };
             let verdicts = results.iter().map(|result| result.entry.verdict);
             let verdict = verdicts.min_by_key(|verdict| *verdict == Verdict::Accepted);
@@ -113,7 +115,7 @@ impl UserView<'_> {
                 ),
                 None if state == JobState::Done && verdict.is_none() => (
                     Some(Verdict::Skipped),
-                    Some("it has not been judged".to_owned()),
+                    Some(stale.map_or("it has not been judged".to_owned(), |why| why.to_string())),
                 ),
                 None => (verdict, None),
             };
@@ -140,6 +142,7 @@ impl UserView<'_> {
                 verdict,
                 speedup: results.first().and_then(|result| result.entry.speedup),
                 failure,
+                stale: stale.map(|why| why.to_string()),
                 left_out: Vec::new(),
                 reports: reported.map(|result| disclosed(result.report())).collect(),
             })
@@ -147,12 +150,45 @@ impl UserView<'_> {
         submissions.iter().map(describe).collect()
     }
 
+    /// A ranked submission's results on the suites that count now, the ranked suite first.
+    fn results(
+        &self,
+        submission: &Submission,
+        detail: Detail,
+    ) -> Result<(Vec<SuiteResult>, Option<Staleness>)> {
+        let (config, mut results) = (
+            &self.site.config,
+            self.store.results(submission.id, detail)?,
+        );
+        let Some(round) = results
+            .first()
+            .map(|result| result.round(config, submission))
+        else {
+            return Ok((results, None));
+        };
+        let suites = Job::new(config, submission, round).suites;
+        let place = |result: &SuiteResult| suites.iter().position(|suite| *suite == result.suite);
+        let is_complete = results.iter().filter_map(place).count() == suites.len();
+        if submission.queue == Queue::Ranked || is_complete {
+            results.retain(|result| place(result).is_some());
+            results.sort_by_key(place);
+            // Another suite's verdict and speedup must not pass for those of the ranked one.
+            if results.first().and_then(place) != Some(0) {
+                results.clear();
+            }
+        }
+        let stale = (!is_complete).then_some(Staleness::Suite);
+        let stale = stale.or_else(|| self.site.freshness.of(config, submission, &results));
+        Ok((results, stale))
+    }
+
     /// For staff.
     pub fn rejudge(&self, submissions: &[Submission]) -> Result<()> {
         self.store.atomically(|| {
-            submissions
-                .iter()
-                .try_for_each(|submission| self.store.enqueue_again(submission))
+            submissions.iter().try_for_each(|submission| {
+                let round = Round::for_grades(&self.site.config, &submission.problem);
+                self.store.enqueue_again(submission, &round)
+            })
         })?;
         self.site.notify_worker();
         Ok(())

@@ -66,6 +66,14 @@ pub fn have_gpu() -> bool {
     present
 }
 
+/// The flags with which `unshare` lets this user mount a disk that nobody else sees.
+pub fn mount_namespace() -> &'static str {
+    match rustix::process::geteuid().is_root() {
+        true => "-m",
+        false => "-cm --keep-caps",
+    }
+}
+
 /// Every variant that this machine can run.
 pub fn variants() -> Vec<&'static str> {
     let mut variants = vec!["seq", "tuned", "rayon"];

@@ -4,6 +4,8 @@
 mod common;
 
 mod bisim;
+mod blame;
+mod cache;
 mod ci_pipelines;
 mod ci_reports;
 mod clanboss;
@@ -11,6 +13,8 @@ mod cli;
 mod deti;
 mod encodings;
 mod exports;
+mod fault_injection;
+mod freshness;
 mod grade;
 mod intake;
 mod judge;

@@ -18,6 +18,7 @@ use crate::report::saved::{Format, check_destination};
 use crate::report::{github, scaling, terminal};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Exit, Result};
+use crate::support::eviction::CacheInUse;
 use crate::support::files;
 use crate::support::output::{Output, remark};
 use crate::support::text::one_line;
@@ -83,6 +84,7 @@ fn judge_and_print(
     let level = arguments
         .sandbox
         .or(draw.is_hidden().then_some(Isolation::Full));
+    let _cache = CacheInUse::new()?;
     let progress = Progress::start();
     let show = |event| {
         progress.show(match event {

@@ -11,9 +11,9 @@ mod turns;
 mod worker;
 
 pub use executor::Progress;
-pub use plan::enqueue_final_jobs;
+pub use plan::{Again, all_that_may_count, enqueue_final_jobs};
 pub use slurm::Batch;
 pub use turns::waiting_line;
-pub use worker::{Place, Worker, lock};
+pub use worker::{Place, Worker, lock, serve};
 
 pub use super::store::Owner;

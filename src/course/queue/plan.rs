@@ -1,45 +1,43 @@
 //! What is left to run before every grade rests on the final cases.
 
 use crate::config::{Config, Counts};
-use crate::course::class::Class;
+use crate::course::class::{Class, Group};
 use crate::course::job::Fingerprints;
-use crate::course::{Detail, Job, Round, Store, SuiteResult};
+use crate::course::{Detail, Job, Round, Store, Submission, SuiteResult};
+use crate::judge::Verdict;
 use crate::support::error::Result;
 
-/// Queues each submission that may count and lacks a current result on some suite. The groups of
-/// the students in `again` are queued whatever results they have. Returns how many jobs now wait.
+/// What staff want to run again, even though it has a current result.
+#[derive(Default)]
+pub struct Again {
+    /// With their teams.
+    pub students: Vec<i64>,
+    /// Each suite on which a submission was rejected.
+    pub rejected: bool,
+}
+
+/// Queues each submission that may count and lacks a current result on some suite, and what `again`
+/// names. Returns how many jobs now wait.
 pub fn enqueue_final_jobs(
     store: &Store,
     config: &Config,
     problem: &str,
-    again: &[i64],
+    again: &Again,
 ) -> Result<usize> {
     let (round, mut fingerprints) = (
         Round::for_grades(config, problem),
         Fingerprints::new(config),
     );
-    let per_toolchain = match config.grading(problem).counts {
-        Counts::Best => usize::MAX,
-        Counts::First | Counts::Last => 1,
-    };
     // An interrupted `--again` has not had its new run yet.
     let still_forced = store.unfinished_rejudges(problem)?;
     let mut jobs = Vec::new();
     for group in Class::load(store, config, problem)?.groups {
-        let by_toolchain = group.by_toolchain(config).into_values();
-        let counting =
-            by_toolchain.flat_map(|candidates| candidates.into_iter().take(per_toolchain));
-        let unrecognised = group
-            .candidates(config, None)
-            .into_iter()
-            .take(per_toolchain);
-        let unrecognised = unrecognised.filter(|submission| submission.toolchain.is_none());
-        for submission in counting.chain(unrecognised).filter(|s| s.refusal.is_none()) {
-            let is_forced = still_forced.contains(&submission.id)
-                || group
-                    .members
-                    .iter()
-                    .any(|member| again.contains(&member.id));
+        let is_named = group
+            .members
+            .iter()
+            .any(|member| again.students.contains(&member.id));
+        for submission in may_count(store, config, problem, &group)? {
+            let is_forced = is_named || still_forced.contains(&submission.id);
             let (results, mut job) = (
                 store.results(submission.id, Detail::Brief)?,
                 Job::new(config, submission, round.clone()),
@@ -47,10 +45,12 @@ pub fn enqueue_final_jobs(
             let mut due = Vec::new();
             for suite in &job.suites {
                 let now = fingerprints.of(&job, suite)?;
-                let is_current = |result: &SuiteResult| {
-                    result.entry.verdict.is_judged() && result.fingerprint == now
+                let stays = |result: &SuiteResult| {
+                    let entry = &result.entry;
+                    result.fingerprint == now
+                        && (entry.is_accepted() || (entry.verdict.is_judged() && !again.rejected))
                 };
-                due.extend((is_forced || !results.iter().any(is_current)).then(|| suite.clone()));
+                due.extend((is_forced || !results.iter().any(stays)).then(|| suite.clone()));
             }
             job.suites = due;
             jobs.extend((!job.suites.is_empty()).then_some((job, is_forced)));
@@ -59,4 +59,55 @@ pub fn enqueue_final_jobs(
     store
         .replace_final_jobs(problem, &jobs)
         .map(|()| jobs.len())
+}
+
+/// The submissions of the whole class on which a grade or a leaderboard may rest.
+pub fn all_that_may_count(
+    store: &Store,
+    config: &Config,
+    problem: &str,
+) -> Result<Vec<Submission>> {
+    let mut all = Vec::new();
+    for group in Class::load(store, config, problem)?.groups {
+        all.extend(
+            may_count(store, config, problem, &group)?
+                .into_iter()
+                .cloned(),
+        );
+    }
+    Ok(all)
+}
+
+fn may_count<'a>(
+    store: &Store,
+    config: &Config,
+    problem: &str,
+    group: &'a Group,
+) -> Result<Vec<&'a Submission>> {
+    let counts_best = config.grading(problem).counts == Counts::Best;
+    let mut unrecognised = group.candidates(config, None);
+    unrecognised.truncate(if counts_best { usize::MAX } else { 1 });
+    unrecognised.retain(|submission| submission.toolchain.is_none());
+    let mut chosen = Vec::new();
+    for candidates in group
+        .by_toolchain(config)
+        .into_values()
+        .chain([unrecognised])
+    {
+        for submission in candidates {
+            chosen.extend(submission.refusal.is_none().then_some(submission));
+            // The upload before a skipped one may count in its place.
+            let is_skipped = |result: &SuiteResult| result.entry.verdict == Verdict::Skipped;
+            let goes_on = counts_best
+                || (submission.is_upload()
+                    && store
+                        .results(submission.id, Detail::Brief)?
+                        .iter()
+                        .any(is_skipped));
+            if !goes_on {
+                break;
+            }
+        }
+    }
+    Ok(chosen)
 }

@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::executor::{Delivery, Executor, Progress};
 use super::local::ThisMachine;
@@ -12,7 +12,7 @@ use super::turns::waiting_line;
 use crate::config::Config;
 use crate::course::grader::JobEvents;
 use crate::course::store::{Owner, QueuedJob};
-use crate::course::{Grader, Job, Queue, Store, SuiteResult};
+use crate::course::{Grader, Job, Queue, Store, SuiteResult, adopt_secret};
 use crate::judge::Verdict;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
@@ -26,6 +26,10 @@ const MAX_TRIES: u32 = 2;
 const SERVER_NODES: usize = 8;
 /// The longest that the server waits before it looks at the cluster again, or repeats what failed.
 const PAUSE: Duration = Duration::from_secs(2);
+
+/// The shortest and the longest pause before the server tries again what it could not judge.
+const FIRST_RETRY: Duration = Duration::from_secs(120);
+const LAST_RETRY: Duration = Duration::from_secs(3600);
 
 /// Where jobs are judged.
 pub struct Place<'a> {
@@ -139,17 +143,6 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Works for ever. `wait` returns when there may be a new job.
-    pub fn serve(&mut self, wait: impl Fn()) -> ! {
-        let progress = self.jobs.progress;
-        loop {
-            match persist(progress, || self.step()) {
-                Some(pause) => thread::sleep(pause.min(PAUSE)),
-                None => wait(),
-            }
-        }
-    }
-
     /// Returns how long to wait before the next step, or `None` if there was nothing to do.
     fn step(&mut self) -> Result<Option<Duration>> {
         let Jobs { store, owner, .. } = self.jobs;
@@ -192,6 +185,39 @@ impl<'a> Worker<'a> {
     }
 }
 
+/// Works on the server's jobs until the settings are outdated. `wait` returns when there may be a new
+/// job, or after the time given.
+pub fn serve<'a>(
+    new_worker: impl Fn() -> Result<Worker<'a>>,
+    progress: &dyn Fn(Progress),
+    wait: impl Fn(Duration),
+    is_outdated: impl Fn() -> bool,
+) {
+    let Some(mut worker) = persist(progress, || (!is_outdated()).then(&new_worker).transpose())
+    else {
+        return;
+    };
+    // What the judge could not run is tried again now, and then after ever longer pauses.
+    let (mut retry_at, mut retry_pause) = (Instant::now(), FIRST_RETRY);
+    let mut step = || {
+        if is_outdated() {
+            return Ok(false);
+        } else if Instant::now() >= retry_at {
+            worker.jobs.store.retry_unjudged(MAX_STARTS)?;
+            (retry_at, retry_pause) = (
+                Instant::now() + retry_pause,
+                LAST_RETRY.min(2 * retry_pause),
+            );
+        }
+        match worker.step()? {
+            Some(pause) => thread::sleep(pause.min(PAUSE)),
+            None => wait(PAUSE),
+        }
+        Ok(true)
+    };
+    while persist(progress, &mut step) {}
+}
+
 impl Jobs<'_> {
     fn describe(&self, queued: &QueuedJob) -> Result<Job> {
         let submission = self.store.submission(queued.submission)?;
@@ -205,6 +231,8 @@ impl Jobs<'_> {
         let needs_secret = self.owner == Owner::Server && submission.queue == Queue::Ranked;
         if needs_secret && !queued.round.draw(self.config)?.is_hidden() {
             return Err(Error::failure("the course's secret is gone"));
+        } else if submission.queue == Queue::Ranked {
+            adopt_secret(self.store, self.config, false)?;
         }
         let mut job = Job::new(self.config, &submission, queued.round.clone());
         job.suites

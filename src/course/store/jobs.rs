@@ -73,21 +73,36 @@ impl Store {
     }
 
     /// Queues a submission for the server again, unless it is in the queue already. One that has a
-    /// final result runs on the final cases again.
-    pub fn enqueue_again(&self, submission: &Submission) -> Result<()> {
-        let latest =
-            "SELECT draw FROM results WHERE submission = ? AND round = 'final' ORDER BY id DESC";
-        let label: Option<Option<String>> = self.row(latest, [submission.id], |row| row.get(0))?;
-        let round = match (submission.queue, &label) {
-            (Queue::Practice, _) => "practice",
-            (Queue::Ranked, None) => "leaderboard",
-            (Queue::Ranked, Some(_)) => "final",
+    /// final result runs in `final_round`.
+    pub fn enqueue_again(&self, submission: &Submission, final_round: &Round) -> Result<()> {
+        let finals = "SELECT 1 FROM results WHERE submission = ? AND round = 'final'";
+        let round = match (
+            submission.queue,
+            self.row(finals, [submission.id], |_| Ok(()))?,
+        ) {
+            (Queue::Practice, _) => &Round::PLAIN_PRACTICE,
+            (Queue::Ranked, None) => &Round::Leaderboard,
+            (Queue::Ranked, Some(())) => final_round,
         };
         self.execute(
             "INSERT INTO jobs (submission, owner, round, draw, rejudged) VALUES (?1, 'serve', ?2, ?3, 1)
              ON CONFLICT DO UPDATE SET state = 'waiting', round = ?2, draw = ?3, rejudged = 1, starts = 0,
                 failure = NULL WHERE state = 'done'",
-            (submission.id, round, label.flatten()),
+            (submission.id, round.name(), round.label()),
+        )
+    }
+
+    /// Lets the server's ranked jobs wait again if the judge could not run them. A job that has had
+    /// `max_starts` is left out, because it may be what stops podium.
+    pub fn retry_unjudged(&self, max_starts: u32) -> Result<()> {
+        self.execute(
+            "UPDATE jobs SET state = 'waiting', rejudged = 1, starts = 0, failure = NULL
+             WHERE owner = 'serve' AND state = 'done' AND round != 'practice' AND starts < ?
+             AND (failure IS NOT NULL OR EXISTS (SELECT 1 FROM results WHERE verdict IN ('judge-error', 'skipped')
+                AND id IN (SELECT max(id) FROM results r WHERE r.submission = jobs.submission
+                    AND r.round = jobs.round GROUP BY suite)))
+             AND NOT (round = 'leaderboard' AND submission IN (SELECT submission FROM results WHERE round = 'final'))",
+            [max_starts],
         )
     }
 

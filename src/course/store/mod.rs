@@ -3,6 +3,7 @@
 //! A `Store` is one connection, so each thread opens its own. Whatever a method writes is on disk
 //! when it returns, and `atomically` makes several calls one. All SQL is in this folder.
 
+mod file;
 mod jobs;
 mod migrations;
 mod results;
@@ -12,11 +13,8 @@ mod tokens;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
@@ -27,8 +25,6 @@ pub use tokens::{Account, SESSION_LIFE};
 use crate::config::Config;
 use crate::judge::Report;
 use crate::support::error::{Error, Result};
-
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Store {
     connection: Connection,
@@ -46,17 +42,7 @@ impl From<rusqlite::Error> for Error {
 impl Store {
     /// The course's store, which is created if there is none.
     pub fn open(config: &Config) -> Result<Self> {
-        let path = Self::path_of(config)?;
-        // An existing file must not be opened here: closing it would drop this process's SQLite locks.
-        let created = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path);
-        match created.map(drop) {
-            Err(cause) if !path.exists() => Err(Error::unwritable(&path, &cause)),
-            _ => Self::at(path),
-        }
+        Self::at(Self::path_of(config)?)
     }
 
     /// For commands that only read.
@@ -81,18 +67,10 @@ impl Store {
 
     /// The store at `path`, which need not be the course's.
     pub fn at(path: PathBuf) -> Result<Self> {
-        let connect = || {
-            let connection = Connection::open(&path)?;
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            connection.execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;",
-            )?;
-            Ok(connection)
-        };
-        let mut connection = connect().map_err(|cause: rusqlite::Error| {
-            Error::in_file(&path, format_args!("cannot open this store: {cause}"))
-        })?;
+        file::create(&path)?;
+        let mut connection = file::connect(&path)?;
         migrations::run(&mut connection).map_err(|cause| Error::in_file(&path, cause))?;
+        file::finish_creating(&path);
         Ok(Self {
             connection,
             path,

@@ -122,6 +122,25 @@ impl Store {
             .unwrap_or(0))
     }
 
+    pub fn has_hidden_results(&self) -> Result<bool> {
+        Ok(self
+            .row("SELECT 1 FROM results WHERE draw IS NOT NULL", [], |_| {
+                Ok(())
+            })?
+            .is_some())
+    }
+
+    pub fn secret_digest(&self) -> Result<Option<String>> {
+        self.row("SELECT digest FROM course_secret", [], |row| row.get(0))
+    }
+
+    pub fn set_secret_digest(&self, digest: &str) -> Result<()> {
+        self.execute(
+            "REPLACE INTO course_secret (rowid, digest) VALUES (1, ?)",
+            [digest],
+        )
+    }
+
     /// The fingerprints of cases that do not start with `version`.
     pub fn outdated_fingerprints(&self, version: &str) -> Result<Vec<OutdatedFingerprint>> {
         let query = "SELECT cases_fingerprint, report ->> 'problem', report ->> 'suite',

@@ -28,7 +28,11 @@ pub fn leaderboards(book: &Gradebook, you: Option<&str>) -> Markup {
 }
 
 fn heading(board: &Board) -> Markup {
-    html! { h2 { (Plain(&board.toolchain)) " leaderboard" } (feedback::setting(&board.report)) }
+    html! { h2 { (Plain(&board.toolchain)) " leaderboard" } (feedback::setting(&board.report)) (note(board)) }
+}
+
+fn note(board: &Board) -> Markup {
+    html! { @if let Some(note) = &board.note { p.note { (Plain(note)) } } }
 }
 
 /// `leaderboard` is the address of the page with the whole leaderboards.
@@ -50,6 +54,7 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
         (grade(row))
         @for board in book.boards.iter().filter(is_theirs) {
             h2 { "Your place among the " (Plain(&board.toolchain)) " programs" }
+            (note(board))
             (super::dot_plot::chart(&board.report.entries, Some(&row.pseudonym)))
         }
         @if let Some(address) = leaderboard { p { a href=(address) { "The whole leaderboard" } } }
@@ -74,6 +79,7 @@ pub fn grade(row: &Row) -> Markup {
     let headline = row.entry().into_iter().flat_map(feedback::headline);
     html! {
         (figures([points].into_iter().chain(headline).chain([rank])))
+        @if let Some(why) = row.stale { p.note { "This grade is stale, and may change: " (why) "." } }
         @if let Some(why) = &row.score.not_graded { p.note { "Not graded: " (Plain(why)) } }
         @if !row.score.parts.is_empty() {
             table { tbody { @for part in &row.score.parts { tr {

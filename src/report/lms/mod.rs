@@ -168,6 +168,7 @@ mod tests {
             deadline: None,
             submission: None,
             results: Vec::new(),
+            stale: None,
             score: Score {
                 points: Some(4.25),
                 out_of: 10.0,

@@ -26,6 +26,6 @@ pub async fn show(
             }
             (class::leaderboards(&standings.book, you))
         };
-        Ok(Page::new("/", name, body).live(standings.is_stale, &refresh).render_for(view))
+        Ok(Page::new("/", name, body).live(standings.is_renewing, &refresh).render_for(view))
     }).await
 }

@@ -11,7 +11,9 @@ use crate::web::view::UserView;
 
 pub fn status(record: &Submission) -> Markup {
     match (record.verdict, record.position) {
-        (Some(found), _) => verdict(found),
+        (Some(found), _) => {
+            html! { (verdict(found)) @if record.stale.is_some() { " " small { "(stale)" } } }
+        }
         (None, Some(place)) => html! { "number " (place) " in the queue" },
         (None, None) => html! { (record.state) },
     }

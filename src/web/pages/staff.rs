@@ -6,22 +6,25 @@ use axum::{Extension, Form};
 use maud::{Markup, html};
 
 use super::{BareForm, Page, RefreshQuery, csrf_field, listing};
-use crate::course::{Detail, Gradebook, View};
+use crate::course::queue::all_that_may_count;
 use crate::report::html::{Plain, figures};
 use crate::web::access::SignedIn;
 use crate::web::refusal::WebResult;
 use crate::web::submissions::Filter;
+use crate::web::view::UserView;
 
-fn tabs(current: &str) -> Markup {
-    super::tabs(
-        "Staff",
-        current,
-        [
-            ("Queue", "/staff".to_owned()),
-            ("All submissions", "/staff/submissions".to_owned()),
-            ("Grades", "/staff/grades".to_owned()),
-        ],
-    )
+fn tabs(view: &UserView, current: &str) -> Markup {
+    let pages = [
+        ("Queue", "/staff".to_owned()),
+        ("All submissions", "/staff/submissions".to_owned()),
+        ("Grades", "/staff/grades".to_owned()),
+    ];
+    html! {
+        (super::tabs("Staff", current, pages))
+        @if let Some(fault) = view.site.settings_fault() {
+            p.note.rejected role="alert" { "The server keeps the last settings that worked, because of this fault: " (Plain(&fault)) }
+        }
+    }
 }
 
 pub async fn queue(
@@ -32,7 +35,7 @@ pub async fn queue(
         let (records, waiting) = view.queue()?;
         let running = records.iter().filter(|record| record.position.is_none()).count();
         let body = html! {
-            (tabs("Queue"))
+            (tabs(view, "Queue"))
             (figures([("Running", running), ("Waiting", waiting)].map(|(label, count)| (label, Some(html! { (count) })))))
             (listing::table(view, &records))
         };
@@ -47,7 +50,7 @@ pub async fn submissions(
     user.with_view(move |view| {
         let records = view.all_submissions(&filter)?;
         let body = html! {
-            (tabs("All submissions"))
+            (tabs(view, "All submissions"))
             form.card.columns.search role="search" {
                 div {
                     label for="student" { "Name, email or pseudonym" }
@@ -72,7 +75,7 @@ pub async fn submissions(
 pub async fn grades(Extension(user): Extension<SignedIn>) -> WebResult<Response> {
     user.with_view(|view| {
         let body = html! {
-            (tabs("Grades"))
+            (tabs(view, "Grades"))
             p {
                 "These points rest on the leaderboard's runs until you run " code { "podium grade PROBLEM" }
                 ". That command takes each student's graded submission, and times it on new hidden cases."
@@ -103,7 +106,7 @@ pub async fn rejudge(
     Ok(Redirect::to(&format!("/submissions/{id}")))
 }
 
-/// The submission that counts for each student with each toolchain.
+/// Every submission that may count.
 pub async fn rejudge_class(
     Extension(user): Extension<SignedIn>,
     Path(problem): Path<String>,
@@ -111,16 +114,8 @@ pub async fn rejudge_class(
 ) -> WebResult<Redirect> {
     user.check_form(&form.csrf_token)?;
     user.with_view(move |view| {
-        let (served, mut counted) = (view.site.served(&problem)?, Vec::new());
-        for toolchain in &served.toolchains {
-            let brief = View {
-                toolchain: Some(toolchain),
-                detail: Detail::Brief,
-            };
-            let book = Gradebook::load(view.store, &view.site.config, &served.name, brief)?;
-            counted.extend(book.rows.into_iter().filter_map(|row| row.submission));
-        }
-        view.rejudge(&counted)?;
+        let name = &view.site.served(&problem)?.name;
+        view.rejudge(&all_that_may_count(view.store, &view.site.config, name)?)?;
         Ok(Redirect::to("/staff"))
     })
     .await

@@ -34,6 +34,7 @@ pub async fn show(
             }
             @for item in &record.left_out { p.note { "Not judged: " (Plain(item)) } }
             @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(cause)) } }
+            @else if let Some(why) = &record.stale { p.note { "This result is stale: " (Plain(why)) "." } }
             @for report in &record.reports { (suite(report)) }
             @if view.you.staff && record.state == JobState::Done {
                 form method="post" action={ "/staff/submissions/" (id) "/rejudge" } {

@@ -7,4 +7,5 @@ mod hand_ins;
 mod limits;
 mod queue;
 mod roster;
+mod settings;
 mod submit;

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::course::{ANSWER, Course, FORM, program};
 use crate::common::slurm::Slurm;
-use crate::common::{PODIUM, finish, have, wait_for};
+use crate::common::{PODIUM, finish, have, mount_namespace, wait_for};
 
 #[test]
 fn turns_are_fair_and_a_crash_loses_and_doubles_nothing() {
@@ -113,6 +113,19 @@ fn a_job_that_the_judge_fails_on_is_given_up_and_staff_can_try_again() {
 }
 
 #[test]
+fn a_cleaner_of_the_temporary_folder_costs_nobody_a_verdict() {
+    let course = Course::serving("");
+    let token = course.enrol("student");
+    course.submit(&token, "echo right.c").success();
+    let staged = Vec::from_iter(fs::read_dir(course.temporary()).unwrap().flatten());
+    assert!(!staged.is_empty());
+    for folder in staged {
+        let _ = fs::remove_dir_all(folder.path());
+    }
+    course.submit(&token, "echo right.c").success();
+}
+
+#[test]
 fn a_job_that_keeps_stopping_the_server_does_not_block_the_queue() {
     let mut course = Course::serving("");
     let token = course.enrol("student");
@@ -176,11 +189,7 @@ fn a_full_disk_refuses_uploads_and_does_no_damage() {
     fs::create_dir(course.workspace.path("disk")).unwrap();
     let token = course.enrol("student");
     // The store moves to a disk of 2 MiB that only the server sees.
-    let namespaces = if rustix::process::geteuid().is_root() {
-        "-m"
-    } else {
-        "-cm --keep-caps"
-    };
+    let namespaces = mount_namespace();
     let mount = "cp disk/podium.db . && mount -t tmpfs -o size=2m small disk && cp podium.db disk";
     let within = |then: &str| {
         course.workspace.program(

@@ -47,6 +47,9 @@ ALTER TABLE submissions ADD COLUMN read_under INTEGER NOT NULL DEFAULT 1;
 -- A JSON list of sentences about what an upload held that is not judged.
 ALTER TABLE submissions ADD COLUMN left_out TEXT;
 
+-- At most one row: the digest of the secret that the hidden cases come from, or '' for none.
+CREATE TABLE course_secret (digest TEXT NOT NULL) STRICT;
+
 -- Every step ends like this. Release 788564c reads this row, and refuses a store that is newer than it.
 DELETE FROM schema_versions;
 INSERT INTO schema_versions VALUES ('course', 2);
