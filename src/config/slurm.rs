@@ -1,10 +1,11 @@
 //! `[slurm]`: how a cluster is asked for nodes. docs/slurm.md describes the keys.
 
 use std::num::NonZeroU16;
+use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Words;
+use super::{Seconds, Words};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -18,6 +19,10 @@ pub struct SlurmSpec {
     pub nodes: Option<NonZeroU16>,
     pub retries: u16,
     pub options: Words,
+    /// Names of podium's own flags for sbatch that are to be left out.
+    pub omit: Words,
+    /// How long a file that a node has written may take to show on the login node.
+    pub file_delay: Seconds,
 }
 
 impl Default for SlurmSpec {
@@ -30,6 +35,9 @@ impl Default for SlurmSpec {
             nodes: None,
             retries: 3,
             options: Words::default(),
+            omit: Words::default(),
+            // NFS remembers for up to a minute that a file was missing.
+            file_delay: Seconds(Duration::from_secs(90)),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! `podium grade --slurm` against a real Slurm.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use crate::common::course::{Course, RIGHT, RUBRIC, WRONG, right_after};
@@ -37,7 +39,7 @@ fn a_cancelled_task_is_retried_and_an_interrupted_grade_picks_its_jobs_up() {
         let running = slurm.output(&course, "squeue -h -r -t running -o '%i %j'");
         let (task, name) = running.trim().split_once(' ')?;
         let log = course.path(&format!("podium.db.slurm/grade-storms/{name}/task-1.log"));
-        let is_midway = std::fs::read_to_string(log).ok()?.contains("checking d.c");
+        let is_midway = fs::read_to_string(log).ok()?.contains("checking d.c");
         is_midway.then(|| (task.to_owned(), name.to_owned()))
     });
     let details = slurm.output(&course, &format!("scontrol show job {task}"));
@@ -122,4 +124,63 @@ fn what_the_cluster_cannot_run_is_not_graded() {
         "{}",
         refused.stderr
     );
+}
+
+/// Grades one right program with scripts in place of Slurm's commands. sbatch only links `batch` to
+/// the array's folder, and `RUN FOLDER` in `squeue` runs its first task.
+fn grade_with_scripts(settings: &str, squeue: &str) -> Course {
+    let course = Course::new(&format!("{RUBRIC}[slurm]\nretries = 0\n{settings}"));
+    course.write("class/a.c", RIGHT);
+    let run = format!("SLURM_ARRAY_TASK_ID=0 '{PODIUM}' slurm-task");
+    let find_folder =
+        "for word; do case $word in --chdir=*) ln -s \"${word#*=}\" batch;; esac; done";
+    for (name, body) in [("sbatch", find_folder), ("squeue", squeue), ("scancel", "")] {
+        let script = course.write(
+            &format!("bin/{name}"),
+            format!("#!/bin/sh\n{}\n", body.replace("RUN", &run)),
+        );
+        fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let path = format!(
+        "{}:{}",
+        course.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    finish(
+        course
+            .command("grade storms class --slurm")
+            .env("PATH", path),
+    );
+    course
+}
+
+/// Counts its calls, and runs the task only during the fourth.
+const FINISH_LATE: &str =
+    "echo >>looks; [ $(wc -l <looks) != 4 ] || RUN \"$(readlink batch)\" >/dev/null 2>&1";
+
+#[test]
+fn a_result_that_shows_late_is_not_taken_for_lost() {
+    let course = grade_with_scripts("", FINISH_LATE);
+    assert_eq!(course.summary(&["points"]), ["a: 60"]);
+    let impatient = grade_with_scripts("file_delay = 0.001", FINISH_LATE);
+    assert_eq!(impatient.summary(&["points"]), ["a: -"]);
+}
+
+#[test]
+fn a_task_on_another_cluster_is_looked_for_there() {
+    let squeue = format!(
+        "{FINISH_LATE}\ncase \"$*\" in *--clusters=far*) echo 'CLUSTER: far'; echo \"$(basename \"$(readlink batch)\") 0\";; esac"
+    );
+    let course = grade_with_scripts("file_delay = 0.001\noptions = '-M far'", &squeue);
+    assert_eq!(course.summary(&["points"]), ["a: 60"]);
+}
+
+#[test]
+fn slurm_accepts_options_that_clash_with_podiums_own() {
+    let Some(slurm) = Slurm::start() else { return };
+    let options = "--mem-per-cpu=100 --oversubscribe --cpus-per-gpu 2";
+    let course = Course::new(&format!("{RUBRIC}[slurm]\noptions = '{options}'"));
+    course.write("class/a.c", RIGHT);
+    finish(&mut grade(&slurm, &course)).success();
+    assert_eq!(course.summary(&["points"]), ["a: 60"]);
 }

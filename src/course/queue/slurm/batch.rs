@@ -32,6 +32,9 @@ pub struct Manifest {
     pub sandbox: Isolation,
     pub known_landmarks: Vec<KnownLandmarks>,
     pub tasks: Vec<Vec<Ticket>>,
+    /// Where the array was sent, if not to the local cluster.
+    #[serde(default)]
+    pub clusters: Option<String>,
 }
 
 /// A job, with its fingerprint on each suite at the time when it was sent.
@@ -95,6 +98,17 @@ impl Batch {
         let last = log.lines().rfind(|line| !line.trim().is_empty());
         let silence = "it left no log; can the nodes reach podium and the course folder?";
         last.unwrap_or(silence).to_owned()
+    }
+
+    /// Whether the task's log shows that podium failed there, or that Slurm stopped the task.
+    pub fn has_failed(&self, task: usize) -> bool {
+        let last = self.last_line(task);
+        last.starts_with("error:") || last.contains("error: *** JOB")
+    }
+
+    /// A change to the folder makes NFS forget which of its files were missing.
+    pub fn refresh(&self) {
+        let _ = tempfile::NamedTempFile::new_in(&self.folder);
     }
 
     /// What a node does. A task that Slurm starts again skips what it has finished.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use super::options;
 use crate::config::SlurmSpec;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::shell_line;
@@ -27,23 +28,7 @@ impl Array<'_> {
             usize::from(spec.minutes_per_submission.get()) * (self.submissions_per_task + 1);
         let mut sbatch = Command::new("sbatch");
         sbatch
-            .args([
-                "--exclusive",
-                "--nodes=1",
-                "--ntasks=1",
-                "--mem=0",
-                "--export=ALL",
-            ])
-            .arg(format!("--time={minutes}"))
-            .args(
-                spec.partition
-                    .iter()
-                    .map(|name| format!("--partition={name}")),
-            )
-            .args(
-                (self.needs_gpu && !spec.gres.is_empty()).then(|| format!("--gres={}", spec.gres)),
-            )
-            .args(spec.options.iter())
+            .args(options::for_task(spec, minutes, self.needs_gpu))
             .arg(format!("--job-name={}", self.name))
             .arg(format!("--array=0-{}{cap}", self.tasks - 1))
             .args([&format!("--chdir={folder}"), "--output=task-%a.log"])
@@ -56,15 +41,9 @@ impl Array<'_> {
 }
 
 /// The name and index of each task of these arrays that has not ended.
-pub fn unfinished(names: &[&str]) -> Result<HashSet<(String, usize)>> {
-    let mut squeue = Command::new("squeue");
+pub fn unfinished(names: &[&str], clusters: Option<&str>) -> Result<HashSet<(String, usize)>> {
+    let mut squeue = without_defaults("squeue", clusters);
     squeue.args(["--noheader", "--all", "--array", "--format=%j %K"]);
-    // A user's defaults for squeue could hide tasks.
-    for (variable, _) in std::env::vars_os() {
-        if variable.as_encoded_bytes().starts_with(b"SQUEUE_") {
-            squeue.env_remove(variable);
-        }
-    }
     let listing = run(squeue.arg(format!("--name={}", names.join(","))))?;
     let task = |line: &str| {
         let (name, index) = line.trim().split_once(' ')?;
@@ -73,8 +52,26 @@ pub fn unfinished(names: &[&str]) -> Result<HashSet<(String, usize)>> {
     Ok(listing.lines().filter_map(task).collect())
 }
 
-pub fn cancel(name: &str) -> Result<()> {
-    run(Command::new("scancel").arg(format!("--name={name}"))).map(drop)
+/// A failure does no harm: without its folder, a task fails at once.
+pub fn cancel(name: &str, clusters: Option<&str>) {
+    // scancel takes one cluster at a time.
+    let each = clusters.map_or(vec![None], |list| list.split(',').map(Some).collect());
+    for cluster in each {
+        let _ = run(without_defaults("scancel", cluster).arg(format!("--name={name}")));
+    }
+}
+
+/// A user's defaults, such as `SQUEUE_PARTITION`, could hide tasks from `program`.
+fn without_defaults(program: &str, clusters: Option<&str>) -> Command {
+    let mut command = Command::new(program);
+    let prefix = format!("{}_", program.to_uppercase());
+    for (variable, _) in std::env::vars_os() {
+        if variable.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            command.env_remove(variable);
+        }
+    }
+    command.args(clusters.map(|names| format!("--clusters={names}")));
+    command
 }
 
 fn run(command: &mut Command) -> Result<String> {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod commands;
+mod options;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, DirBuilder};
@@ -40,8 +41,8 @@ pub struct Cluster<'a> {
     batches: Vec<Batch>,
     /// For each submission, how many tasks have ended without its result.
     losses: HashMap<i64, u16>,
-    /// Tasks that had ended at the last look. They get one more look, because NFS shows files late.
-    ended: HashSet<(String, usize)>,
+    /// When each task was first seen to have ended. Its files may show much later, as over NFS.
+    ended: HashMap<(String, usize), Instant>,
     last_sent: Instant,
     failing_since: Option<Instant>,
 }
@@ -88,7 +89,7 @@ impl<'a> Cluster<'a> {
             progress,
             batches,
             losses: HashMap::new(),
-            ended: HashSet::new(),
+            ended: HashMap::new(),
             last_sent: Instant::now(),
             failing_since: None,
         })
@@ -117,10 +118,16 @@ impl<'a> Cluster<'a> {
             );
             (self.events)(job.submission, Event::Stage("on the cluster".to_owned()));
         }
-        let (mut lost, mut ended, mut in_use) = (BTreeMap::new(), HashSet::new(), HashSet::new());
+        let (mut lost, mut ended, mut in_use) = (BTreeMap::new(), HashMap::new(), HashSet::new());
         for batch in &self.batches {
+            batch.refresh();
             for (index, tickets) in batch.manifest.tasks.iter().enumerate() {
                 let task = (batch.name().to_owned(), index);
+                let since = self.ended.get(&task).copied();
+                let has_shown_all = || {
+                    let delay = self.config.slurm.file_delay.0;
+                    since.is_some_and(|since| since.elapsed() >= delay || batch.has_failed(index))
+                };
                 for ticket @ Ticket { job, .. } in tickets {
                     if unsent.get(&job.submission) != Some(ticket) || batch.is_done(job) {
                         continue;
@@ -128,7 +135,7 @@ impl<'a> Cluster<'a> {
                         deliver(job, Delivery::Judged(results))?;
                         batch.mark_done(job)?;
                         self.losses.remove(&job.submission);
-                    } else if unfinished.contains(&task) || !self.ended.contains(&task) {
+                    } else if unfinished.contains(&task) || !has_shown_all() {
                         in_use.insert(batch.folder.clone());
                     } else {
                         lost.insert(job.submission, batch.last_line(index));
@@ -136,7 +143,9 @@ impl<'a> Cluster<'a> {
                     }
                     unsent.remove(&job.submission);
                 }
-                ended.extend((!unfinished.contains(&task)).then_some(task));
+                if !unfinished.contains(&task) {
+                    ended.insert(task, since.unwrap_or_else(Instant::now));
+                }
             }
         }
         self.ended = ended;
@@ -145,8 +154,7 @@ impl<'a> Cluster<'a> {
             .extract_if(.., |batch| !in_use.contains(&batch.folder))
         {
             if unfinished.iter().any(|(name, _)| name == batch.name()) {
-                // Without its folder, a task that escapes this fails at once.
-                let _ = commands::cancel(batch.name());
+                commands::cancel(batch.name(), batch.manifest.clusters.as_deref());
             }
             remove_all(&batch.folder);
         }
@@ -161,14 +169,18 @@ impl<'a> Cluster<'a> {
 
     /// `None` while Slurm does not answer.
     fn unfinished(&mut self) -> Result<Option<HashSet<(String, usize)>>> {
-        let names = Vec::from_iter(self.batches.iter().map(Batch::name));
-        if names.is_empty() {
-            return Ok(Some(HashSet::new()));
+        let mut names: BTreeMap<Option<&str>, Vec<&str>> = BTreeMap::new();
+        for batch in &self.batches {
+            let clusters = batch.manifest.clusters.as_deref();
+            names.entry(clusters).or_default().push(batch.name());
         }
-        match (commands::unfinished(&names), self.failing_since) {
+        let listings = names
+            .iter()
+            .map(|(clusters, names)| commands::unfinished(names, *clusters));
+        match (listings.collect::<Result<Vec<_>>>(), self.failing_since) {
             (Ok(tasks), _) => {
                 self.failing_since = None;
-                return Ok(Some(tasks));
+                return Ok(Some(tasks.into_iter().flatten().collect()));
             }
             (Err(error), None) => {
                 (self.progress)(Progress::Warning(format!("{error}; trying again")));
@@ -249,6 +261,7 @@ impl<'a> Cluster<'a> {
                 sandbox: self.sandbox,
                 known_landmarks: self.store.known_landmarks()?,
                 tasks,
+                clusters: options::clusters(&self.config.slurm),
             },
         };
         batch.write(|job| self.store.source_of(job.submission))?;
