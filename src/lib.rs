@@ -21,4 +21,8 @@ mod support;
 mod testing;
 mod web;
 
-pub use cli::main;
+/// Runs the `podium` command on the process's arguments.
+pub fn main() -> std::process::ExitCode {
+    runner::keep_exit_statuses();
+    cli::main()
+}

@@ -74,6 +74,8 @@ pub enum Clock {
 pub struct Limits {
     pub time_limit: Seconds,
     pub memory_mb: Megabytes,
+    /// For each thread.
+    pub stack_mb: Megabytes,
     pub output_mb: Megabytes,
     pub disk_mb: Megabytes,
     pub processes: NonZeroU32,
@@ -91,6 +93,7 @@ impl Limits {
             output_limit: self.output_mb.bytes(),
             resources: Some(Resources {
                 memory: self.memory_mb.bytes(),
+                stack: self.stack_mb.bytes(),
                 disk: self.disk_mb.bytes(),
                 processes: self.processes.get() as usize,
             }),

@@ -20,6 +20,8 @@ use crate::support::error::Result;
 /// Starts every fingerprint. Another version makes all results stale, unless `course::upgrade`
 /// translates them.
 pub const VERSION: &str = "2:";
+/// The default of `stack_mb`, and what most shells give.
+const USUAL_STACK: u64 = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
@@ -225,6 +227,7 @@ fn limits(limits: &Limits) -> Value {
     let Limits {
         time_limit,
         memory_mb,
+        stack_mb,
         output_mb,
         disk_mb,
         processes,
@@ -234,6 +237,7 @@ fn limits(limits: &Limits) -> Value {
     json!({
         "time_limit": seconds(time_limit),
         "memory": memory_mb.bytes(),
+        "stack": Some(stack_mb.bytes()).filter(|&bytes| bytes != USUAL_STACK),
         "output": output_mb.bytes(),
         "disk": disk_mb.bytes(),
         "processes": processes,

@@ -7,17 +7,19 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
+use crate::support::error::{Context, Result};
+
 pub struct Leases(Vec<File>);
 
 impl Leases {
     /// `None` where leases do not work. SIGIO must already have a handler.
-    pub fn take(inputs: &[PathBuf]) -> Option<Self> {
-        let lease = |path| {
-            File::open(path)
-                .ok()
-                .filter(|file| fcntl(file, libc::F_SETLEASE, libc::F_WRLCK) == 0)
+    pub fn take(inputs: &[PathBuf]) -> Result<Option<Self>> {
+        let open = |path: &PathBuf| {
+            File::open(path).cannot(format_args!("open the input {}", path.display()))
         };
-        inputs.iter().map(lease).collect::<Option<_>>().map(Self)
+        let files = inputs.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let lease = |file| fcntl(file, libc::F_SETLEASE, libc::F_WRLCK) == 0;
+        Ok(files.iter().all(lease).then_some(Self(files)))
     }
 
     /// Whether someone waits to open an input. Drop the leases to let them.

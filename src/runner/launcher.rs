@@ -4,6 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -12,20 +13,22 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::Mode;
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::sched_setaffinity;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGCHLD, SIGXFSZ};
 
+use super::process::Inquiry;
 use super::process_tree::{self, signal_pipe};
+use super::rlimits::Rlimits;
+use super::spawn::forbids_programs;
 use super::{Ending, Isolation, Limit, Process, Resources, product};
-use super::{cores, sandbox};
-use crate::support::error::{Context, Error, Result};
+use super::{cores, memory, sandbox, tracer};
+use crate::support::error::{Context, Error, Result, describe};
 use crate::support::files;
 
-/// Threads and processes together. This limit only stops a fork bomb between two checks.
-const MAX_TASKS: u64 = 4096;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 /// The pause after a check is this many times as long as the check, up to `LONGEST_PAUSE`.
 const PAUSE_PER_LOOK: u32 = 200;
@@ -44,7 +47,8 @@ impl Channel {
     /// The supervisor's part in setting up: only a process outside can map the launcher's user ids.
     pub fn await_sandbox(&mut self, launcher: Pid, process: &Process) -> Result<()> {
         if process.confinement.isolation == Isolation::Full {
-            sandbox::map_users(launcher).cannot("map user ids in a namespace")?;
+            sandbox::map_users(launcher, &process.confinement)
+                .cannot("map user ids in a namespace")?;
         }
         self.proceed()?;
         self.receive()
@@ -80,7 +84,12 @@ impl AsFd for Channel {
 }
 
 /// Forks the launcher. The calling process must have a single thread.
-pub fn start(process: &Process, scratch: &Path, streams: Streams) -> Result<(Pid, Channel)> {
+pub fn start(
+    process: &Process,
+    inquiry: Inquiry,
+    scratch: &Path,
+    streams: Streams,
+) -> Result<(Pid, Channel)> {
     let (ours, theirs) = UnixStream::pair().cannot("open a channel")?;
     let flags = sandbox::namespaces(process.confinement.isolation) | libc::SIGCHLD;
     // SAFETY: with no new stack `clone` is `fork`, and with one thread no lock is held across it.
@@ -102,13 +111,14 @@ pub fn start(process: &Process, scratch: &Path, streams: Streams) -> Result<(Pid
     }
     drop(ours);
     let mut channel = Channel(BufReader::new(theirs));
-    let ending = launch(process, scratch, streams, &mut channel);
+    let ending = launch(process, inquiry, scratch, streams, &mut channel);
     let _ = channel.send(ending);
     std::process::exit(0);
 }
 
 fn launch(
     process: &Process,
+    inquiry: Inquiry,
     scratch: &Path,
     streams: Streams,
     channel: &mut Channel,
@@ -137,14 +147,14 @@ fn launch(
     };
     sandbox::enter(process, &folder, populate).cannot("set up the sandbox")?;
     process::umask(Mode::WGRP | Mode::WOTH);
-    let mut command = prepare_command(process, &folder, streams)?;
+    let mut command = prepare_command(process, inquiry, &folder, streams)?;
     let mut deaths = signal_pipe(&[SIGCHLD]).cannot("catch signals")?;
     channel.proceed()?;
     channel.receive::<()>()?;
 
     let program = match command.spawn() {
         Ok(program) => Pid::from_child(&program),
-        Err(error) => return Ok(Ending::NotStarted(crate::support::error::describe(&error))),
+        Err(error) => return not_started(Path::new(command.get_program()), &error),
     };
     let ending = watch(process, &folder, program, &mut deaths)?;
     if let (Ending::Exited(0), Some(product), Some(destination)) =
@@ -160,7 +170,12 @@ fn launch(
     Ok(ending)
 }
 
-fn prepare_command(process: &Process, folder: &Path, streams: Streams) -> Result<Command> {
+fn prepare_command(
+    process: &Process,
+    inquiry: Inquiry,
+    folder: &Path,
+    streams: Streams,
+) -> Result<Command> {
     let (program, arguments) = process
         .command
         .split_first()
@@ -182,39 +197,45 @@ fn prepare_command(process: &Process, folder: &Path, streams: Streams) -> Result
         .map(cores::first)
         .transpose()
         .cannot("choose cores")?;
-    let mut limits = vec![(Resource::Core, 0)];
-    if let Some(resources) = process.resources {
-        // Older kernels count all of the user's tasks against the limit, not only the sandbox's.
-        let tasks = process_tree::tasks_on_machine() + MAX_TASKS;
-        limits.extend([(Resource::Fsize, resources.disk), (Resource::Nproc, tasks)]);
-    }
-    let mut restrictions = sandbox::Restrictions::prepare(process, folder)?;
-    let last_steps = move || {
-        for &(resource, most) in &limits {
-            let most = Some(
-                process::getrlimit(resource)
-                    .maximum
-                    .unwrap_or(most)
-                    .min(most),
-            );
-            process::setrlimit(
-                resource,
-                Rlimit {
-                    current: most,
-                    maximum: most,
-                },
-            )?;
-        }
+    let limits = Rlimits::of(process);
+    let mut restrictions = sandbox::Restrictions::prepare(process, inquiry, folder)?;
+    let mut last_steps = move || {
+        limits.apply()?;
         if let Some(cores) = &cores {
             sched_setaffinity(None, cores)?;
         }
         // Should the machine run out of memory after all, the kernel picks the program.
         let _ = fs::write("/proc/self/oom_score_adj", "1000");
+        // Outside the full sandbox, nothing else ends the program if the launcher is killed.
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if inquiry != Inquiry::None {
+            tracer::trace_me();
+        }
         restrictions.apply()
     };
+    // A failure here must not look like a fault in the program's file.
+    let last_steps = move || last_steps().map_err(|_: io::Error| Errno::PERM.into());
     // SAFETY: the launcher has one thread, so the forked child may do anything.
     unsafe { command.pre_exec(last_steps) };
     Ok(command)
+}
+
+fn not_started(program: &Path, error: &io::Error) -> Result<Ending> {
+    let may_run = || {
+        let mode = fs::metadata(program).map_or(0, |found| found.permissions().mode());
+        mode & 0o001 != 0 && !forbids_programs(program)
+    };
+    match Errno::from_io_error(error) {
+        // The machine is short of something, whatever the program's file holds.
+        Some(Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::NFILE | Errno::TXTBSY) => {
+            Err(error).cannot("start a program")
+        }
+        Some(Errno::PERM) => Err(error).cannot("confine and start a program"),
+        Some(Errno::ACCESS) if may_run() => Ok(Ending::NotStarted(
+            "its interpreter is not a program".to_owned(),
+        )),
+        _ => Ok(Ending::NotStarted(describe(error))),
+    }
 }
 
 /// Waits for the program's own end, or until it and its descendants use too much.
@@ -235,7 +256,12 @@ fn watch(
 
         let mut ending = None;
         while let Ok(Some((child, status))) = process::wait(WaitOptions::NOHANG) {
-            if child == program {
+            // Only a traced thread is reported when it stops.
+            if let Some(signal) = status.stopping_signal() {
+                if let Some(ending) = tracer::examine(child, signal) {
+                    return Ok(ending);
+                }
+            } else if child == program {
                 ending = status
                     .exit_status()
                     .map(Ending::Exited)
@@ -265,7 +291,7 @@ fn exceeded(process: &Process, most: Resources, folder: &Path) -> io::Result<Opt
     let family = process_tree::descendants()?;
     Ok(if family.len() > most.processes {
         Some(Limit::Processes)
-    } else if process_tree::use_more_memory_than(&family, most.memory) {
+    } else if memory::use_more_than(&family, most.memory) {
         Some(Limit::Memory)
     } else if sandbox::disk_is_full(process.confinement.isolation, folder, most.disk)? {
         Some(Limit::Disk)

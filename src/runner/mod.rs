@@ -19,19 +19,31 @@ mod product;
 mod transcript;
 
 #[cfg(target_os = "linux")]
+mod blame;
+#[cfg(target_os = "linux")]
 mod clock;
 #[cfg(target_os = "linux")]
 mod cores;
 #[cfg(target_os = "linux")]
+mod inherited;
+#[cfg(target_os = "linux")]
 mod launcher;
+#[cfg(target_os = "linux")]
+mod memory;
 #[cfg(target_os = "linux")]
 mod process_tree;
 #[cfg(target_os = "linux")]
+mod rlimits;
+#[cfg(target_os = "linux")]
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod shortage;
 #[cfg(target_os = "linux")]
 mod spawn;
 #[cfg(target_os = "linux")]
 mod supervisor;
+#[cfg(target_os = "linux")]
+mod tracer;
 
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
@@ -44,11 +56,11 @@ pub use process::{
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Cores, forbids_programs, landlock_version, run, supervisor_main};
+pub use unsupported::{
+    Cores, forbids_programs, keep_exit_statuses, landlock_version, run, supervisor_main,
+};
 #[cfg(target_os = "linux")]
 pub use {
-    cores::Cores,
-    sandbox::landlock_version,
-    spawn::{forbids_programs, run},
-    supervisor::main as supervisor_main,
+    blame::run, cores::Cores, inherited::keep_exit_statuses, sandbox::landlock_version,
+    spawn::forbids_programs, supervisor::main as supervisor_main,
 };

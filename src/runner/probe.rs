@@ -12,6 +12,7 @@ impl Isolation {
             time_limit: Duration::from_secs(30),
             resources: Some(Resources {
                 memory: 1 << 30,
+                stack: 1 << 20,
                 disk: 1 << 20,
                 processes: 4,
             }),

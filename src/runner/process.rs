@@ -13,6 +13,8 @@ use super::{Answer, Confinement, Excerpt};
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
 /// As podium's only argument, makes it the supervisor.
 pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";
+/// How the names of the variables start that tune OpenMP's and Rust's threads.
+const THREAD_SETTINGS: [&str; 5] = ["OMP_", "GOMP_", "KMP_", "RAYON_", "RUST_MIN_STACK"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Process {
@@ -39,14 +41,22 @@ impl Process {
         self.output_limit / 16
     }
 
-    /// For podium's or the instructor's own program, which gets our environment and no sandbox.
+    pub(super) fn is_build(&self) -> bool {
+        self.product.is_some()
+    }
+
+    /// For podium's or the instructor's own program, which gets no sandbox. It gets our environment,
+    /// without what would make its threads or its numbers depend on the user's shell.
     pub fn trusted(command: Vec<String>, time_limit: Duration) -> Self {
         let text = |(name, value): (OsString, OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
+        let mut environment = BTreeMap::from_iter(std::env::vars_os().filter_map(text));
+        environment.retain(|name, _| !THREAD_SETTINGS.iter().any(|start| name.starts_with(start)));
+        environment.insert("LC_ALL".to_owned(), "C.UTF-8".to_owned());
         Self {
             command,
-            environment: std::env::vars_os().filter_map(text).collect(),
+            environment,
             time_limit,
             output_limit: 1 << 30,
             ..Self::default()
@@ -54,10 +64,22 @@ impl Process {
     }
 }
 
+/// What a repeat of a failed run is to find out.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Inquiry {
+    None,
+    /// The program is traced, and an overflow ends the run as `Limit::Stack`.
+    StackOverflow,
+    /// The run ends with SIGSYS at any system call that could lead to SIGKILL or SIGTERM.
+    OwnSignals,
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Resources {
     /// Resident bytes of all processes, not counting mapped files.
     pub memory: u64,
+    /// For each thread.
+    pub stack: u64,
     pub disk: u64,
     pub processes: usize,
 }
@@ -75,6 +97,8 @@ pub struct Product {
 pub struct Run {
     pub ending: Ending,
     pub timing: Timing,
+    /// The most resident bytes that any one of its processes had.
+    pub peak_memory: u64,
     pub answer: Answer,
     pub stdout: Excerpt,
     pub stderr: Excerpt,
@@ -94,6 +118,7 @@ impl Ending {
     pub fn describe(&self, process: &Process) -> String {
         let most = process.resources.unwrap_or(Resources {
             memory: 0,
+            stack: 0,
             disk: 0,
             processes: 0,
         });
@@ -109,6 +134,10 @@ impl Ending {
             Self::Exceeded(Limit::Memory) => {
                 format!("used more than {} MiB of memory", most.memory >> 20)
             }
+            Self::Exceeded(Limit::Stack) => format!(
+                "had a stack overflow: each thread has {} MiB of stack (limits.stack_mb), for its local arrays and its recursion",
+                most.stack >> 20
+            ),
             Self::Exceeded(Limit::Output) => {
                 format!(
                     "printed more than {} MiB or {} lines",
@@ -147,6 +176,7 @@ fn describe_signal(signal: i32) -> String {
 pub enum Limit {
     Time,
     Memory,
+    Stack,
     Output,
     Disk,
     Processes,
@@ -160,6 +190,8 @@ pub struct Timing {
     pub first_open: Option<Duration>,
     pub answered: Option<Duration>,
     pub ended: Duration,
+    /// The supervisor stood still for a while, as when a job or a container is suspended.
+    pub paused: bool,
 }
 
 impl Timing {

@@ -72,46 +72,8 @@ pub fn end_descendants(launcher: impl Into<Option<Pid>>) {
     }
 }
 
-pub fn use_more_memory_than(family: &[Pid], limit: u64) -> bool {
-    let total = |measure: &dyn Fn(Pid) -> Option<u64>| {
-        family.iter().filter_map(|&pid| measure(pid)).sum::<u64>()
-    };
-    // Resident sizes are cheap, but count a page once for each process that shares it.
-    total(&resident) > limit && total(&|pid| proportional(pid).or_else(|| resident(pid))) > limit
-}
-
-fn resident(pid: Pid) -> Option<u64> {
-    let of = |status: &str| sum_of_fields(status, &["RssAnon:", "RssShmem:", "VmSwap:"]);
-    of(&format!("/proc/{pid}/status")).or_else(|| {
-        // A process whose first thread has ended shows its memory only under the others.
-        let mut threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
-        threads.find_map(|thread| of(thread.path().join("status").to_str()?))
-    })
-}
-
-fn proportional(pid: Pid) -> Option<u64> {
-    sum_of_fields(
-        &format!("/proc/{pid}/smaps_rollup"),
-        &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"],
-    )
-}
-
-/// In bytes, from lines such as `RssAnon:  12 kB`.
-fn sum_of_fields(path: &str, fields: &[&str]) -> Option<u64> {
-    let text = read_lossy(path)?;
-    let field = |name: &&str| {
-        let value = text.lines().find_map(|line| line.strip_prefix(name))?;
-        value.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    fields
-        .iter()
-        .map(field)
-        .sum::<Option<u64>>()
-        .map(|kibibytes| kibibytes << 10)
-}
-
 /// A process's name need not be UTF-8, and that must not hide it.
-fn read_lossy(path: &str) -> Option<String> {
+pub fn read_lossy(path: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
 }
 

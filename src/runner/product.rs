@@ -10,6 +10,8 @@ use walkdir::WalkDir;
 
 /// Only a compiler or a linker reads these, and they would fill the cache.
 const INTERMEDIATE_EXTENSIONS: [&str; 5] = ["o", "a", "d", "rlib", "rmeta"];
+/// A longer path might not fit under the cache's folder.
+const LONGEST_PATH: usize = 2048;
 
 pub fn is_native_program(start: &[u8]) -> bool {
     start.starts_with(b"\x7fELF")
@@ -32,7 +34,9 @@ pub fn pack(folder: &Path, archive: File, mut max_bytes: u64) -> io::Result<bool
             // `cc -o prog.o` and the like make an executable all the same.
             let may_run = fs::symlink_metadata(found.path())
                 .is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
-            is_free_of_links && (may_run || !is_intermediate)
+            let is_short =
+                found.path().as_os_str().len() <= folder.as_os_str().len() + LONGEST_PATH;
+            is_free_of_links && is_short && (may_run || !is_intermediate)
         });
     // What the build has made unreadable is left out.
     for found in walk.flatten() {

@@ -8,15 +8,17 @@ use std::process::{Command, Stdio};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::Pid;
 
+use super::process::Inquiry;
 use super::{OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
 use crate::support::interrupt::{self, Leftover};
 
 /// Runs `process` in a fresh folder. When this returns, none of its processes is left.
-pub fn run(process: &Process) -> Result<Run> {
+pub fn run_once(process: &Process, inquiry: Inquiry) -> Result<Run> {
     let scratch = Scratch::new()?;
-    let mut request = serde_json::to_vec(&(process, scratch.path())).cannot("describe a run")?;
+    let mut request =
+        serde_json::to_vec(&(process, inquiry, scratch.path())).cannot("describe a run")?;
     request.push(b'\n');
 
     let (mut supervisor, _tracked) = interrupt::track(|| {

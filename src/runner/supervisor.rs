@@ -1,36 +1,40 @@
 //! The process that times a run, reads its output, and makes sure that none of its processes
 //! survives.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::fchown;
+use rustix::fs::{Mode, fchown, open};
 use rustix::io::{Errno, ioctl_fionbio};
-use rustix::process::{
-    Pid, Resource, Uid, geteuid, getpid, getrlimit, set_child_subreaper, setrlimit,
-};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::process::{Pid, Uid, geteuid, getpid, set_child_subreaper};
+use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
 
 use super::clock::Leases;
 use super::launcher::{self, Channel, Streams};
+use super::process::Inquiry;
 use super::process_tree::{end_descendants, signal_pipe};
 use super::sandbox::NOBODY;
 use super::transcript::AnswerScanner;
-use super::{Ending, Excerpt, Isolation, Limit, Process, Run, Timing};
+use super::{Ending, Excerpt, Isolation, Limit, Process, Run, Timing, inherited, memory, rlimits};
 use crate::support::error::{Context, Error, Result};
+
+/// The supervisor wakes at least this often. If it wakes as much too late, it was paused.
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Reads one process from standard input and writes its run to standard output, both as JSON.
 pub fn main() -> ExitCode {
-    close_inherited_files();
-    let reply = read_request().and_then(|(process, scratch)| supervise(&process, &scratch));
+    inherited::reset();
+    rlimits::lift();
+    let reply = read_request()
+        .and_then(|(process, inquiry, scratch)| supervise(&process, inquiry, &scratch));
     let reply = serde_json::to_vec(&reply.map_err(|error| error.to_string()));
     match io::stdout().write_all(&reply.unwrap_or_default()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -38,22 +42,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Whatever podium's own parent left open must not reach the program.
-fn close_inherited_files() {
-    let entries = fs::read_dir("/proc/self/fd")
-        .into_iter()
-        .flatten()
-        .flatten();
-    let numbers: Vec<i32> = entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
-    for number in numbers.into_iter().filter(|&number| number > 2) {
-        // SAFETY: this process has just started, so nothing in it owns these descriptors.
-        unsafe { libc::close(number) };
-    }
-}
-
-fn read_request() -> Result<(Process, PathBuf)> {
+fn read_request() -> Result<(Process, Inquiry, PathBuf)> {
     let mut line = String::new();
     io::stdin()
         .lock()
@@ -62,7 +51,7 @@ fn read_request() -> Result<(Process, PathBuf)> {
     serde_json::from_slice(line.as_bytes()).cannot("read a process")
 }
 
-fn supervise(process: &Process, scratch: &Path) -> Result<Run> {
+fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run> {
     set_child_subreaper(Some(getpid())).cannot("adopt orphans")?;
     let (stdout, terminal) = open_terminal().cannot("open a pseudo-terminal")?;
     let (stderr, errors) = io::pipe().cannot("open a pipe")?;
@@ -76,7 +65,7 @@ fn supervise(process: &Process, scratch: &Path) -> Result<Run> {
         stdout: terminal,
         stderr: errors.into(),
     };
-    let (launcher, channel) = launcher::start(process, scratch, streams)?;
+    let (launcher, channel) = launcher::start(process, inquiry, scratch, streams)?;
 
     let mut watch = Watch {
         process,
@@ -103,6 +92,7 @@ fn supervise(process: &Process, scratch: &Path) -> Result<Run> {
     Ok(Run {
         ending,
         timing,
+        peak_memory: memory::peak_of_descendants(),
         answer,
         stdout,
         stderr,
@@ -114,7 +104,8 @@ fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let ours = openpt(flags)?;
     unlockpt(&ours)?;
-    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+    // By name, because gVisor may lack the ioctl that opens it directly.
+    let theirs = open(ptsname(&ours, Vec::new())?, flags.into(), Mode::empty())?;
     let mut settings = tcgetattr(&theirs)?;
     settings.make_raw();
     tcsetattr(&theirs, OptionalActions::Now, &settings)?;
@@ -164,19 +155,24 @@ impl Watch<'_> {
         channel.await_sandbox(launcher, self.process)?;
         let stop = signal_pipe(&[SIGTERM, SIGINT, SIGHUP]).cannot("catch signals")?;
         let mut lease_breaks = signal_pipe(&[SIGIO]).cannot("catch signals")?;
-        allow_many_open_files();
-        let mut leases = Leases::take(&self.process.inputs);
+        let mut leases = Leases::take(&self.process.inputs)?;
         self.timing.watched = leases.is_some();
         self.start = Instant::now();
         channel.proceed()?;
 
+        let mut last_look = Duration::ZERO;
         loop {
-            let left = self.process.time_limit.saturating_sub(self.start.elapsed());
+            let now = self.start.elapsed();
+            self.timing.paused |= now - last_look > 2 * HEARTBEAT;
+            last_look = now;
+            let left = self.process.time_limit.saturating_sub(now);
             if left.is_zero() {
                 return Ok(Ending::Exceeded(Limit::Time));
             }
-            let [is_opening, stopped, orphaned, ended] =
-                self.wait([&lease_breaks, &stop, &io::stdin(), &channel], left)?;
+            let [is_opening, stopped, orphaned, ended] = self.wait(
+                [&lease_breaks, &stop, &io::stdin(), &channel],
+                left.min(HEARTBEAT),
+            )?;
             if is_opening
                 && drain(&mut lease_breaks)
                 && leases.as_ref().is_some_and(Leases::challenged)
@@ -196,7 +192,7 @@ impl Watch<'_> {
     }
 
     /// Sleeps until one of `sources` or an output is ready, and says which sources are.
-    fn wait(&self, sources: [&dyn AsFd; 4], longest: std::time::Duration) -> Result<[bool; 4]> {
+    fn wait(&self, sources: [&dyn AsFd; 4], longest: Duration) -> Result<[bool; 4]> {
         let outputs = self
             .outputs
             .iter()
@@ -235,11 +231,4 @@ impl Watch<'_> {
 
 fn drain(signals: &mut UnixStream) -> bool {
     signals.read(&mut [0; 64]).is_ok()
-}
-
-/// Each leased input is an open file, and a case may have thousands.
-fn allow_many_open_files() {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    let _ = setrlimit(Resource::Nofile, limit);
 }

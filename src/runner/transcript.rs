@@ -1,5 +1,6 @@
 //! What is kept of a program's output: its `Time:` and `Result:` lines, and a bounded excerpt.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -45,26 +46,36 @@ impl AnswerScanner {
     }
 
     fn end_line(&mut self) {
-        let line = self
-            .line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&self.line)
-            .trim_ascii();
-        let after = |label: &str| {
-            line.strip_prefix(label.as_bytes())
-                .map(<[u8]>::trim_ascii)
-                .map(String::from_utf8_lossy)
+        let bytes = std::mem::take(&mut self.line);
+        let text = String::from_utf8_lossy(&bytes);
+        // The output is a terminal, so a program may use colours or erase its progress report.
+        let text = match text.contains('\x1b') {
+            true => console::strip_ansi_codes(&text),
+            false => Cow::Borrowed(&*text),
         };
-        if let Some(time) = after("Time:") {
-            self.answer.time = Some(time.into_owned());
-        } else if let Some(result) = after("Result:") {
-            self.answer.result_lines += 1;
-            self.answer
-                .result
-                .get_or_insert_with(|| result.into_owned());
-            self.answered.get_or_insert(self.last_arrival);
+        let mut end = text.len();
+        let mut labelled = Vec::new();
+        // After a carriage return or a backspace, a label starts a line of its own.
+        let starts = text.rmatch_indices(['\r', '\x08']).map(|(at, _)| at + 1);
+        for start in starts.chain([0]) {
+            let rest = &text[start..end];
+            let line = rest.strip_prefix('\u{feff}').unwrap_or(rest);
+            let line = line.trim_start_matches([' ', '\t', '\x0c']);
+            if line.starts_with("Time:") || line.starts_with("Result:") {
+                labelled.push(line.trim_end_matches('\x08'));
+                end = start;
+            }
         }
-        self.line.clear();
+        for line in labelled.into_iter().rev() {
+            let after = |label| line.strip_prefix(label).map(str::trim_ascii);
+            if let Some(time) = after("Time:") {
+                self.answer.time = Some(time.to_owned());
+            } else if let Some(result) = after("Result:") {
+                self.answer.result_lines += 1;
+                self.answer.result.get_or_insert_with(|| result.to_owned());
+                self.answered.get_or_insert(self.last_arrival);
+            }
+        }
     }
 }
 
@@ -94,6 +105,10 @@ impl Excerpt {
 
     pub fn lines(&self) -> u64 {
         self.lines
+    }
+
+    pub fn contains(&self, words: &str) -> bool {
+        memchr::memmem::find(&[&self.head[..], &self.tail].concat(), words.as_bytes()).is_some()
     }
 
     /// At most about `max_lines` short lines, mostly the first, that are safe on a terminal.
@@ -147,6 +162,28 @@ mod tests {
     }
 
     #[test]
+    fn a_progress_report_or_a_colour_does_not_hide_the_answer() {
+        for output in [
+            "Time: 1\n50%\r100%\rResult: 7 8\n",
+            "100%\r    \rTime: 1\r\nResult: 7 8\r\n",
+            "100%\r\x1b[KTime: 1\n\x1b[1;32mResult:\x1b[0m 7 8\n",
+            "100%\x08\x08\x08\x08Time: 1\nResult: 7 8\n",
+            "Time: 0.5\rTime: 1\rResult: 7 8\r",
+            "Result: 7 8\rTime: 1\r",
+        ] {
+            let expected = Answer {
+                time: Some("1".to_owned()),
+                result: Some("7 8".to_owned()),
+                result_lines: 1,
+            };
+            assert_eq!(scan(&[output.as_bytes()]).0, expected, "{output:?}");
+        }
+        assert_eq!(scan(&[b"Result: 1\rResult: 2\n"]).0.result_lines, 2);
+        // A token that was read from a Windows file may end in a carriage return.
+        assert_eq!(scan(&[b"Result: a\r b\n"]).0.result.unwrap(), "a\r b");
+    }
+
+    #[test]
     fn an_excerpt_keeps_both_ends_of_a_long_stream() {
         let mut excerpt = Excerpt::default();
         (0..100_000).for_each(|number| excerpt.push(format!("{number}\x1b\n").as_bytes()));
@@ -160,6 +197,13 @@ mod tests {
     fn damaged_output_has_the_result_lines_that_a_plain_reading_finds() {
         let seed = "\u{feff}Time: 0.25\r\n  Result: 7 1000.5\r\nbye";
         feed_damaged(&[seed], 2000, |bytes| {
+            // A plain reading knows nothing of a terminal's control characters.
+            let bytes = &Vec::from_iter(
+                bytes
+                    .iter()
+                    .copied()
+                    .filter(|byte| !b"\r\x08\x1b".contains(byte)),
+            );
             let text = String::from_utf8_lossy(bytes);
             let lines = text
                 .split('\n')

@@ -17,6 +17,8 @@ pub fn forbids_programs(_: &std::path::Path) -> bool {
     false
 }
 
+pub fn keep_exit_statuses() {}
+
 pub fn supervisor_main() -> ExitCode {
     ExitCode::FAILURE
 }

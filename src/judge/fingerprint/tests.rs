@@ -141,6 +141,8 @@ fn each_setting_that_bears_on_a_result_makes_it_stale() {
         ("\"judged\"", "\"reported\""),
         ("time_limit = 60", "time_limit = 60.5"),
         ("memory_mb = 512", "memory_mb = 513"),
+        ("memory_mb = 512", "memory_mb = 512, stack_mb = 9"),
+        ("memory_mb = 1024", "memory_mb = 1024, stack_mb = 9"),
         ("output_mb = 1", "output_mb = 3"),
         ("disk_mb = 64", "disk_mb = 65"),
         ("processes = 32", "processes = 33"),

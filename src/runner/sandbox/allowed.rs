@@ -1,10 +1,15 @@
 //! What a program may use at every level of the sandbox.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use rustix::process::Gid;
 
 use crate::runner::Confinement;
 
+pub const NOBODY: u32 = 65534;
 /// Visible, read-only, to every program.
 pub const SYSTEM_FOLDERS: [&str; 11] = [
     "/usr",
@@ -23,18 +28,81 @@ const PLAIN_DEVICES: [&str; 5] = ["null", "zero", "full", "random", "urandom"];
 /// Files and folders that a program may create.
 pub const MAX_FILES: u64 = 50_000;
 
+/// How the names of a GPU's devices start: on a PC, under WSL, and the rest on a Jetson.
+const GPU_DEVICES: [&str; 7] = [
+    "nvidia",
+    "dxg",
+    "nvmap",
+    "nvhost-",
+    "nvgpu",
+    "nvsciipc",
+    "host1x-fence",
+];
+
 /// The devices in /dev that a program may use.
 pub fn devices(confinement: &Confinement) -> Vec<PathBuf> {
     let mut devices = Vec::from(PLAIN_DEVICES.map(|name| Path::new("/dev").join(name)));
     if confinement.gpu {
-        let entries = fs::read_dir("/dev").into_iter().flatten().flatten();
-        // Under WSL the GPU is `dxg`.
-        let is_gpu = |name: &str| name.starts_with("nvidia") || name == "dxg";
-        devices.extend(
-            entries
-                .filter(|entry| entry.file_name().to_str().is_some_and(is_gpu))
-                .map(|entry| entry.path()),
-        );
+        devices.extend(gpu_devices(Path::new("/dev")));
     }
     devices
+}
+
+fn gpu_devices(dev: &Path) -> Vec<PathBuf> {
+    let mut devices = entries_starting_with(dev, &GPU_DEVICES);
+    // On a Jetson, CUDA opens the render nodes too.
+    if dev.join("nvmap").exists() {
+        devices.extend(entries_starting_with(&dev.join("dri"), &["renderD"]));
+    }
+    devices
+}
+
+fn entries_starting_with(folder: &Path, starts: &[&str]) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_wanted = |name: &str| starts.iter().any(|start| name.starts_with(start));
+    entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_wanted))
+        .map(|entry| entry.path())
+        .collect()
+}
+
+/// The groups that a program needs to open its devices, such as `video` on a Jetson.
+pub fn device_groups(confinement: &Confinement) -> Vec<Gid> {
+    let devices = devices(confinement).into_iter();
+    let groups = devices
+        .filter_map(|device| device.metadata().ok())
+        .filter(|found| found.mode() & 0o004 == 0 && ![0, NOBODY].contains(&found.gid()))
+        .map(|found| found.gid());
+    BTreeSet::from_iter(groups)
+        .into_iter()
+        .map(Gid::from_raw)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jetsons_gpu_devices_are_shown_and_no_others() {
+        let dev = tempfile::tempdir().unwrap();
+        let shown = |names: &[&str]| {
+            for name in names {
+                fs::create_dir_all(dev.path().join(name)).unwrap();
+            }
+            let mut found = gpu_devices(dev.path());
+            found.sort();
+            Vec::from_iter(
+                found
+                    .iter()
+                    .map(|path| path.file_name().unwrap().to_owned()),
+            )
+        };
+        let pc = ["nvidia0", "nvme0", "nvram", "dri/card0", "dri/renderD128"];
+        assert_eq!(shown(&pc), ["nvidia0"]);
+        assert_eq!(
+            shown(&["nvmap", "nvhost-gpu", "nvgpu"]),
+            ["renderD128", "nvgpu", "nvhost-gpu", "nvidia0", "nvmap"]
+        );
+    }
 }

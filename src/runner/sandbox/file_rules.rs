@@ -41,8 +41,11 @@ pub fn prepare(confinement: &Confinement, folder: &Path) -> Result<RulesetCreate
         usable.extend(["/dev/ptmx", "/dev/pts"].map(PathBuf::from));
         writable.push("/dev/shm".into());
     }
-    let use_files =
-        AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
+    let use_files = AccessFs::ReadDir
+        | AccessFs::ReadFile
+        | AccessFs::WriteFile
+        | AccessFs::Truncate
+        | AccessFs::IoctlDev;
     Ruleset::default()
         .handle_access(AccessFs::from_all(NEWEST_USED))?
         .scope(Scope::from_all(NEWEST_USED))?

@@ -8,12 +8,15 @@ mod system_calls;
 use std::path::Path;
 use std::{fs, io};
 
+use rustix::process::Gid;
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
+pub use allowed::NOBODY;
 pub use file_rules::landlock_version;
-pub use namespaces::{NOBODY, map_users};
+pub use namespaces::map_users;
 
-use self::allowed::MAX_FILES;
+use self::allowed::{MAX_FILES, device_groups};
+use super::process::Inquiry;
 use super::{Isolation, Process};
 use crate::support::error::{Context, Result};
 
@@ -40,21 +43,31 @@ pub fn enter(
 /// What the program's own process gives up just before it is executed.
 pub struct Restrictions {
     isolation: Isolation,
+    groups: Vec<Gid>,
     file_rules: Option<landlock::RulesetCreated>,
     filters: Vec<seccompiler::BpfProgram>,
 }
 
 impl Restrictions {
-    pub fn prepare(process: &Process, folder: &Path) -> Result<Self> {
+    pub fn prepare(process: &Process, inquiry: Inquiry, folder: &Path) -> Result<Self> {
         let isolation = process.confinement.isolation;
         let file_rules = (isolation == Isolation::Partial)
             .then(|| file_rules::prepare(&process.confinement, folder));
-        let filters = match isolation {
+        // Landlock would pass over a missing path, and the program would be blamed.
+        for path in &process.confinement.readable {
+            fs::metadata(path).cannot(format_args!("find {}", path.display()))?;
+        }
+        let mut filters = match isolation {
             Isolation::Off => Vec::new(),
             _ => system_calls::filters(process).cannot("build a seccomp filter")?,
         };
+        if inquiry == Inquiry::OwnSignals {
+            // The last one, because it forbids further filters.
+            filters.push(system_calls::own_signals().cannot("build a seccomp filter")?);
+        }
         Ok(Self {
             isolation,
+            groups: device_groups(&process.confinement),
             file_rules: file_rules.transpose().cannot("build Landlock rules")?,
             filters,
         })
@@ -62,10 +75,10 @@ impl Restrictions {
 
     pub fn apply(&mut self) -> io::Result<()> {
         if self.isolation == Isolation::Off {
-            return Ok(());
+            return self.apply_filters();
         }
         if self.isolation == Isolation::Full {
-            namespaces::become_nobody()?;
+            namespaces::become_nobody(&self.groups)?;
         }
         let none = CapabilitySet::empty();
         set_capabilities(
@@ -80,6 +93,10 @@ impl Restrictions {
         if let Some(rules) = self.file_rules.take() {
             rules.restrict_self().map_err(io::Error::other)?;
         }
+        self.apply_filters()
+    }
+
+    fn apply_filters(&self) -> io::Result<()> {
         self.filters
             .iter()
             .try_for_each(|filter| seccompiler::apply_filter(filter).map_err(io::Error::other))
@@ -89,7 +106,7 @@ impl Restrictions {
 pub fn disk_is_full(isolation: Isolation, folder: &Path, limit: u64) -> io::Result<bool> {
     if isolation == Isolation::Full {
         let root = rustix::fs::statvfs("/")?;
-        return Ok(root.f_bfree == 0 || root.f_ffree == 0);
+        return Ok(root.f_bfree == 0 || (root.f_files > 0 && root.f_ffree == 0));
     }
     let (mut bytes, mut files, mut folders) = (0, 0, vec![folder.to_owned()]);
     while let Some(folder) = folders.pop() {

@@ -15,8 +15,8 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::process::{Gid, Pid, Uid, getegid, geteuid, pivot_root};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
-use super::allowed::{MAX_FILES, SYSTEM_FOLDERS, devices};
-use crate::runner::Process;
+use super::allowed::{MAX_FILES, NOBODY, SYSTEM_FOLDERS, device_groups, devices};
+use crate::runner::{Confinement, Process};
 
 pub const ALL: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -25,26 +25,27 @@ pub const ALL: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWIPC
     | libc::CLONE_NEWUTS;
 
-pub const NOBODY: u32 = 65534;
 const HARMLESS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// A program is always `nobody` inside. For root that is the real `nobody`, because root owns the
 /// system's files even without capabilities; for others it is their own id under another name.
-pub fn map_users(launcher: Pid) -> io::Result<()> {
+pub fn map_users(launcher: Pid, confinement: &Confinement) -> io::Result<()> {
     let write = |file: &str, text: &str| fs::write(format!("/proc/{launcher}/{file}"), text);
     let both = format!("0 0 1\n{NOBODY} {NOBODY} 1\n");
     if geteuid().is_root() && getegid().is_root() && write("uid_map", &both).is_ok() {
-        return write("gid_map", &both);
+        let groups = device_groups(confinement).into_iter().map(Gid::as_raw);
+        let more = String::from_iter(groups.map(|group| format!("{group} {group} 1\n")));
+        return write("gid_map", &(both + &more));
     }
     write("setgroups", "deny")?;
     write("uid_map", &format!("{NOBODY} {} 1\n", geteuid().as_raw()))?;
     write("gid_map", &format!("{NOBODY} {} 1\n", getegid().as_raw()))
 }
 
-pub fn become_nobody() -> io::Result<()> {
+pub fn become_nobody(groups: &[Gid]) -> io::Result<()> {
     if geteuid().is_root() {
         let (user, group) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY));
-        set_thread_groups(&[])?;
+        set_thread_groups(groups)?;
         set_thread_res_gid(group, group, group)?;
         set_thread_res_uid(user, user, user)?;
     }
@@ -78,10 +79,12 @@ pub fn enter(
         }
     }
     // Shallow paths first, so that a deeper one can make an exception.
-    let shown = confinement
+    let real = confinement
         .readable
         .iter()
-        .map(|path| (path.as_path(), true));
+        .map(|path| fs::canonicalize(path).map_err(at(path)));
+    let real = real.collect::<io::Result<Vec<_>>>()?;
+    let shown = real.iter().map(|path| (path.as_path(), true));
     let mut exceptions: Vec<_> = confinement
         .hidden
         .iter()
@@ -95,6 +98,9 @@ pub fn enter(
         } else {
             root.hide(path)
         }?;
+    }
+    for path in &confinement.readable {
+        root.copy_links(path).map_err(at(path))?;
     }
     devices(confinement)
         .iter()
@@ -141,7 +147,30 @@ impl Root {
             }
             Ok(mount::mount_bind_recursive(path, &place)?)
         };
-        show().map_err(|error: io::Error| io::Error::other(format!("{}: {error}", path.display())))
+        show().map_err(at(path))
+    }
+
+    /// Makes the links and folders that `path` passes through, so that it leads where it does outside.
+    /// A second mount under the link's name would uncover what is hidden under the real name.
+    fn copy_links(&self, path: &Path) -> io::Result<()> {
+        let steps = Vec::from_iter(path.ancestors());
+        for step in steps.into_iter().rev() {
+            let (Some(parent), Some(name)) = (step.parent(), step.file_name()) else {
+                continue;
+            };
+            let parent = fs::canonicalize(parent)?;
+            let place = self.place(parent.join(name));
+            let is_missing = place.symlink_metadata().is_err();
+            if let Ok(target) = fs::read_link(step) {
+                if is_missing {
+                    symlink(&target, place)?;
+                }
+                self.copy_links(&parent.join(target))?;
+            } else if is_missing {
+                fs::create_dir(place)?;
+            }
+        }
+        Ok(())
     }
 
     fn hide(&self, path: &Path) -> io::Result<()> {
@@ -210,6 +239,11 @@ impl Root {
             .into_iter()
             .try_for_each(|(name, target)| symlink(target, self.place("dev").join(name)))
     }
+}
+
+/// Adds `path` to an error's message.
+fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::other(format!("{}: {error}", path.display()))
 }
 
 fn make_read_only(point: &Path) -> rustix::io::Result<()> {

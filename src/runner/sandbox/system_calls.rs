@@ -98,18 +98,56 @@ pub fn filters(process: &Process) -> Result<Vec<BpfProgram>, BackendError> {
     // These pretend to succeed, so as not to upset a program's runtime.
     let mut ignored = Vec::from_iter(process.cores.map(|_| libc::SYS_sched_setaffinity));
     // A build must be able to mark its product as executable.
-    if confinement.isolation == Isolation::Partial && process.product.is_none() {
+    if confinement.isolation == Isolation::Partial && !process.is_build() {
         ignored.extend(METADATA_CHANGES);
     }
     // "Not implemented" makes libraries fall back on older calls.
-    let mut filters = vec![filter(denied, libc::ENOSYS)?];
+    let mut filters = vec![filter(denied, SeccompAction::Errno(libc::ENOSYS as u32))?];
     if !ignored.is_empty() {
         filters.push(filter(
             ignored.into_iter().map(|call| (call, Vec::new())).collect(),
-            0,
+            SeccompAction::Errno(0),
         )?);
     }
     Ok(filters)
+}
+
+/// Raises SIGSYS for each call by which a program can bring SIGKILL or SIGTERM on itself.
+pub fn own_signals() -> Result<BpfProgram, BackendError> {
+    const F_SETSIG: i32 = 10;
+    let fatal = [libc::SIGKILL, libc::SIGTERM];
+    let timed = [libc::RLIMIT_CPU as i32, libc::RLIMIT_RTTIME as i32];
+    let process_options = [libc::PR_SET_PDEATHSIG, libc::PR_SET_SECCOMP];
+    // A call, one of its arguments, and that argument's values. Without values it always matches.
+    let watched: [(i64, u8, &[i32]); 15] = [
+        (libc::SYS_kill, 1, &fatal),
+        (libc::SYS_tkill, 1, &fatal),
+        (libc::SYS_tgkill, 2, &fatal),
+        (libc::SYS_rt_sigqueueinfo, 1, &fatal),
+        (libc::SYS_rt_tgsigqueueinfo, 2, &fatal),
+        (libc::SYS_pidfd_send_signal, 1, &fatal),
+        (libc::SYS_setrlimit, 0, &timed),
+        (libc::SYS_prlimit64, 1, &timed),
+        (libc::SYS_prctl, 0, &process_options),
+        (libc::SYS_fcntl, 1, &[F_SETSIG]),
+        (libc::SYS_timer_create, 0, &[]),
+        (libc::SYS_mq_notify, 0, &[]),
+        (libc::SYS_perf_event_open, 0, &[]),
+        (libc::SYS_ptrace, 0, &[]),
+        (libc::SYS_seccomp, 0, &[]),
+    ];
+    let mut calls = Calls::new();
+    for (call, argument, values) in watched {
+        let equals = |&value: &i32| rule([(argument, SeccompCmpOp::Eq, value as u64)]);
+        calls.insert(call, values.iter().map(equals).collect::<Result<_, _>>()?);
+    }
+    // The lowest byte of `clone`'s flags is the signal that the child's end sends.
+    let on_exit = fatal.map(|signal| rule([(0, SeccompCmpOp::MaskedEq(0xff), signal as u64)]));
+    calls.insert(
+        libc::SYS_clone,
+        on_exit.into_iter().collect::<Result<_, _>>()?,
+    );
+    filter(calls, SeccompAction::Trap)
 }
 
 /// A rule that matches when all its comparisons hold. It needs at least one comparison.
@@ -127,15 +165,9 @@ fn rule(
     )
 }
 
-fn filter(mut calls: Calls, errno: i32) -> Result<BpfProgram, BackendError> {
+fn filter(mut calls: Calls, action: SeccompAction) -> Result<BpfProgram, BackendError> {
     let twins: Vec<i64> = calls.keys().map(|call| call | X32_BIT).collect();
     calls.extend(twins.into_iter().map(|call| (call, Vec::new())));
     let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(
-        calls,
-        SeccompAction::Allow,
-        SeccompAction::Errno(errno as u32),
-        architecture,
-    )?
-    .try_into()
+    SeccompFilter::new(calls, SeccompAction::Allow, action, architecture)?.try_into()
 }
