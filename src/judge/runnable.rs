@@ -7,7 +7,7 @@ use super::context::Judge;
 use super::inputs::Inputs;
 use crate::config::{Limits, Toolchain};
 use crate::problems::{Argument, Hardware};
-use crate::programs::Program;
+use crate::programs::{Program, mpi};
 use crate::runner::{Confinement, OWN_PROGRAM, Process};
 use crate::support::cache;
 
@@ -166,10 +166,17 @@ fn program_process(
     let mut process = limits.process();
     process.cores = cores;
     process.command = program.command(&arguments, ranks, threads);
+    mpi::wrap_ranks(program, &mut process.command);
     process.environment = BTreeMap::from(
         ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "PODIUM_THREADS"]
             .map(|name| (name.to_owned(), threads.to_string())),
     );
+    // Other threads take their size from the stack limit, but LLVM's, Intel's and Rust's do not.
+    let stack = limits.stack_mb.bytes();
+    process.environment.extend([
+        ("OMP_STACKSIZE".to_owned(), format!("{}M", stack >> 20)),
+        ("RUST_MIN_STACK".to_owned(), stack.to_string()),
+    ]);
     // Programs written to be timed rarely free their memory, and that is no fault here.
     process
         .environment
@@ -185,7 +192,8 @@ fn program_process(
         // Each rank gets the memory limit, up to three quarters of the machine in all.
         let bearable = resources.memory.max(judge.machine.memory_bytes / 4 * 3);
         resources.memory = resources.memory.saturating_mul(ranks as u64).min(bearable);
-        resources.processes += ranks - 1;
+        // A rank may have a shell as its parent.
+        resources.processes += if toolchain.mpi { 2 * ranks - 1 } else { 0 };
     }
     process
 }

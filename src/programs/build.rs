@@ -32,15 +32,23 @@ pub struct Builder<'a> {
 impl Builder<'_> {
     /// The sandbox for building or running with `tools`.
     pub fn confinement(&self, toolchain: &Toolchain, tools: &Tools) -> Confinement {
-        let extra = self
-            .config
-            .sandbox
-            .readable
-            .iter()
-            .filter_map(|path| self.config.resolve(path).canonicalize().ok());
+        let listed = self.config.sandbox.readable.iter();
+        let listed = listed
+            .map(|path| self.config.resolve(path))
+            .filter(|path| path.exists());
+        // Nobody chose these folders for the sandbox, so they must hold nothing private.
+        let searched = tools.searched_folders().filter(|folder| {
+            let real = folder.canonicalize();
+            real.is_ok_and(|real| !self.private.iter().any(|path| path.starts_with(&real)))
+        });
         Confinement {
             isolation: self.isolation,
-            readable: tools.readable().into_iter().chain(extra).collect(),
+            readable: tools
+                .readable()
+                .into_iter()
+                .chain(searched)
+                .chain(listed)
+                .collect(),
             hidden: self.private.iter().map(Into::into).collect(),
             gpu: toolchain.gpu != GpuUse::Hidden && self.device.is_some(),
             loopback: toolchain.mpi,

@@ -1,48 +1,69 @@
 //! Finds a toolchain's programs on this machine, and the folders that they need in a sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::env;
+use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::config::Toolchain;
+use super::{mpi, shell_settings};
+use crate::config::{GpuUse, Toolchain};
 use crate::support::content_hash::ContentHash;
 
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// Where NVIDIA's installer puts nvcc without adding it to the PATH.
 const DEFAULT_CUDA_BIN: &str = "/usr/local/cuda/bin";
+/// Compilers, mpicc and nvcc look for these on the PATH. On a cluster, each may be a module.
+const COMPILER_PARTS: [&str; 4] = ["gcc", "g++", "as", "ld"];
+/// These put a `shims` folder on the PATH, and answer `which NAME` with the real program.
+const VERSION_MANAGERS: [&str; 4] = ["pyenv", "rbenv", "asdf", "mise"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Tools {
+    /// In the order of the user's PATH, so that a name means the same program in the sandbox.
     programs: Vec<PathBuf>,
+    /// For each program, the place of its folder on that PATH.
+    places: Vec<usize>,
     home: Option<PathBuf>,
 }
 
 impl Tools {
     /// The error names the missing program and says how to get it.
     pub fn find(toolchain: &Toolchain) -> Result<Self, String> {
+        let home = toolchain.home.as_deref().and_then(|words| {
+            let (program, arguments) = words.split_first()?;
+            printed_path(program, arguments)
+        });
         let mut tools = Self {
-            programs: Vec::new(),
-            home: toolchain.home.as_deref().and_then(toolchain_home),
+            home,
+            ..Self::default()
         };
         for name in &toolchain.needs {
-            if !tools.add(name) {
-                return Err(format!(
-                    "`{name}` is not on the PATH; {}",
-                    toolchain.install
-                ));
-            }
+            tools
+                .locate(name)
+                .map_err(|cause| format!("`{name}` {cause}; {}", toolchain.install))?;
         }
-        for name in &toolchain.wants {
+        let companions = mpi::COMPANIONS.into_iter().filter(|_| toolchain.mpi);
+        for name in toolchain.wants.iter().map(String::as_str).chain(companions) {
             tools.add(name);
+        }
+        if toolchain.build.is_some() {
+            let chosen = shell_settings::compiler_choices().map(|(_, compiler)| compiler);
+            for name in chosen.chain(COMPILER_PARTS.map(String::from)) {
+                tools.add(&name);
+            }
         }
         Ok(tools)
     }
 
-    /// Finds one more program, and returns false if it is not installed. Relative PATH entries are
-    /// ignored, because they could lead into a submission.
+    /// Finds one more program, and returns false if it is not installed.
     pub fn add(&mut self, name: &str) -> bool {
+        self.locate(name).is_ok()
+    }
+
+    /// Relative PATH entries are ignored, because they could lead into a submission.
+    fn locate(&mut self, name: &str) -> Result<(), &'static str> {
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = self
             .home
@@ -50,53 +71,92 @@ impl Tools {
             .map(|home| home.join("bin"))
             .chain(env::split_paths(&path))
             .chain([DEFAULT_CUDA_BIN.into()]);
-        let found = folders
+        let (place, found) = folders
             .filter(|folder| folder.is_absolute())
-            .find_map(|folder| which::which_in_global(name, Some(folder)).ok()?.next());
-        found.map(|program| self.programs.push(program)).is_some()
+            .map(|folder| which::which_in_global(name, Some(folder)).ok()?.next())
+            .enumerate()
+            .find_map(|(place, found)| Some((place, found?)))
+            .ok_or("is not on the PATH")?;
+        let program = match found
+            .parent()
+            .is_some_and(|folder| folder.ends_with("shims"))
+        {
+            true => {
+                behind_shim(&found).ok_or("is a version manager's shim that leads to no program")?
+            }
+            false => found,
+        };
+        let index = self.places.partition_point(|&other| other <= place);
+        self.places.insert(index, place);
+        self.programs.insert(index, program);
+        Ok(())
     }
 
     pub fn programs(&self) -> &[PathBuf] {
         &self.programs
     }
 
-    /// All environment variables that a build or a run with this toolchain gets.
+    /// All environment variables that a build or a run with this toolchain gets. What judge.toml
+    /// sets comes last, and so wins.
     pub fn environment(&self, toolchain: &Toolchain) -> BTreeMap<String, String> {
+        let mut seen = HashSet::new();
         let folders = self
             .programs
             .iter()
-            .filter_map(|program| program.parent()?.to_str());
-        let path = Vec::from_iter(folders.chain(SYSTEM_PATH)).join(":");
-        let passed = toolchain
-            .pass_env
-            .iter()
-            .filter_map(|name| Some((name.clone(), env::var(name).ok()?)));
-        let fixed = [
-            ("PATH".to_owned(), path),
+            .filter_map(|program| program.parent()?.to_str())
+            .chain(SYSTEM_PATH)
+            .filter(|folder| seen.insert(*folder));
+        let mut environment = BTreeMap::from([
+            ("PATH".to_owned(), Vec::from_iter(folders).join(":")),
             ("LC_ALL".to_owned(), "C".to_owned()),
-        ];
-        fixed
-            .into_iter()
-            .chain(passed)
-            .chain(toolchain.env.clone())
-            .collect()
+        ]);
+        let search_paths = self.search_paths().into_iter();
+        environment.extend(search_paths.map(|(name, folders)| (name, folders.join(":"))));
+        environment.extend(shell_settings::compiler_choices());
+        if toolchain.gpu != GpuUse::Hidden {
+            environment.extend(shell_settings::gpu_choices());
+        }
+        if toolchain.mpi {
+            environment.extend(mpi::SETTINGS.map(|(name, value)| (name.into(), value.into())));
+        }
+        environment.extend(shell_settings::values(&toolchain.pass_env));
+        environment.extend(toolchain.env.clone());
+        environment
     }
 
-    /// The programs' installation folders, except the system folders that every sandbox has.
-    pub fn readable(&self) -> Vec<PathBuf> {
-        let paths = self
-            .programs
-            .iter()
-            .flat_map(|program| [Some(program.clone()), program.canonicalize().ok()]);
-        let mut readable: Vec<PathBuf> = paths
+    fn search_paths(&self) -> BTreeMap<String, Vec<String>> {
+        shell_settings::search_paths(self.programs.iter().any(|program| is_python(program)))
+    }
+
+    /// The folders that the shell's search paths name, such as `LD_LIBRARY_PATH`.
+    pub fn searched_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.search_paths()
+            .into_values()
             .flatten()
-            .map(|program| installation(&program))
-            .collect();
-        readable.retain(|path| {
-            !["/usr", "/bin", "/sbin"]
+            .map(PathBuf::from)
+    }
+
+    /// The programs and their installation folders, except what every sandbox has.
+    pub fn readable(&self) -> Vec<PathBuf> {
+        let is_system = |path: &PathBuf| {
+            ["/usr", "/bin", "/sbin"]
                 .iter()
                 .any(|system| path.starts_with(system))
-        });
+        };
+        let mut readable = Vec::new();
+        for program in &self.programs {
+            let real = program.canonicalize().unwrap_or_else(|_| program.clone());
+            if !(is_system(program) && is_system(&real)) {
+                let folders = [program, &real].map(|path| installation(path));
+                readable.extend(
+                    folders
+                        .into_iter()
+                        .flatten()
+                        .filter(|path| !is_system(path)),
+                );
+                readable.push(program.clone());
+            }
+        }
         readable.sort();
         readable.dedup();
         readable
@@ -114,32 +174,42 @@ impl Tools {
     }
 }
 
-/// The folder above a program's `bin`. If that folder would expose the user's own files, as for
-/// ~/bin or ~/.local/bin, the result is only the program itself.
-fn installation(program: &Path) -> PathBuf {
+/// The folder above a program's `bin`, unless it would expose the user's own files, as for ~/bin or
+/// ~/.local/bin.
+fn installation(program: &Path) -> Option<PathBuf> {
     let prefix = program
         .parent()
-        .filter(|folder| folder.ends_with("bin"))
-        .and_then(Path::parent);
-    let holds_user_files = |prefix: &Path| {
-        let is_hidden = prefix
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let around = [env::home_dir(), env::current_dir().ok()];
-        is_hidden
-            || around
-                .iter()
-                .flatten()
-                .any(|folder| folder.starts_with(prefix))
+        .filter(|folder| folder.ends_with("bin"))?
+        .parent()?;
+    let is_hidden = prefix.file_name()?.as_encoded_bytes().starts_with(b".");
+    let has = |names: &[&str]| names.iter().any(|name| prefix.join(name).exists());
+    let is_installation = match is_hidden {
+        true => has(&["pyvenv.cfg"]),
+        false => has(&["lib", "lib64", "libexec"]),
     };
-    let is_installation = |prefix: &&Path| {
-        !holds_user_files(prefix) && ["lib", "lib64"].iter().any(|lib| prefix.join(lib).is_dir())
-    };
-    prefix.filter(is_installation).unwrap_or(program).to_owned()
+    (is_installation && !shell_settings::holds_user_files(prefix)).then(|| prefix.to_owned())
 }
 
-fn toolchain_home(command: &[String]) -> Option<PathBuf> {
-    let (program, arguments) = command.split_first()?;
+fn is_python(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b"python")
+}
+
+/// A shim needs its manager and the user's home, so a sandbox gets the program that it would run.
+fn behind_shim(shim: &Path) -> Option<PathBuf> {
+    if is_python(shim) {
+        return printed_path(shim, ["-c", "import sys; print(sys.executable)"]);
+    }
+    let question = ["which".as_ref(), shim.file_name()?];
+    let mut managers = VERSION_MANAGERS.into_iter();
+    managers.find_map(|manager| printed_path(manager, question))
+}
+
+/// The existing file or folder that a command prints.
+fn printed_path(
+    program: impl AsRef<OsStr>,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+) -> Option<PathBuf> {
     // The command runs in `/`. In the current folder, a submission could choose the toolchain.
     let output = Command::new(program)
         .args(arguments)
@@ -147,6 +217,6 @@ fn toolchain_home(command: &[String]) -> Option<PathBuf> {
         .stdin(Stdio::null())
         .output()
         .ok()?;
-    let home = PathBuf::from(String::from_utf8(output.stdout).ok()?.trim());
-    (output.status.success() && home.is_dir()).then_some(home)
+    let path = PathBuf::from(String::from_utf8(output.stdout).ok()?.trim());
+    (output.status.success() && path.is_absolute() && path.exists()).then_some(path)
 }
