@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::inputs::Inputs;
+use super::outputs;
 use super::problem::{self, LoadedProblem};
 use super::runnable::Runnable;
 use super::{Draw, Event, Judge, Selection};
@@ -225,6 +226,8 @@ impl Preparation<'_> {
         arguments: Vec<Argument>,
         baseline: Option<Runnable>,
     ) -> Result<Case> {
+        let arguments =
+            outputs::named_plainly(self.judge, self.problem, baseline.as_ref(), arguments)?;
         let inputs = Inputs::stage(arguments)?;
         let cache_key = self
             .problem

@@ -18,6 +18,7 @@ mod flags;
 mod inputs;
 mod named_files;
 mod options;
+mod outputs;
 mod problem;
 mod rank;
 mod results;

@@ -23,6 +23,11 @@ const ACCEPTED: i32 = 42;
 const WRONG_ANSWER: i32 = 43;
 const NOTHING: &str = "/dev/null";
 const SHOWN_LINES: usize = 12;
+/// Programs whose arguments name the program to run, without their version numbers.
+const INTERPRETERS: [&str; 22] = [
+    "python", "pypy", "sh", "bash", "dash", "zsh", "perl", "ruby", "node", "deno", "java",
+    "Rscript", "julia", "lua", "php", "awk", "gawk", "env", "nice", "timeout", "uv", "dotnet",
+];
 
 /// Builds the program that judge.toml names at `keys`. A compile error is a fault in that file.
 pub fn build(judge: &Judge, keys: &[&str], path: &Path) -> Result<Contestant> {
@@ -47,7 +52,9 @@ pub fn build_needed(judge: &Judge, keys: &[&str], path: &Path) -> Result<Runnabl
 
 /// A generator or a validator.
 pub struct StaffTool {
+    /// The program, or an interpreter with its script.
     command: Vec<String>,
+    flags: Vec<String>,
     time_limit: Duration,
 }
 
@@ -59,25 +66,26 @@ impl StaffTool {
         words: &[String],
         time_limit: Duration,
     ) -> Result<Self> {
-        let mut command = Vec::new();
-        for word in words {
-            let path = judge.config.resolve(word);
-            if command.is_empty() && path.exists() && !runs_in_place(judge, &path) {
-                if let Runnable::Program { program, .. } = build_needed(judge, keys, &path)? {
-                    command = program.command(&[], 1, 1);
-                }
-            } else if path.is_file() {
-                command.push(path.to_string_lossy().into_owned());
-            } else if command.is_empty() && !Tools::default().add(word) {
-                let cause =
-                    format!("`{word}` is neither a file of the course nor a program on the PATH");
-                return Err(judge.config.fault(keys, cause));
-            } else {
-                command.push(word.clone());
+        let resolve = |word: &String| match judge.config.resolve(word) {
+            path if path.is_file() => path.to_string_lossy().into_owned(),
+            _ => word.clone(),
+        };
+        let mut command = Vec::from_iter(words.iter().map(resolve));
+        let (first, path) = (&words[0], judge.config.resolve(&words[0]));
+        let mut flags = command.split_off(program_length(&command));
+        if path.exists() && !runs_in_place(judge, &path) {
+            if let Runnable::Program { program, .. } = build_needed(judge, keys, &path)? {
+                flags.splice(..0, command.drain(1..));
+                command = program.command(&[], 1, 1);
             }
+        } else if !path.is_file() && !Tools::default().add(first) {
+            let cause =
+                format!("`{first}` is neither a file of the course nor a program on the PATH");
+            return Err(judge.config.fault(keys, cause));
         }
         Ok(Self {
             command,
+            flags,
             time_limit,
         })
     }
@@ -86,6 +94,7 @@ impl StaffTool {
     pub fn generate(&self, words: &[String], seed: u64, input: &Path) -> Result<()> {
         let command = [
             &self.command,
+            &self.flags,
             words,
             &["--seed".to_owned(), seed.to_string()],
         ]
@@ -112,13 +121,8 @@ impl StaffTool {
             .cannot("prepare the validator's files")?;
         let files = [input.unwrap_or(nothing), &answer, &feedback]
             .map(|path| path.to_string_lossy().into_owned());
-        // The validator's own flags come after the three paths.
-        let last_file = self
-            .command
-            .iter()
-            .rposition(|word| Path::new(word).is_absolute());
-        let (program, flags) = self.command.split_at(last_file.unwrap_or(0) + 1);
-        match self.run(&[program, &files, flags].concat(), &output, nothing)? {
+        let command = [&self.command[..], &files, &self.flags].concat();
+        match self.run(&command, &output, nothing)? {
             (Ending::Exited(ACCEPTED), _) => Ok(Ok(())),
             (Ending::Exited(WRONG_ANSWER), _) => {
                 let read = |name| {
@@ -159,6 +163,32 @@ impl StaffTool {
     }
 }
 
+/// How many of a command's words name the program: one, or all up to an interpreter's script. The
+/// course's files have absolute paths here.
+fn program_length(command: &[String]) -> usize {
+    let is_interpreter = |word: &str| {
+        let name = word.rsplit('/').next().unwrap_or_default();
+        INTERPRETERS
+            .contains(&name.trim_end_matches(|letter: char| letter.is_numeric() || letter == '.'))
+    };
+    if !is_interpreter(&command[0]) {
+        // An installed program that is given a file first is taken for an interpreter too.
+        let is_installed = !command[0].contains('/');
+        return 1 + usize::from(
+            is_installed && command.get(1).is_some_and(|word| word.starts_with('/')),
+        );
+    }
+    let names_script = |&index: &usize| {
+        let (before, word) = (command[index - 1].as_str(), &command[index]);
+        let is_file = word.starts_with('/') && !is_interpreter(word);
+        ["-m", "-c"].contains(&before) || (is_file && !["-cp", "-classpath"].contains(&before))
+    };
+    // Without a file, as in `java Check --strict`, the flags start at the first long one.
+    let script_end = (1..command.len()).find(names_script).map(|index| index + 1);
+    let first_flag = || command.iter().position(|word| word.starts_with("--"));
+    script_end.or_else(first_flag).unwrap_or(command.len())
+}
+
 /// A script runs where it lies, so that it finds the files beside it. One that needs converting, as
 /// from Windows line endings, runs from a copy.
 fn runs_in_place(judge: &Judge, path: &Path) -> bool {
@@ -169,4 +199,31 @@ fn runs_in_place(judge: &Judge, path: &Path) -> bool {
     path.is_file()
         && rustix::fs::access(path, Access::EXEC_OK).is_ok()
         && HandIn::read(judge.config, path, &[]).is_ok_and(is_as_saved)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_start_after_the_program_or_its_script() {
+        for line in [
+            "/course/check |",
+            "/course/check | --table /course/table.txt",
+            "/course/check | /course/table.txt float_tolerance 1e-6",
+            "check | --table /course/table.txt",
+            "mono /course/check.exe | strict",
+            "python3 /course/check.py |",
+            "/usr/bin/python3.12 -u /course/check.py | --table /course/table.txt",
+            "python3 -m checker | --table /course/table.txt",
+            "env A=1 /usr/bin/python3 /course/check.py | strict",
+            "awk -f /course/check.awk | strict",
+            "java -cp /course/check.jar Check | --strict",
+        ] {
+            let mut words = Vec::from_iter(line.split(' ').map(String::from));
+            let expected = words.iter().position(|word| word == "|").unwrap();
+            words.remove(expected);
+            assert_eq!(program_length(&words), expected, "{line}");
+        }
+    }
 }

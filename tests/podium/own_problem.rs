@@ -293,3 +293,49 @@ fn corrected_work_changes_a_cached_estimate() {
     );
     assert!(estimate() > 1000.0 * before);
 }
+
+#[test]
+fn a_validator_gets_its_flags_after_the_three_paths() {
+    let workspace = Workspace::new();
+    workspace.write("reference", "#!/bin/sh\necho Result: 7\n");
+    workspace.write("table.txt", "table\n");
+    let check =
+        r#"[ -d "$3" ] && [ "$4" = --table ] && [ "$(cat "$5")" = table ] && exit 42; exit 43"#;
+    workspace.write("check.sh", format!("#!/bin/sh\n{check}\n"));
+    for validator in ["check.sh", "sh check.sh", "/bin/sh -u check.sh"] {
+        workspace.write(
+            "judge.toml",
+            format!("[problems.mine]\nreference = 'reference'\ncases.only.args = '1'\nvalidator = '{validator} --table table.txt'"),
+        );
+        workspace.run("judge mine reference --runs 1").success();
+    }
+}
+
+#[test]
+fn an_argument_that_names_an_output_stays_one_when_such_a_file_exists() {
+    let workspace = Workspace::new();
+    // The reference would not mind a file that it cannot write, but the student's program does.
+    workspace.write(
+        "reference",
+        "#!/bin/sh\ncat \"$1\" >\"$2\"\necho Result: $(cat \"$1\")\n",
+    );
+    workspace.write(
+        "student",
+        "#!/bin/sh -e\ncat \"$1\" >\"$2\"\necho Result: $(cat \"$2\")\n",
+    );
+    workspace.write("in.txt", "7\n");
+    workspace.write(
+        "judge.toml",
+        "[problems.mine]\nreference = 'reference'\ncases.only.args = 'in.txt out.txt'",
+    );
+    for left_over in ["7\n", "old\n"] {
+        workspace.write("out.txt", left_over);
+        let report = workspace
+            .run("judge mine student --runs 1 --json")
+            .success()
+            .json();
+        // `in.txt` is still an input, whose opening the clock sees.
+        assert!(entry(&report, "student")["cases"][0]["samples"][0]["startup_s"].is_number());
+        assert_eq!(workspace.read("out.txt"), left_over);
+    }
+}
