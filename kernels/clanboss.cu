@@ -36,11 +36,15 @@ __device__ constexpr Pair both(u32 half) { return half * 0x10001; }
 __device__ Pair choose(Pair mask, Pair yes, Pair no) { return (mask & yes) | (~mask & no); }
 
 // Compares as half-precision floats, which takes one instruction. For a `number` from 1 to 0x7bff
-// that is the same as comparing bits.
+// that is the same as comparing bits. Cards before sm_53 have no such floats.
 __device__ Pair equal(Pair pair, u32 number) {
+#if __CUDA_ARCH__ >= 530
     Pair mask;
     asm("set.eq.u32.f16x2 %0, %1, %2;" : "=r"(mask) : "r"(pair), "r"(both(number)));
     return mask;
+#else
+    return __vcmpeq2(pair, both(number));
+#endif
 }
 
 // Two fights, just before someone acts. SKILLS counts the skills besides the leader's, in slot 0.

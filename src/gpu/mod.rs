@@ -1,7 +1,9 @@
 //! The CUDA device. The driver and NVRTC are loaded at run time, so building needs neither.
 
 mod nvrtc;
+mod nvrtc_search;
 
+use std::ffi::c_int;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -21,6 +23,8 @@ pub struct Device {
     /// The compute capability, such as 90 for `sm_90`.
     pub architecture: u32,
     pub multiprocessors: u32,
+    /// The newest major version of CUDA that the driver runs, if it says.
+    pub newest_cuda: Option<u32>,
 }
 
 impl Device {
@@ -43,8 +47,19 @@ impl Device {
             name: result::device::get_name(device)?,
             architecture: (10 * major + minor) as u32,
             multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+            newest_cuda: newest_cuda(),
         })
     }
+}
+
+/// cudarc's own binding would panic on a driver without this function.
+fn newest_cuda() -> Option<u32> {
+    type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
+    let mut version = 0;
+    // SAFETY: the driver is present, and `GetVersion` is the signature that cuda.h gives.
+    unsafe { sys::culib().get::<GetVersion>("cuDriverGetVersion").ok()?(&mut version) };
+    // CUDA 12.4 is 12040.
+    (version > 0).then_some(version as u32 / 1000)
 }
 
 /// An open GPU with a compiler for it.
@@ -57,7 +72,7 @@ pub struct Gpu {
 impl Gpu {
     pub fn open() -> Result<Self> {
         let device = Device::find()?;
-        let nvrtc = Nvrtc::find()?;
+        let nvrtc = Nvrtc::for_device(Some(&device))?;
         let stream = CudaContext::new(0)?.default_stream();
         // The first allocation sets up the driver's memory pool. Doing it here keeps it untimed.
         drop(stream.alloc_zeros::<u8>(1)?);
@@ -79,7 +94,7 @@ impl Gpu {
         let image = match cache::load("kernels", &key) {
             Some(image) => image,
             None => {
-                let image = self.nvrtc.compile(kernel, architecture)?;
+                let image = self.nvrtc.compile_for_driver(kernel, architecture)?;
                 cache::store("kernels", &key, &image);
                 image
             }
