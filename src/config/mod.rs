@@ -34,6 +34,7 @@ use crate::support::error::{Error, Result};
 pub const FILE_NAME: &str = "judge.toml";
 pub const DEFAULT_SECRET_FILE: &str = "secret";
 pub const DEFAULT_SUITE: &str = "quick";
+const MAX_STACK_MB: u64 = 4096;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -133,6 +134,16 @@ impl Config {
         config.origin = origin;
         for (name, problem) in &mut config.problems {
             problem.complete(name);
+        }
+        for (name, limits) in [
+            ("limits", config.limits),
+            ("build_limits", config.build_limits),
+        ] {
+            if limits.stack_mb.bytes() > MAX_STACK_MB << 20 {
+                let cause =
+                    format!("every thread reserves this much, so it may be at most {MAX_STACK_MB}");
+                return Err(config.fault(&[name, "stack_mb"], cause));
+            }
         }
         for (name, toolchain) in &config.toolchains {
             toolchain.validate(name, &config)?;

@@ -56,7 +56,8 @@ impl Nvrtc {
         Self::for_device(Device::find().ok().as_ref())
     }
 
-    pub(super) fn for_device(device: Option<&Device>) -> Result<Self> {
+    /// The first that compiles for `device` itself, or else one whose PTX the driver can translate.
+    pub fn for_device(device: Option<&Device>) -> Result<Self> {
         let installed: Box<dyn Iterator<Item = Self>> = match variable("PODIUM_NVRTC") {
             Some(path) => Box::new(once(
                 Self::open(Path::new(&path)).cannot("use PODIUM_NVRTC")?,

@@ -219,3 +219,19 @@ fn a_program_cannot_pass_its_own_failure_off_as_the_judges() {
         .for_each(|(name, _)| assert_verdict(&report, name, "runtime-error", ""));
     assert_verdict(&report, "build.c", "compile-error", "");
 }
+
+#[test]
+fn a_fork_that_the_machine_refuses_is_the_machines_fault() {
+    // The kernel does not hold root's podium to this limit, but it does hold the program, as `nobody`.
+    if !have("root", rustix::process::geteuid().is_root()) {
+        return;
+    }
+    let workspace = Workspace::with_tiny_suite("");
+    let forks = "for (int i = 0; i < 120; i++) { int child = fork(); if (child < 0) return 9; if (!child) { sleep(20); _exit(0); } }";
+    workspace.write("a.c", storms_program_between(forks, ""));
+    let script = format!("ulimit -u 100; exec \"$0\" {JUDGE} --sandbox full");
+    let report = finish(workspace.program("bash", "-c").arg(script).arg(PODIUM))
+        .exits(3)
+        .json();
+    assert_verdict(&report, "a.c", "judge-error", "ulimit -Hu");
+}

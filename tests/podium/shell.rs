@@ -77,6 +77,9 @@ fn the_stack_is_the_courses_for_every_thread_and_an_overflow_is_named() {
     Workspace::with_tiny_suite("limits.stack_mb = 16")
         .judge(&programs[2..4], "")
         .success();
+    Workspace::with_tiny_suite("limits.stack_mb = 8192")
+        .run("list")
+        .refused("judge.toml:1: limits.stack_mb");
 }
 
 #[test]
