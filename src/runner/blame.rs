@@ -38,7 +38,7 @@ pub fn run(process: &Process) -> Result<Run> {
     if was_paused || seems_killed(process, &run) {
         run = run_on_sound_machine(process, Inquiry::None)?;
     }
-    if is_killed(&run) {
+    if seems_killed(process, &run) {
         let restrained = run_on_sound_machine(process, Inquiry::OwnSignals)?;
         if is_killed(&restrained) {
             return Err(killed_from_outside(process, &restrained));

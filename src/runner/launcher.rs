@@ -18,7 +18,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::sched_setaffinity;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use signal_hook::consts::{SIGCHLD, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGKILL, SIGTERM, SIGXFSZ};
 
 use super::process::Inquiry;
 use super::process_tree::{self, signal_pipe};
@@ -156,7 +156,7 @@ fn launch(
         Ok(program) => Pid::from_child(&program),
         Err(error) => return not_started(Path::new(command.get_program()), &error),
     };
-    let ending = watch(process, &folder, program, &mut deaths)?;
+    let ending = watch(process, inquiry, &folder, program, &mut deaths)?;
     if let (Ending::Exited(0), Some(product), Some(destination)) =
         (&ending, &process.product, destination)
     {
@@ -241,6 +241,7 @@ fn not_started(program: &Path, error: &io::Error) -> Result<Ending> {
 /// Waits for the program's own end, or until it and its descendants use too much.
 fn watch(
     process: &Process,
+    inquiry: Inquiry,
     folder: &Path,
     program: Pid,
     deaths: &mut UnixStream,
@@ -261,6 +262,11 @@ fn watch(
                 if let Some(ending) = tracer::examine(child, signal) {
                     return Ok(ending);
                 }
+            } else if inquiry == Inquiry::OwnSignals
+                && let Some(signal @ (SIGKILL | SIGTERM)) = status.terminating_signal()
+            {
+                // A tracer also learns how a compiler's or mpirun's children end.
+                return Ok(Ending::Signalled(signal));
             } else if child == program {
                 ending = status
                     .exit_status()

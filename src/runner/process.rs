@@ -70,7 +70,8 @@ pub enum Inquiry {
     None,
     /// The program is traced, and an overflow ends the run as `Limit::Stack`.
     StackOverflow,
-    /// The run ends with SIGSYS at any system call that could lead to SIGKILL or SIGTERM.
+    /// The run ends with SIGSYS at any system call that could lead to SIGKILL or SIGTERM. It ends
+    /// with either of those as soon as one of its processes does.
     OwnSignals,
 }
 

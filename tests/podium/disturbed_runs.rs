@@ -79,27 +79,33 @@ fn after_mounting(workspace: &Workspace, setup: &str) -> Option<Command> {
     works.then_some(podium)
 }
 
+/// The waiting process is killed once, twice, and then every time.
+fn assert_kills_are_no_rejection(workspace: &Workspace, signal: Signal) {
+    for (kills, verdict, said) in [
+        (1, "accepted", ""),
+        (2, "accepted", ""),
+        (99, "judge-error", "something else on this machine"),
+    ] {
+        // A cached build would start no process.
+        let _ = fs::remove_dir_all(workspace.cache());
+        let report = judge_disturbed(workspace, workspace.command(JUDGE), |number, family| {
+            send(
+                family[0],
+                if number <= kills {
+                    signal
+                } else {
+                    Signal::USR1
+                },
+            )
+        });
+        assert_verdict(&report, "a.c", verdict, said);
+    }
+}
+
 #[test]
 fn a_program_that_is_killed_from_outside_runs_again_or_gets_no_verdict() {
-    let workspace = with_waiting_program();
     for signal in [Signal::KILL, Signal::TERM] {
-        for (kills, verdict, said) in [
-            (1, "accepted", ""),
-            (2, "accepted", ""),
-            (99, "judge-error", "something else on this machine"),
-        ] {
-            let report = judge_disturbed(&workspace, workspace.command(JUDGE), |number, family| {
-                send(
-                    family[0],
-                    if number <= kills {
-                        signal
-                    } else {
-                        Signal::USR1
-                    },
-                )
-            });
-            assert_verdict(&report, "a.c", verdict, said);
-        }
+        assert_kills_are_no_rejection(&with_waiting_program(), signal);
     }
 }
 
@@ -119,7 +125,7 @@ fn a_dead_launcher_or_supervisor_is_the_judges_failure() {
 }
 
 #[test]
-fn a_build_whose_compiler_is_killed_runs_again() {
+fn a_killed_compiler_is_no_compile_error() {
     let workspace = Workspace::with_tiny_suite(
         "toolchains.c.build = ['sh', '-c', 'cc -DWAITER a.c -o waiter -lm && ./waiter && cc a.c -o program -lm || exit 1']",
     );
@@ -127,17 +133,18 @@ fn a_build_whose_compiler_is_killed_runs_again() {
         "a.c",
         storms_program_between(&format!("\n#ifdef WAITER\n{WAIT}; return 0;\n#endif\n"), ""),
     );
-    let report = judge_disturbed(&workspace, workspace.command(JUDGE), |number, family| {
-        send(
-            family[0],
-            if number == 1 {
-                Signal::KILL
-            } else {
-                Signal::USR1
-            },
-        )
-    });
-    assert_verdict(&report, "a.c", "accepted", "");
+    assert_kills_are_no_rejection(&workspace, Signal::KILL);
+}
+
+#[test]
+fn a_killed_rank_is_not_the_programs_fault() {
+    if have_program("mpirun") {
+        let workspace = Workspace::with_tiny_suite("toolchains.mpi.ranks = 1");
+        let program =
+            storms_program_between(WAIT, "").replacen("#include", "#include <mpi.h>\n#include", 1);
+        workspace.write("a.c", program);
+        assert_kills_are_no_rejection(&workspace, Signal::KILL);
+    }
 }
 
 #[test]
@@ -206,6 +213,13 @@ fn a_program_cannot_pass_its_own_failure_off_as_the_judges() {
             "claims.c",
             storms_program_between("fputs(\"Killed\", stderr); return 137", ""),
         ),
+        (
+            "kills-child.c",
+            storms_program_between(
+                "int child = fork(); if (!child) sleep(5), _exit(0); kill(child, SIGKILL); wait(0); return 137",
+                "",
+            ),
+        ),
         ("interpreted", "#!/etc/passwd\n".to_owned()),
     ];
     let workspace = Workspace::with_tiny_suite("");
@@ -223,10 +237,12 @@ fn a_program_cannot_pass_its_own_failure_off_as_the_judges() {
 #[test]
 fn a_fork_that_the_machine_refuses_is_the_machines_fault() {
     // The kernel does not hold root's podium to this limit, but it does hold the program, as `nobody`.
-    if !have("root", rustix::process::geteuid().is_root()) {
+    let workspace = Workspace::with_tiny_suite("");
+    if !have("root", rustix::process::geteuid().is_root())
+        || after_mounting(&workspace, "true").is_none()
+    {
         return;
     }
-    let workspace = Workspace::with_tiny_suite("");
     let forks = "for (int i = 0; i < 120; i++) { int child = fork(); if (child < 0) return 9; if (!child) { sleep(20); _exit(0); } }";
     workspace.write("a.c", storms_program_between(forks, ""));
     let script = format!("ulimit -u 100; exec \"$0\" {JUDGE} --sandbox full");

@@ -1,7 +1,6 @@
 //! Real compilers and real MPI, inside the sandbox.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use crate::common::{
     Workspace, assert_verdict, entry, finish, have, have_gpu, have_program, repo, shared,
