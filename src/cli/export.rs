@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::ConfigFlag;
-use crate::course::{Detail, Gradebook, Student, View, open_existing_store};
+use crate::course::{Detail, Gradebook, Student, View, check_class, open_existing_store};
 use crate::report::html::class;
 use crate::report::lms::{self, Lms};
 use crate::report::saved::check_destination;
@@ -72,6 +72,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
     config.problem(&arguments.problem)?;
     let store = open_existing_store(&config)?;
+    check_class(&store, &config, &arguments.problem)?;
     let toolchain = arguments.toolchain.as_ref().map(|name| name.to_lowercase());
     let view = View {
         toolchain: toolchain.as_deref(),
@@ -133,10 +134,7 @@ fn warn_of_gaps(book: &Gradebook) {
             warn(one_line(&format!("the grade of {who} is stale: {why}")));
         }
         if let Some(why) = &row.score.not_graded {
-            warn(one_line(&format!(
-                "{} is not graded: {why}",
-                row.student.identity.label()
-            )));
+            warn(one_line(&format!("{} is not graded: {why}", row.label)));
         }
     }
     for item in &book.unmatched {

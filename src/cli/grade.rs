@@ -9,7 +9,7 @@ use super::ConfigFlag;
 use crate::config::Config;
 use crate::course::queue::{self, Again, Batch, Owner, Place, Worker};
 use crate::course::{
-    Detail, Gradebook, Intake, Round, Store, Student, View, adopt_secret, open_store,
+    Detail, Gradebook, Intake, Labels, Round, Store, Student, View, adopt_secret, open_store,
 };
 use crate::judge::Event;
 use crate::report::class_terminal;
@@ -122,10 +122,11 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 impl Arguments {
     fn judge(&self, config: &Config, store: &Store, problem: &str, jobs: usize) -> Result<()> {
         let (progress, finished) = (Progress::start(), Cell::new(0));
+        let labels = Labels::among(&store.students()?);
         let author = |submission| {
             let found = store.submission(submission).ok().flatten();
             let student = found.and_then(|found| store.student(found.student).ok());
-            student.unwrap_or_default().identity.label()
+            labels.of(&student.unwrap_or_default())
         };
         // A line for each submission is enough for a log.
         let on_event = |_, event| match event {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::ConfigFlag;
-use crate::course::Identity;
 use crate::course::roster::{Issued, Member, Roster};
+use crate::course::{Identity, Labels};
 use crate::report::table::Table;
-use crate::support::error::{Exit, Result};
+use crate::support::closed_output;
+use crate::support::error::{Error, Exit, Result};
 use crate::support::output::{Output, remark};
 use crate::support::sheet::{Dialect, inert};
 use crate::support::text::one_line;
@@ -50,20 +51,27 @@ enum Action {
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let roster = Roster::open(&arguments.config.load()?)?;
     let mut print = |text: &str| out.line(text.trim_end()).and_then(|()| out.flush());
+    let gives_tokens = matches!(arguments.action, Action::Add { .. } | Action::Import { .. });
+    if gives_tokens && closed_output::was_closed_at_start() {
+        return Err(Error::failure(
+            "standard output is closed, so nobody would see a token; the roster is unchanged",
+        ));
+    }
     match &arguments.action {
         Action::Add { name, email, staff } => {
             let email = email.as_ref().map(|email| email.trim().to_owned());
+            let words = Vec::from_iter(name.split([' ', '\u{a0}']).filter(|word| !word.is_empty()));
             roster.add(
                 &Identity {
                     email,
-                    ..Identity::named(name)
+                    ..Identity::named(&words.join(" "))
                 },
                 *staff,
                 print,
             )?;
         }
         Action::Import { file } => {
-            let known = roster.import(file, |issued| print(&as_csv(issued)))?;
+            let known = roster.import(file, |issued| print(&as_csv(issued, &roster.labels()?)))?;
             if known > 0 {
                 remark(format_args!(
                     "{} on the roster already got no new token",
@@ -71,22 +79,27 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
                 ));
             }
         }
-        Action::List => print(&as_table(&roster.members()?))?,
+        Action::List => print(&as_table(&roster.members()?, &roster.labels()?))?,
         Action::Revoke { who } | Action::Remove { who } => {
             let student = roster.revoke(who, matches!(arguments.action, Action::Revoke { .. }))?;
             remark(format_args!(
                 "{} has no token now",
-                one_line(&student.identity.label())
+                one_line(&roster.labels()?.of(&student))
             ));
         }
     }
     Ok(Exit::Success)
 }
 
-fn as_csv(issued: &[Issued]) -> String {
+fn as_csv(issued: &[Issued], labels: &Labels) -> String {
     let row = |(student, token): &Issued| {
         let email = student.identity.email.as_deref().unwrap_or_default();
-        [student.identity.name.as_str(), email, token].map(inert)
+        // Namesakes must not get each other's tokens.
+        let name = match email.is_empty() && labels.has_namesake(student) {
+            true => labels.of(student),
+            false => student.identity.name.clone(),
+        };
+        [&name, email, token].map(inert)
     };
     let heading = ["name", "email", "token"].map(String::from);
     String::from_utf8_lossy(
@@ -95,7 +108,7 @@ fn as_csv(issued: &[Issued]) -> String {
     .into_owned()
 }
 
-fn as_table(members: &[Member]) -> String {
+fn as_table(members: &[Member], labels: &Labels) -> String {
     let mut table = Table::new(&["name", "email", "pseudonym", "role", "token"]);
     for Member {
         student,
@@ -103,7 +116,7 @@ fn as_table(members: &[Member]) -> String {
         has_token,
     } in members
     {
-        let name = student.identity.label();
+        let name = labels.of(student);
         let cells = [
             name.as_str(),
             student.identity.email.as_deref().unwrap_or_default(),

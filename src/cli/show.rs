@@ -10,7 +10,7 @@ use super::grade::SandboxFlag;
 use crate::config::Config;
 use crate::course::{
     Detail, Gradebook, Grader, Job, Round, Row, Store, Student, Submission, SuiteResult, View,
-    open_existing_store,
+    check_class, open_existing_store,
 };
 use crate::report::progress::Progress;
 use crate::report::{class_terminal, terminal};
@@ -45,6 +45,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
     let store = open_existing_store(&config)?;
+    check_class(&store, &config, &arguments.problem)?;
     let view = View {
         toolchain: arguments.toolchain.as_deref(),
         detail: if arguments.student.is_some() {
@@ -66,7 +67,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let student = Student::find(book.rows.iter().map(|row| &row.student), who)?;
     let mut exit = Exit::Success;
     for row in book.rows.iter().filter(|row| row.student.id == student.id) {
-        out.line(class_terminal::Explanation(row, &config.course))?;
+        out.line(class_terminal::Explanation(&book, row, &config.course))?;
         let nothing = || Error::input("there are no files, because none were handed in or taken");
         let submission = row.submission.as_ref().filter(|s| s.refusal.is_none());
         if let Some(folder) = &arguments.files {

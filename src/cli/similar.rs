@@ -155,15 +155,9 @@ fn counted(
             continue;
         };
         if let Some(why) = &submission.refusal {
-            warn(one_line(&format!(
-                "{} is not compared: {why}",
-                row.student.identity.label()
-            )));
+            warn(one_line(&format!("{} is not compared: {why}", row.label)));
         } else {
-            let name = row
-                .team
-                .clone()
-                .unwrap_or_else(|| row.student.identity.label());
+            let name = row.team.clone().unwrap_or_else(|| row.label.clone());
             works.push(Work::of_source(&name, &store.source(submission)?));
         }
     }

@@ -75,6 +75,8 @@ pub struct Exception {
     pub deadline: Option<Moment>,
     pub submitted: Option<Moment>,
     pub points: Option<Amount>,
+    /// Allows `points` above the rubric's total.
+    pub bonus: bool,
     pub reason: Option<String>,
 }
 
@@ -155,6 +157,11 @@ impl Grading {
         let is_unexplained = |own: &Exception| {
             own.points.is_some() && own.reason.as_ref().is_none_or(|why| why.trim().is_empty())
         };
+        let is_idle = |own: &Exception| own.bonus && own.points.is_none();
+        if let Some((who, _)) = self.students.iter().find(|(_, own)| is_idle(own)) {
+            let cause = "`bonus` needs `points`, which is the whole grade with its bonus";
+            return Err(fault(&["students", who], &cause));
+        }
         match self.students.iter().find(|(_, own)| is_unexplained(own)) {
             Some((who, _)) => Err(fault(
                 &["students", who],

@@ -1,15 +1,23 @@
 //! Who is graded together, and which of their submissions may count.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Deadline, Identity, Store, Student, Submission, fold};
+use super::mentions::Directory;
+use super::{Deadline, Labels, Score, Store, Student, Submission, fold};
 use crate::config::{Config, Counts, Exception};
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
+use crate::support::text::{one_line, quote};
 
+#[derive(Default)]
 pub struct Class {
     pub groups: Vec<Group>,
-    /// About names in judge.toml that match no student.
+    /// For staff. They include the mistakes.
     pub warnings: Vec<String>,
+    /// About entries of judge.toml that do not fit this class. Those entries have no effect, so a
+    /// server can go on; `check_class` stops the commands that give out grades.
+    mistakes: Vec<String>,
+    /// Each student's index in `groups`.
+    group_of: HashMap<i64, usize>,
 }
 
 /// A team, or a student alone.
@@ -23,132 +31,201 @@ pub struct Group {
     pub deadline: Deadline,
     /// What judge.toml says of the team (`None`) and of single members.
     exceptions: Vec<(Option<i64>, Exception)>,
+    /// By member.
+    pub labels: HashMap<i64, String>,
 }
 
 impl Class {
     pub fn load(store: &Store, config: &Config, problem: &str) -> Result<Self> {
+        // Submissions are read first, so that each one's student is among those read next.
+        let submissions = store.ranked_submissions(problem, None)?;
+        let authors: HashSet<i64> = submissions.iter().map(|own| own.student).collect();
+        let (known, staff) = (store.students()?, store.staff()?);
         let mut students = store.students_of(problem)?;
-        let (mut groups, group_of) = form_groups(config, &mut students)?;
-        for submission in store.ranked_submissions(problem, None)? {
-            // One that arrived since the students were read waits for the next reading.
-            if let Some(&index) = group_of.get(&submission.student) {
-                groups[index].submissions.push(submission);
+        students.retain(|student| student.enrolled || authors.contains(&student.id));
+        let (ungraded, students): (Vec<_>, _) =
+            (students.into_iter()).partition(|student| staff.contains(&student.id));
+        let mut directory = Directory {
+            known: &known,
+            staff: &staff,
+            class: students,
+        };
+
+        let mut class = Self::default();
+        class.form_teams(config, &mut directory);
+        class.add_the_others(&directory.class);
+        class.add_submissions(submissions);
+        class.add_exceptions(config, problem, &directory);
+        let unlisted = directory.class.iter().filter(|student| student.id < 0);
+        let labels = Labels::among(known.iter().chain(unlisted));
+        for group in &mut class.groups {
+            let exceptions = Vec::from_iter(group.exceptions.iter().map(|(_, own)| own));
+            let last = group.submissions.last().map(|last| last.id);
+            group.deadline = Deadline::new(config, problem, &exceptions, last);
+            group.labels = group.members.iter().map(|s| (s.id, labels.of(s))).collect();
+        }
+        class.warnings.extend(ungraded.iter().map(|person| {
+            let name = one_line(&labels.of(person));
+            format!("{name} is on the staff, so what was handed in under that name is not graded")
+        }));
+        class.warnings.extend(class.mistakes.clone());
+        Ok(class)
+    }
+
+    fn form_teams(&mut self, config: &Config, directory: &mut Directory) {
+        let named = config.teams.values().flatten().map(|who| fold(who));
+        let (named, mut unlisted) = (named.collect(), Vec::new());
+        for (team, names) in &config.teams {
+            let mut group = Group {
+                team: Some(team.clone()),
+                ..Group::default()
+            };
+            let (index, mut causes) = (self.groups.len(), Vec::new());
+            for name in names {
+                let member = match directory.find(name, &named) {
+                    Ok(Some(student)) => student.clone(),
+                    // A download names only the member who handed in.
+                    Ok(None) => {
+                        unlisted.push(quote(name));
+                        directory.add(name)
+                    }
+                    Err(cause) => {
+                        causes.push(cause.to_string());
+                        continue;
+                    }
+                };
+                if *self.group_of.entry(member.id).or_insert(index) != index {
+                    causes.push(format!("{} is in another team too", quote(name)));
+                } else if !group.members.contains(&member) {
+                    group.members.push(member);
+                }
+            }
+            // An LMS may name a team's hand-in after the team.
+            let folded = fold(team);
+            for student in (directory.class.iter()).filter(|s| fold(&s.identity.name) == folded) {
+                if *self.group_of.entry(student.id).or_insert(index) != index {
+                    causes.push("a student of this name is in another team".to_owned());
+                }
+            }
+            let is_stored_member =
+                |s: &&Student| s.id > 0 && self.group_of.get(&s.id) == Some(&index);
+            let stored = directory.class.iter().find(is_stored_member);
+            group.pseudonym = stored.map(|s| s.pseudonym.clone()).unwrap_or_default();
+            self.groups.push(group);
+            let fault = |cause| config.fault(&["teams", team], cause).to_string();
+            self.mistakes.extend(causes.into_iter().map(fault));
+        }
+        if !unlisted.is_empty() {
+            let cause = format!(
+                "these members get their team's grade, but are in no hand-in and on no roster: {}. \
+                 Check their spelling, or list the class with `podium roster import`",
+                unlisted.join(", ")
+            );
+            self.warnings
+                .push(config.fault(&["teams"], cause).to_string());
+        }
+    }
+
+    fn add_the_others(&mut self, students: &[Student]) {
+        for student in students {
+            self.group_of.entry(student.id).or_insert_with(|| {
+                self.groups.push(Group {
+                    pseudonym: student.pseudonym.clone(),
+                    members: vec![student.clone()],
+                    ..Group::default()
+                });
+                self.groups.len() - 1
+            });
+        }
+    }
+
+    fn add_submissions(&mut self, submissions: Vec<Submission>) {
+        for submission in submissions {
+            if let Some(&index) = self.group_of.get(&submission.student) {
+                self.groups[index].submissions.push(submission);
             }
         }
-        for group in &mut groups {
+        for group in &mut self.groups {
             if group.submissions.iter().all(|s| s.submitted_at.is_some()) {
                 group.submissions.sort_by_key(|s| s.submitted_at);
             }
         }
-        let mut warnings = Vec::new();
-        for (who, exception) in &config.grading(problem).students {
+    }
+
+    fn add_exceptions(&mut self, config: &Config, problem: &str, directory: &Directory) {
+        let table = &config.grading(problem).students;
+        let named = table.keys().map(|who| fold(who)).collect();
+        for (who, exception) in table {
+            let fault = |cause| config.fault(&["grading", problem, "students", who], cause);
             let team = config.teams.keys().position(|team| fold(team) == fold(who));
-            let found = team.map(|index| Ok((index, None))).unwrap_or_else(|| {
-                Student::find(&students, who).map(|found| (group_of[&found.id], Some(found.id)))
-            });
-            match found {
-                Ok((index, id)) => groups[index].exceptions.push((id, exception.clone())),
-                Err(cause) => {
-                    let keys = ["grading", problem, "students", who];
-                    warnings.push(config.fault(&keys, cause).to_string());
+            let found = team
+                .map(|index| Ok(Some((index, None))))
+                .unwrap_or_else(|| {
+                    let student = directory.find(who, &named)?;
+                    Ok(student.map(|found| (self.group_of[&found.id], Some(found.id))))
+                });
+            let added = found.and_then(|found| match found {
+                Some((index, id)) => {
+                    self.groups[index].add_exception(config, problem, id, exception)
                 }
-            }
+                // A student with an extension may have handed in nothing yet.
+                None => {
+                    let absent = Student::find(&directory.class, who).err();
+                    self.warnings
+                        .extend(absent.map(|cause| fault(cause).to_string()));
+                    Ok(())
+                }
+            });
+            self.mistakes
+                .extend(added.err().map(|cause| fault(cause).to_string()));
         }
-        for group in &mut groups {
-            let exceptions = Vec::from_iter(group.exceptions.iter().map(|(_, own)| own));
-            let last = group.submissions.last().map(|last| last.id);
-            group.deadline = Deadline::new(config, problem, &exceptions, last);
-        }
-        Ok(Self { groups, warnings })
     }
 }
 
-/// The teams, then everyone else alone; and each student's index among those groups.
-fn form_groups(
-    config: &Config,
-    students: &mut Vec<Student>,
-) -> Result<(Vec<Group>, HashMap<i64, usize>)> {
-    let (mut groups, mut group_of) = (Vec::new(), HashMap::new());
-    for (team, names) in &config.teams {
-        let members = team_members(config, team, names, students)?;
-        let mut ids = Vec::from_iter(members.iter().map(|member| member.id));
-        // An LMS may name a team's hand-in after the team.
-        let named = students
-            .iter()
-            .filter(|s| fold(&s.identity.name) == fold(team));
-        ids.extend(named.map(|student| student.id));
-        let stored = students.iter().find(|s| s.id > 0 && ids.contains(&s.id));
-        let pseudonym = stored.map(|student| student.pseudonym.clone());
-        for id in ids {
-            if group_of
-                .insert(id, groups.len())
-                .is_some_and(|i| i != groups.len())
-            {
-                let cause = "one of its members is in another team too";
-                return Err(config.fault(&["teams", team], cause));
-            }
-        }
-        groups.push(Group {
-            team: Some(team.clone()),
-            pseudonym: pseudonym.unwrap_or_default(),
-            members,
-            ..Group::default()
-        });
+/// Fails if judge.toml names someone who is not in the class, or gives them impossible points.
+pub fn check_class(store: &Store, config: &Config, problem: &str) -> Result<()> {
+    let mistakes = Class::load(store, config, config.problem(problem)?.0)?.mistakes;
+    match mistakes.is_empty() {
+        true => Ok(()),
+        false => Err(Error::Input(mistakes.join("\n"))),
     }
-    for student in students {
-        group_of.entry(student.id).or_insert_with(|| {
-            groups.push(Group {
-                pseudonym: student.pseudonym.clone(),
-                members: vec![student.clone()],
-                ..Group::default()
-            });
-            groups.len() - 1
-        });
-    }
-    Ok((groups, group_of))
-}
-
-/// A download names only the member who handed in, so the others are added to `students`.
-fn team_members(
-    config: &Config,
-    team: &str,
-    names: &[String],
-    students: &mut Vec<Student>,
-) -> Result<Vec<Student>> {
-    let mut members = Vec::new();
-    for name in names {
-        let wanted = fold(name);
-        if !students
-            .iter()
-            .any(|s| s.identity.aliases().any(|a| a == wanted))
-        {
-            let mut identity = Identity::named(name);
-            let any_has = |id: fn(&Identity) -> bool| students.iter().any(|s| id(&s.identity));
-            let number = Some(wanted).filter(|id| id.bytes().all(|b| b.is_ascii_digit()));
-            if name.contains('@') {
-                identity.email = Some(name.clone());
-            } else if any_has(|other| other.canvas_id.is_some()) {
-                identity.canvas_id = number;
-            } else if any_has(|other| other.moodle_id.is_some()) {
-                identity.moodle_id = number;
-            }
-            students.push(Student {
-                id: -1 - students.len() as i64,
-                identity,
-                ..Student::default()
-            });
-        }
-        let found = Student::find(&*students, name);
-        members.push(
-            found
-                .map_err(|cause| config.fault(&["teams", team], cause))?
-                .clone(),
-        );
-    }
-    Ok(members)
 }
 
 impl Group {
+    fn add_exception(
+        &mut self,
+        config: &Config,
+        problem: &str,
+        member: Option<i64>,
+        exception: &Exception,
+    ) -> Result<()> {
+        if let Some(points) = exception.points.map(|points| points.0) {
+            let total = self.total(config, problem);
+            let is_rival = |(who, own): &(_, Exception)| *who == member && own.points.is_some();
+            if points > total && !exception.bonus {
+                return Err(Error::input(format_args!(
+                    "{points} points are more than the total of {total}; if that is meant, add `bonus = true`"
+                )));
+            } else if self.exceptions.iter().any(is_rival) {
+                return Err(Error::input(
+                    "another entry of this table gives them points too; keep one of the two",
+                ));
+            }
+        }
+        self.exceptions.push((member, exception.clone()));
+        Ok(())
+    }
+
+    /// The most that the rubric gives with a toolchain that the group has used, or else with any.
+    fn total(&self, config: &Config, problem: &str) -> f64 {
+        let total = |toolchain: &String| {
+            Score::ungraded(&config.rubric(problem, Some(toolchain)), "").out_of
+        };
+        let used = self.submissions.iter().filter_map(|s| s.toolchain.as_ref());
+        let most = used.map(total).reduce(f64::max);
+        most.unwrap_or_else(|| config.toolchains.keys().map(total).fold(0.0, f64::max))
+    }
+
     /// A member's own override comes before the team's.
     pub fn override_for(&self, student: i64) -> Option<(f64, &str)> {
         [Some(student), None].into_iter().find_map(|wanted| {
@@ -201,14 +278,7 @@ pub fn deadline_of(
     if config.grading(problem).students.is_empty() {
         return Ok(common);
     }
-    // A team's hand-in may be stored under the team's own name, which is not a member.
-    let is_theirs = |group: &Group| {
-        group.members.iter().any(|member| member.id == student)
-            || group.submissions.iter().any(|own| own.student == student)
-    };
-    let group = Class::load(store, config, problem)?
-        .groups
-        .into_iter()
-        .find(is_theirs);
-    Ok(group.map_or(common, |group| group.deadline))
+    let class = Class::load(store, config, problem)?;
+    let index = class.group_of.get(&student);
+    Ok(index.map_or(common, |&index| class.groups[index].deadline))
 }

@@ -30,6 +30,8 @@ pub struct Gradebook {
 #[derive(Debug, Clone)]
 pub struct Row {
     pub student: Student,
+    /// The name to show, which tells namesakes apart.
+    pub label: String,
     pub team: Option<String>,
     /// The name on the leaderboards, which a team shares.
     pub pseudonym: String,
@@ -84,7 +86,7 @@ impl Gradebook {
         for group in &class.groups {
             rows.extend(rows_of(&scorer, group, &ranks)?);
         }
-        rows.sort_by_cached_key(|row| fold(&row.student.identity.label()));
+        rows.sort_by_cached_key(|row| fold(&row.label));
         let warnings = [
             class.warnings,
             scorer.freshness.errors(),
@@ -165,6 +167,7 @@ fn rows_of(scorer: &Scorer, group: &Group, ranks: &HashMap<i64, usize>) -> Resul
     };
     let row = |student: &Student| Row {
         student: student.clone(),
+        label: group.labels[&student.id].clone(),
         team: group.team.clone(),
         pseudonym: group.pseudonym.clone(),
         deadline: group.deadline.due,

@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Identity, Store, Student, open_store};
+use super::student::ambiguous;
+use super::{Identity, Labels, Store, Student, fold, open_store, roster_sheet};
 use crate::config::Config;
 use crate::support::error::{Error, Result};
-use crate::support::sheet::{Row, Sheet};
+use crate::support::sheet::Sheet;
 use crate::support::text::quote;
 
 const MAX_NAME_BYTES: usize = 200;
-const MAX_STUDENTS: usize = 20_000;
-/// Rows of Canvas's gradebook that are not students.
-const NOT_STUDENTS: [&str; 3] = ["points possible", "student, test", "test student"];
 
 pub struct Roster(Store);
 
@@ -24,6 +22,9 @@ pub struct Member {
 
 /// A token, on the one occasion when it can be seen.
 pub type Issued = (Student, String);
+
+/// The stored students, by their folded names.
+type ByName = HashMap<String, Vec<Student>>;
 
 impl Roster {
     pub fn open(config: &Config) -> Result<Self> {
@@ -38,10 +39,11 @@ impl Roster {
         hand_over: impl FnOnce(&str) -> Result<()>,
     ) -> Result<()> {
         self.0.atomically(|| {
-            self.refuse_namesake(who)?;
-            let student = self.identify(who)?;
-            let token = self.0.issue_token( student.id, staff)?.ok_or_else(|| {
-                let name = quote(&who.name);
+            let mut known = self.by_name()?;
+            self.refuse_namesake(who, &known)?;
+            let student = self.identify(who, &mut known)?;
+            let token = self.0.issue_token(student.id, staff)?.ok_or_else(|| {
+                let name = quote(&student.identity.name);
                 Error::input(format_args!(
                     "{name} has a token already; revoke it first, or give a namesake another name or email"
                 ))
@@ -58,12 +60,13 @@ impl Roster {
         path: &Path,
         hand_over: impl FnOnce(&[Issued]) -> Result<()>,
     ) -> Result<usize> {
-        let listed = read(&Sheet::read(path)?)?;
+        let listed = roster_sheet::read(&Sheet::read(path)?)?;
         self.0.atomically(|| {
             let (mut issued, mut lines) = (Vec::new(), HashMap::new());
+            let mut known = self.by_name()?;
             for (line, who) in &listed {
                 let student = self
-                    .identify(who)
+                    .identify(who, &mut known)
                     .map_err(|cause| Error::at_line(path, line, cause))?;
                 if let Some(first) = lines.insert(student.id, line) {
                     let cause = format!(
@@ -109,13 +112,24 @@ impl Roster {
         Ok(self.0.students()?.into_iter().filter_map(member).collect())
     }
 
+    pub fn labels(&self) -> Result<Labels> {
+        Ok(Labels::among(&self.0.students()?))
+    }
+
+    fn by_name(&self) -> Result<ByName> {
+        let mut known = ByName::new();
+        for student in self.0.students()? {
+            let name = fold(&student.identity.name);
+            known.entry(name).or_default().push(student);
+        }
+        Ok(known)
+    }
+
     /// An email must not hand one student's submissions to another of the same name.
-    fn refuse_namesake(&self, who: &Identity) -> Result<()> {
-        let is_namesake = |known: &Student| {
-            let Identity { name, email, .. } = &known.identity;
-            who.email.is_some() && email.is_none() && name.eq_ignore_ascii_case(&who.name)
-        };
-        for known in self.0.students()?.into_iter().filter(is_namesake) {
+    fn refuse_namesake(&self, who: &Identity, known: &ByName) -> Result<()> {
+        let namesakes = known.get(&fold(&who.name)).into_iter().flatten();
+        for known in namesakes.filter(|known| who.email.is_some() && known.identity.email.is_none())
+        {
             if self.0.has_submitted_online(known.id)? {
                 return Err(Error::input(
                     "someone of that name has submitted and has no email; leave out --email if it is them, \
@@ -126,7 +140,7 @@ impl Roster {
         Ok(())
     }
 
-    fn identify(&self, who: &Identity) -> Result<Student> {
+    fn identify(&self, who: &Identity, known: &mut ByName) -> Result<Student> {
         let is_odd = |text: &String| {
             text.is_empty() || text.len() > MAX_NAME_BYTES || text.contains(char::is_control)
         };
@@ -140,126 +154,42 @@ impl Roster {
                 "a name or email is one line of 1 to {MAX_NAME_BYTES} bytes, unlike {}",
                 quote(odd)
             ))),
-            None => self.0.identify(who),
+            None => {
+                let namesakes = known.entry(fold(&who.name)).or_default();
+                let student = self.0.identify(&as_stored(who, namesakes)?)?;
+                namesakes.retain(|other| other.id != student.id);
+                namesakes.push(student.clone());
+                Ok(student)
+            }
         }
     }
 }
 
-/// Everyone in a plain list, a Canvas gradebook, or a Moodle list or worksheet, with their lines.
-fn read(sheet: &Sheet) -> Result<Vec<(usize, Identity)>> {
-    let headed = sheet
-        .rows
-        .iter()
-        .enumerate()
-        .find_map(|(index, row)| Some((index, Columns::of(row)?)));
-    let Some((heading, columns)) = headed else {
-        let cause =
-            "expected a heading with a column called name, and if you like one called email";
-        return Err(Error::at_line(&sheet.path, 1, cause));
+/// `who`, spelled as the store has that person, whatever letter case was typed.
+fn as_stored(who: &Identity, namesakes: &[Student]) -> Result<Identity> {
+    let email = |identity: &Identity| identity.email.as_deref().map(fold);
+    let agrees = |ours: Option<String>, theirs: Option<String>| {
+        ours.is_none() || theirs.is_none() || ours == theirs
     };
-    let rows = &sheet.rows[heading + 1..];
-    if rows.is_empty() {
-        let line = sheet.rows[heading].line;
-        return Err(Error::at_line(
-            &sheet.path,
-            line,
-            "there is nobody under its heading",
-        ));
-    } else if rows.len() > MAX_STUDENTS {
-        return Err(Error::in_file(
-            &sheet.path,
-            format_args!("a roster may list at most {MAX_STUDENTS} students"),
-        ));
+    let mut possible = Vec::from_iter(namesakes.iter().filter(|Student { identity, .. }| {
+        agrees(email(who), email(identity))
+            && agrees(who.canvas_id.clone(), identity.canvas_id.clone())
+            && agrees(who.moodle_id.clone(), identity.moodle_id.clone())
+    }));
+    let has_email = |known: &&Student| who.email.is_some() && known.identity.email.is_some();
+    if possible.iter().any(has_email) {
+        possible.retain(has_email);
     }
-    let is_student = |(_, who): &(usize, Identity)| {
-        !NOT_STUDENTS.contains(&who.name.to_lowercase().as_str()) && *who != Identity::default()
-    };
-    Ok(rows
-        .iter()
-        .map(|row| (row.line, columns.identity(row)))
-        .filter(is_student)
-        .collect())
-}
-
-struct Columns {
-    /// The whole name, or its first and last part.
-    name: Vec<usize>,
-    email: Option<usize>,
-    canvas_id: Option<usize>,
-    moodle_id: Option<usize>,
-}
-
-impl Columns {
-    fn of(heading: &Row) -> Option<Self> {
-        let find = |titles: &[&str]| {
-            let squeezed = |cell: &String| {
-                cell.to_lowercase()
-                    .replace(|letter: char| !letter.is_alphanumeric(), "")
-            };
-            heading
-                .cells
-                .iter()
-                .position(|cell| titles.contains(&squeezed(cell).as_str()))
-        };
-        let parts = || {
-            Some(vec![
-                find(&["firstname", "givenname"])?,
-                find(&["lastname", "surname", "familyname"])?,
-            ])
-        };
-        let whole = find(&["name", "fullname", "student", "studentname"]);
-        // Only in Canvas's own layout is `ID` sure to be Canvas's.
-        let in_canvas = || {
-            find(&["student", "lastname"])
-                .and(find(&["section"]))
-                .and(find(&["id"]))
-        };
-        Some(Self {
-            name: whole.map(|column| vec![column]).or_else(parts)?,
-            email: find(&["email", "emailaddress", "mail"]),
-            canvas_id: find(&["canvasid"]).or_else(in_canvas),
-            moodle_id: find(&["moodleid"]).or(find(&["grade"]).and(find(&["identifier"]))),
-        })
-    }
-
-    fn identity(&self, row: &Row) -> Identity {
-        let cell = |column: Option<usize>| {
-            Some(row.cell(column?).to_owned()).filter(|cell| !cell.is_empty())
-        };
-        let words = self
-            .name
-            .iter()
-            .flat_map(|&column| row.cell(column).split_whitespace());
-        Identity {
-            email: cell(self.email),
-            canvas_id: cell(self.canvas_id),
-            // As in `Participant 4006831`.
-            moodle_id: cell(self.moodle_id)
-                .and_then(|id| id.split_whitespace().last().map(str::to_owned)),
-            ..Identity::named(&Vec::from_iter(words).join(" "))
+    let is_exact = |known: &&Student| known.identity.name == who.name;
+    match possible[..] {
+        [known] => Ok(Identity {
+            name: known.identity.name.clone(),
+            email: (who.email.as_ref().and(known.identity.email.clone())).or(who.email.clone()),
+            ..who.clone()
+        }),
+        [_, _, ..] if who.lms_id().is_none() && !possible.iter().any(is_exact) => {
+            Err(ambiguous(&who.name, possible))
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::feed_damaged_files;
-
-    #[test]
-    fn a_damaged_roster_is_read_or_refused_with_a_line() {
-        let utf16 = "\u{feff}First name\tSurname\r\nZo\u{eb}\tNg\r\n".encode_utf16();
-        let seeds: [&[u8]; 4] = [
-            b"sep=;\r\nE-mail;Name\r\nz@example.edu;Zo\xeb Ng\r\n;\r\na@example.edu;A\r\n",
-            b"\xef\xbb\xbfStudent,ID,Section\n Points Possible,,\n\"Ng, Z\",41,A\n\"B, A\",9,A",
-            b"Identifier,Full name,Grade\nParticipant 52,Z Ng,\nParticipant 53,A B,1",
-            &Vec::from_iter(utf16.flat_map(u16::to_le_bytes)),
-        ];
-        feed_damaged_files(&seeds, 1000, |path| {
-            let listed = read(&Sheet::read(path)?)?;
-            assert!(listed.is_sorted_by_key(|(line, _)| line));
-            assert!(listed.iter().all(|(_, who)| *who != Identity::default()));
-            Ok(())
-        });
+        _ => Ok(who.clone()),
     }
 }

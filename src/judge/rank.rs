@@ -90,25 +90,50 @@ fn sort_and_place(entries: &mut [Entry]) {
             .partial_cmp(&order(b))
             .unwrap_or(std::cmp::Ordering::Equal)
     });
-    // An entry is compared with the first of its group, or a chain of close times would tie
-    // everyone.
-    let mut group: Option<(usize, f64)> = None;
-    for (place, entry) in (1..).zip(entries) {
-        let Some(time) = entry.time_s else { break };
-        let [low, high] = entry
-            .interval_s
-            .unwrap_or([time / SINGLE_RUN, time * SINGLE_RUN]);
-        group = group
-            .filter(|&(_, slowest)| low <= slowest * TIE_MARGIN)
-            .or(Some((place, high)));
-        entry.rank = group.map(|(rank, _)| rank);
+    let intervals = Vec::from_iter(entries.iter().map_while(|entry| {
+        let time = entry.time_s?;
+        Some(
+            entry
+                .interval_s
+                .unwrap_or([time / SINGLE_RUN, time * SINGLE_RUN]),
+        )
+    }));
+    for (entry, rank) in entries.iter_mut().zip(places(&intervals)) {
+        entry.rank = Some(rank);
     }
+}
+
+/// The rank of each of `intervals`, which are in the order of their times.
+fn places(intervals: &[[f64; 2]]) -> Vec<usize> {
+    // A new rank must not start between an entry and a later one whose interval lies inside its own.
+    let (count, mut may_start, mut reach) = (intervals.len(), vec![true], 0);
+    for (index, [low, high]) in intervals.iter().enumerate() {
+        let is_inside =
+            |&other: &usize| *low <= intervals[other][0] && intervals[other][1] <= *high;
+        reach = (reach.max(index)..count).rfind(is_inside).unwrap_or(reach);
+        may_start.push(reach <= index);
+    }
+    let mut ranks = Vec::new();
+    while let Some([_, slowest]) = intervals.get(ranks.len()) {
+        let first = ranks.len();
+        // An entry is compared with the first of its group, or a chain of close times would tie
+        // everyone.
+        let is_slower = |&other: &usize| intervals[other][0] > slowest * TIE_MARGIN;
+        let slower = (first + 1..count).find(is_slower).unwrap_or(count);
+        // Ending the tie sooner is preferred, so that one noisy entry does not lift slower ones.
+        let mut ends = (first + 1..=slower).rev().chain(slower..count);
+        ranks.resize(ends.find(|&end| may_start[end]).unwrap_or(count), first + 1);
+    }
+    ranks
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::judge::Verdict;
+    use crate::testing::seeded;
 
     fn entry(name: &str, cases: &[(CaseKind, &[f64])]) -> Entry {
         let case = |(number, &(kind, times)): (usize, &(CaseKind, &[f64]))| {
@@ -201,5 +226,34 @@ mod tests {
         ];
         assert_eq!(ranks(&entries), expected);
         assert_eq!(entries[4].speedup, None);
+    }
+
+    #[test]
+    fn a_noisy_entry_ties_with_the_steady_one_inside_its_interval() {
+        assert_eq!(places(&[[0.99, 1.01], [1.0, 1.5]]), [1, 1]);
+        assert_eq!(
+            places(&[[0.99, 1.01], [1.0, 1.5], [1.2, 1.3], [2.0, 2.1]]),
+            [1, 2, 2, 4]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn no_entry_ranks_below_one_whose_interval_holds_its_own(
+            mut times in proptest::collection::vec((1.0..2.0_f64, 0.0..0.4_f64, 0.0..0.4_f64), 1..9)
+        ) {
+            times.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let intervals = Vec::from_iter(times.iter().map(|(time, down, up)| [time - down, time + up]));
+            let ranks = places(&intervals);
+            prop_assert!(ranks.is_sorted() && ranks.len() == intervals.len());
+            for (outer, outer_rank) in intervals.iter().zip(&ranks) {
+                for (inner, inner_rank) in intervals.iter().zip(&ranks) {
+                    let is_inside = outer[0] <= inner[0] && inner[1] <= outer[1];
+                    prop_assert!(!is_inside || inner_rank <= outer_rank);
+                }
+            }
+        }
     }
 }

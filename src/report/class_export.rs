@@ -183,7 +183,7 @@ pub fn markdown(book: &Gradebook, is_public: bool) -> String {
     if !is_public {
         let cells = |row: &Row| {
             [
-                code(&row.student.identity.label()),
+                code(&row.label),
                 code(&row.pseudonym),
                 row.entry()
                     .map(|entry| entry.verdict.to_string())
@@ -237,7 +237,7 @@ fn tests(row: &Row) -> Vec<Test> {
 
 pub fn junit(book: &Gradebook) -> String {
     let suite = |row: &Row| junit::Suite {
-        name: format!("{}: {}", book.problem, row.student.identity.label()),
+        name: format!("{}: {}", book.problem, row.label),
         outcome: row.entry().map(wording::outcome).unwrap_or_default(),
         tests: tests(row),
     };

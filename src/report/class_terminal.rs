@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use console::style;
 
 use super::table::Table;
-use super::terminal;
+use super::{terminal, wording};
 use crate::config::CourseSpec;
 use crate::course::{Board, Gradebook, Row, Score, SuiteResult};
 use crate::judge::Entry;
@@ -33,16 +33,14 @@ impl fmt::Display for Class<'_> {
         for row in &book.rows {
             let entry = row.entry();
             let cells = [
-                Some(one_line(&row.student.identity.label())),
+                Some(one_line(&row.label)),
                 row.team.as_deref().map(one_line),
                 row.submission
                     .as_ref()
                     .and_then(|s| s.toolchain.as_deref().map(one_line)),
                 entry.map(|entry| terminal::verdict(entry.verdict).to_string()),
                 entry.and_then(|entry| entry.speedup).map(units::factor),
-                entry
-                    .and_then(|entry| entry.rank)
-                    .map(|rank| rank.to_string()),
+                wording::rank_of(book, row),
                 Some(points(&row.score)),
                 Some(console::truncate_str(&note(row), NOTE_WIDTH, "…").into_owned()),
             ];
@@ -122,12 +120,12 @@ impl fmt::Display for Leaderboard<'_> {
     }
 }
 
-pub struct Explanation<'a>(pub &'a Row, pub &'a CourseSpec);
+pub struct Explanation<'a>(pub &'a Gradebook, pub &'a Row, pub &'a CourseSpec);
 
 impl fmt::Display for Explanation<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Self(row, course) = self;
-        let name = style(one_line(&row.student.identity.label())).bold();
+        let Self(book, row, course) = self;
+        let name = style(one_line(&row.label)).bold();
         writeln!(out, "{name}: {}", points(&row.score))?;
         if let Some(why) = row.stale {
             writeln!(out, "  {} {why}", style("stale:").yellow())?;
@@ -151,7 +149,7 @@ impl fmt::Display for Explanation<'_> {
         let (submission, ranked) = (row.submission.as_ref(), row.results.first());
         let time = |instant| course.local_time(instant);
         let toolchain = submission.and_then(|s| s.toolchain.clone());
-        let rank = row.entry().and_then(|entry| entry.rank).zip(toolchain);
+        let rank = wording::rank_of(book, row).zip(toolchain);
         let facts = [
             ("pseudonym", Some(row.pseudonym.clone())),
             ("team", row.team.clone()),

@@ -13,7 +13,7 @@ use crate::support::units;
 
 const CAUTION: &str =
     "Shared code is a reason to look, not proof of copying. No grade has changed.";
-/// In a smaller class, the median share says too little to be shown.
+/// With fewer submissions that have code of their own, the median share says too little to be shown.
 const MIN_CLASS_FOR_TYPICAL_SHARE: usize = 10;
 const TERMINAL_PAIRS: usize = 5;
 const TERMINAL_LINES: usize = 20;
@@ -30,7 +30,7 @@ fn summary(findings: &Findings) -> String {
     );
     if let Some(share) = findings
         .usual_share
-        .filter(|_| findings.submissions >= MIN_CLASS_FOR_TYPICAL_SHARE)
+        .filter(|_| findings.with_own_code >= MIN_CLASS_FOR_TYPICAL_SHARE)
     {
         let share = units::percent(share);
         text += &format!(

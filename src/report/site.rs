@@ -1,5 +1,6 @@
 //! A folder to publish: the leaderboard, and a page for each student at an address only they get.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -50,10 +51,17 @@ pub fn write(
     let key = store.page_key()?;
     let assignment = Vec::from_iter([book.problem.as_str()].into_iter().chain(toolchain)).join("-");
     let mut links = vec![["name", "email", "lms_id", "pseudonym", "page"].map(String::from)];
+    // Several assignments may share the folder, so each page says whose export it belongs to.
+    let mark = format!(
+        "<!-- export {} -->\n",
+        ContentHash::default().with(&key).with(&assignment).key()
+    );
+    let mut written = HashSet::from([private.join(INDEX)]);
     for row in &book.rows {
         let address = format!("{PRIVATE}/{}.html", page_name(&key, &assignment, row));
-        let page = class::personal_page(book, row, Some("../index.html"));
+        let page = class::personal_page(book, row, Some("../index.html")) + &mark;
         save(&folder.join(&address), page.as_bytes())?;
+        written.insert(folder.join(&address));
         let who = &row.student.identity;
         let cells = [
             &who.name,
@@ -68,8 +76,32 @@ pub fn write(
     let list = store
         .path()
         .with_file_name(format!("{assignment}-links.csv"));
-    save(&list, &Dialect::PLAIN.write(links))?;
+    remove_former_pages(&private, &written, &mark, &list)?;
+    files::write_private(&list, &Dialect::PLAIN.write(links))?;
     Ok(list)
+}
+
+/// Removes this assignment's pages of people who have left the class. An older podium did not mark
+/// its pages, but they are in the list that it wrote.
+fn remove_former_pages(
+    private: &Path,
+    written: &HashSet<PathBuf>,
+    mark: &str,
+    list: &Path,
+) -> Result<()> {
+    let listed = fs::read_to_string(list).unwrap_or_default();
+    let entries = fs::read_dir(private).map_err(|cause| Error::unreadable(private, &cause))?;
+    for entry in entries
+        .flatten()
+        .filter(|entry| !written.contains(&entry.path()))
+    {
+        let (path, name) = (entry.path(), entry.file_name());
+        let is_listed = listed.contains(&format!(",{PRIVATE}/{}\n", name.display()));
+        if is_listed || fs::read_to_string(&path).is_ok_and(|page| page.ends_with(mark)) {
+            fs::remove_file(&path).map_err(|cause| Error::unwritable(&path, &cause))?;
+        }
+    }
+    Ok(())
 }
 
 fn page_name(key: &str, assignment: &str, row: &Row) -> String {

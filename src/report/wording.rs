@@ -1,6 +1,7 @@
 //! Phrases that several formats share.
 
 use crate::config::CaseKind;
+use crate::course::{Gradebook, Row};
 use crate::judge::{Entry, Report};
 use crate::support::units;
 
@@ -16,6 +17,27 @@ pub fn ranks(entries: &[Entry]) -> Vec<String> {
             .iter()
             .map(|entry| entry.rank.map(label).unwrap_or_default()),
     )
+}
+
+/// A student's rank as their leaderboard shows it.
+pub fn rank_of(book: &Gradebook, row: &Row) -> Option<String> {
+    let rank = row.entry()?.rank?;
+    let toolchain = row.submission.as_ref()?.toolchain.as_ref()?;
+    let mut boards = book
+        .boards
+        .iter()
+        .filter(|board| board.toolchain == *toolchain);
+    let is_shared = boards.any(|board| {
+        let holders = || {
+            board
+                .report
+                .entries
+                .iter()
+                .filter(|entry| entry.rank == Some(rank))
+        };
+        holders().nth(1).is_some() && holders().any(|entry| entry.name == row.pseudonym)
+    });
+    Some(format!("{}{rank}", if is_shared { "=" } else { "" }))
 }
 
 /// The verdict, with the speed of an accepted program.

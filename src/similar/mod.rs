@@ -38,8 +38,10 @@ pub struct Findings {
     schema: u32,
     pub problem: String,
     pub submissions: usize,
-    /// The median of each submission's highest share with a classmate. Submissions with fewer than
-    /// `min_tokens` own tokens are left out.
+    /// How many of them have at least `min_tokens` own tokens.
+    pub with_own_code: usize,
+    /// The median of those submissions' highest shares with a classmate. `None` if most of them are
+    /// in a pair, because it would then describe the pairs and not the class.
     pub usual_share: Option<f64>,
     /// How many pairs are over the thresholds. `pairs` holds at most `max_pairs` of them.
     pub pairs_found: usize,
@@ -94,12 +96,12 @@ pub fn find(
         }
     }
     found.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let substantial = closest
-        .into_iter()
-        .zip(&totals)
-        .filter(|(_, own)| **own >= thresholds.min_tokens);
-    let mut closest = Vec::from_iter(substantial.map(|(share, _)| share));
-    closest.sort_by(f64::total_cmp);
+    let substantial = (0..submissions).filter(|&work| totals[work] >= thresholds.min_tokens);
+    let substantial = Vec::from_iter(substantial);
+    let among_classmates = found.iter().filter(|pair| pair.2 < submissions);
+    let in_pairs: HashSet<usize> = among_classmates.flat_map(|pair| [pair.1, pair.2]).collect();
+    let usual_share = median(substantial.iter().map(|&work| closest[work]))
+        .filter(|_| 2 * in_pairs.len() <= substantial.len());
 
     let listed = found.iter().take(thresholds.max_pairs);
     let pairs = listed.map(|&(_, a, b, shared_tokens, shares)| Pair {
@@ -113,10 +115,18 @@ pub fn find(
         schema: SCHEMA,
         problem: problem.to_owned(),
         submissions,
-        usual_share: closest.get(closest.len().saturating_sub(1) / 2).copied(),
+        with_own_code: substantial.len(),
+        usual_share,
         pairs_found: found.len(),
         pairs: pairs.collect(),
     }
+}
+
+/// Of two middle values, the lower.
+fn median(shares: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut shares = Vec::from_iter(shares);
+    shares.sort_by(f64::total_cmp);
+    shares.get(shares.len().saturating_sub(1) / 2).copied()
 }
 
 /// The k-grams that are no sign of copying: handed out, repetitive, or common in the class.

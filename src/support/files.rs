@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use super::content_hash::ContentHash;
@@ -14,16 +14,24 @@ pub use super::remove::remove_all;
 pub(super) const PARTIAL_PREFIX: &str = ".podium-partial-";
 pub(super) const SCRATCH_PREFIX: &str = "podium.tmp.";
 
-/// Writes `path` under another name and renames it when it is complete.
+/// Writes `path` under another name and renames it when it is complete. A file that is replaced
+/// keeps its permissions.
 pub fn write(
     path: &Path,
     fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> Result<()> {
-    replace(path, fill).map_err(|cause| Error::unwritable(path, &cause))
+    replace(path, 0o666, fill).map_err(|cause| Error::unwritable(path, &cause))
+}
+
+/// Like `write`, but if the file is new, only its owner can read it.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, 0o600, |file| file.write_all(bytes))
+        .map_err(|cause| Error::unwritable(path, &cause))
 }
 
 fn replace(
     path: &Path,
+    mode_if_new: u32,
     fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> io::Result<()> {
     let fill_and_flush = |file: &File| {
@@ -35,7 +43,8 @@ fn replace(
         return fill_and_flush(&stream);
     }
     // A rename would replace a device or pipe such as /dev/stdout instead of writing to it.
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|found| !found.is_file()) {
         return fill_and_flush(&File::options().write(true).open(path)?);
     }
     // Write through a symbolic link, as a plain `open` would.
@@ -45,14 +54,30 @@ fn replace(
     let (partial, _tracked) = interrupt::track(|| {
         let file = tempfile::Builder::new()
             .prefix(PARTIAL_PREFIX)
-            .permissions(Permissions::from_mode(0o666))
+            .permissions(Permissions::from_mode(if old.is_some() {
+                0o600
+            } else {
+                mode_if_new
+            }))
             .tempfile_in(folder)?;
         let leftover = Leftover::Path(file.path().to_owned());
         Ok((file, leftover))
     })?;
     fill_and_flush(partial.as_file())?;
+    if let Some(old) = old {
+        inherit_access(partial.as_file(), &old);
+    }
     partial.persist(&path)?;
     Ok(())
+}
+
+/// Failures leave the file private: only root may give a file away, and some disks have no modes.
+fn inherit_access(file: &File, old: &fs::Metadata) {
+    let has_group = fchown(file, None, Some(old.gid())).is_ok();
+    // Another group must not get the old group's rights.
+    let mode = old.mode() & if has_group { 0o777 } else { 0o707 };
+    let _ = file.set_permissions(Permissions::from_mode(mode));
+    let _ = fchown(file, Some(old.uid()), None);
 }
 
 /// podium's standard output or error, if `path` is the same file, as /dev/stdout is. Opening the
@@ -209,6 +234,20 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_replaced_file_keeps_its_mode() {
+        let folder = Scratch::new().unwrap();
+        let path = folder.path().join("grades");
+        let mode = || fs::metadata(&path).unwrap().mode() & 0o777;
+        write_private(&path, b"new").unwrap();
+        assert_eq!(mode(), 0o600);
+        for wanted in [0o600, 0o640, 0o666, 0o400] {
+            set_mode(&path, wanted).unwrap();
+            write(&path, |file| file.write_all(b"again")).unwrap();
+            assert_eq!(mode(), wanted);
+        }
+    }
 
     #[test]
     fn a_failed_write_keeps_the_old_file_and_leaves_nothing_else() {

@@ -1,6 +1,7 @@
 //! Small pieces that every other module may use. They depend on nothing else in the crate.
 
 pub mod cache;
+pub mod closed_output;
 pub mod content_hash;
 pub mod embedded;
 pub mod environment;

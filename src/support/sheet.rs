@@ -3,11 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
+use unicode_normalization::UnicodeNormalization;
 
 use super::error::{Error, Result};
-use super::text::{decode_file, line_at, one_line, read_bytes};
+use super::text::{decode_file, line_at, one_line, quote, read_bytes};
 
 const MAX_BYTES: u64 = 64 << 20;
+const MAX_ROWS: usize = 100_000;
+/// Short rows count as if they were as wide as the widest, because filling them in makes them so.
+const MAX_CELLS: usize = 10_000_000;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
 pub struct Sheet {
@@ -33,6 +37,12 @@ impl Row {
     /// The cell's trimmed text. A column beyond the end of the row is empty.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", |cell| cell.trim())
+    }
+
+    /// The column of the first of `titles` that this row has. They are given `squeezed`.
+    pub fn titled(&self, titles: &[&str]) -> Option<usize> {
+        let own = Vec::from_iter(self.cells.iter().map(|cell| squeezed(cell)));
+        (titles.iter()).find_map(|title| own.iter().position(|cell| cell == title))
     }
 
     pub fn set(&mut self, column: usize, text: String) {
@@ -83,9 +93,13 @@ impl Sheet {
 
         // An extra last row reveals an unclosed quotation mark, which makes it part of a cell.
         let ended = format!("{text}\nend");
-        let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
-        for record in reader(&ended, dialect.delimiter).records() {
-            let record = record.map_err(|cause| Error::at_line(path, line, cause))?;
+        let (mut rows, mut line, mut counted, mut widest) = (Vec::new(), 1, 0, 0);
+        // One record is reused, because a copy of a huge row would double the memory.
+        let (mut records, mut record) =
+            (reader(&ended, dialect.delimiter), csv::StringRecord::new());
+        while (records.read_record(&mut record))
+            .map_err(|cause| Error::at_line(path, line, cause))?
+        {
             let before = record
                 .position()
                 .map_or(0, |position| position.byte() as usize);
@@ -93,6 +107,12 @@ impl Sheet {
             line += line_at(&ended[counted..], start - counted) - 1;
             counted = start;
             if record.iter().any(|cell| !cell.trim().is_empty()) {
+                widest = record.len().max(widest);
+                if rows.len() > MAX_ROWS || rows.len().max(1) * widest > MAX_CELLS {
+                    let cause =
+                        format!("a sheet may have at most {MAX_ROWS} rows and {MAX_CELLS} cells");
+                    return Err(Error::at_line(path, line, cause));
+                }
                 rows.push(Row {
                     line,
                     cells: record.iter().map(String::from).collect(),
@@ -111,6 +131,28 @@ impl Sheet {
             dialect,
             rows,
         })
+    }
+
+    /// Refuses a row with text beyond the end of the row `header`: its cells may have moved.
+    pub fn check_widths(&self, header: usize) -> Result<()> {
+        let width = self.rows[header].cells.len();
+        for row in &self.rows[header + 1..] {
+            if let Some(extra) = row
+                .cells
+                .iter()
+                .skip(width)
+                .find(|cell| !cell.trim().is_empty())
+            {
+                let cause = format!(
+                    "this row has more cells than the header, so {} is in no column; give the column \
+                     a title, or put quotation marks around a cell that contains {}",
+                    quote(extra.trim()),
+                    quote([self.dialect.delimiter]),
+                );
+                return Err(Error::at_line(&self.path, row.line, cause));
+            }
+        }
+        Ok(())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -162,6 +204,7 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
 /// so title rows have no effect. csv-nose is no substitute: it misreads sheets with a title row,
 /// and splits a single column of names at the spaces.
 fn likeliest_delimiter(text: &str) -> u8 {
+    let text = &text[..text.floor_char_boundary(1 << 20)];
     let cuts = |&delimiter: &u8| {
         let widths = Vec::from_iter(
             reader(text, delimiter)
@@ -182,22 +225,19 @@ fn likeliest_delimiter(text: &str) -> u8 {
         .unwrap_or(b',')
 }
 
-/// Parses a number. As in Canvas, the last point or comma is the decimal mark.
-pub fn number(cell: &str) -> Option<f64> {
-    let (whole, fraction) = cell
-        .trim()
-        .rsplit_once(['.', ','])
-        .unwrap_or((cell.trim(), ""));
-    let whole = whole.replace(['.', ',', ' ', '\u{a0}', '\u{202f}'], "");
-    format!("{whole}.{fraction}")
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite())
+/// A title's letters and digits in lower case, so that spaces and punctuation of any kind are ignored.
+pub fn squeezed(title: &str) -> String {
+    let letters = title.nfkc().filter(|letter| letter.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).collect()
 }
 
 pub fn is_formula(cell: &str) -> bool {
     let cell = cell.trim_start();
-    cell.starts_with(['=', '+', '-', '@']) && cell != "-" && number(cell).is_none()
+    let is_number = || {
+        let digits = cell.replace(|mark: char| mark.is_whitespace() || ".,".contains(mark), "");
+        digits.parse().is_ok_and(f64::is_finite)
+    };
+    cell.starts_with(['=', '+', '-', '@']) && cell != "-" && !is_number()
 }
 
 /// Makes untrusted text safe as a cell: a formula gets a leading apostrophe, which disables it.
@@ -259,21 +299,20 @@ mod tests {
     }
 
     #[test]
-    fn numbers_take_either_decimal_mark() {
-        let numbers = ["7", " 7,50 ", "1.000,5", "1,000.5", "-", "", "inf", "EX"].map(number);
-        assert_eq!(
-            numbers,
-            [
-                Some(7.0),
-                Some(7.5),
-                Some(1000.5),
-                Some(1000.5),
-                None,
-                None,
-                None,
-                None
-            ]
-        );
+    fn too_many_rows_or_cells_are_refused() {
+        let rows = |count| parse("a\n".repeat(count).as_bytes());
+        assert_eq!(rows(MAX_ROWS).unwrap().rows.len(), MAX_ROWS);
+        let wide = format!("a{}\n{}", ",".repeat(9_999), "a\n".repeat(1_001));
+        for (refused, line) in [
+            (rows(2 * MAX_ROWS), 100_002),
+            (parse(wide.as_bytes()), 1_002),
+        ] {
+            let message = refused.err().unwrap().to_string();
+            assert!(
+                message.starts_with(&format!("s.csv:{line}: a sheet may have")),
+                "{message}"
+            );
+        }
     }
 
     #[test]

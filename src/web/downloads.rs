@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::access::SignedIn;
 use super::refusal::{Refusal, WebResult};
-use crate::course::{Detail, Gradebook, View};
+use crate::course::{Detail, Gradebook, View, check_class};
 use crate::report::class_export;
 
 const ZIP: &str = "application/zip";
@@ -54,6 +54,7 @@ pub async fn grades(
             .map(|name| config.toolchain(name))
             .transpose()
             .map_err(Refusal::missing)?;
+        check_class(view.store, config, name).map_err(Refusal::bad)?;
         let book = Gradebook::load(
             view.store,
             config,

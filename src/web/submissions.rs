@@ -8,7 +8,7 @@ use crate::client::api;
 use crate::config::{CaseKind, Clock};
 use crate::course::queue::{Owner, waiting_line};
 use crate::course::{
-    Detail, Job, JobState, Queue, Round, Staleness, Student, Submission, SuiteResult,
+    Detail, Job, JobState, Labels, Queue, Round, Staleness, Student, Submission, SuiteResult,
 };
 use crate::judge::{Report, Verdict};
 use crate::support::error::Result;
@@ -93,6 +93,9 @@ impl UserView<'_> {
 
     fn describe(&self, submissions: &[Submission], detail: Detail) -> Result<Vec<api::Submission>> {
         let mut line = None;
+        // A student sees only their own submissions.
+        let others = self.you.staff.then(|| self.store.students()).transpose()?;
+        let labels = Labels::among(others.iter().flatten());
         let describe = |submission: &Submission| {
             let id = submission.id;
             // A submission from a download has no job of the server's until staff re-judge it.
@@ -125,7 +128,7 @@ impl UserView<'_> {
             let reported = results.iter().filter(|_| detail == Detail::Full);
             Ok(api::Submission {
                 id,
-                student: self.store.student(submission.student)?.identity.label(),
+                student: labels.of(&self.store.student(submission.student)?),
                 problem: submission.problem.clone(),
                 queue: submission.queue,
                 name: submission.name.clone(),

@@ -283,6 +283,119 @@ fn a_moodle_download_ends_in_the_instructors_own_worksheet() {
     );
 }
 
+/// Has 40 of 80 points for Ana Reis, without running anything.
+fn one_grade() -> Course {
+    let course = Course::new(&format!(
+        "{RUBRIC}students.'ana@x' = {{ points = 40, reason = 'r' }}"
+    ));
+    course.run("roster add 'Ana Reis' --email ana@x").success();
+    course
+}
+
+#[test]
+fn the_sheets_maximum_is_found_however_it_is_written_or_else_is_asked_for() {
+    let course = one_grade();
+    let sheet = |label: &str, most: &str| {
+        format!("Student,ID,Section,Quiz (1),Storms\u{a0}(2)\n{label},,,{most}\nAna Reis,7,A,,\n")
+    };
+    for (label, most, written, points) in [
+        ("\u{a0}\u{a0}Points\u{a0}Possible", "5,50", "5,50", "25.00"),
+        ("POINTS  POSSIBLE:", "5,50\u{a0}", "5,50\u{a0}", "25.00"),
+        ("    Points Possible", "5.5,\"1,000\"", "5.5,1000", "500.00"),
+        ("    Points Possible", "5.5,1.000", "5.5,1.000", "0.50"),
+    ] {
+        let expected =
+            sheet("    Points Possible", written).replace("A,,", &format!("A,,{points}"));
+        assert_eq!(fill(&course, "canvas", sheet(label, most)).0, expected);
+    }
+    for (label, most, cause) in [
+        (
+            "Points Possible",
+            "5,\"1,000\"",
+            "sheet.csv:2: `1,000` could mean 1 or 1000",
+        ),
+        (
+            "Points Possible",
+            "5,1.000",
+            "sheet.csv:2: `1.000` could mean 1 or 1000",
+        ),
+        ("Points Possible", "5,1.0.0", "is not a number"),
+        ("Max. points", "5,50", "sheet.csv:2: this row has no ID"),
+        (
+            "Points Possible",
+            "5,7,50",
+            "sheet.csv:2: this row has more cells than the header",
+        ),
+    ] {
+        refuse(&course, "canvas", sheet(label, most), cause);
+    }
+    assert!(
+        fill(&course, "canvas", sheet("", ","))
+            .1
+            .contains("states no maximum")
+    );
+
+    let worksheet = "Identifier,Full name,Grade,Maximum\u{a0}grade,Room\nParticipant 3,Ana Reis,{>25.00},50.000,9\n";
+    assert_fills(&course, "moodle", worksheet);
+    let saved = before_and_after(worksheet)[0].replace(',', ";");
+    refuse(
+        &course,
+        "moodle",
+        saved,
+        "sheet.csv:2: `50.000` could mean 50 or 50000",
+    );
+}
+
+#[test]
+fn columns_may_be_in_any_order() {
+    let course = one_grade();
+    // The first column moves to the end `turns` times, in both directions of reading.
+    let shuffled = |sheet: &str, turns: usize, is_reversed: bool| -> String {
+        let line = |line: &str| {
+            let mut cells = Vec::from_iter(line.split(','));
+            cells.rotate_left(turns);
+            if is_reversed {
+                cells.reverse();
+            }
+            cells.join(",") + "\n"
+        };
+        sheet.lines().map(line).collect()
+    };
+    let canvas = "Student,ID,SIS Login ID,Section,Storms (2)\nPoints Possible,,,,10\nA. Reis,7,ana@x,A,{>5.00}\nLi,8,li,A,\n";
+    let worksheet = "Identifier,Full name,Email address,Grade,Maximum grade,Feedback comments\n\
+        Participant 3,A. Reis,ana@x,{>5.00},10,good\nParticipant 4,Li,li@x,,10,\n";
+    let gradebook = "First name,Last name,ID number,Email address,Task: Storms (Real)\nAna,Reis,s3,other@x,{->40.00}\nLi,Ng,s4,li@x,-\n";
+    for (turns, is_reversed) in (0..5).flat_map(|turns| [(turns, false), (turns, true)]) {
+        let [before, after] = before_and_after(canvas);
+        assert_eq!(
+            fill(&course, "canvas", shuffled(&before, turns, is_reversed)).0,
+            after
+        );
+        for sheet in [worksheet, gradebook] {
+            assert_fills(&course, "moodle", &shuffled(sheet, turns, is_reversed));
+        }
+    }
+}
+
+#[test]
+fn a_penalty_that_the_lms_may_take_again_is_pointed_out() {
+    let course = Course::new(RUBRIC);
+    course.write("class/reisana_LATE_7_1_a.c", right());
+    course.run("grade storms class").success();
+    let canvas = "Student,ID,Section,Storms (2)\nPoints Possible,,,80\nAna Reis,7,A,{>72.00}\n";
+    let said = assert_fills(&course, "canvas", canvas);
+    assert!(
+        said.contains("from reisana (7). If Canvas's late policy"),
+        "{said}"
+    );
+    let moodle = "Identifier,Full name,Grade,Maximum grade\nParticipant 3,reisana,{>72.00},80\n";
+    assert!(assert_fills(&course, "moodle", moodle).contains("Moodle's late penalty"));
+
+    course.configure(&format!("{RUBRIC}late.percent_per_day = 0"));
+    let said = assert_fills(&course, "canvas", &canvas.replace("72", "80"));
+    assert!(!said.contains("warning"), "{said}");
+}
+
 fn class_by_name() -> Course {
     let noisy = storms_program_between(
         r#"fputs("</pre><script>alert(1)</script>\033[2J]]>", stderr); exit(1)"#,

@@ -17,6 +17,7 @@ mod exports;
 mod fault_injection;
 mod freshness;
 mod grade;
+mod identity;
 mod intake;
 mod judge;
 mod ladder;

@@ -265,3 +265,24 @@ fn a_comment_in_windows_1252_is_shown_as_it_was_written() {
         .success();
     assert!(workspace.read("pairs.html").contains("// José"));
 }
+
+#[test]
+fn copiers_alone_do_not_set_the_typical_share() {
+    let workspace = Workspace::new();
+    let copied = starter_with(&own_code("examples/closest-pair/sweep.c"));
+    for number in 0..12 {
+        let code = if number < 2 {
+            copied.clone()
+        } else {
+            storms_program(&[])
+        };
+        workspace.write(&format!("class/s{number}.c"), code);
+    }
+    let text = workspace.run("similar storms class").success().stdout;
+    assert!(
+        text.contains("1 pair is") && !text.contains("typical"),
+        "{text}"
+    );
+    let findings = workspace.run("similar storms class --json").json();
+    assert!(findings["usual_share"].is_null() && findings["with_own_code"] == 2);
+}

@@ -1,7 +1,7 @@
 //! What is left to run before every grade rests on the final cases.
 
 use crate::config::{Config, Counts};
-use crate::course::class::{Class, Group};
+use crate::course::class::{Class, Group, check_class};
 use crate::course::job::Fingerprints;
 use crate::course::{Detail, Job, Round, Store, Submission, SuiteResult};
 use crate::judge::Verdict;
@@ -24,6 +24,7 @@ pub fn enqueue_final_jobs(
     problem: &str,
     again: &Again,
 ) -> Result<usize> {
+    check_class(store, config, problem)?;
     let (round, mut fingerprints) = (
         Round::for_grades(config, problem),
         Fingerprints::new(config),

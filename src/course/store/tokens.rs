@@ -1,5 +1,7 @@
 //! Tokens, and the browser sessions that they open. Only their digests are stored.
 
+use std::collections::HashSet;
+
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::Params;
 
@@ -33,6 +35,11 @@ impl Store {
 
     pub fn accounts(&self) -> Result<Vec<Account>> {
         self.accounts_where("true", [])
+    }
+
+    pub fn staff(&self) -> Result<HashSet<i64>> {
+        let query = "SELECT student FROM tokens WHERE staff";
+        Ok(HashSet::from_iter(self.rows(query, [], |row| row.get(0))?))
     }
 
     pub fn account_of_token(&self, token: &str) -> Result<Option<Account>> {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{Plain, feedback, figures, page, ranking};
 use crate::course::{Board, Gradebook, Row};
-use crate::report::{class_export, terminal};
+use crate::report::{class_export, terminal, wording};
 
 pub fn leaderboard_page(book: &Gradebook) -> String {
     page(&class_export::title(book), &leaderboards(book, None))
@@ -46,12 +46,12 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
     };
     let body = html! {
         p {
-            "Feedback for " strong { (Plain(&row.student.identity.name)) }
+            "Feedback for " strong { (Plain(&row.label)) }
             @if let Some(team) = &row.team { " of team " (Plain(team)) }
             @if !row.pseudonym.is_empty() { ", whose pseudonym is " strong { (Plain(&row.pseudonym)) } }
             "."
         }
-        (grade(row))
+        (grade(book, row))
         @for board in book.boards.iter().filter(is_theirs) {
             h2 { "Your place among the " (Plain(&board.toolchain)) " programs" }
             (note(board))
@@ -68,13 +68,11 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
 }
 
 /// The points, and the reason for each part of them.
-pub fn grade(row: &Row) -> Markup {
+pub fn grade(book: &Gradebook, row: &Row) -> Markup {
     let points = ("Points", Some(html! { (class_export::total(row)) }));
     let rank = (
         "Rank",
-        row.entry()
-            .and_then(|entry| entry.rank)
-            .map(|rank| html! { (rank) }),
+        wording::rank_of(book, row).map(|rank| html! { (rank) }),
     );
     let headline = row.entry().into_iter().flat_map(feedback::headline);
     html! {

@@ -1,8 +1,9 @@
 //! What the Canvas and Moodle readers share: where a sheet keeps its students and grades.
 
-use crate::course::Identity;
+use super::numbers::{Notation, is_number};
+use crate::course::{Identity, fold};
 use crate::support::error::{Error, Result};
-use crate::support::sheet::{self, Row, Sheet};
+use crate::support::sheet::{self, Row, Sheet, squeezed};
 use crate::support::text::one_line;
 
 /// The students and columns of a sheet. The sheet's first row is its header.
@@ -11,6 +12,9 @@ pub struct Layout {
     pub grade: usize,
     pub feedback: Option<usize>,
     pub out_of: Option<f64>,
+    /// How the sheet's numbers are read.
+    pub notation: Notation,
+    /// How grades are written.
     pub decimal_comma: bool,
     /// Returns the id, Canvas's or Moodle's, that this sheet uses for a student.
     pub id_of: fn(&Identity) -> Option<&str>,
@@ -41,7 +45,7 @@ pub fn drop_rows_above_header(
         )
     })?;
     sheet.rows.drain(..header);
-    Ok(())
+    sheet.check_widths(0)
 }
 
 /// A student's name could be a formula, which would run when the instructor opens the sheet.
@@ -59,8 +63,9 @@ pub fn choose_column(
     problem: &str,
 ) -> Result<usize> {
     let header = &sheet.rows[0];
-    let wanted_title = wanted.unwrap_or(problem).trim().to_lowercase();
-    let title = |column: usize| header.cell(column).to_lowercase();
+    let plain = |title: &str| Vec::from_iter(fold(title).split_whitespace()).join(" ");
+    let wanted_title = plain(wanted.unwrap_or(problem));
+    let title = |column: usize| plain(header.cell(column));
     let fitting = |fits: &dyn Fn(&str) -> bool| {
         Vec::from_iter(
             candidates
@@ -76,7 +81,7 @@ pub fn choose_column(
     let is_ungraded = |column: usize| {
         let rows = sheet.rows[1..].iter().filter(|row| !is_points_row(row));
         rows.map(|row| row.cell(column))
-            .all(|cell| sheet::number(cell).is_none())
+            .all(|cell| !is_number(cell))
     };
     match (
         &exact[..],
@@ -88,7 +93,7 @@ pub fn choose_column(
         (_, _, []) => Err(Error::at_line(
             &sheet.path,
             header.line,
-            "the sheet has no assignment column; export the sheet once the assignment exists, and keep its columns in order",
+            "the sheet has no assignment column; export the sheet once the assignment exists",
         )),
         _ => {
             let titles = Vec::from_iter(
@@ -108,5 +113,5 @@ pub fn choose_column(
 
 /// Whether this is the row in which Canvas gives each assignment's maximum.
 pub fn is_points_row(row: &Row) -> bool {
-    row.cell(0).eq_ignore_ascii_case("Points Possible") && row.cell(1).is_empty()
+    squeezed(row.cell(0)).contains("pointspossible") && row.cell(1).is_empty()
 }

@@ -4,6 +4,7 @@ mod canvas;
 mod layout;
 mod matching;
 mod moodle;
+mod numbers;
 
 use self::layout::Layout;
 use crate::course::{Gradebook, Row};
@@ -44,6 +45,7 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
     }
 
     let (mut filled, mut replaced, mut warnings) = (0, 0, Vec::new());
+    let mut penalised = Vec::new();
     for (person, owner) in layout.people.iter().zip(&owners) {
         let Some(row) = owner.map(|owner| &book.rows[owner]) else {
             continue;
@@ -54,14 +56,19 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
         let cells = &mut sheet.rows[person.row];
         if cells.cell(layout.grade).eq_ignore_ascii_case(EXCUSED) {
             warnings.push(format!(
-                "{} is excused in the sheet, so no grade was filled in",
-                one_line(&person.name)
+                "{} is excused in the sheet, so no grade was filled in (line {})",
+                one_line(&person.name),
+                cells.line
             ));
             continue;
         }
-        let old = sheet::number(cells.cell(layout.grade));
+        let old = layout
+            .notation
+            .number(cells.cell(layout.grade))
+            .unwrap_or_default();
         replaced += usize::from(old.is_some_and(|old| (old - points).abs() > 0.005));
         filled += 1;
+        penalised.extend(has_late_penalty(row).then(|| one_line(&row.label)));
         let mark = if layout.decimal_comma { "," } else { "." };
         cells.set(layout.grade, format!("{points:.2}").replace('.', mark));
         let may_overwrite = |&column: &usize| {
@@ -76,10 +83,15 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
         {
             warnings.push(format!(
                 "{} has more than {most} points, which Moodle will skip",
-                one_line(&person.name)
+                one_line(&row.label)
             ));
         }
     }
+    if layout.out_of.is_none() {
+        warnings.push("the sheet states no maximum for this column, so the points are not scaled; check that the assignment has the same total as podium's rubric".to_owned());
+    }
+    warnings
+        .extend((!penalised.is_empty()).then(|| double_penalty(lms, &book.problem, &penalised)));
     warnings.extend(unmatched_grades(book, &owners));
     let summary = summary(&layout, &sheet, book, filled, replaced);
     Ok(Filled {
@@ -89,12 +101,31 @@ pub fn fill(lms: Lms, mut sheet: Sheet, column: Option<&str>, book: &Gradebook) 
     })
 }
 
+/// An override replaces the penalty.
+fn has_late_penalty(row: &Row) -> bool {
+    let last = row.score.parts.last();
+    last.is_some_and(|part| part.name == "late" && part.points < 0.0)
+}
+
+/// Both systems can take their own penalty from an imported grade, and no sheet says if they will.
+fn double_penalty(lms: Lms, problem: &str, students: &[String]) -> String {
+    let theirs = match lms {
+        Lms::Canvas => "Canvas's late policy (Gradebook settings, Late Policies)",
+        Lms::Moodle => "Moodle's late penalty (the assignment's setting Grade penalties)",
+    };
+    format!(
+        "podium has deducted points for late work from {}. If {theirs} is on, they lose points \
+         twice; switch it off, or set `late.percent_per_day = 0` in [grading.{problem}] and export again",
+        students.join(", ")
+    )
+}
+
 /// A warning for each grade whose student was not found in the sheet.
 fn unmatched_grades(book: &Gradebook, owners: &[Option<usize>]) -> Vec<String> {
     let mut warnings = Vec::new();
     for (index, row) in book.rows.iter().enumerate() {
         if let Some(points) = row.score.points.filter(|_| !owners.contains(&Some(index))) {
-            let who = one_line(&row.student.identity.label());
+            let who = one_line(&row.label);
             warnings.push(format!(
                 "{who} has {points} points, but no row of the sheet clearly matches this student"
             ));
@@ -163,6 +194,7 @@ mod tests {
                 identity: Identity::named("a b"),
                 ..Student::default()
             },
+            label: "a b".to_owned(),
             team: None,
             pseudonym: String::new(),
             deadline: None,

@@ -30,7 +30,7 @@ pub async fn show(
             @if let Some(name) = only { (problem::tabs(name, "Your submissions")) }
             @for served in &view.site.problems { (chart(&served.name, &records)) }
             (listing::table(view, &records))
-            (listing::older(&records, &filter))
+            (listing::older(&records, filter, |next| view.own_submissions(next))?)
         };
         Ok(Page::new("/submissions", only.unwrap_or("Your submissions"), body).render_for(view))
     })

@@ -49,13 +49,24 @@ pub fn table(view: &UserView, records: &[Submission]) -> Markup {
     }
 }
 
-/// A link to the next page of a list, if this one is full.
-pub fn older(records: &[Submission], filter: &Filter) -> Markup {
+/// A link to the next page, if `list` has anything to show there.
+pub fn older<E>(
+    records: &[Submission],
+    filter: Filter,
+    list: impl FnOnce(&Filter) -> Result<Vec<Submission>, E>,
+) -> Result<Markup, E> {
+    let Some(last) = records.get(PAGE - 1) else {
+        return Ok(html! {});
+    };
+    let next = Filter {
+        before: Some(last.id),
+        ..filter
+    };
     let [problem, student] =
-        [&filter.problem, &filter.student].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
-    html! {
-        @if let Some(last) = records.get(PAGE - 1) {
+        [&next.problem, &next.student].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
+    Ok(html! {
+        @if !list(&next)?.is_empty() {
             p { a href=(format!("?problem={problem}&student={student}&before={}", last.id)) { "Older submissions" } }
         }
-    }
+    })
 }

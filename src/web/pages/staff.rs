@@ -66,7 +66,7 @@ pub async fn submissions(
                 button { "Find" }
             }
             (listing::table(view, &records))
-            (listing::older(&records, &filter))
+            (listing::older(&records, filter, |next| view.all_submissions(next))?)
         };
         Ok(Page::new("/staff", "Staff", body).render_for(view))
     }).await

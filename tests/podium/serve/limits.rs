@@ -153,3 +153,23 @@ fn a_damaged_form_is_read_or_refused() {
         }
     }
 }
+
+#[test]
+fn a_list_links_to_older_submissions_only_if_there_are_some() {
+    let course = Course::serving("");
+    let [student, staff] =
+        ["student", "staff --staff"].map(|who| course.sign_in(&course.enrol(who)));
+    let add =
+        "INSERT INTO submissions (problem, student, queue, name, source_hash, origin, marked_late)
+               VALUES ('echo', 1, 'practice', 'a.c', '', '', 0)";
+    for (more, has_older) in [(100, false), (1, true)] {
+        course
+            .store()
+            .execute_batch(&format!("BEGIN; {} COMMIT", format!("{add};").repeat(more)))
+            .unwrap();
+        for (session, path) in [(&student, "/submissions"), (&staff, "/staff/submissions")] {
+            let page = course.page(session, path).expect(200).text();
+            assert_eq!(page.contains("Older submissions"), has_older, "{path}");
+        }
+    }
+}
