@@ -4,18 +4,22 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 use clap::Args;
+use jiff::tz::TimeZone;
 
 use super::ConfigFlag;
 use crate::config::Config;
 use crate::course::queue::{self, Again, Batch, Owner, Place, Worker};
 use crate::course::{
-    Detail, Gradebook, Intake, Labels, Round, Store, Student, View, adopt_secret, open_store,
+    Detail, Gradebook, Intake, Labels, Layout, Round, Store, Student, View, adopt_secret,
+    open_store,
 };
 use crate::judge::Event;
 use crate::report::class_terminal;
+use crate::report::intake::{DryRun, summary};
 use crate::report::progress::Progress;
 use crate::runner::Isolation;
 use crate::support::error::{Error, Exit, Result};
+use crate::support::files::Scratch;
 use crate::support::output::{Output, remark, warn};
 use crate::support::units::count;
 
@@ -23,12 +27,25 @@ use crate::support::units::count;
 pub struct Arguments {
     /// A problem from `podium list`
     problem: String,
-    /// A Canvas or Moodle download, or a zip or folder with an entry for each student
+    /// A download from Canvas, Moodle, Blackboard, Brightspace, ILIAS or Gradescope, or a zip or
+    /// folder with an entry for each student
     /// [default: the submissions already stored]
     source: Option<PathBuf>,
     /// Build these submissions with this toolchain, whatever their files suggest
     #[arg(long, requires = "source")]
     toolchain: Option<String>,
+    /// Show who handed in which files for which toolchain; store and run nothing
+    #[arg(long, requires = "source", conflicts_with = "again")]
+    dry_run: bool,
+    /// Read the download in this layout, even if it looks wrong
+    #[arg(long, value_enum, ignore_case = true, requires = "source")]
+    layout: Option<Layout>,
+    /// The folder in the download that has the students' entries; `.` is its top
+    #[arg(long, value_name = "FOLDER", requires = "source")]
+    inside: Option<String>,
+    /// The zone of the times in Blackboard's and Brightspace's names [default: the course's]
+    #[arg(long, value_name = "ZONE", requires = "source", value_parser = TimeZone::get)]
+    time_zone: Option<TimeZone>,
     /// Run this student's submission again, and let the new result count
     #[arg(long, value_name = "STUDENT")]
     again: Vec<String>,
@@ -73,6 +90,25 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .as_ref()
         .map(|name| config.toolchain(name))
         .transpose()?;
+    let read = |store: &Store, source| {
+        let intake = Intake {
+            store,
+            config: &config,
+            problem,
+            toolchain: toolchain.map(|(name, _)| name),
+            layout: arguments.layout,
+            inside: arguments.inside.as_deref(),
+            time_zone: arguments.time_zone.as_ref(),
+        };
+        (intake.read(source)).inspect(|reading| reading.warnings.iter().for_each(warn))
+    };
+    if let Some(source) = arguments.source.as_ref().filter(|_| arguments.dry_run) {
+        let scratch = Scratch::new()?;
+        let reading = read(&Store::scratch_copy(&config, scratch.path())?, source)?;
+        return out
+            .line(DryRun(&reading, &config.course))
+            .map(|()| Exit::Success);
+    }
     let is_hidden = Round::for_grades(&config, problem)
         .draw(&config)?
         .is_hidden();
@@ -80,13 +116,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let _only_grader = queue::lock(&store, Owner::Grade(problem))?;
     adopt_secret(&store, &config, arguments.secret.new_secret)?;
     if let Some(source) = &arguments.source {
-        let intake = Intake {
-            store: &store,
-            config: &config,
-            problem,
-            toolchain: toolchain.map(|(name, _)| name),
-        };
-        intake.read(source)?;
+        remark(summary(&read(&store, source)?));
     }
     let students = store.students_of(problem)?;
     if students.is_empty() {

@@ -6,6 +6,7 @@ mod export;
 mod generate;
 mod grade;
 mod init;
+mod intake;
 mod judge;
 mod list;
 mod mine;
@@ -65,6 +66,8 @@ enum Action {
     Init(init::Arguments),
     /// Judge a whole class and work out its points
     Grade(grade::Arguments),
+    /// Undo the intake of a download, remove a wrong student, or restore either
+    Intake(intake::Arguments),
     /// Explain a student's grade, or list the class with its leaderboards
     Show(show::Arguments),
     #[command(hide = true)]
@@ -129,6 +132,7 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
         Action::Vault(command) => vault::run(&command, out),
         Action::Init(arguments) => init::run(&arguments, out),
         Action::Grade(arguments) => grade::run(&arguments, out),
+        Action::Intake(arguments) => intake::run(&arguments, out),
         Action::Show(arguments) => show::run(&arguments, out),
         Action::SlurmTask(arguments) => grade::run_task(&arguments),
         Action::Export(arguments) => export::run(&arguments, out),

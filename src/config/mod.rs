@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use case::{CaseKind, CaseSpec, Suite};
-pub use course::CourseSpec;
+pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};
 pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant};
 pub use rubric::{CHECKS, Rubric, Scale, Speed};

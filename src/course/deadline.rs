@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::identity::{Identity, fold};
 use super::submission::Submission;
 use crate::config::{Config, CourseSpec, Exception, Late};
 
@@ -53,8 +54,26 @@ impl Deadline {
         }
     }
 
+    /// For someone who may have no submission yet. Extensions are found by the spellings in `[teams]`.
+    pub fn of_person(config: &Config, problem: &str, person: &Identity) -> Self {
+        let mut names = Vec::from_iter(person.aliases().chain([fold(&person.label())]));
+        let mut teams = (config.teams.iter())
+            .map(|(team, members)| Vec::from_iter(members.iter().chain([team]).map(|n| fold(n))));
+        let team = teams.find(|team| team.iter().any(|name| names.contains(name)));
+        names.extend(team.unwrap_or_default());
+        let all = config.grading(problem).students.iter();
+        let own = all.filter(|(who, _)| names.contains(&fold(who)));
+        Self::new(
+            config,
+            problem,
+            &Vec::from_iter(own.map(|(_, own)| own)),
+            None,
+        )
+    }
+
     pub fn submitted_at(&self, submission: &Submission) -> Option<Timestamp> {
-        let is_last = self.last_submission == Some(submission.id);
+        let is_last = (self.last_submission)
+            .is_some_and(|last| last == submission.id || submission.copies.contains(&last));
         self.stated_time
             .filter(|_| is_last)
             .or(submission.submitted_at)

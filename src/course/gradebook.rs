@@ -8,7 +8,9 @@ use super::boards::{Board, boards};
 use super::class::{Class, Group};
 use super::freshness::{Freshness, Staleness};
 use super::scorer::{Scored, Scorer, View};
-use super::{Round, Score, Store, Student, Submission, SuiteResult, Unmatched, fold};
+use super::{
+    Round, Score, Store, Student, Submission, SuiteResult, Unmatched, fold, unchanged_starters,
+};
 use crate::config::Config;
 use crate::judge::Entry;
 use crate::support::error::{Exit, Result};
@@ -87,10 +89,13 @@ impl Gradebook {
             rows.extend(rows_of(&scorer, group, &ranks)?);
         }
         rows.sort_by_cached_key(|row| fold(&row.label));
+        let counted = rows.iter().map(|row| (&row.student, &row.submission));
+        let starters = unchanged_starters::warning(store, config, problem, counted)?;
         let warnings = [
             class.warnings,
             scorer.freshness.errors(),
             doubts(config, problem, &rows),
+            Vec::from_iter(starters),
         ]
         .concat();
         Ok(Self {

@@ -13,6 +13,8 @@ pub struct Identity {
     pub canvas_id: Option<String>,
     /// The participant number in Moodle's grading worksheet. Each assignment has its own.
     pub moodle_id: Option<String>,
+    /// The username in Blackboard or ILIAS, the user id in Brightspace, or the student id in Gradescope.
+    pub account: Option<String>,
 }
 
 impl Identity {
@@ -24,12 +26,13 @@ impl Identity {
     }
 
     pub fn lms_id(&self) -> Option<&str> {
-        self.canvas_id.as_deref().or(self.moodle_id.as_deref())
+        let ids = [&self.canvas_id, &self.moodle_id, &self.account];
+        ids.into_iter().find_map(Option::as_deref)
     }
 
     /// Everything by which judge.toml or a command may mean this student, folded.
     pub fn aliases(&self) -> impl Iterator<Item = String> {
-        let others = [&self.email, &self.canvas_id, &self.moodle_id];
+        let others = [&self.email, &self.canvas_id, &self.moodle_id, &self.account];
         let all = [&self.name].into_iter().chain(others.into_iter().flatten());
         all.map(|alias| fold(alias))
     }
@@ -49,4 +52,15 @@ pub fn fold(name: &str) -> String {
         plain if plain.is_ascii() => plain,
         other => other.nfc().collect(),
     }
+}
+
+/// A person's or group's name as it is in the names of Moodle's downloads.
+pub fn as_moodle_writes(name: &str) -> String {
+    let is_deleted = |letter: char| letter.is_control() || "&<>\"`|':\\/".contains(letter);
+    let name: String = name
+        .replace(is_deleted, "")
+        .replace('_', " ")
+        .nfc()
+        .collect();
+    Vec::from_iter(name.split_whitespace()).join(" ")
 }

@@ -40,6 +40,9 @@ pub struct Submission {
     pub marked_late: bool,
     /// Why its files were not taken. It is then never run, and not graded.
     pub refusal: Option<String>,
+    /// The same hand-in, as it is stored for other toolchains. Only `ranked_submissions` fills this in.
+    #[serde(skip)]
+    pub copies: Vec<i64>,
 }
 
 impl Submission {
@@ -56,4 +59,19 @@ impl Submission {
 pub struct Unmatched {
     pub path: String,
     pub reason: String,
+}
+
+/// A download that was read into the store, or a student whom staff removed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct IntakeStep {
+    pub id: i64,
+    /// The name of the download, or of the student.
+    pub subject: String,
+    pub is_removal: bool,
+    /// `None` for a download that an older podium read.
+    pub made_at: Option<Timestamp>,
+    /// Since when its submissions are set aside. `None` while they count.
+    pub set_aside_at: Option<Timestamp>,
+    /// How many submissions the download added, or the removal holds.
+    pub submissions: u32,
 }

@@ -59,7 +59,7 @@ pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a T
 }
 
 /// Drops `/* */` comments. A `/*` after `//` or a quote on its line may not start one, so it stays.
-fn without_comments(mut text: &str) -> String {
+pub(super) fn without_comments(mut text: &str) -> String {
     let mut code = String::new();
     let mut is_uncertain = false;
     while let Some((before, after)) = text.split_once("/*") {

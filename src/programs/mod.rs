@@ -17,8 +17,8 @@ pub use build::Builder;
 pub use detect::{choose_toolchain, detect};
 pub use product::{discard, is_intact};
 pub use program::{BuildFailure, Program};
-pub use source::{Source, is_code, is_tool_folder};
-pub use starter::{course_file, statement, write_project};
+pub use source::{Source, is_code, is_compiled, is_tool_folder};
+pub use starter::{Starters, course_file, statement, write_project};
 pub use test_program::{TEST_ANSWER, test_program};
 pub use tools::Tools;
 

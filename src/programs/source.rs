@@ -148,6 +148,12 @@ pub fn is_code(path: &Path) -> bool {
         .any(|known| kind.eq_ignore_ascii_case(known))
 }
 
+/// Whether a file with a name like this is C, C++, CUDA or Rust.
+pub fn is_compiled(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    (C_FAMILY.iter().chain(&["rs"])).any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// `#![` opens a Rust file instead.
 fn is_script(bytes: &[u8]) -> bool {
     bytes.starts_with(b"#!") && !bytes.starts_with(b"#![")

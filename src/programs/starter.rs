@@ -1,8 +1,11 @@
 //! A student's first project: a problem's starter, with the files that one toolchain needs.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::detect::without_comments;
+use super::source::is_compiled;
 use crate::config::{Config, Toolchain};
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
@@ -23,6 +26,31 @@ pub fn statement(config: &Config, problem: &str) -> Result<Option<String>> {
 /// A starter or statement that judge.toml names.
 pub fn course_file(config: &Config, path: &Path) -> Result<String> {
     text::read(&config.resolve(path), MAX_BYTES)
+}
+
+/// The code that `podium new` hands out for a problem, with any toolchain.
+pub struct Starters(HashSet<String>);
+
+impl Starters {
+    pub fn of(config: &Config, problem: &str) -> Self {
+        // Not every toolchain has a starter.
+        let projects = (config.toolchains.keys()).flat_map(|name| project(config, problem, name));
+        let code = projects.filter_map(|files| Some(bare_code(&files.first()?.1)));
+        Self(code.collect())
+    }
+
+    /// Whether the code among `files` is a starter's, apart from blanks, comments and file names.
+    pub fn are_all<'a>(&self, files: impl IntoIterator<Item = (&'a PathBuf, &'a Vec<u8>)>) -> bool {
+        let mut code = (files.into_iter().filter(|(path, _)| is_compiled(path))).peekable();
+        code.peek().is_some()
+            && code.all(|(_, bytes)| self.0.contains(&bare_code(&String::from_utf8_lossy(bytes))))
+    }
+}
+
+fn bare_code(text: &str) -> String {
+    let code = without_comments(text.trim_start_matches('\u{feff}'));
+    let lines = code.lines().filter_map(|line| line.split("//").next());
+    lines.flat_map(str::split_whitespace).collect()
 }
 
 /// Writes the project into `folder`, where it replaces nothing.
@@ -59,6 +87,7 @@ pub fn write_project(
     Ok(())
 }
 
+/// The starter comes first.
 fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(PathBuf, String)>> {
     let ((_, spec), (_, toolchain)) = (config.problem(problem)?, config.toolchain(toolchain_name)?);
     let name = toolchain.starter.clone();

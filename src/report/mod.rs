@@ -5,6 +5,7 @@ pub mod class_terminal;
 pub mod github;
 mod gradescope;
 pub mod html;
+pub mod intake;
 mod junit;
 pub mod lms;
 mod markdown;

@@ -1,28 +1,28 @@
-//! A class's download, zipped or not, as a list of the entries at its top.
+//! A class's download, zipped or not, as a tree of entries.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use jiff::Timestamp;
+use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use super::names;
-use crate::programs::hand_in::{Files, Reader, Refusable, zip_entries};
+use crate::programs::hand_in::{Files, Reader, Refusable, is_document, zip_entries};
 use crate::support::error::{Error, Result};
 
 pub struct Download {
     zip: Option<ZipArchive<BufReader<File>>>,
 }
 
-pub struct TopEntry {
+#[derive(Clone)]
+pub struct Entry {
     pub name: String,
     pub is_folder: bool,
     place: Place,
 }
 
+#[derive(Clone)]
 enum Place {
     Disk(PathBuf),
     /// The index of each of its files in the zip. In a folder, each also has its path from there.
@@ -30,10 +30,10 @@ enum Place {
 }
 
 impl Download {
-    pub fn open(path: &Path) -> Result<(Self, Vec<TopEntry>)> {
+    pub fn open(path: &Path) -> Result<(Self, Vec<Entry>)> {
         let unreadable = |cause| Error::unreadable(path, &cause);
         let kind = fs::metadata(path).map_err(unreadable)?;
-        let (zip, mut entries) = if kind.is_dir() {
+        let (zip, entries) = if kind.is_dir() {
             (None, in_folder(path).map_err(unreadable)?)
         } else {
             let not_zip = |cause: &dyn std::fmt::Display| {
@@ -48,32 +48,11 @@ impl Download {
             let entries = zip_entries(&zip).map_err(|cause| not_zip(&cause))?;
             (Some(zip), in_zip(entries))
         };
-        // Someone has unpacked the download and zipped its folder, or unpacked it into another.
-        let mut with_files = entries.iter().filter(|entry| !entry.holds_no_file());
-        if let (Some(only), None) = (with_files.next(), with_files.next())
-            && only.is_folder
-            && names::of_lms(&only.name).is_none()
-        {
-            let inner = only.children().map_err(unreadable)?;
-            let is_wrapper = only.name == "submissions"
-                || (zip.is_some() && path.file_stem() == Some(only.name.as_ref()))
-                || inner
-                    .iter()
-                    .any(|entry| !entry.holds_no_file() && names::of_lms(&entry.name).is_some());
-            if is_wrapper {
-                entries.retain(TopEntry::holds_no_file);
-                entries.extend(inner);
-            }
-        }
         Ok((Self { zip }, entries))
     }
 
-    pub fn is_zip(&self) -> bool {
-        self.zip.is_some()
-    }
-
     /// The files of `entry`, as if it were called `name`.
-    pub fn read(&mut self, entry: &TopEntry, name: &str, reader: &mut Reader) -> Refusable<Files> {
+    pub fn read(&mut self, entry: &Entry, name: &str, reader: &mut Reader) -> Refusable<Files> {
         let renamed = |(index, below): &(usize, Option<String>)| match below {
             Some(below) if name.is_empty() => (*index, below.clone()),
             Some(below) => (*index, format!("{name}/{below}")),
@@ -85,9 +64,49 @@ impl Download {
             (Place::Zip(_), None) => Ok(Files::new()),
         }
     }
+
+    /// The bytes of an entry that is a file.
+    pub fn bytes(&mut self, entry: &Entry) -> Refusable<Vec<u8>> {
+        let mut files = self.read(entry, "it", &mut Reader::default())?;
+        files
+            .remove("it")
+            .ok_or_else(|| "it is not a plain file".to_owned())
+    }
+
+    /// Shows `visit` each plain file in the `.git` folder of `clone`, with its path from there.
+    pub fn visit_repository(
+        &mut self,
+        clone: &Entry,
+        visit: &mut dyn FnMut(&str, &mut dyn Read) -> io::Result<()>,
+    ) -> io::Result<()> {
+        match (&clone.place, &mut self.zip) {
+            (Place::Disk(real), _) => {
+                let repository = real.join(".git");
+                for found in WalkDir::new(&repository).follow_root_links(false) {
+                    let found = found?;
+                    let path = found.path().strip_prefix(&repository).ok();
+                    if let Some(path) = path.and_then(Path::to_str)
+                        && found.file_type().is_file()
+                    {
+                        visit(path, &mut File::open(found.path())?)?;
+                    }
+                }
+            }
+            (Place::Zip(members), Some(zip)) => {
+                for (index, below) in members {
+                    let path = below.as_ref().and_then(|path| path.strip_prefix(".git/"));
+                    if let Some(path) = path.filter(|path| !is_folder(path)) {
+                        visit(path, &mut zip.by_index(*index)?)?;
+                    }
+                }
+            }
+            (Place::Zip(_), None) => {}
+        }
+        Ok(())
+    }
 }
 
-impl TopEntry {
+impl Entry {
     /// Whether this is a zip's folder without a file. Some systems add such folders by themselves.
     pub fn holds_no_file(&self) -> bool {
         let Place::Zip(members) = &self.place else {
@@ -98,33 +117,35 @@ impl TopEntry {
             .all(|(_, below)| below.as_deref().is_some_and(is_folder))
     }
 
-    fn children(&self) -> io::Result<Vec<TopEntry>> {
+    /// False for a report or a sheet, and for what is hidden or empty.
+    pub fn may_hold_program(&self) -> bool {
+        !self.holds_no_file()
+            && !self.name.starts_with('.')
+            && (self.is_folder || !is_document(&self.name))
+    }
+
+    pub fn is_clone(&self) -> bool {
         match &self.place {
-            Place::Disk(real) => in_folder(real),
+            Place::Disk(real) => {
+                self.is_folder
+                    && (real.join(".git").symlink_metadata()).is_ok_and(|git| git.is_dir())
+            }
             Place::Zip(members) => {
-                let below = |(index, path): &(usize, Option<String>)| Some((*index, path.clone()?));
-                Ok(in_zip(members.iter().filter_map(below).collect()))
+                (members.iter()).any(|(_, path)| path.as_deref() == Some(".git/HEAD"))
             }
         }
     }
 
-    /// When a git clone's newest commit was made, by its committer's clock.
-    pub fn commit_time(&self) -> Option<Timestamp> {
-        let Place::Disk(folder) = &self.place else {
-            return None;
-        };
-        let repository = Some(folder.join(".git")).filter(|path| path.is_dir())?;
-        // The repository's own settings are the student's, so git must fetch and run nothing.
-        let commit = Command::new("git")
-            .args(["--no-pager", "cat-file", "commit", "HEAD"])
-            .env("GIT_DIR", repository)
-            .env("GIT_ALLOW_PROTOCOL", "none")
-            .stdin(Stdio::null())
-            .output()
-            .ok()?;
-        let text = String::from_utf8_lossy(&commit.stdout);
-        let committer = text.lines().find(|line| line.starts_with("committer "))?;
-        Timestamp::from_second(committer.rsplit(' ').nth(1)?.parse().ok()?).ok()
+    /// `None` for a file, or for a folder that cannot be listed. Reading that folder will say why.
+    pub fn children(&self) -> Option<Vec<Entry>> {
+        match &self.place {
+            _ if !self.is_folder => None,
+            Place::Disk(real) => in_folder(real).ok(),
+            Place::Zip(members) => {
+                let below = |(index, path): &(usize, Option<String>)| Some((*index, path.clone()?));
+                Some(in_zip(members.iter().filter_map(below).collect()))
+            }
+        }
     }
 }
 
@@ -134,11 +155,11 @@ fn is_desktop_file(name: &str) -> bool {
         || name.starts_with("._")
 }
 
-fn in_folder(folder: &Path) -> io::Result<Vec<TopEntry>> {
+fn in_folder(folder: &Path) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        entries.push(TopEntry {
+        entries.push(Entry {
             name: entry.file_name().to_string_lossy().into_owned(),
             is_folder: entry.file_type()?.is_dir(),
             place: Place::Disk(entry.path()),
@@ -155,7 +176,7 @@ fn is_folder(path: &str) -> bool {
 }
 
 /// A folder without files is an entry too, so that its student is not overlooked.
-fn in_zip(members: Vec<(usize, String)>) -> Vec<TopEntry> {
+fn in_zip(members: Vec<(usize, String)>) -> Vec<Entry> {
     let mut entries: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for (index, path) in members {
         let path = path.trim_start_matches("./");
@@ -169,7 +190,7 @@ fn in_zip(members: Vec<(usize, String)>) -> Vec<TopEntry> {
             .or_default()
             .push((index, below));
     }
-    let entry = |(name, members): (String, Vec<(usize, Option<String>)>)| TopEntry {
+    let entry = |(name, members): (String, Vec<(usize, Option<String>)>)| Entry {
         name,
         is_folder: members.iter().any(|(_, below)| below.is_some()),
         place: Place::Zip(members),

@@ -1,30 +1,46 @@
 //! Reads a class's download into the store. Every entry ends up in a submission or on the list of
-//! what is unmatched, and a bad one costs only its own student.
+//! what is unmatched, and a bad one costs only its own student. A download that podium may have
+//! misread as a whole is not stored at all.
+//!
+//! ```text
+//! Download → the class's folder → Layout → each student's attempts or commits → submissions
+//! ```
 
+mod attempts;
+mod commits;
+mod contents;
+mod doubts;
 mod download;
-mod names;
+mod git;
+mod layouts;
+mod owners;
+mod parts;
+mod reading;
 mod reread;
+mod run;
 mod uploads;
+mod work;
+mod wrappers;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use self::download::{Download, TopEntry};
-use self::names::EntryName;
-use self::uploads::Upload;
-use super::{Identity, Store, Submission, Unmatched};
-use crate::config::Config;
-use crate::programs::hand_in::{
-    HandIn, LeftOut, Reader, Refusable, archive_stem, without_wrapping_folders,
-};
-use crate::programs::{Source, choose_toolchain, detect};
+use jiff::tz::TimeZone;
+
+pub use self::layouts::Layout;
+pub use self::reading::{Reading, Taken};
+
+use self::attempts::Gatherer;
+use self::download::Download;
+use self::layouts::Context;
+use self::owners::Owners;
+use self::parts::Sorted;
+use self::run::Run;
+use self::wrappers::{Level, find_class};
+use super::{Store, Student};
+use crate::config::{Config, Moment};
+use crate::programs::Starters;
 use crate::support::error::{Error, Result};
 use crate::support::text::quote;
-
-const NO_PROGRAM: &str = "it holds no program that a toolchain recognises";
-
-/// One student's entries.
-type Entries = Vec<(EntryName, TopEntry)>;
 
 pub struct Intake<'a> {
     pub store: &'a Store,
@@ -32,192 +48,127 @@ pub struct Intake<'a> {
     pub problem: &'a str,
     /// For every submission, instead of the one that its files suggest.
     pub toolchain: Option<&'a str>,
+    /// Staff know the layout, so podium does not doubt it.
+    pub layout: Option<Layout>,
+    /// The folder of the download that holds the class.
+    pub inside: Option<&'a str>,
+    /// For times that name no zone, instead of the course's.
+    pub time_zone: Option<&'a TimeZone>,
 }
 
 impl Intake<'_> {
-    pub fn read(&self, path: &Path) -> Result<()> {
+    pub fn read(&self, path: &Path) -> Result<Reading> {
         let (mut download, entries) = Download::open(path)?;
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if self
-            .config
-            .folder()
-            .is_some_and(|course| course.starts_with(&real))
-        {
+        if (self.config.folder()).is_some_and(|course| course.starts_with(&real)) {
             let cause = "this folder holds the course itself; give the one with the submissions";
             return Err(Error::in_file(path, cause));
         }
         let label = real.file_name().unwrap_or_default().to_string_lossy();
-        let mut unmatched = Vec::new();
-        let hand_ins = by_student(entries, download.is_zip(), &mut unmatched);
-        self.store.atomically(|| {
-            let mut taken = 0;
-            for (who, hand_in) in &hand_ins {
-                match self.take(&mut download, &label, who, hand_in, &mut unmatched) {
-                    Ok(()) => taken += 1,
-                    Err(Error::Input(reason)) => {
-                        let names = hand_in.iter().map(|(_, entry)| &entry.name);
-                        unmatched.extend(names.map(|name| unmatched_entry(name, &reason)));
-                    }
-                    Err(failure) => return Err(failure),
-                }
+        let (students, top) = (self.store.students()?, Level::top(&label, entries));
+        let (class, layout) = match self.inside {
+            Some(folder) => {
+                let class = top
+                    .below(folder)
+                    .map_err(|cause| Error::in_file(path, cause))?;
+                let layout = Layout::of(&class.name, &class.entries);
+                (class, layout.unwrap_or(Layout::Plain))
             }
-            if taken == 0 {
-                let listed = unmatched.iter().take(10);
-                let listed =
-                    listed.map(|item| format!("\n  {}: {}", quote(&item.path), item.reason));
-                let cause = format!("there is no submission in it{}", String::from_iter(listed));
-                return Err(Error::in_file(path, cause));
+            None => {
+                let is_student = |name: &str| Student::find(&students, name).is_ok();
+                find_class(self.config, &mut download, top, &is_student)
             }
-            for item in &mut unmatched {
-                item.path = format!("{label}/{}", item.path);
+        };
+        let layout = self.layout.unwrap_or(layout);
+        let stop = |cause| Error::in_file(path, format_args!("{cause}. Nothing was stored"));
+        let doubt = |cause: Option<String>| match cause.filter(|_| self.layout.is_none()) {
+            None => Ok(()),
+            Some(cause) => Err(stop(format!(
+                "{cause}. Give the folder that has an entry for each student, or name it with --inside. \
+                 If each entry really is one student's, add --layout plain"
+            ))),
+        };
+        doubt(doubts::in_names(&mut download, &class, layout))?;
+        let mut sorted = self
+            .sort(&mut download, &class, layout, &students)
+            .map_err(stop)?;
+        let people = std::mem::take(&mut sorted.students);
+
+        self.store.as_intake(self.problem, &label, |intake| {
+            let mut run = Run {
+                store: self.store,
+                config: self.config,
+                problem: self.problem,
+                toolchain: self.toolchain,
+                label: &label,
+                intake,
+                gatherer: Gatherer {
+                    config: self.config,
+                    download: &mut download,
+                    layout,
+                },
+                owners: Owners::new(self.store, intake, people.keys()),
+                starters: Starters::of(self.config, self.problem),
+                sorted,
+                taken: Vec::new(),
+                programs: Vec::new(),
+            };
+            for (who, attempts) in &people {
+                run.take(who, attempts)?;
             }
-            self.store.set_unmatched(self.problem, &label, &unmatched)
+            if let Some(names) = &run.owners.clash {
+                let names = names.each_ref().map(|who| quote(who.label())).join(" and ");
+                let remedy = "rename or remove one of them, or choose another --layout";
+                return Err(stop(format!(
+                    "{names} would become the same student; {remedy}"
+                )));
+            }
+            doubt(doubts::in_programs(&run.programs, layout))?;
+            run.finish(path, class.path)
         })
     }
 
-    /// An `Error::Input` says why the hand-in belongs to no student.
-    fn take(
+    fn sort(
         &self,
         download: &mut Download,
-        label: &str,
-        who: &Identity,
-        hand_in: &Entries,
-        unmatched: &mut Vec<Unmatched>,
-    ) -> Result<()> {
-        let mut left_out = Vec::new();
-        let (source, toolchain, refusal) = match self.gather(download, hand_in, &mut left_out) {
-            Ok(source) => match self.toolchain_for(&source)? {
-                Some(toolchain) => (source, Some(toolchain.to_owned()), None),
-                // A stray README or sheet is not a student.
-                None if who.lms_id().is_none() && left_out.is_empty() && is_stray(hand_in) => {
-                    return Err(Error::input(NO_PROGRAM));
-                }
-                None => {
-                    let hint = left_out.first().map(|item| format!("; {item}"));
-                    (
-                        Source::default(),
-                        None,
-                        Some(format!("{NO_PROGRAM}{}", hint.unwrap_or_default())),
-                    )
-                }
-            },
-            Err(cause) => (Source::default(), None, Some(cause)),
+        class: &Level,
+        layout: Layout,
+        students: &[Student],
+    ) -> Result<Sorted, String> {
+        let enrolled = students.iter().filter(|student| student.enrolled);
+        let local = |time| {
+            let course = &self.config.course;
+            let zoned = self.time_zone.and_then(|zone| zone.to_zoned(time).ok());
+            let at =
+                (zoned.as_ref()).map_or(course.instant(Moment::Local(time)), |own| own.timestamp());
+            let shown = zoned.map_or(course.local_time(at), |own| own.strftime("%Z").to_string());
+            (at, shown.rsplit(' ').next().unwrap_or_default().to_owned())
         };
-        let student = self.store.identify(who)?.id;
-        // A hand-in that staff mended in a plain folder is as late as the one it replaces.
-        let earlier = self.store.ranked_submissions(self.problem, Some(student))?;
-        let stays_late =
-            who.lms_id().is_none() && earlier.last().is_some_and(|earlier| earlier.marked_late);
-        let draft = Submission {
-            problem: self.problem.to_owned(),
-            student,
-            toolchain,
-            origin: format!("{label}: {}", who.label()),
-            submitted_at: hand_in
-                .iter()
-                .filter_map(|(_, entry)| entry.commit_time())
-                .max(),
-            marked_late: stays_late || hand_in.iter().any(|(named, _)| named.is_late),
-            refusal,
-            ..Submission::default()
+        let context = Context {
+            enrolled: &enrolled
+                .filter_map(|student| student.identity.canvas_id.clone())
+                .collect(),
+            local: &local,
         };
-        let listed = |LeftOut { path, reason }| Unmatched {
-            path,
-            reason: format!("in the hand-in of {}, this {reason}", who.label()),
-        };
-        unmatched.extend(left_out.into_iter().map(listed));
-        reread::submit_if_changed(self.store, self.config, draft, &source, &earlier)
-    }
-
-    /// `None` if there is nothing to build, even where the toolchain is given.
-    fn toolchain_for(&self, source: &Source) -> Result<Option<&str>> {
-        let has_source = |name: &&str| {
-            let extensions = &self.config.toolchains[*name].sources;
-            detect(self.config, source).is_some()
-                || source.with_extensions(extensions).next().is_some()
-        };
-        Ok(choose_toolchain(self.config, self.problem, self.toolchain, source)?.filter(has_source))
-    }
-
-    fn gather(
-        &self,
-        download: &mut Download,
-        hand_in: &Entries,
-        left_out: &mut Vec<LeftOut>,
-    ) -> Refusable<Source> {
-        let (mut reader, mut uploads) = (Reader::default(), Vec::new());
-        for (named, entry) in hand_in {
-            let mut files = download.read(entry, &named.file, &mut reader)?;
-            // A Canvas upload is opened now, so that its files replace those of earlier uploads.
-            if named.attachment.is_some()
-                && archive_stem(&named.file).is_some()
-                && let Some((name, bytes)) = files.pop_first()
-            {
-                files = without_wrapping_folders(reader.read_archive(&name, &bytes)?);
-            }
-            uploads.push(Upload {
-                attachment: named.attachment,
-                files,
-            });
+        let mut sorted = layout.sort(download, &class.entries, &context)?;
+        for entry in &class.passed {
+            let reason = if entry.holds_no_file() {
+                "it holds no file"
+            } else {
+                "it is outside the class's folder"
+            };
+            sorted.leave_out(&entry.name, reason);
         }
-        let mut replaced = Vec::new();
-        let files = uploads::join(uploads, &mut replaced);
-        let reason = "was replaced by another version of the same file";
-        reader
-            .left_out
-            .extend(replaced.into_iter().map(|path| LeftOut { path, reason }));
-        let hand_in = HandIn::of(self.config, reader, files)?;
-        *left_out = hand_in.left_out;
-        Ok(hand_in.source)
-    }
-}
-
-fn is_stray(hand_in: &Entries) -> bool {
-    let is_container = |entry: &TopEntry| entry.is_folder || archive_stem(&entry.name).is_some();
-    !hand_in.iter().any(|(_, entry)| is_container(entry))
-}
-
-fn unmatched_entry(path: &str, reason: &str) -> Unmatched {
-    Unmatched {
-        path: path.to_owned(),
-        reason: reason.to_owned(),
-    }
-}
-
-fn by_student(
-    entries: Vec<TopEntry>,
-    is_zip: bool,
-    unmatched: &mut Vec<Unmatched>,
-) -> BTreeMap<Identity, Entries> {
-    let (empty, entries): (Vec<TopEntry>, Vec<TopEntry>) =
-        entries.into_iter().partition(TopEntry::holds_no_file);
-    let recognised = entries
-        .iter()
-        .filter_map(|entry| names::of_lms(&entry.name))
-        .count();
-    let is_from_lms = recognised > 0 && (is_zip || 2 * recognised >= entries.len());
-    let mut hand_ins: BTreeMap<Identity, Entries> = BTreeMap::new();
-    for entry in entries {
-        let named = match names::of_lms(&entry.name).filter(|_| is_from_lms) {
-            _ if entry.name.contains('/') => Err("it leads out of the download"),
-            Some(named) => Ok(named),
-            None if is_from_lms => Err("it is not named as Canvas or Moodle names a hand-in"),
-            None => Some(names::plain(&entry.name, entry.is_folder))
-                .filter(|named| !named.who.name.is_empty() && !entry.name.starts_with('.'))
-                .ok_or("it is not named after a student"),
-        };
-        match named {
-            Ok(named) => hand_ins
-                .entry(named.who.clone())
-                .or_default()
-                .push((named, entry)),
-            Err(reason) => unmatched.push(unmatched_entry(&entry.name, reason)),
+        let has_zone = self.time_zone.is_some() || self.config.sets(&["course", "time_zone"]);
+        if layout.has_local_times()
+            && !has_zone
+            && self.config.grading(self.problem).deadline.is_some()
+        {
+            sorted.warnings.push(format!(
+                "{layout}'s times name no zone, and were read in this machine's; if that is wrong, set \
+                 course.time_zone and grade the download again"
+            ));
         }
+        Ok(sorted)
     }
-    for entry in empty {
-        if !names::of_lms(&entry.name).is_some_and(|named| hand_ins.contains_key(&named.who)) {
-            unmatched.push(unmatched_entry(&entry.name, "it holds no file"));
-        }
-    }
-    hand_ins
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::config::Config;
+use super::contents::program_of;
+use crate::config::{Config, Counts};
 use crate::course::{Detail, Store, Submission};
 use crate::judge::Verdict;
 use crate::programs::hand_in::{HandIn, Reader, archive_stem};
@@ -12,38 +13,158 @@ use crate::support::error::Result;
 /// Stores of schema 1 hold refusals that end like this. Such hand-ins are accepted today.
 const LIFTED_REFUSALS: [&str; 2] = ["is a link, not a plain file", "more than 64 MiB"];
 
-/// `earlier` are the student's submissions. The last one from the same download, and the last one
-/// of all, are compared with `source`.
-pub fn submit_if_changed(
-    store: &Store,
-    config: &Config,
-    draft: Submission,
-    source: &Source,
-    earlier: &[Submission],
-) -> Result<()> {
-    let from_there = earlier.iter().rfind(|old| old.origin == draft.origin);
-    for old in from_there.into_iter().chain(earlier.last()) {
-        let is_from_schema_1 = store.was_read_under_schema_1(old.id)?;
-        let is_lifted = |refusal: &String| LIFTED_REFUSALS.iter().any(|end| refusal.ends_with(end));
-        let is_same = if is_from_schema_1
-            && old.origin == draft.origin
-            && old.refusal.as_ref().is_some_and(is_lifted)
-        {
-            // It keeps its place, so that it does not displace the copy that staff have mended.
-            store.lift_refusal(old.id, draft.refusal.as_deref(), source)?;
-            true
-        } else if old.refusal != draft.refusal {
-            false
-        } else {
-            let is_last = earlier.last() == Some(old);
-            old.source_hash == source.hash().key()
-                || (is_from_schema_1 && reads_the_same(store, config, old, source, is_last)?)
-        };
-        if is_same {
-            return store.update_submission(old.id, &draft);
+/// Stores the versions of one student's work that the store lacks.
+pub struct Keeper<'a> {
+    pub store: &'a Store,
+    pub config: &'a Config,
+    pub intake: i64,
+    /// The origin of this student's submissions from this download, without the name of an attempt.
+    pub origin: &'a str,
+    /// The student's submissions from before this intake that no version has been matched with.
+    pub earlier: Vec<Submission>,
+}
+
+impl Keeper<'_> {
+    /// Returns whether a submission was added.
+    pub fn keep(&mut self, draft: Submission, source: &Source) -> Result<bool> {
+        let is_attempt = draft.origin != self.origin && draft.submitted_at.is_some();
+        if is_attempt && draft.refusal.is_none() {
+            self.forget_refusals(&draft)?;
         }
+        let same = match is_attempt {
+            true => self.same_attempt(&draft, source)?,
+            false => self.same_files(&draft, source)?,
+        };
+        let Some(old) = same else {
+            return self.add(draft, source, None).map(|_| true);
+        };
+        let is_copy = |own: &mut Submission| own.id == old.id || old.copies.contains(&own.id);
+        let copies = Vec::from_iter(self.earlier.extract_if(.., is_copy));
+        let at = match is_attempt {
+            true => draft.submitted_at,
+            // The same files were there at the earlier of the two times.
+            false => old.submitted_at.into_iter().chain(draft.submitted_at).min(),
+        };
+        let mut chosen = copies.iter().find(|own| own.toolchain == draft.toolchain);
+        if chosen.is_none() && !self.is_worth_keeping(&old)? {
+            chosen = Some(&old);
+        }
+        for own in &copies {
+            let is_chosen = chosen.is_some_and(|chosen| chosen.id == own.id);
+            let wanted = Submission {
+                toolchain: if is_chosen { &draft } else { own }.toolchain.clone(),
+                submitted_at: at,
+                marked_late: draft.marked_late,
+                ..own.clone()
+            };
+            if wanted != *own {
+                self.store.amend(self.intake, &wanted)?;
+            }
+        }
+        // Among the copies, the one for the toolchain of the latest intake counts.
+        let to_end = self.config.grading(&draft.problem).counts != Counts::First;
+        let counting = if to_end {
+            copies.last()
+        } else {
+            copies.first()
+        };
+        let id = match chosen {
+            Some(chosen) => chosen.id,
+            None => {
+                let copy = Submission {
+                    submitted_at: at,
+                    origin: old.origin.clone(),
+                    ..draft
+                };
+                self.add(copy, source, Some(old.id))?
+            }
+        };
+        if counting.is_some_and(|counting| counting.id != id) {
+            self.store.reorder_copies(self.intake, id, to_end)?;
+        }
+        Ok(chosen.is_none())
     }
-    store.submit(draft, source).map(drop)
+
+    fn add(&self, draft: Submission, source: &Source, copy_of: Option<i64>) -> Result<i64> {
+        let id = self.store.submit(draft, source)?.id;
+        self.store.note_added(self.intake, id, copy_of).map(|()| id)
+    }
+
+    /// Whether `old` has a result with a toolchain that the course still has.
+    fn is_worth_keeping(&self, old: &Submission) -> Result<bool> {
+        let is_known =
+            (old.toolchain.as_ref()).is_some_and(|name| self.config.toolchains.contains_key(name));
+        let results = self.store.results(old.id, Detail::Brief)?;
+        Ok(is_known
+            && results
+                .iter()
+                .any(|result| result.entry.verdict.is_judged()))
+    }
+
+    /// An attempt or a clone that can be read now must not stay refused.
+    fn forget_refusals(&mut self, draft: &Submission) -> Result<()> {
+        let is_lifted = |old: &mut Submission| {
+            old.refusal.is_some() && [self.origin, &draft.origin].contains(&&*old.origin)
+        };
+        (self.earlier.extract_if(.., is_lifted))
+            .try_for_each(|old| self.store.forget_refusal(old.id))
+    }
+
+    /// For an attempt with a time: the same one, or the same program as it was stored with a later
+    /// time or with none. That happens when a deadline moves, or an older podium read the clone.
+    fn same_attempt(&self, draft: &Submission, source: &Source) -> Result<Option<Submission>> {
+        let is_same = |old: &&Submission| {
+            (old.origin == draft.origin || old.submitted_at == draft.submitted_at)
+                && (&old.source_hash, &old.refusal) == (&draft.source_hash, &draft.refusal)
+        };
+        if let Some(old) = self.earlier.iter().rfind(is_same) {
+            return Ok(Some(old.clone()));
+        }
+        let may_be_same = |old: &&Submission| {
+            let attempt = old.origin.strip_prefix(self.origin);
+            attempt.is_some_and(|attempt| attempt.is_empty() || attempt.starts_with(", commit"))
+                && old.refusal.is_none()
+                && old
+                    .submitted_at
+                    .is_none_or(|at| Some(at) >= draft.submitted_at)
+        };
+        let program = program_of(self.config, source);
+        for old in self.earlier.iter().filter(may_be_same) {
+            if !program.is_empty() && program_of(self.config, &self.store.source(old)?) == program {
+                return Ok(Some(old.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last submission from the same download, and the last one of all, are compared with `source`.
+    fn same_files(&self, draft: &Submission, source: &Source) -> Result<Option<Submission>> {
+        let (store, last) = (self.store, self.earlier.last());
+        let from_there = self.earlier.iter().rfind(|old| old.origin == draft.origin);
+        for old in from_there.into_iter().chain(last) {
+            let is_from_schema_1 = store.was_read_under_schema_1(old.id)?;
+            let is_lifted =
+                |refusal: &String| LIFTED_REFUSALS.iter().any(|end| refusal.ends_with(end));
+            let is_same = if is_from_schema_1
+                && old.origin == draft.origin
+                && old.refusal.as_ref().is_some_and(is_lifted)
+            {
+                // It keeps its place, so that it does not displace the copy that staff have mended.
+                store.lift_refusal(old.id, draft.refusal.as_deref(), source)?;
+                true
+            } else if old.refusal != draft.refusal {
+                false
+            } else {
+                old.source_hash == draft.source_hash
+                    || (is_from_schema_1
+                        && reads_the_same(store, self.config, old, source, last == Some(old))?)
+            };
+            if is_same {
+                return Ok(Some(old.clone()));
+            }
+        }
+        Ok(None)
+    }
 }
 
 /// Schema 1 had other rules for empty folders, archives and encodings. The same hand-in must not

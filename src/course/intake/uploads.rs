@@ -1,6 +1,6 @@
 //! Joins a student's separate uploads into one hand-in.
 
-use super::names::before_renaming;
+use super::layouts::before_renaming;
 use crate::programs::hand_in::{Files, has_main, is_mentioned};
 
 /// One entry at the top of a download.
@@ -28,7 +28,11 @@ pub fn join(mut uploads: Vec<Upload>, replaced: &mut Vec<String>) -> Files {
             };
             let path = original.clone().filter(is_version).unwrap_or(path);
             let older = joined.insert(path.clone(), bytes);
-            replaced.extend(older.filter(|older| !older.is_empty()).map(|_| path));
+            replaced.extend(
+                older
+                    .filter(|older| !older.is_empty() && *older != joined[&path])
+                    .map(|_| path),
+            );
         }
     }
     joined

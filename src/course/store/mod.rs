@@ -4,6 +4,7 @@
 //! when it returns, and `atomically` makes several calls one. All SQL is in this folder.
 
 mod file;
+mod intakes;
 mod jobs;
 mod migrations;
 mod results;

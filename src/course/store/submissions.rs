@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::{Params, Row};
@@ -23,7 +24,8 @@ impl Store {
         self.atomically(|| {
             self.keep_files(source)?;
             self.execute(
-                "INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2, NULL)",
+                "INSERT INTO submissions (problem, student, queue, name, source_hash, toolchain, origin,
+                    submitted_at, marked_late, refusal, read_under) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2)",
                 (
                     &new.problem,
                     new.student,
@@ -65,14 +67,6 @@ impl Store {
             .unwrap_or_default())
     }
 
-    /// Gives a stored submission the toolchain and the times that a download now says it has.
-    pub fn update_submission(&self, id: i64, draft: &Submission) -> Result<()> {
-        self.execute(
-        "UPDATE submissions SET toolchain = ?, marked_late = ?, submitted_at = coalesce(submitted_at, ?) WHERE id = ?",
-        (&draft.toolchain, draft.marked_late, draft.submitted_at.map(Timestamp::as_millisecond), id),
-    )
-    }
-
     /// Gives a refused submission its files, or another reason for refusing them.
     pub fn lift_refusal(&self, id: i64, refusal: Option<&str>, source: &Source) -> Result<()> {
         self.keep_files(source)?;
@@ -90,19 +84,28 @@ impl Store {
         Ok(found?.is_some())
     }
 
-    /// The ranked submissions of one student, or of everyone. Oldest first.
+    /// The ranked submissions of one student, or of everyone, that are not set aside. Oldest first,
+    /// except that a copy for another toolchain stands beside its original.
     pub fn ranked_submissions(
         &self,
         problem: &str,
         student: Option<i64>,
     ) -> Result<Vec<Submission>> {
-        match student {
-            Some(id) => self.submissions_where(
-                "student = ? AND problem = ? AND queue = 'ranked'",
-                (id, problem),
-            ),
-            None => self.submissions_where("problem = ? AND queue = 'ranked'", [problem]),
+        let whose = if student.is_some() { "=" } else { "IS NOT" };
+        let query = format!(
+            "SELECT *, coalesce(copy_of, id) AS original FROM submissions WHERE student {whose} ?
+             AND problem = ? AND +queue = 'ranked' AND set_aside_by IS NULL ORDER BY original, precedence, id"
+        );
+        let mut found = self.rows(&query, (student, problem), |row| {
+            Ok((row.get::<_, i64>("original")?, read(row)?))
+        })?;
+        for family in found.chunk_by_mut(|a, b| a.0 == b.0) {
+            let ids = Vec::from_iter(family.iter().map(|(_, submission)| submission.id));
+            for (_, own) in family {
+                own.copies = ids.iter().copied().filter(|&id| id != own.id).collect();
+            }
         }
+        Ok(found.into_iter().map(|(_, own)| own).collect())
     }
 
     /// Up to `count` with an id below `before`, newest first. An empty `problem` stands for all.
@@ -115,7 +118,7 @@ impl Store {
     ) -> Result<Vec<Submission>> {
         let whose = if student.is_some() { "=" } else { "IS NOT" };
         let query = format!(
-            "SELECT * FROM submissions WHERE student {whose} ? AND ? IN ('', problem) AND id < ? ORDER BY id DESC LIMIT ?"
+            "SELECT * FROM submissions WHERE student {whose} ? AND ? IN ('', problem) AND id < ? AND set_aside_by IS NULL ORDER BY id DESC LIMIT ?"
         );
         self.rows(&query, (student, problem, before, count), read)
     }
@@ -160,20 +163,28 @@ impl Store {
         Ok(source)
     }
 
+    /// A submission's files, but empty where they are longer than `max_bytes`. Nothing is checked.
+    pub fn short_files(&self, of: &Submission, max_bytes: u32) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let query = "SELECT path, iif(length(contents) > ?, x'', contents) FROM files WHERE source_hash = ?";
+        self.rows(query, (max_bytes, &of.source_hash), |row| {
+            Ok((OsString::from_vec(row.get(0)?).into(), row.get(1)?))
+        })
+    }
+
     /// Replaces the list that an earlier reading of `download` made.
     pub fn set_unmatched(&self, problem: &str, download: &str, list: &[Unmatched]) -> Result<()> {
         self.atomically(|| {
             let forget = "DELETE FROM unmatched WHERE problem = ? AND download = ?";
             self.execute(forget, (problem, download))?;
             list.iter().try_for_each(|item| {
-                let add = "INSERT INTO unmatched VALUES (?, ?, ?, ?)";
+                let add = "INSERT INTO unmatched VALUES (?, ?, ?, ?, NULL)";
                 self.execute(add, (problem, download, &item.path, &item.reason))
             })
         })
     }
 
     pub fn unmatched(&self, problem: &str) -> Result<Vec<Unmatched>> {
-        let query = "SELECT path, reason FROM unmatched WHERE problem = ? ORDER BY path";
+        let query = "SELECT path, reason FROM unmatched WHERE problem = ? AND set_aside_by IS NULL ORDER BY path";
         self.rows(query, [problem], |row| {
             let (path, reason) = row.try_into()?;
             Ok(Unmatched { path, reason })
@@ -199,5 +210,6 @@ fn read(row: &Row) -> rusqlite::Result<Submission> {
         submitted_at: submitted_at.and_then(|at| Timestamp::from_millisecond(at).ok()),
         marked_late: row.get(9)?,
         refusal: row.get(10)?,
+        copies: Vec::new(),
     })
 }

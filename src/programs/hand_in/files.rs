@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 use memchr::memmem;
 
-use crate::runner::is_native_program;
-
 /// By path, with `/` between its parts.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
@@ -13,6 +11,9 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 pub const FOLDER_MARK: &str = ".keep";
 const ARCHIVE_ENDINGS: [&str; 4] = [".zip", ".tar", ".tar.gz", ".tgz"];
 const PROSE_ENDINGS: [&str; 4] = [".txt", ".md", ".pdf", ".html"];
+/// The extensions of reports, pictures and tables, and the names of notes that have none.
+const DOCUMENTS: &str = "txt md rst tex pdf html htm doc docx odt rtf ppt pptx png jpg jpeg gif svg \
+    csv tsv xls xlsx ods log yml json ipynb readme license notes todo authors";
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -31,10 +32,37 @@ pub fn archive_stem(name: &str) -> Option<&str> {
     Some(&name[..name.len() - ending.len()])
 }
 
+/// Whether a file with a name like this is for people, and not for a build.
+pub fn is_document(path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    let kind = name.rsplit('.').next().unwrap_or_default();
+    name != "cmakelists.txt" && DOCUMENTS.split(' ').any(|known| known == kind)
+}
+
 pub fn has_main(code: &[u8]) -> bool {
-    ["main(", "main ("]
-        .iter()
-        .any(|main| memmem::find(code, main.as_bytes()).is_some())
+    memmem::find_iter(code, "main").any(|at| {
+        let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        !code[..at].last().is_some_and(is_in_word)
+            && code[at + "main".len()..]
+                .trim_ascii_start()
+                .starts_with(b"(")
+    })
+}
+
+/// Whether `code` takes in a file called `name`, as `#include` and `include_str!` do.
+pub fn includes(code: &[u8], name: &str) -> bool {
+    memmem::find_iter(code, name).any(|at| {
+        let (before, after) = (&code[..at], &code[at + name.len()..]);
+        let line = || {
+            before
+                .rsplit(|&byte| byte == b'\n')
+                .next()
+                .unwrap_or(before)
+        };
+        matches!(before.last(), Some(b'"' | b'<' | b'/'))
+            && matches!(after.first(), Some(b'"' | b'>'))
+            && memmem::find(line(), b"include").is_some()
+    })
 }
 
 /// Whether another file uses `name`, as an `#include` or a Makefile does.
@@ -70,29 +98,4 @@ pub fn without_wrapping_folders(files: Files) -> Files {
 pub fn below(files: Files, prefix: &str) -> Files {
     let inside = |(path, bytes): (String, _)| Some((path.strip_prefix(prefix)?.to_owned(), bytes));
     files.into_iter().filter_map(inside).collect()
-}
-
-/// Drops what an earlier build left, and the marks of folders that are not empty. An executable
-/// stays only if it comes alone.
-pub fn tidy(files: &mut Files) {
-    let count = |files: &Files| files.keys().filter(|path| !is_folder_mark(path)).count();
-    if count(files) > 1 {
-        let built = Vec::from_iter(files.extract_if(.., |_, bytes| is_native_program(bytes)));
-        for (folder, _) in built.iter().filter_map(|(path, _)| path.rsplit_once('/')) {
-            files.insert(format!("{folder}/{FOLDER_MARK}"), Vec::new());
-        }
-    }
-    // A single file has no Makefile, so it needs no empty folder.
-    let is_alone = count(files) <= 1;
-    let is_needless = |mark: &&String| {
-        let folder = mark.strip_suffix(FOLDER_MARK).unwrap_or_default();
-        let inside = files
-            .range(folder.to_owned()..)
-            .take_while(|(path, _)| path.starts_with(folder));
-        is_alone || inside.take(2).count() > 1
-    };
-    let marks = files.keys().filter(|path| is_folder_mark(path));
-    for mark in Vec::from_iter(marks.filter(is_needless).cloned()) {
-        files.remove(&mark);
-    }
 }

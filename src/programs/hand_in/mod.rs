@@ -4,9 +4,13 @@
 //! the project out of them. docs/student-guide.md states the rules.
 
 mod files;
+mod left_overs;
 mod project;
 mod reader;
 
-pub use files::{Files, archive_stem, has_main, is_mentioned, without_wrapping_folders};
+pub use files::{
+    Files, archive_stem, file_name, has_main, includes, is_document, is_folder_mark, is_mentioned,
+    without_wrapping_folders, wrapping_folders,
+};
 pub use project::HandIn;
 pub use reader::{LeftOut, Reader, Refusable, zip_entries};

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::files::{
-    Files, archive_stem, below, file_name, has_main, is_folder_mark, is_mentioned, tidy,
+    Files, archive_stem, below, file_name, has_main, is_folder_mark, is_mentioned,
     without_wrapping_folders, wrapping_folders,
 };
+use super::left_overs::tidy;
 use super::reader::{LeftOut, Reader, Refusable};
 use crate::config::Config;
 use crate::programs::detect::detect;
@@ -54,7 +55,7 @@ impl HandIn {
                 break;
             } else if detect(config, &names_only(&files)).is_some() {
                 for archive in archives.iter().filter(|path| !path.contains('/')) {
-                    open_beside_program(&mut reader, &mut files, archive);
+                    open_beside_program(&mut reader, &mut files, archive)?;
                 }
                 break;
             } else if depth == MAX_DEPTH {
@@ -88,25 +89,27 @@ fn names_only(files: &Files) -> Source {
 
 /// An archive beside a program may hold the rest of that program, or data, or an old version.
 /// Only the first kind is opened.
-fn open_beside_program(reader: &mut Reader, files: &mut Files, archive: &str) {
+fn open_beside_program(reader: &mut Reader, files: &mut Files, archive: &str) -> Refusable {
     // The build unpacks it itself.
     if is_mentioned(files, archive) {
-        return;
+        return Ok(());
     }
-    let Ok(inner) = reader
-        .read_archive(archive, &files[archive])
-        .map(without_wrapping_folders)
-    else {
-        let reason = "is damaged or too large, so it was not opened";
-        return reader.left_out.push(LeftOut {
-            path: archive.to_owned(),
-            reason,
-        });
-    };
     let is_program = |files: &Files| {
         files
             .iter()
             .any(|(path, bytes)| is_code(Path::new(path)) && has_main(bytes))
+    };
+    let inner = match reader.read_archive(archive, &files[archive]) {
+        Ok(inner) => without_wrapping_folders(inner),
+        // The program's `main` must be in it.
+        Err(cause) if !is_program(files) => return Err(cause),
+        Err(_) => {
+            reader.left_out.push(LeftOut {
+                path: archive.to_owned(),
+                reason: "is damaged, too large or packed in an unusual way, so it was not opened",
+            });
+            return Ok(());
+        }
     };
     let is_missed = |path: &String| {
         // A name without a dot, such as `program`, is more likely something that the build makes.
@@ -128,6 +131,7 @@ fn open_beside_program(reader: &mut Reader, files: &mut Files, archive: &str) {
             reason,
         });
     }
+    Ok(())
 }
 
 /// Where both have a file, the one outside the archive stays.

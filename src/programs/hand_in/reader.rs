@@ -9,8 +9,10 @@ use flate2::bufread::GzDecoder;
 use unicode_normalization::UnicodeNormalization;
 use walkdir::{DirEntry, WalkDir};
 use zip::ZipArchive;
+use zip::result::ZipError;
 
-use super::files::{FOLDER_MARK, Files, tidy};
+use super::files::{FOLDER_MARK, Files};
+use super::left_overs::tidy;
 use crate::programs::source::is_tool_folder;
 use crate::support::error::describe;
 use crate::support::text::one_line;
@@ -152,7 +154,7 @@ impl Reader {
         for (index, path) in entries {
             let found = zip
                 .by_index(index)
-                .map_err(|cause| unreadable(&path, cause.into()))?;
+                .map_err(|cause| unreadable(&path, explained(cause)))?;
             let entry = if path.is_empty() || path.ends_with('/') {
                 Entry::Folder
             } else if found.is_symlink() {
@@ -309,6 +311,22 @@ impl Read for Gunzipped<'_> {
             self.0 = GzDecoder::new(rest);
         }
     }
+}
+
+/// Names the methods of compression that podium does not read, by their numbers in the zip format.
+fn explained(cause: ZipError) -> io::Error {
+    let method = match cause {
+        ZipError::CompressionMethodNotSupported(12) => "bzip2".to_owned(),
+        ZipError::CompressionMethodNotSupported(14) => "LZMA".to_owned(),
+        ZipError::CompressionMethodNotSupported(93) => "Zstandard".to_owned(),
+        ZipError::CompressionMethodNotSupported(95) => "XZ".to_owned(),
+        ZipError::CompressionMethodNotSupported(98) => "PPMd".to_owned(),
+        ZipError::CompressionMethodNotSupported(number) => format!("method {number}"),
+        other => return other.into(),
+    };
+    io::Error::other(format!(
+        "it is compressed with {method}; zip it again with the usual method, Deflate"
+    ))
 }
 
 /// The index and path of each entry. The path of a folder ends in `/`.

@@ -4,7 +4,11 @@ use rusqlite::{Connection, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 /// Only ever append to this list: stores in use have run the steps before.
-const STEPS: &[M] = &[M::up(include_str!("1.sql")), M::up(include_str!("2.sql"))];
+const STEPS: &[M] = &[
+    M::up(include_str!("1.sql")),
+    M::up(include_str!("2.sql")),
+    M::up(include_str!("3.sql")),
+];
 
 /// The error completes a sentence about the store's file.
 pub fn run(connection: &mut Connection) -> Result<(), String> {
