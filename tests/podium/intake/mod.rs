@@ -1,4 +1,9 @@
-//! From downloads as Canvas and Moodle make them, and from folders, to grades and filled sheets.
+//! From downloads and folders to grades and filled sheets.
+
+mod clones;
+mod layouts;
+mod random_classes;
+mod undo;
 
 use crate::common::course::{BROKEN, Course, RIGHT, RUBRIC, WRONG, zip};
 use crate::common::{finish, have_program};
@@ -45,7 +50,7 @@ fn a_canvas_download_fills_in_the_gradebook() {
     assert_holds(
         &graded.stdout,
         &[
-            "submissions.zip/notes.c: it is not named as Canvas or Moodle",
+            "submissions.zip/notes.c: it is not named as Canvas names",
             "energy.c: in the hand-in of again (103), this was replaced by another version",
             "refused: it holds no program",
             "6 of 7 students graded",
