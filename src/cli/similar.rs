@@ -124,6 +124,9 @@ fn downloaded(class: &Path, config: &Config, problem: &str) -> Result<Vec<Work>>
         config,
         problem,
         toolchain: None,
+        layout: None,
+        inside: None,
+        time_zone: None,
     }
     .read(class)?;
     counted(store, config, problem, None)

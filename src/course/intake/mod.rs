@@ -138,7 +138,9 @@ impl Intake<'_> {
         let enrolled = students.iter().filter(|student| student.enrolled);
         let local = |time| {
             let course = &self.config.course;
-            let zoned = self.time_zone.and_then(|zone| zone.to_zoned(time).ok());
+            let zoned = self
+                .time_zone
+                .and_then(|zone| zone.to_zoned_datetime(time).ok());
             let at =
                 (zoned.as_ref()).map_or(course.instant(Moment::Local(time)), |own| own.timestamp());
             let shown = zoned.map_or(course.local_time(at), |own| own.strftime("%Z").to_string());
