@@ -174,3 +174,53 @@ impl Intake<'_> {
         Ok(sorted)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::feed_damaged;
+
+    /// Whether a download with `program`, and with `bytes` in the file `name`, is read as Ada's.
+    fn is_adas(program: &str, name: &str, bytes: &[u8]) -> bool {
+        static CONFIG: std::sync::LazyLock<Config> =
+            std::sync::LazyLock::new(|| Config::defaults().unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let download = folder.path().join("download");
+        std::fs::create_dir_all(download.join(program).parent().unwrap()).unwrap();
+        std::fs::write(download.join(program), "int main(void) {}").unwrap();
+        std::fs::write(download.join(name), bytes).unwrap();
+        let intake = Intake {
+            store: &Store::at(folder.path().join("class.db")).unwrap(),
+            config: &CONFIG,
+            problem: "storms",
+            toolchain: None,
+            layout: None,
+            inside: None,
+            time_zone: None,
+        };
+        let taken = intake
+            .read(&download)
+            .map_or(Vec::new(), |reading| reading.taken);
+        taken
+            .iter()
+            .any(|taken| taken.student.identity.name == "Ada Quill")
+    }
+
+    #[test]
+    fn damaged_gradescope_metadata_is_read_or_refused() {
+        let metadata = "submission_1001:\n  :submitters:\n  - :name: Ada Quill\n    :sid: '7'\n    \
+                        :email: ada@example.org\n  :created_at: 2027-02-01 10:00:00.5 -08:00\n";
+        feed_damaged(&[metadata], 100, |bytes| {
+            is_adas("submission_1001/a.c", "submission_metadata.yml", bytes)
+        });
+    }
+
+    #[test]
+    fn a_damaged_blackboard_receipt_is_read_or_refused() {
+        let attempt = "Lab 1_aquill_attempt_2027-02-01-10-00-00";
+        let receipt = "Name: Ada Quill (aquill)\nAssignment: Lab 1\nDate Submitted: Monday, 1 February 2027 10:00:00 o'clock GMT\n";
+        feed_damaged(&[receipt], 100, |bytes| {
+            is_adas(&format!("{attempt}_a.c"), &format!("{attempt}.txt"), bytes)
+        });
+    }
+}

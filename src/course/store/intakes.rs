@@ -4,6 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use rusqlite::Connection;
+use rusqlite::types::Value;
 
 use super::Store;
 use crate::config::Config;
@@ -192,7 +193,7 @@ impl Store {
             let query = format!(
                 "SELECT {AMENDABLE}, id FROM submissions WHERE id IN (SELECT submission FROM amendments WHERE intake = ?)"
             );
-            let present: Vec<(Option<String>, Option<i64>, bool, i64, i64)> =
+            let present: Vec<(Value, Value, Value, Value, i64)> =
                 self.rows(&query, [step], |row| row.try_into())?;
             let take = format!(
                 "UPDATE submissions SET ({AMENDABLE}) = (SELECT {AMENDABLE} FROM amendments

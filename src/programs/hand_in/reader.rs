@@ -154,7 +154,7 @@ impl Reader {
         for (index, path) in entries {
             let found = zip
                 .by_index(index)
-                .map_err(|cause| unreadable(&path, explained(cause)))?;
+                .map_err(|cause| unreadable(&path, cause.into()))?;
             let entry = if path.is_empty() || path.ends_with('/') {
                 Entry::Folder
             } else if found.is_symlink() {
@@ -314,17 +314,19 @@ impl Read for Gunzipped<'_> {
 }
 
 /// Names the methods of compression that podium does not read, by their numbers in the zip format.
-fn explained(cause: ZipError) -> io::Error {
-    let method = match cause {
-        ZipError::CompressionMethodNotSupported(12) => "bzip2".to_owned(),
-        ZipError::CompressionMethodNotSupported(14) => "LZMA".to_owned(),
-        ZipError::CompressionMethodNotSupported(93) => "Zstandard".to_owned(),
-        ZipError::CompressionMethodNotSupported(95) => "XZ".to_owned(),
-        ZipError::CompressionMethodNotSupported(98) => "PPMd".to_owned(),
-        ZipError::CompressionMethodNotSupported(number) => format!("method {number}"),
-        other => return other.into(),
+fn unknown_compression(cause: &io::Error) -> Option<String> {
+    let ZipError::CompressionMethodNotSupported(number) = cause.get_ref()?.downcast_ref()? else {
+        return None;
     };
-    io::Error::other(format!(
+    let method = match number {
+        12 => "bzip2",
+        14 => "LZMA",
+        93 => "Zstandard",
+        95 => "XZ",
+        98 => "PPMd",
+        _ => "a rare method",
+    };
+    Some(format!(
         "it is compressed with {method}; zip it again with the usual method, Deflate"
     ))
 }
@@ -367,11 +369,8 @@ fn target_of(link: &str, target: &str) -> Option<String> {
 }
 
 fn unreadable(path: &str, cause: io::Error) -> String {
-    format!(
-        "cannot read {}: {}",
-        one_line(path),
-        one_line(&describe(&cause))
-    )
+    let cause = unknown_compression(&cause).unwrap_or_else(|| describe(&cause));
+    format!("cannot read {}: {}", one_line(path), one_line(&cause))
 }
 
 #[cfg(test)]
@@ -414,6 +413,26 @@ mod tests {
         let code = memchr::memmem::find(&whole, TEXT).unwrap();
         whole[code] ^= 1;
         assert!(unpack(&whole).unwrap_err().contains("checksum"));
+    }
+
+    #[test]
+    fn deflate64_is_read_and_other_methods_are_named() {
+        // So short a text is the same in Deflate and Deflate64, so only the headers must change.
+        let with_method = |method: u8| {
+            let [mut zip, ..] = archives();
+            for (header, offset) in [(b"PK\x03\x04", 8), (b"PK\x01\x02", 10)] {
+                for start in Vec::from_iter(memchr::memmem::find_iter(&zip, header)) {
+                    assert_eq!(std::mem::replace(&mut zip[start + offset], method), 8);
+                }
+            }
+            Reader::default().read_archive("x", &zip)
+        };
+        assert_eq!(with_method(9).unwrap()["a/main.c"], TEXT);
+        assert!(
+            with_method(14)
+                .unwrap_err()
+                .contains("compressed with LZMA")
+        );
     }
 
     #[test]
