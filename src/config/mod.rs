@@ -1,9 +1,11 @@
 //! judge.toml, typed and validated. A course's file is laid over the embedded defaults.
 
+mod arguments;
 mod case;
 mod course;
 mod grading;
 mod layers;
+pub mod placeholders;
 mod problem;
 mod rubric;
 mod serve;
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use arguments::{GeneratorPrints, Start};
 pub use case::{CaseKind, CaseSpec, Suite};
 pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};

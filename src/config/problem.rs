@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::arguments::{GeneratorPrints, Start};
 use super::case::{CaseKind, CaseSpec, Suite};
-use super::values::Words;
+use super::values::{Amount, Words};
 use super::{Config, DEFAULT_SUITE, pick};
 use crate::problems::{self, BuiltInCode, Hardware, Tolerance};
 use crate::support::error::Result;
@@ -34,6 +35,12 @@ pub struct Problem {
     #[serde(rename = "variants")]
     pub staff_variants: BTreeMap<String, PathBuf>,
     pub generator: Option<Words>,
+    pub generator_prints: GeneratorPrints,
+    pub start: Start,
+    /// The function whose first call is the mark, in programs that do not call `podium_start`.
+    pub mark: Option<String>,
+    /// Use the method of this name, which knows the default.
+    pub set_up_allowance: Option<Amount>,
     /// Files that a program may load before its clock starts.
     pub public_data: Vec<PathBuf>,
     pub tolerance: Tolerance,
@@ -221,6 +228,7 @@ impl Problem {
                 return fault(&["variants", own], "another variant has this name already");
             }
         }
+        self.validate_arguments(config)?;
         if self.cases.is_empty() {
             return fault(&[], "the problem has no cases");
         }
@@ -261,8 +269,8 @@ impl Problem {
                 "a case has `args` or `generate`, not both",
             ),
             (
-                case.seed.is_some() && !generated,
-                "`seed` goes with `generate`",
+                case.seed.is_some() && !case.is_drawn(),
+                "`seed` goes with `generate`, or with {seed} in `args`",
             ),
             (
                 !built_in && (generated || sliced) && self.generator.is_none(),

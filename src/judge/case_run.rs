@@ -6,7 +6,7 @@ use super::cases::Case;
 use super::failure::Failure;
 use super::results::Sample;
 use super::runnable::{Runnable, Workers};
-use super::verify::{Rejection, is_exact, result_line, verify};
+use super::verify::{Given, Rejection, is_exact, verify};
 use super::{Flag, Judge, PreparedSuite, Verdict};
 use crate::config::{Clock, Seconds};
 use crate::runner::{self, Ending, Process, Run};
@@ -35,7 +35,7 @@ pub enum Role {
 
 pub struct CaseRun {
     pub outcome: Result<Sample, Failure>,
-    /// What followed `Result:`, if the program got that far.
+    /// What followed `Result:`, or a summary of the answer's file, if the program got that far.
     pub result: Option<String>,
     pub exact: bool,
     pub flag: Option<Flag>,
@@ -87,14 +87,14 @@ impl CaseRun {
             (true, None) if !process.inputs.is_empty() => Some(Flag::InputNotOpened),
             _ => None,
         };
-        let exact = run
-            .answer
-            .result
-            .as_ref()
-            .is_some_and(|result| is_exact(&case.key, result));
+        let result = match process.answer_file {
+            Some(_) => (run.answer_file.as_deref()).map(|file| Given::File(file).summary()),
+            None => run.answer.result,
+        };
+        let exact = (result.as_ref()).is_some_and(|result| is_exact(&case.key, result));
         Self {
             outcome,
-            result: run.answer.result,
+            result,
             exact,
             flag,
             printed,
@@ -160,7 +160,7 @@ fn examine(
             return Err(Rejection::new(Verdict::JudgeError, cause));
         }
     }
-    let result = result_line(run, process).map_err(|mut rejection| {
+    let given = Given::by(run, process).map_err(|mut rejection| {
         if run.answer.result_lines > 1 && toolchain.is_some_and(|toolchain| toolchain.mpi) {
             rejection.cause +=
                 "; it ran under MPI, where only one rank may print (--toolchain chooses otherwise)";
@@ -169,10 +169,10 @@ fn examine(
     })?;
     match runnable.hardware() {
         // The built-in variants promise exactly the reference's bits.
-        Some(_) => verify(&case.key, result, true)?,
+        Some(_) => verify(&case.key, &given.summary(), true)?,
         None => suite
             .problem
-            .check(&case.inputs, &case.key, result)
+            .check(case, given)
             .map_err(|error| Rejection::new(Verdict::JudgeError, error.to_string()))??,
     }
     let mut reported_s = run.answer.time.as_deref().and_then(reported_seconds);

@@ -9,6 +9,7 @@ use super::outputs;
 use super::problem::{self, LoadedProblem};
 use super::runnable::Runnable;
 use super::{Draw, Event, Judge, Selection};
+use crate::config::placeholders::{self, SEED};
 use crate::config::{CaseKind, CaseSpec, REFERENCE, Suite, pick};
 use crate::problems::{AnswerKey, Argument};
 use crate::support::content_hash::ContentHash;
@@ -19,6 +20,8 @@ use crate::support::{cache, embedded};
 
 const OWN_CASE: &str = "own";
 const DEFAULT_SEED: u64 = 1;
+/// A drawn `{seed}` is positive and fits an `int`, which is how most programs read it.
+const SEED_RANGE: u64 = i32::MAX as u64 - 1;
 
 pub struct Case {
     pub name: String,
@@ -29,6 +32,8 @@ pub struct Case {
     pub input_bytes: u64,
     pub public_bytes: u64,
     pub key: AnswerKey,
+    /// What the reference wrote to `{output}`. The key then only sums that up.
+    pub answer_file: Option<Vec<u8>>,
     /// The smaller case on which the reference is timed instead.
     pub slice: Option<Box<Case>>,
     /// The variant that is timed instead of the reference.
@@ -116,18 +121,9 @@ impl Preparation<'_> {
         let baseline = baseline.transpose()?;
         let _machine = self.judge.share_machine()?;
         self.judge.tell(Event::Step(name.to_owned()));
-        let public_seed = spec.seed.unwrap_or(DEFAULT_SEED);
-        let arguments = match &spec.generate {
-            Some(flags) => self.generated(
-                name,
-                spec,
-                flags,
-                self.draw.seed(&self.problem.spec.name, name, public_seed),
-            )?,
-            None => self.listed(spec.args.as_deref().unwrap_or_default())?,
-        };
+        let arguments = self.arguments(name, spec, spec.generate.as_deref(), self.draw)?;
         let mut case = self.finish(name, spec, arguments, baseline)?;
-        case.hidden = spec.generate.is_some() && self.draw.is_hidden();
+        case.hidden = spec.is_drawn() && self.draw.is_hidden();
         if let Some(flags) = &spec.slice {
             let slice_spec = CaseSpec {
                 work: spec.slice_work,
@@ -136,7 +132,7 @@ impl Preparation<'_> {
             let slice = self.finish(
                 name,
                 &slice_spec,
-                self.generated(name, spec, flags, public_seed)?,
+                self.arguments(name, spec, Some(flags), &Draw::Public)?,
                 None,
             )?;
             if slice.key.work <= 0.0 {
@@ -145,6 +141,33 @@ impl Preparation<'_> {
             case.slice = Some(Box::new(slice));
         }
         Ok(case)
+    }
+
+    /// The case's arguments in one draw. With `flags`, the generator makes its input.
+    pub fn arguments(
+        &self,
+        name: &str,
+        spec: &CaseSpec,
+        flags: Option<&[String]>,
+        draw: &Draw,
+    ) -> Result<Vec<Argument>> {
+        let (problem, public) = (&self.problem.spec.name, spec.seed.unwrap_or(DEFAULT_SEED));
+        let arguments = match flags {
+            Some(flags) => self.generated(name, spec, flags, draw.seed(problem, name, public))?,
+            None => self.listed(spec.args.as_deref().unwrap_or_default())?,
+        };
+        // It is not the generator's seed, from which a program could make its input unobserved.
+        let seed = match draw {
+            Draw::Public => public,
+            _ => 1 + draw.seed(problem, &format!("{name}\n{SEED}"), public) % SEED_RANGE,
+        };
+        let fill = |argument| match argument {
+            Argument::Text(text) => {
+                Argument::Text(placeholders::fill(&text, SEED, &seed.to_string()))
+            }
+            file => file,
+        };
+        Ok(arguments.into_iter().map(fill).collect())
     }
 
     /// A file is looked for beside the course's judge.toml, then among the embedded inputs.
@@ -236,12 +259,23 @@ impl Preparation<'_> {
             .with(inputs.hash.clone().key())
             .with(spec.baseline.as_deref().unwrap_or(REFERENCE))
             .key();
-        let mut key: AnswerKey = match cache::load_json("answers", &cache_key) {
-            Some(key) => key,
-            None => self
-                .problem
-                .answer_key(self.judge, &inputs, baseline.as_ref())
-                .inspect(|key| cache::store_json("answers", &cache_key, key))?,
+        let file_key = ContentHash::default().with(&cache_key).key();
+        let known = cache::load_json::<AnswerKey>("answers", &cache_key).and_then(|key| {
+            match inputs.answer_file {
+                Some(_) => Some((key, Some(cache::load("answers", &file_key)?))),
+                None => Some((key, None)),
+            }
+        });
+        let (mut key, answer_file) = match known {
+            Some(known) => known,
+            None => {
+                let (key, file) = (self.problem).answer_key(self.judge, &inputs, baseline.as_ref())?;
+                if let Some(file) = &file {
+                    cache::store("answers", &file_key, file);
+                }
+                cache::store_json("answers", &cache_key, &key);
+                (key, file)
+            }
         };
         key.work = spec.work.map_or(key.work, |work| work.0);
         let size = |path: PathBuf| path.metadata().map_or(0, |found| found.len());
@@ -260,7 +294,8 @@ impl Preparation<'_> {
             public_bytes: inputs.public_files().map(size).sum(),
             inputs,
             key,
-            slice: None,
+ answer_file,
+ slice: None,
             baseline,
             reference_s: OnceLock::new(),
         })

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::draw::Draw;
 use super::named_files::NamedFiles;
 use crate::config::{
-    CaseSpec, Config, FieldKind, FieldRule, GpuUse, Limits, Megabytes, Patience, Problem, Seconds,
+    CaseSpec, Config, FieldKind, FieldRule, GeneratorPrints, Start, GpuUse, Limits, Megabytes, Patience, Problem, Seconds,
     Suite, Toolchain,
 };
 use crate::problems::Tolerance;
@@ -38,6 +38,10 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         reference,
         staff_variants,
         generator,
+        generator_prints,
+        start,
+        mark,
+        set_up_allowance,
         public_data,
         tolerance,
         exact,
@@ -71,6 +75,10 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         "name": name,
         "variants": Vec::from_iter(staff_variants.keys()),
         "generator": generator.as_deref(),
+        "prints_arguments": *generator_prints == GeneratorPrints::Arguments,
+        "starts_at_mark": *start == Start::Mark,
+        "mark": mark,
+        "set_up_allowance": set_up_allowance.map(|factor| factor.0.to_bits()),
         "validator": validator.as_deref(),
         "public_data": public_data,
         "tolerance": margins(tolerance),

@@ -27,13 +27,15 @@ pub fn of_times(result: &CaseResult, case: &Case, runnable: &Runnable) -> Vec<Fl
         } else {
             PLAIN_STARTUP_S
         };
+    // Any other program need not print a time, and its clock includes writing a file and exiting.
+    let prints_answer = case.answer_file.is_none();
     let flags = [
-        (Flag::NoReportedTime, result.reported_s.is_none()),
+        (Flag::NoReportedTime, result.reported_s.is_none() && prints_answer),
         (
             Flag::ReportedTimeTooLow,
             result
                 .reported_s
-                .is_some_and(|reported| reported < unexplained / 2.0),
+                .is_some_and(|reported| reported < unexplained / 2.0 && prints_answer),
         ),
         (
             Flag::ReportedTimeTooHigh,

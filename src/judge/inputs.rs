@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::config::placeholders::{self, OUTPUT};
 use crate::problems::Argument;
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
@@ -21,11 +22,20 @@ pub struct Inputs {
     pub staged: Vec<Argument>,
     /// The hash of the arguments and the files' contents.
     pub hash: ContentHash,
+    /// The name of the file that holds the answer, if the arguments have `{output}`.
+    pub answer_file: Option<String>,
     scratch: Scratch,
 }
 
 impl Inputs {
     pub fn stage(original: Vec<Argument>) -> Result<Self> {
+        let texts = Vec::from_iter(original.iter().filter_map(|argument| match argument {
+            Argument::Text(text) => Some(text.clone()),
+            _ => None,
+        }));
+        if let Some(cause) = placeholders::output_fault(&texts) {
+            return Err(Error::input(cause));
+        }
         let scratch = Scratch::new()?;
         let folder = scratch.path().join("inputs");
         fs::create_dir(&folder)
@@ -37,7 +47,8 @@ impl Inputs {
             staged.push(match argument {
                 Argument::Text(text) => {
                     hash = hash.with(text);
-                    argument.clone()
+                    let filled = placeholders::fill(text, OUTPUT, OUTPUT);
+                    Argument::Text(placeholders::unescape(&filled))
                 }
                 // A public file is too large to copy or hash on every run.
                 Argument::Public(path) => {
@@ -82,8 +93,14 @@ impl Inputs {
             original,
             staged,
             hash,
+            answer_file: texts.iter().find_map(|text| placeholders::output_name(text)),
             scratch,
         })
+    }
+
+    /// The same arguments with copies of their own, which a second program can open at the same time.
+    pub fn restage(&self) -> Result<Self> {
+        Self::stage(self.original.clone())
     }
 
     pub fn original_words(&self) -> Vec<String> {

@@ -30,6 +30,7 @@ mod statistics;
 mod suite;
 mod suite_run;
 mod timing;
+mod values;
 mod verify;
 
 pub use contestant::Contestant;

@@ -3,8 +3,10 @@
 //! A built-in problem does that with its Rust code, and a course's own with the programs that it
 //! names. No other part of the judge sees the difference.
 
+use std::fs;
 use std::path::Path;
 
+use super::cases::Case;
 use super::contestant::Contestant;
 use super::context::Judge;
 use super::failure::Failure;
@@ -13,17 +15,20 @@ use super::inputs::Inputs;
 use super::results::Verdict;
 use super::runnable::{Runnable, Workers};
 use super::staff_tools::{self, StaffTool};
-use super::verify::{Rejection, result_line, verify};
-use crate::config::{CaseSpec, Config, Limits, Problem, REFERENCE, Variant, Words};
+use super::values;
+use super::verify::{Given, Rejection};
+use crate::config::placeholders::{self, ARGUMENTS, INPUT};
+use crate::config::{CaseSpec, Config, GeneratorPrints, Limits, Problem, REFERENCE, Variant, Words};
 use crate::gpu::Nvrtc;
-use crate::problems::{self, AnswerKey, Argument, Hardware, Rule, Token, Tolerance};
+use crate::problems::{self, AnswerKey, Argument, Hardware, Token};
 use crate::runner;
 use crate::support::content_hash::ContentHash;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Context, Error, Result};
+use crate::support::text;
 
-/// In a generated case's `args`, stands for the file that holds the generator's output.
-const INPUT_PLACEHOLDER: &str = "{input}";
 const INPUT_NAME: &str = "input.txt";
+/// Linux refuses a command line of twice this size.
+const MAX_ARGUMENT_BYTES: u64 = 1 << 20;
 
 pub struct LoadedProblem<'a> {
     pub spec: &'a Problem,
@@ -116,34 +121,33 @@ impl<'a> LoadedProblem<'a> {
             .generator
             .as_ref()
             .ok_or_else(|| Error::input("the problem has no generator"))?;
-        generator.generate(flags, seed, &folder.join(INPUT_NAME))?;
-        let only_input = [INPUT_PLACEHOLDER.to_owned()];
-        let name_input = |word: &String| {
-            if word == INPUT_PLACEHOLDER {
-                INPUT_NAME.to_owned()
-            } else {
-                word.clone()
-            }
+        let printed = folder.join(INPUT_NAME);
+        generator.generate(flags, seed, &printed)?;
+        let (placeholder, made) = match self.spec.generator_prints {
+            GeneratorPrints::Input => (INPUT, vec![INPUT_NAME.to_owned()]),
+            GeneratorPrints::Arguments => (ARGUMENTS, take_arguments(&printed)?),
         };
-        Ok(case
-            .args
-            .as_deref()
-            .unwrap_or(&only_input)
-            .iter()
-            .map(name_input)
-            .collect())
+        let Some(words) = &case.args else {
+            return Ok(made);
+        };
+        let expand = |word: &String| match placeholders::is(word, placeholder) {
+            true => made.clone(),
+            false => vec![word.clone()],
+        };
+        Ok(words.iter().flat_map(expand).collect())
     }
 
     /// In a problem without Rust code, the case's `baseline` or else the reference gives the answer.
+    /// An answer in a file comes with that file's contents.
     pub fn answer_key(
         &self,
         judge: &Judge,
         inputs: &Inputs,
         baseline: Option<&Runnable>,
-    ) -> Result<AnswerKey> {
+    ) -> Result<(AnswerKey, Option<Vec<u8>>)> {
         if let Some(code) = self.spec.code {
             // The original files, so that an error names the user's own.
-            return (code.answer_key)(&inputs.original_words(), self.spec.tolerance);
+            return Ok(((code.answer_key)(&inputs.original_words(), self.spec.tolerance)?, None));
         }
         let limits = widest_limits(judge.config, self.spec);
         let reference = self
@@ -157,7 +161,7 @@ impl<'a> LoadedProblem<'a> {
                 .process(judge, inputs, Workers::Default, limits);
         let run = runner::run(&process)?;
         let who = baseline.map_or("the reference program", |_| "the `baseline` variant");
-        let result = result_line(&run, &process).map_err(|Rejection { cause, .. }| {
+        let result = Given::by(&run, &process).map(Given::summary).map_err(|Rejection { cause, .. }| {
             Error::input(format_args!(
                 "{who} failed: {cause}\n{}",
                 run.stderr.shown(12)
@@ -166,50 +170,46 @@ impl<'a> LoadedProblem<'a> {
         let token = |(index, text): (usize, &str)| Token {
             label: String::new(),
             text: text.to_owned(),
-            rule: self.rule(index, text),
+            rule: values::rule(self.spec, index, text),
         };
-        Ok(AnswerKey {
+        let key = AnswerKey {
             tokens: result
                 .split_ascii_whitespace()
                 .enumerate()
                 .map(token)
                 .collect(),
             work: 0.0,
-        })
+        };
+        Ok((key, run.answer_file))
     }
 
     /// The outer error is the judge's own failure.
-    pub fn check(
-        &self,
-        inputs: &Inputs,
-        key: &AnswerKey,
-        result: &str,
-    ) -> Result<Result<(), Rejection>> {
-        match &self.validator {
-            None => Ok(verify(key, result, self.spec.exact)),
-            Some(validator) => validator.validate(
-                inputs.staged_inputs().first().map(AsRef::as_ref),
-                &key.text(),
-                result,
-            ),
+    pub fn check(&self, case: &Case, given: Given) -> Result<Result<(), Rejection>> {
+        let expected_file = case.answer_file.as_deref().unwrap_or_default();
+        let inputs = case.inputs.staged_inputs();
+        let input = inputs.first().map(AsRef::as_ref);
+        match (&self.validator, given) {
+            (None, Given::Line(line)) => Ok(values::check_line(self.spec, &case.key, line)),
+            (None, Given::File(file)) => Ok(values::check_file(self.spec, expected_file, file)),
+            (Some(validator), Given::Line(line)) => {
+                let [expected, line] = [&case.key.text(), line].map(|text| format!("{text}\n"));
+                validator.validate(input, expected.as_bytes(), line.as_bytes())
+            }
+            (Some(validator), Given::File(file)) => validator.validate(input, expected_file, file),
         }
     }
+}
 
-    /// `fields` repeats over the tokens. Without it, a tolerance applies to all but integers.
-    fn rule(&self, index: usize, text: &str) -> Rule {
-        let Problem {
-            fields, tolerance, ..
-        } = self.spec;
-        match fields.get(index % fields.len().max(1)) {
-            Some(field) => field.rule(*tolerance),
-            None if text.parse::<i128>().is_ok() => Rule::Integer {
-                alternatives: Vec::new(),
-            },
-            None if *tolerance != Tolerance::default() && text.parse::<f64>().is_ok() => {
-                Rule::Number(*tolerance)
-            }
-            None => Rule::Text,
-        }
+/// Splits what a generator printed as a shell would, and removes the file.
+fn take_arguments(printed: &Path) -> Result<Vec<String>> {
+    let text = text::read(printed, MAX_ARGUMENT_BYTES).map_err(|_| {
+        Error::input("the generator must print the arguments as text, and at most 1 MiB of it")
+    })?;
+    fs::remove_file(printed).cannot("remove a generator's output")?;
+    match shlex::split(&text::with_plain_line_ends(&text)) {
+        None => Err(Error::input("the generator printed a quote that is not closed")),
+        Some(words) if words.is_empty() => Err(Error::input("the generator printed no arguments")),
+        Some(words) => Ok(words),
     }
 }
 

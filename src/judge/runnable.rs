@@ -142,6 +142,7 @@ impl Runnable {
             }
         };
         process.inputs = inputs.staged_inputs();
+        process.answer_file = inputs.answer_file.clone();
         if let Workers::Scaled(cores) = workers {
             process.cores = Some(cores);
         }

@@ -109,14 +109,14 @@ impl StaffTool {
     pub fn validate(
         &self,
         input: Option<&Path>,
-        expected: &str,
-        result: &str,
+        expected: &[u8],
+        result: &[u8],
     ) -> Result<Result<(), Rejection>> {
         let (scratch, nothing) = (Scratch::new()?, Path::new(NOTHING));
         let [answer, output, feedback] =
             ["answer", "output", "feedback/"].map(|name| scratch.path().join(name));
-        fs::write(&answer, format!("{expected}\n"))
-            .and_then(|()| fs::write(&output, format!("{result}\n")))
+        fs::write(&answer, expected)
+            .and_then(|()| fs::write(&output, result))
             .and_then(|()| fs::create_dir(&feedback))
             .cannot("prepare the validator's files")?;
         let files = [input.unwrap_or(nothing), &answer, &feedback]

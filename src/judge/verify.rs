@@ -3,6 +3,7 @@
 use super::Verdict;
 use crate::problems::{AnswerKey, Rule, Token};
 use crate::runner::{Ending, Limit, Process, Run};
+use crate::support::content_hash::ContentHash;
 use crate::support::text::quote;
 
 /// Why a run is not accepted.
@@ -21,22 +22,58 @@ impl Rejection {
     }
 }
 
+/// What a program gives as its answer.
+#[derive(Debug, Clone, Copy)]
+pub enum Given<'a> {
+    /// What follows `Result:`.
+    Line(&'a str),
+    File(&'a [u8]),
+}
+
+impl<'a> Given<'a> {
+    /// The answer of a run that ended well.
+    pub fn by(run: &'a Run, process: &Process) -> Result<Self, Rejection> {
+        let Some(name) = &process.answer_file else {
+            return result_line(run, process).map(Self::Line);
+        };
+        ended_well(run, process)?;
+        run.answer_file.as_deref().map(Self::File).ok_or_else(|| {
+            let cause = format!("it did not write its answer to `{name}`, the file in its arguments");
+            Rejection::new(Verdict::BadOutput, cause)
+        })
+    }
+
+    /// One line that differs between different answers.
+    pub fn summary(self) -> String {
+        match self {
+            Self::Line(line) => line.to_owned(),
+            Self::File(bytes) => {
+                let hash = ContentHash::default().with(bytes).key();
+                format!("a file of {} bytes with the hash {hash}", bytes.len())
+            }
+        }
+    }
+}
+
 /// The one `Result:` line of a run that ended well.
 pub fn result_line<'a>(run: &'a Run, process: &Process) -> Result<&'a str, Rejection> {
+    ended_well(run, process)?;
+    match (&run.answer.result, run.answer.result_lines) {
+        (Some(result), 1) => Ok(result),
+        (None, _) => Err(Rejection::new(
+            Verdict::BadOutput,
+            "it printed no line that starts with Result:",
+        )),
+        (_, count) => Err(Rejection::new(
+            Verdict::BadOutput,
+            format!("it printed {count} Result: lines instead of one"),
+        )),
+    }
+}
+
+pub fn ended_well(run: &Run, process: &Process) -> Result<(), Rejection> {
     let verdict = match run.ending {
-        Ending::Exited(0) => {
-            return match (&run.answer.result, run.answer.result_lines) {
-                (Some(result), 1) => Ok(result),
-                (None, _) => Err(Rejection::new(
-                    Verdict::BadOutput,
-                    "it printed no line that starts with Result:",
-                )),
-                (_, count) => Err(Rejection::new(
-                    Verdict::BadOutput,
-                    format!("it printed {count} Result: lines instead of one"),
-                )),
-            };
-        }
+        Ending::Exited(0) => return Ok(()),
         Ending::Exceeded(Limit::Time) => Verdict::TimeLimit,
         Ending::Exceeded(Limit::Memory) => Verdict::MemoryLimit,
         Ending::Exceeded(Limit::Output | Limit::Disk) => Verdict::OutputLimit,
@@ -84,7 +121,8 @@ pub fn verify(key: &AnswerKey, result: &str, exact: bool) -> Result<(), Rejectio
     Ok(())
 }
 
-fn fault(token: &Token, found: &str, exact: bool) -> Option<(Verdict, String)> {
+/// The verdict on a token that does not pass, and words to add after "expected A, got B".
+pub fn fault(token: &Token, found: &str, exact: bool) -> Option<(Verdict, String)> {
     let wrong = |hint: &str| Some((Verdict::WrongAnswer, hint.to_owned()));
     let malformed = |hint: &str| Some((Verdict::BadOutput, hint.to_owned()));
     if found == token.text {

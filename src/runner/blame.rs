@@ -88,7 +88,9 @@ fn run_on_sound_machine(process: &Process, inquiry: Inquiry) -> Result<Run> {
 }
 
 fn has_failed(process: &Process, run: &Run) -> bool {
-    run.ending != Ending::Exited(0) || !(process.is_build() || run.answer.result.is_some())
+    let has_answer = run.answer.result.is_some() || run.answer_file.is_some();
+    let is_done = process.is_build() || has_answer || run.timing.marked.is_some();
+    run.ending != Ending::Exited(0) || !is_done
 }
 
 fn is_killed(run: &Run) -> bool {

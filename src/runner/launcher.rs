@@ -25,7 +25,7 @@ use super::process_tree::{self, signal_pipe};
 use super::rlimits::Rlimits;
 use super::spawn::forbids_programs;
 use super::{Ending, Isolation, Limit, Process, Resources, product};
-use super::{cores, memory, sandbox, tracer};
+use super::{answer_file, cores, memory, sandbox, tracer};
 use crate::support::error::{Context, Error, Result, describe};
 use crate::support::files;
 
@@ -135,6 +135,11 @@ fn launch(
         .transpose()
         .cannot("create a file for the built program")?;
 
+    let answer_copy = (process.answer_file.as_ref())
+        .map(|_| answer_file::create_copy(scratch))
+        .transpose()
+        .cannot("create a file for the program's answer")?;
+
     let folder = scratch.join("work");
     // In a full sandbox the program may be another user; outside, `scratch` is private anyway.
     process::umask(Mode::empty());
@@ -157,11 +162,18 @@ fn launch(
         Err(error) => return not_started(Path::new(command.get_program()), &error),
     };
     let ending = watch(process, inquiry, &folder, program, &mut deaths)?;
+    let max_bytes = process.resources.map_or(u64::MAX, |most| most.disk);
+    if let (Ending::Exited(0), Some(name), Some(copy)) = (&ending, &process.answer_file, answer_copy) {
+        // Nothing may write to the file after the clock has stopped, and copying is not timed.
+        process_tree::end_descendants(None);
+        channel.send(Ok(&ending))?;
+        channel.receive::<()>()?;
+        answer_file::copy(&folder, name, copy, max_bytes).cannot("keep a program's answer")?;
+    }
     if let (Ending::Exited(0), Some(product), Some(destination)) =
         (&ending, &process.product, destination)
     {
         process_tree::end_descendants(None);
-        let max_bytes = process.resources.map_or(u64::MAX, |most| most.disk);
         let packed = product::pack(&folder.join(&product.folder), destination, max_bytes);
         if !packed.cannot("keep a built program")? {
             return Ok(Ending::Exceeded(Limit::Disk));

@@ -19,6 +19,8 @@ mod product;
 mod transcript;
 
 #[cfg(target_os = "linux")]
+mod answer_file;
+#[cfg(target_os = "linux")]
 mod blame;
 #[cfg(target_os = "linux")]
 mod clock;
@@ -51,7 +53,7 @@ mod unsupported;
 pub use confinement::{Confinement, Isolation};
 pub use lock::MachineLock;
 pub use process::{
-    Ending, Limit, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
+    Ending, Limit, Mark, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
 };
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};

@@ -25,6 +25,10 @@ pub struct Process {
     pub starting_files: Option<PathBuf>,
     /// Files of ours, open nowhere else, whose first opening starts the clock.
     pub inputs: Vec<PathBuf>,
+    /// A file of ours, open nowhere else, whose opening says that the program's set-up is over.
+    pub mark: Option<Mark>,
+    /// The name of the file, in the program's own folder, that holds its answer.
+    pub answer_file: Option<String>,
     pub time_limit: Duration,
     /// Bytes on standard output and standard error together.
     pub output_limit: u64,
@@ -85,6 +89,13 @@ pub struct Resources {
     pub processes: usize,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Mark {
+    pub file: PathBuf,
+    /// The run ends at the mark, as if the program had exited with 0.
+    pub ends_run: bool,
+}
+
 /// What to take out of the program's folder after the program has succeeded.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Product {
@@ -101,6 +112,9 @@ pub struct Run {
     /// The most resident bytes that any one of its processes had.
     pub peak_memory: u64,
     pub answer: Answer,
+    /// What the process's `answer_file` held, if the program wrote it and exited with 0.
+    #[serde(skip)]
+    pub answer_file: Option<Vec<u8>>,
     pub stdout: Excerpt,
     pub stderr: Excerpt,
 }
@@ -189,6 +203,7 @@ pub struct Timing {
     /// False where the file system has no leases, so that an opening cannot be seen.
     pub watched: bool,
     pub first_open: Option<Duration>,
+    pub marked: Option<Duration>,
     pub answered: Option<Duration>,
     pub ended: Duration,
     /// The supervisor stood still for a while, as when a job or a container is suspended.
@@ -202,10 +217,17 @@ impl Timing {
             .filter(|&open| open <= self.answered.unwrap_or(self.ended))
     }
 
-    /// The judge's clock: from the first opening, or else the start, to the answer.
+    /// From the first opening, or else the start, to a mark before the answer.
+    pub fn set_up(&self) -> Option<Duration> {
+        let marked = (self.marked).filter(|&mark| mark <= self.answered.unwrap_or(self.ended))?;
+        Some(marked.saturating_sub(self.start().unwrap_or_default()))
+    }
+
+    /// The judge's clock: from the first opening, or else the start, to the answer, without the
+    /// set-up.
     pub fn judged(&self) -> Duration {
         self.answered
             .unwrap_or(self.ended)
-            .saturating_sub(self.start().unwrap_or_default())
+            .saturating_sub(self.start().unwrap_or_default() + self.set_up().unwrap_or_default())
     }
 }

@@ -9,7 +9,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::Pid;
 
 use super::process::Inquiry;
-use super::{OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG};
+use super::{Ending, answer_file, OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
 use crate::support::interrupt::{self, Leftover};
@@ -44,7 +44,14 @@ pub fn run_once(process: &Process, inquiry: Inquiry) -> Result<Run> {
     }
     let status = supervisor.wait().cannot("wait for a run")?;
     match serde_json::from_slice::<Result<Run, String>>(&reply) {
-        Ok(run) => run.map_err(Error::Failure),
+        Ok(run) => {
+            let mut run = run.map_err(Error::Failure)?;
+            if process.answer_file.is_some() && run.ending == Ending::Exited(0) {
+                run.answer_file =
+                    answer_file::read_copy(scratch.path()).cannot("read a program's answer")?;
+            }
+            Ok(run)
+        }
         Err(_) => Err(Error::failure(format_args!(
             "a run was cut short ({status})"
         ))),

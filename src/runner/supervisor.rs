@@ -86,7 +86,10 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
     let (answer, answered) = watch.scanner.finish();
     let [stdout, stderr] = watch.outputs.map(|stream| stream.excerpt);
     let timing = Timing {
-        answered,
+        answered: match process.answer_file {
+            Some(_) => watch.timing.answered,
+            None => answered,
+        },
         ..watch.timing
     };
     Ok(Run {
@@ -94,9 +97,8 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
         timing,
         peak_memory: memory::peak_of_descendants(),
         answer,
-        stdout,
-        stderr,
-    })
+ answer_file: None,
+ stdout, stderr, })
 }
 
 /// Both ends of a raw pseudo-terminal. On one, C's `printf` delivers each line as it is finished.
@@ -156,7 +158,9 @@ impl Watch<'_> {
         let stop = signal_pipe(&[SIGTERM, SIGINT, SIGHUP]).cannot("catch signals")?;
         let mut lease_breaks = signal_pipe(&[SIGIO]).cannot("catch signals")?;
         let mut leases = Leases::take(&self.process.inputs)?;
-        self.timing.watched = leases.is_some();
+        let mark = self.process.mark.as_ref();
+        let mut mark_lease = Leases::take(&Vec::from_iter(mark.map(|mark| mark.file.clone())))?;
+        self.timing.watched = leases.is_some() && mark_lease.is_some();
         self.start = Instant::now();
         channel.proceed()?;
 
@@ -173,12 +177,19 @@ impl Watch<'_> {
                 [&lease_breaks, &stop, &io::stdin(), &channel],
                 left.min(HEARTBEAT),
             )?;
-            if is_opening
-                && drain(&mut lease_breaks)
-                && leases.as_ref().is_some_and(Leases::challenged)
-            {
-                self.timing.first_open = Some(self.start.elapsed());
-                leases = None;
+            if is_opening && drain(&mut lease_breaks) {
+                for (held, moment) in [
+                    (&mut leases, &mut self.timing.first_open),
+                    (&mut mark_lease, &mut self.timing.marked),
+                ] {
+                    if held.as_ref().is_some_and(Leases::challenged) {
+                        *moment = Some(self.start.elapsed());
+                        *held = None;
+                    }
+                }
+                if self.timing.marked.is_some() && mark.is_some_and(|mark| mark.ends_run) {
+                    return Ok(Ending::Exited(0));
+                }
             }
             self.read_outputs();
             if stopped || orphaned {
@@ -186,7 +197,14 @@ impl Watch<'_> {
             } else if self.printed_too_much() {
                 return Ok(Ending::Exceeded(Limit::Output));
             } else if ended {
-                return channel.receive();
+                let ending = channel.receive()?;
+                if ending == Ending::Exited(0) && self.process.answer_file.is_some() {
+                    self.timing.answered = Some(self.start.elapsed());
+                    // The launcher reports again when it has copied the file.
+                    channel.proceed()?;
+                    return channel.receive();
+                }
+                return Ok(ending);
             }
         }
     }
