@@ -15,8 +15,18 @@ const DEFAULTS: &str = include_str!("../../judge.toml");
 const MAX_BYTES: u64 = 4 << 20;
 /// The values of these keys are names or keywords, so their letter case is ignored.
 const KEYWORD_KEYS: [&str; 13] = [
- "generator_prints", "start",
-    "against", "baseline", "cases", "checks", "clock", "counts", "fields", "gpu", "kind", "like",
+    "generator_prints",
+    "start",
+    "against",
+    "baseline",
+    "cases",
+    "checks",
+    "clock",
+    "counts",
+    "fields",
+    "gpu",
+    "kind",
+    "like",
     "suite",
 ];
 /// The only table whose keys are case-sensitive.

@@ -260,16 +260,18 @@ impl Preparation<'_> {
             .with(spec.baseline.as_deref().unwrap_or(REFERENCE))
             .key();
         let file_key = ContentHash::default().with(&cache_key).key();
-        let known = cache::load_json::<AnswerKey>("answers", &cache_key).and_then(|key| {
-            match inputs.answer_file {
-                Some(_) => Some((key, Some(cache::load("answers", &file_key)?))),
-                None => Some((key, None)),
-            }
-        });
+        let known =
+            cache::load_json::<AnswerKey>("answers", &cache_key).and_then(|key| {
+                match inputs.answer_file {
+                    Some(_) => Some((key, Some(cache::load("answers", &file_key)?))),
+                    None => Some((key, None)),
+                }
+            });
         let (mut key, answer_file) = match known {
             Some(known) => known,
             None => {
-                let (key, file) = (self.problem).answer_key(self.judge, &inputs, baseline.as_ref())?;
+                let (key, file) =
+                    (self.problem).answer_key(self.judge, &inputs, baseline.as_ref())?;
                 if let Some(file) = &file {
                     cache::store("answers", &file_key, file);
                 }
@@ -294,8 +296,8 @@ impl Preparation<'_> {
             public_bytes: inputs.public_files().map(size).sum(),
             inputs,
             key,
- answer_file,
- slice: None,
+            answer_file,
+            slice: None,
             baseline,
             reference_s: OnceLock::new(),
         })

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::draw::Draw;
 use super::named_files::NamedFiles;
 use crate::config::{
-    CaseSpec, Config, FieldKind, FieldRule, GeneratorPrints, Start, GpuUse, Limits, Megabytes, Patience, Problem, Seconds,
-    Suite, Toolchain,
+    CaseSpec, Config, FieldKind, FieldRule, GeneratorPrints, GpuUse, Limits, Megabytes, Patience,
+    Problem, Seconds, Start, Suite, Toolchain,
 };
 use crate::problems::Tolerance;
 use crate::support::content_hash::ContentHash;

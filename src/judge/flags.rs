@@ -30,7 +30,10 @@ pub fn of_times(result: &CaseResult, case: &Case, runnable: &Runnable) -> Vec<Fl
     // Any other program need not print a time, and its clock includes writing a file and exiting.
     let prints_answer = case.answer_file.is_none();
     let flags = [
-        (Flag::NoReportedTime, result.reported_s.is_none() && prints_answer),
+        (
+            Flag::NoReportedTime,
+            result.reported_s.is_none() && prints_answer,
+        ),
         (
             Flag::ReportedTimeTooLow,
             result

@@ -93,14 +93,11 @@ impl Inputs {
             original,
             staged,
             hash,
-            answer_file: texts.iter().find_map(|text| placeholders::output_name(text)),
+            answer_file: texts
+                .iter()
+                .find_map(|text| placeholders::output_name(text)),
             scratch,
         })
-    }
-
-    /// The same arguments with copies of their own, which a second program can open at the same time.
-    pub fn restage(&self) -> Result<Self> {
-        Self::stage(self.original.clone())
     }
 
     pub fn original_words(&self) -> Vec<String> {

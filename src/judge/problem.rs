@@ -18,7 +18,9 @@ use super::staff_tools::{self, StaffTool};
 use super::values;
 use super::verify::{Given, Rejection};
 use crate::config::placeholders::{self, ARGUMENTS, INPUT};
-use crate::config::{CaseSpec, Config, GeneratorPrints, Limits, Problem, REFERENCE, Variant, Words};
+use crate::config::{
+    CaseSpec, Config, GeneratorPrints, Limits, Problem, REFERENCE, Variant, Words,
+};
 use crate::gpu::Nvrtc;
 use crate::problems::{self, AnswerKey, Argument, Hardware, Token};
 use crate::runner;
@@ -147,7 +149,10 @@ impl<'a> LoadedProblem<'a> {
     ) -> Result<(AnswerKey, Option<Vec<u8>>)> {
         if let Some(code) = self.spec.code {
             // The original files, so that an error names the user's own.
-            return Ok(((code.answer_key)(&inputs.original_words(), self.spec.tolerance)?, None));
+            return Ok((
+                (code.answer_key)(&inputs.original_words(), self.spec.tolerance)?,
+                None,
+            ));
         }
         let limits = widest_limits(judge.config, self.spec);
         let reference = self
@@ -161,12 +166,14 @@ impl<'a> LoadedProblem<'a> {
                 .process(judge, inputs, Workers::Default, limits);
         let run = runner::run(&process)?;
         let who = baseline.map_or("the reference program", |_| "the `baseline` variant");
-        let result = Given::by(&run, &process).map(Given::summary).map_err(|Rejection { cause, .. }| {
-            Error::input(format_args!(
-                "{who} failed: {cause}\n{}",
-                run.stderr.shown(12)
-            ))
-        })?;
+        let result = Given::by(&run, &process).map(Given::summary).map_err(
+            |Rejection { cause, .. }| {
+                Error::input(format_args!(
+                    "{who} failed: {cause}\n{}",
+                    run.stderr.shown(12)
+                ))
+            },
+        )?;
         let token = |(index, text): (usize, &str)| Token {
             label: String::new(),
             text: text.to_owned(),
@@ -207,7 +214,9 @@ fn take_arguments(printed: &Path) -> Result<Vec<String>> {
     })?;
     fs::remove_file(printed).cannot("remove a generator's output")?;
     match shlex::split(&text::with_plain_line_ends(&text)) {
-        None => Err(Error::input("the generator printed a quote that is not closed")),
+        None => Err(Error::input(
+            "the generator printed a quote that is not closed",
+        )),
         Some(words) if words.is_empty() => Err(Error::input("the generator printed no arguments")),
         Some(words) => Ok(words),
     }

@@ -139,7 +139,10 @@ fn compare(problem: &Problem, expected: &str, found: &str, is_file: bool) -> Res
             None if is_grouped_alike => continue,
             None => {
                 let comma = if wanted.is_after_comma { "a" } else { "no" };
-                (Verdict::WrongAnswer, format!("expected {comma} comma before it"))
+                (
+                    Verdict::WrongAnswer,
+                    format!("expected {comma} comma before it"),
+                )
             }
         };
         let place = match is_file {
@@ -201,13 +204,25 @@ mod tests {
         let near = problem("tolerance = { absolute = 0.1 }");
         let cause = |expected: &[u8], found: &[u8]| {
             let outcome = check_file(&near, expected, found);
-            outcome.err().map(|rejection| rejection.cause).unwrap_or_default()
+            outcome
+                .err()
+                .map(|rejection| rejection.cause)
+                .unwrap_or_default()
         };
-        assert_eq!(cause(b"1,2.0\n3,4.0\n", b"\xEF\xBB\xBF1, 2.05\r\n\r\n3,4"), "");
+        assert_eq!(
+            cause(b"1,2.0\n3,4.0\n", b"\xEF\xBB\xBF1, 2.05\r\n\r\n3,4"),
+            ""
+        );
         assert!(cause(b"1\n2 3\n", b"1\n2 4\n").starts_with("line 2 of its file, token 2:"));
         assert_eq!(cause(b"1 2", b""), "its file has 0 tokens instead of 2");
-        assert_eq!(cause(b"\0 \0", b"\0\n\0"), "byte 2 of its file: expected 32, got 10");
-        assert_eq!(cause(b"\xFE", b"\xFF"), "byte 1 of its file: expected 254, got 255");
+        assert_eq!(
+            cause(b"\0 \0", b"\0\n\0"),
+            "byte 2 of its file: expected 32, got 10"
+        );
+        assert_eq!(
+            cause(b"\xFE", b"\xFF"),
+            "byte 1 of its file: expected 254, got 255"
+        );
     }
 
     #[test]
@@ -217,7 +232,12 @@ mod tests {
             let passes = check_file(&plain, expected.as_bytes(), bytes).is_ok();
             let text = String::from_utf8_lossy(bytes);
             let words = text.split(|c: char| c.is_ascii_whitespace() || ",\u{feff}".contains(c));
-            assert!(!passes || words.filter(|word| !word.is_empty()).eq(["a", "b", "c", "d"]));
+            assert!(
+                !passes
+                    || words
+                        .filter(|word| !word.is_empty())
+                        .eq(["a", "b", "c", "d"])
+            );
             passes
         });
     }

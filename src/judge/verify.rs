@@ -38,7 +38,8 @@ impl<'a> Given<'a> {
         };
         ended_well(run, process)?;
         run.answer_file.as_deref().map(Self::File).ok_or_else(|| {
-            let cause = format!("it did not write its answer to `{name}`, the file in its arguments");
+            let cause =
+                format!("it did not write its answer to `{name}`, the file in its arguments");
             Rejection::new(Verdict::BadOutput, cause)
         })
     }

@@ -163,7 +163,9 @@ fn launch(
     };
     let ending = watch(process, inquiry, &folder, program, &mut deaths)?;
     let max_bytes = process.resources.map_or(u64::MAX, |most| most.disk);
-    if let (Ending::Exited(0), Some(name), Some(copy)) = (&ending, &process.answer_file, answer_copy) {
+    if let (Ending::Exited(0), Some(name), Some(copy)) =
+        (&ending, &process.answer_file, answer_copy)
+    {
         // Nothing may write to the file after the clock has stopped, and copying is not timed.
         process_tree::end_descendants(None);
         channel.send(Ok(&ending))?;

@@ -9,7 +9,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::Pid;
 
 use super::process::Inquiry;
-use super::{Ending, answer_file, OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG};
+use super::{Ending, OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG, answer_file};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
 use crate::support::interrupt::{self, Leftover};

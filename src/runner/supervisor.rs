@@ -97,8 +97,10 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
         timing,
         peak_memory: memory::peak_of_descendants(),
         answer,
- answer_file: None,
- stdout, stderr, })
+        answer_file: None,
+        stdout,
+        stderr,
+    })
 }
 
 /// Both ends of a raw pseudo-terminal. On one, C's `printf` delivers each line as it is finished.
