@@ -86,7 +86,7 @@ fn remove(store: &Store, problem: &str, who: &str) -> Result<String> {
     let student = Student::find(&students, who)?;
     let name = one_line(&student.identity.label());
     if store
-        .newest_submissions(Some(student.id), problem, i64::MAX, 1)?
+        .newest_submissions(Some(&[student.id]), problem, i64::MAX, 1)?
         .is_empty()
     {
         return Err(Error::input(format_args!(

@@ -7,14 +7,14 @@ use clap::Args;
 use crate::client::api::{Submission, UploadOptions};
 use crate::client::{Account, Client};
 use crate::course::Queue;
-use crate::judge::{Event, Report};
+use crate::judge::{Event, OwnCase, Report};
 use crate::programs::Source;
-use crate::programs::hand_in::Reader;
+use crate::programs::hand_in::{Reader, file_name};
 use crate::report::progress::Progress;
 use crate::report::terminal;
 use crate::support::error::{Context, Error, Exit, Result};
 use crate::support::output::{Output, remark, warn};
-use crate::support::text::one_line;
+use crate::support::text::{one_line, read_bytes};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,6 +24,9 @@ pub struct Arguments {
     /// A source file, a project folder or an archive
     #[arg(required_unless_present = "follow")]
     path: Option<PathBuf>,
+    /// Practise on a case of your own: the arguments that the program gets. Files among them are sent too
+    #[arg(last = true, value_name = "ARGS", requires = "problem")]
+    own_case: Vec<String>,
 
     /// Use the public cases, with full feedback and no effect on rank or grade
     #[arg(long)]
@@ -93,7 +96,12 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
     let mut id = arguments.follow.unwrap_or_default();
     if let (Some(problem), Some(source)) = (&arguments.problem, &source) {
-        let received = client.submit(&course, problem, source, &arguments.options())?;
+        let received = client.submit(
+            &course,
+            problem,
+            source,
+            &arguments.options(course.input_bytes)?,
+        )?;
         id = received.id;
         let (queue, server) = (received.queue, &account.server);
         note(format!(
@@ -104,6 +112,10 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         }
         if received.late {
             show(Event::Warning("it came after the deadline".into()));
+        }
+        // Someone who waits is told what has really happened.
+        if let Some(warning) = received.warning.filter(|_| arguments.no_wait) {
+            show(Event::Warning(one_line(&warning)));
         }
     }
     if arguments.no_wait {
@@ -116,7 +128,27 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         other => other,
     })?;
     drop(progress);
-    print(judged, arguments.json, out)
+    let exit = print(&judged, arguments.json, out);
+    out.flush()?;
+    tell_grade(&judged);
+    exit
+}
+
+fn tell_grade(judged: &Submission) {
+    if let Some(grade) = &judged.grade {
+        let points = match (&grade.not_graded, grade.submission) {
+            (Some(why), _) => format!("not graded: {why}"),
+            (None, Some(counted)) => format!("{} points, for submission {counted}", grade.total()),
+            (None, None) => format!("{} points", grade.total()),
+        };
+        remark(one_line(&format!(
+            "the grade for {} is now: {points}",
+            judged.problem
+        )));
+    }
+    if let Some(warning) = &judged.warning {
+        warn(one_line(warning));
+    }
 }
 
 /// The server picks the project out of these files, because that depends on the course's toolchains.
@@ -132,9 +164,9 @@ fn gather(path: &Path) -> Result<Source> {
     })
 }
 
-fn print(judged: Submission, json: bool, out: &mut Output) -> Result<Exit> {
-    if let Some(cause) = judged.failure {
-        return Err(Error::Failure(cause));
+fn print(judged: &Submission, json: bool, out: &mut Output) -> Result<Exit> {
+    if let Some(cause) = &judged.failure {
+        return Err(Error::failure(cause));
     }
     if let Some(why) = &judged.stale {
         warn(one_line(&format!("this result is stale: {why}")));
@@ -155,9 +187,12 @@ fn print(judged: Submission, json: bool, out: &mut Output) -> Result<Exit> {
 }
 
 impl Arguments {
-    fn options(&self) -> UploadOptions {
-        let is_practice = self.practice || self.sanitize || self.profile;
-        UploadOptions {
+    fn options(&self, input_bytes: u64) -> Result<UploadOptions> {
+        let own_case = (!self.own_case.is_empty())
+            .then(|| own_case(&self.own_case, input_bytes))
+            .transpose()?;
+        let is_practice = self.practice || self.sanitize || self.profile || own_case.is_some();
+        Ok(UploadOptions {
             queue: if is_practice {
                 Queue::Practice
             } else {
@@ -166,6 +201,36 @@ impl Arguments {
             toolchain: self.toolchain.clone(),
             sanitize: self.sanitize,
             profile: self.profile,
-        }
+            own_case,
+        })
     }
+}
+
+/// A word that names a file here becomes that file's bare name, and the file goes with it.
+fn own_case(words: &[String], max_bytes: u64) -> Result<OwnCase> {
+    if max_bytes == 0 {
+        return Err(Error::input("this course does not run your own cases"));
+    }
+    let mut case = OwnCase::default();
+    for word in words {
+        let path = Path::new(word);
+        if !path.is_file() {
+            case.arguments.push(word.clone());
+            continue;
+        }
+        let (name, bytes) = (file_name(word), read_bytes(path, max_bytes)?);
+        if *case
+            .inputs
+            .entry(name.to_owned())
+            .or_insert_with(|| bytes.clone())
+            != bytes
+        {
+            return Err(Error::in_file(
+                path,
+                "another input file has the same name; rename one of them",
+            ));
+        }
+        case.arguments.push(name.to_owned());
+    }
+    Ok(case)
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::course::{JobState, Queue};
-use crate::judge::{Report, Verdict};
+use crate::judge::{OwnCase, Report, Verdict};
 
 pub const PREFIX: &str = "/api/v1";
 /// Names one upload, so that sending it again makes no second submission.
@@ -17,6 +17,8 @@ pub struct UploadOptions {
     pub toolchain: Option<String>,
     pub sanitize: bool,
     pub profile: bool,
+    /// For practice, in place of the public cases.
+    pub own_case: Option<OwnCase>,
 }
 
 /// The course as one person sees it.
@@ -26,6 +28,9 @@ pub struct Course {
     pub you: String,
     pub staff: bool,
     pub upload_bytes: u64,
+    /// For the input files of an own case. 0 if the course runs no such case.
+    #[serde(default)]
+    pub input_bytes: u64,
     pub problems: Vec<Problem>,
 }
 
@@ -36,9 +41,44 @@ pub struct Problem {
     pub toolchains: Vec<String>,
     /// With the person's extension, if they have one.
     pub deadline: Option<Timestamp>,
+    /// The last moment for a ranked submission.
+    pub closes_at: Option<Timestamp>,
     pub ranked_is_open: bool,
     pub practice_left: u32,
     pub ranked_left: u32,
+    /// `None` for staff.
+    pub grade: Option<Grade>,
+}
+
+/// A student's row of the gradebook.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grade {
+    /// `None` is "not graded", which is never a zero.
+    pub points: Option<f64>,
+    pub out_of: f64,
+    pub not_graded: Option<String>,
+    pub parts: Vec<GradePart>,
+    /// The number of the submission that counts.
+    pub submission: Option<i64>,
+    pub stale: Option<String>,
+    /// It rests on the running leaderboard's cases, and not on the final ones.
+    pub provisional: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GradePart {
+    pub name: String,
+    pub points: f64,
+    /// `None` for a penalty or an override.
+    pub out_of: Option<f64>,
+    pub reason: String,
+}
+
+impl Grade {
+    pub fn total(&self) -> String {
+        let graded = |points| format!("{points} of {}", self.out_of);
+        self.points.map_or("not graded".to_owned(), graded)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -55,6 +95,14 @@ pub struct Submission {
     pub state: JobState,
     /// While it waits: 1 is next.
     pub position: Option<usize>,
+    /// While it waits: about how long until the judge starts on it.
+    pub wait_s: Option<f64>,
+    /// Those of the student's own case, if it runs on one.
+    pub arguments: Option<Vec<String>>,
+    /// Its author's present grade. Only a ranked submission has it, when it is new or done. Lists leave it out.
+    pub grade: Option<Grade>,
+    /// Comes with `grade`, if this submission takes the place of a better one.
+    pub warning: Option<String>,
     /// While it runs: what the judge has begun so far.
     pub stages: Vec<String>,
     pub verdict: Option<Verdict>,

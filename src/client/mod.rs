@@ -21,6 +21,7 @@ use crate::judge::Event;
 use crate::programs::Source;
 use crate::support::error::{Error, Result};
 use crate::support::secret;
+use crate::support::text::shell_line;
 
 /// How long a server that has answered before may stay away, as it does during a restart.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -86,13 +87,15 @@ impl<'a> Client<'a> {
         }
         // In a zip, every name arrives as it is, and so does an empty folder.
         let (key, zip) = (secret::generate()?, source.zipped()?);
-        let fields = [
+        let mut fields = vec![
             ("name", source.name.clone()),
             ("queue", options.queue.to_string()),
             ("toolchain", options.toolchain.clone().unwrap_or_default()),
             ("sanitize", options.sanitize.to_string()),
             ("profile", options.profile.to_string()),
         ];
+        let own_case = options.own_case.as_ref();
+        fields.extend(own_case.map(|case| ("arguments", shell_line(&case.arguments))));
         let problem =
             percent_encoding::utf8_percent_encode(problem, percent_encoding::NON_ALPHANUMERIC);
         let address = self.address(&format!("/problems/{problem}/submissions"));
@@ -105,6 +108,10 @@ impl<'a> Client<'a> {
             let form = fields
                 .iter()
                 .fold(Form::new(), |form, (name, value)| form.text(name, value));
+            let inputs = own_case.into_iter().flat_map(|case| &case.inputs);
+            let form = inputs.fold(form, |form, (name, bytes)| {
+                form.part("input", Part::bytes(bytes).file_name(name))
+            });
             self.read(
                 request.send(form.part("file", Part::bytes(&zip).file_name("submission.zip"))),
             )

@@ -26,9 +26,10 @@ pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};
 pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant};
 pub use rubric::{CHECKS, Rubric, Scale, Speed};
+pub use serve::LeaderboardSpec;
 pub use slurm::SlurmSpec;
 pub use toolchain::{GpuUse, Toolchain};
-pub use values::{Megabytes, Seconds, Words};
+pub use values::{Amount, Megabytes, Seconds, Words};
 
 use self::layers::Origin;
 use crate::runner::{Process, Resources};

@@ -8,7 +8,7 @@ use super::class::{Class, Group};
 use super::scorer::Scorer;
 use super::store::brief;
 use super::{Detail, Submission, SuiteResult};
-use crate::judge::{Entry, Report, rank};
+use crate::judge::{Entry, Fingerprint, Report, rank};
 use crate::support::error::Result;
 
 /// One toolchain on one set of cases on one kind of hardware. It is safe to publish.
@@ -22,6 +22,9 @@ pub struct Board {
     /// The accepted programs under their pseudonyms, fastest first, and among them the built-in
     /// variants, which have no rank. Entries are `Detail::Brief`.
     pub report: Report,
+    /// That of the board's first result.
+    #[serde(skip)]
+    pub fingerprint: Fingerprint,
 }
 
 /// The results on one board, each with its submission's number.
@@ -100,6 +103,7 @@ pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, HashMap<i64
             stale: *stale,
             note,
             report,
+            fingerprint: field.first.fingerprint.clone(),
         });
     }
     Ok((boards, ranks))

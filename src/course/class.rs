@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::mentions::Directory;
-use super::{Deadline, Labels, Score, Store, Student, Submission, fold};
-use crate::config::{Config, Counts, Exception};
+use super::{Action, Deadline, Decision, Labels, Score, Store, Student, Submission, fold};
+use crate::config::{Amount, Config, Counts, Exception, Moment};
 use crate::support::error::{Error, Result};
 use crate::support::text::{one_line, quote};
 
@@ -21,7 +21,7 @@ pub struct Class {
 }
 
 /// A team, or a student alone.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Group {
     pub team: Option<String>,
     pub pseudonym: String,
@@ -29,7 +29,7 @@ pub struct Group {
     /// The members' ranked submissions, oldest first.
     pub submissions: Vec<Submission>,
     pub deadline: Deadline,
-    /// What judge.toml says of the team (`None`) and of single members.
+    /// What judge.toml and the staff's decisions say of the team (`None`) and of single members.
     exceptions: Vec<(Option<i64>, Exception)>,
     /// By member.
     pub labels: HashMap<i64, String>,
@@ -37,25 +37,51 @@ pub struct Group {
 
 impl Class {
     pub fn load(store: &Store, config: &Config, problem: &str) -> Result<Self> {
-        // Submissions are read first, so that each one's student is among those read next.
-        let submissions = store.ranked_submissions(problem, None)?;
-        let authors: HashSet<i64> = submissions.iter().map(|own| own.student).collect();
-        let (known, staff) = (store.students()?, store.staff()?);
-        let mut students = store.students_of(problem)?;
-        students.retain(|student| student.enrolled || authors.contains(&student.id));
-        let (ungraded, students): (Vec<_>, _) =
-            (students.into_iter()).partition(|student| staff.contains(&student.id));
-        let mut directory = Directory {
-            known: &known,
-            staff: &staff,
-            class: students,
+        Self::read(store, config, problem, None)
+    }
+
+    /// The same groups as `load` gives, but only `student`'s has its submissions.
+    pub fn around(store: &Store, config: &Config, problem: &str, student: i64) -> Result<Self> {
+        Self::read(store, config, problem, Some(student))
+    }
+
+    pub(super) fn of_group(group: Group) -> Self {
+        Self {
+            group_of: group.members.iter().map(|member| (member.id, 0)).collect(),
+            groups: vec![group],
+            ..Self::default()
+        }
+    }
+
+    /// `None` for someone who is not graded on this problem.
+    pub fn group(&self, student: i64) -> Option<&Group> {
+        self.group_of
+            .get(&student)
+            .map(|&index| &self.groups[index])
+    }
+
+    /// `student`, and everyone whose submissions count for them.
+    pub fn team_of(&self, student: i64) -> Vec<i64> {
+        let Some(own) = self.group_of.get(&student) else {
+            return vec![student];
         };
+        let mates = self.group_of.iter().filter(|(_, index)| *index == own);
+        mates.map(|(&id, _)| id).collect()
+    }
+
+    fn read(store: &Store, config: &Config, problem: &str, only: Option<i64>) -> Result<Self> {
+        let (known, staff) = (store.students()?, store.staff()?);
+        let (ungraded, students): (Vec<_>, _) = (store.graded_on(problem)?.into_iter())
+            .partition(|student| staff.contains(&student.id));
+        let mut directory = Directory::new(&known, &staff, students);
 
         let mut class = Self::default();
         class.form_teams(config, &mut directory);
         class.add_the_others(&directory.class);
-        class.add_submissions(submissions);
+        let authors = only.map(|student| class.team_of(student));
+        class.add_submissions(store.ranked_submissions_of(problem, authors.as_deref())?);
         class.add_exceptions(config, problem, &directory);
+        class.add_decisions(config, problem, &store.decisions(Some(problem))?);
         let unlisted = directory.class.iter().filter(|student| student.id < 0);
         let labels = Labels::among(known.iter().chain(unlisted));
         for group in &mut class.groups {
@@ -102,14 +128,17 @@ impl Class {
             }
             // An LMS may name a team's hand-in after the team.
             let folded = fold(team);
-            for student in (directory.class.iter()).filter(|s| fold(&s.identity.name) == folded) {
+            for student in directory
+                .spelled(&folded)
+                .filter(|s| fold(&s.identity.name) == folded)
+            {
                 if *self.group_of.entry(student.id).or_insert(index) != index {
                     causes.push("a student of this name is in another team".to_owned());
                 }
             }
-            let is_stored_member =
-                |s: &&Student| s.id > 0 && self.group_of.get(&s.id) == Some(&index);
-            let stored = directory.class.iter().find(is_stored_member);
+            let stored = (group.members.iter().chain(directory.spelled(&folded)))
+                .filter(|s| s.id > 0 && self.group_of.get(&s.id) == Some(&index))
+                .min_by_key(|s| s.id);
             group.pseudonym = stored.map(|s| s.pseudonym.clone()).unwrap_or_default();
             self.groups.push(group);
             let fault = |cause| config.fault(&["teams", team], cause).to_string();
@@ -180,6 +209,57 @@ impl Class {
                 .extend(added.err().map(|cause| fault(cause).to_string()));
         }
     }
+
+    /// A decision made on the site replaces what judge.toml says of the same thing, until staff
+    /// withdraw it. Of several decisions, the newest holds.
+    fn add_decisions(&mut self, config: &Config, problem: &str, decisions: &[Decision]) {
+        let mut settled = HashSet::new();
+        for decision in decisions.iter().rev() {
+            let Some((student, &index)) =
+                (decision.student).and_then(|id| Some((id, self.group_of.get(&id)?)))
+            else {
+                continue;
+            };
+            let (member, exception) = match decision.action {
+                Action::Extension { deadline } => (
+                    None,
+                    Exception {
+                        deadline: deadline.map(Moment::Exact),
+                        ..Exception::default()
+                    },
+                ),
+                Action::Override { points } => (
+                    Some(student),
+                    Exception {
+                        points: points.map(Amount),
+                        reason: Some(decision.reason.clone()),
+                        ..Exception::default()
+                    },
+                ),
+                _ => continue,
+            };
+            let group = &mut self.groups[index];
+            if settled.insert((index, member)) && group.replace_exception(member, exception) {
+                let what = if member.is_some() {
+                    "override"
+                } else {
+                    "extension"
+                };
+                let named = group.members.iter().find(|own| own.id == student);
+                let name = named
+                    .map(|own| one_line(&own.identity.label()))
+                    .unwrap_or_default();
+                let cause = format!(
+                    "the {what} that {name} got on the site holds in place of the one here"
+                );
+                self.warnings.push(
+                    config
+                        .fault(&["grading", problem, "students"], cause)
+                        .to_string(),
+                );
+            }
+        }
+    }
 }
 
 /// Fails if judge.toml names someone who is not in the class, or gives them impossible points.
@@ -214,6 +294,21 @@ impl Group {
         }
         self.exceptions.push((member, exception.clone()));
         Ok(())
+    }
+
+    /// Returns whether `new` takes the place of something in judge.toml.
+    fn replace_exception(&mut self, member: Option<i64>, new: Exception) -> bool {
+        let mut had_rival =
+            new.points.is_some() && member.is_some_and(|id| self.override_for(id).is_some());
+        for (_, old) in self
+            .exceptions
+            .iter_mut()
+            .filter(|_| new.deadline.is_some())
+        {
+            had_rival |= old.deadline.take().is_some();
+        }
+        self.exceptions.insert(0, (member, new));
+        had_rival
     }
 
     /// The most that the rubric gives with a toolchain that the group has used, or else with any.
@@ -265,20 +360,4 @@ impl Group {
         }
         by_toolchain
     }
-}
-
-/// The deadline that holds for a student, with any extension of theirs or their team's.
-pub fn deadline_of(
-    store: &Store,
-    config: &Config,
-    problem: &str,
-    student: i64,
-) -> Result<Deadline> {
-    let common = Deadline::new(config, problem, &[], None);
-    if config.grading(problem).students.is_empty() {
-        return Ok(common);
-    }
-    let class = Class::load(store, config, problem)?;
-    let index = class.group_of.get(&student);
-    Ok(index.map_or(common, |&index| class.groups[index].deadline))
 }

@@ -4,7 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::identity::{Identity, fold};
 use super::submission::Submission;
-use crate::config::{Config, CourseSpec, Exception, Late};
+use super::{Action, Store};
+use crate::config::{Config, CourseSpec, Exception, Late, Moment};
+use crate::support::error::Result;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -13,10 +15,10 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 pub struct Deadline {
     /// With their extension, if they have one.
     pub due: Option<Timestamp>,
-    is_extended: bool,
-    rule: Late,
+    pub is_extended: bool,
+    pub rule: Late,
     /// When judge.toml says that their last submission came.
-    pub stated_time: Option<Timestamp>,
+    stated_time: Option<Timestamp>,
     last_submission: Option<i64>,
 }
 
@@ -55,20 +57,40 @@ impl Deadline {
     }
 
     /// For someone who may have no submission yet. Extensions are found by the spellings in `[teams]`.
-    pub fn of_person(config: &Config, problem: &str, person: &Identity) -> Self {
+    pub fn of_person(
+        store: &Store,
+        config: &Config,
+        problem: &str,
+        person: &Identity,
+    ) -> Result<Self> {
         let mut names = Vec::from_iter(person.aliases().chain([fold(&person.label())]));
         let mut teams = (config.teams.iter())
             .map(|(team, members)| Vec::from_iter(members.iter().chain([team]).map(|n| fold(n))));
         let team = teams.find(|team| team.iter().any(|name| names.contains(name)));
-        names.extend(team.unwrap_or_default());
+        names.extend(team.iter().flatten().cloned());
         let all = config.grading(problem).students.iter();
         let own = all.filter(|(who, _)| names.contains(&fold(who)));
-        Self::new(
-            config,
-            problem,
-            &Vec::from_iter(own.map(|(_, own)| own)),
-            None,
-        )
+        let mut own = Vec::from_iter(own.map(|(_, own)| own.clone()));
+        let mut granted = None;
+        for decision in store.decisions(Some(problem))? {
+            if let (Action::Extension { deadline }, Some(id)) = (decision.action, decision.student)
+            {
+                let holder = store.student(id)?.identity;
+                // A namesake's extension is not theirs.
+                let is_mate = team
+                    .iter()
+                    .flatten()
+                    .any(|name| holder.aliases().any(|alias| alias == *name));
+                if holder == *person || is_mate {
+                    granted = deadline.map(Moment::Exact);
+                }
+            }
+        }
+        if granted.is_some() {
+            own.push(Exception::default());
+            own.iter_mut().for_each(|own| own.deadline = granted);
+        }
+        Ok(Self::new(config, problem, &Vec::from_iter(&own), None))
     }
 
     pub fn submitted_at(&self, submission: &Submission) -> Option<Timestamp> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::job::Round;
@@ -54,8 +54,8 @@ impl fmt::Display for Staleness {
 }
 
 /// Use it with one `Config` only. It notices when the files that the settings name change.
-#[derive(Default)]
-pub struct Freshness(Mutex<HashMap<Subject, Kept>>);
+#[derive(Default, Clone)]
+pub struct Freshness(Arc<Mutex<HashMap<Subject, Kept>>>);
 
 #[derive(PartialEq, Eq, Hash)]
 enum Subject {

@@ -73,15 +73,27 @@ impl Gradebook {
 
     pub fn load(store: &Store, config: &Config, problem: &str, view: View) -> Result<Self> {
         let problem = config.problem(problem)?.0;
+        let class = Class::load(store, config, problem)?;
+        Self::of_class(store, config, problem, view, class, Freshness::default())
+    }
+
+    /// `class` may be a part of the class, such as one team.
+    pub(super) fn of_class(
+        store: &Store,
+        config: &Config,
+        problem: &str,
+        view: View,
+        class: Class,
+        freshness: Freshness,
+    ) -> Result<Self> {
         let toolchain = view.toolchain.map(|name| config.toolchain(name));
         let toolchain = toolchain.transpose()?.map(|(name, _)| name);
-        let class = Class::load(store, config, problem)?;
         let scorer = Scorer {
             store,
             config,
             problem,
             view: View { toolchain, ..view },
-            freshness: Freshness::default(),
+            freshness,
         };
         let (boards, ranks) = boards(&scorer, &class)?;
         let mut rows = Vec::new();

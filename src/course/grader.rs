@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::job::{Fingerprints, Job, Round};
+use super::own_case;
 use super::suite_result::{KnownLandmarks, SuiteResult};
 use crate::config::{Config, REFERENCE};
 use crate::judge::{
@@ -101,9 +102,15 @@ impl<'a> Grader<'a> {
         known: &[KnownLandmarks],
         deliver: &mut dyn FnMut(&Job, Vec<SuiteResult>) -> Result<()>,
     ) -> Result<()> {
+        let (own, batch): (Vec<_>, Vec<_>) =
+            batch.iter().partition(|(job, _)| job.own_case.is_some());
+        for (job, source) in own {
+            let run = |case| self.for_job(job, |judge| own_case::judge(judge, job, source, case));
+            deliver(job, job.own_case.iter().map(run).collect::<Result<_>>()?)?;
+        }
         // Taken before anything runs, so that a file which changes meanwhile makes the result stale.
         let (mut current, mut fingerprints) = (Fingerprints::new(self.judge.config), Vec::new());
-        for (job, _) in batch {
+        for (job, _) in &batch {
             let own = job.suites.iter().map(|suite| current.of(job, suite));
             let own = own.collect::<Result<Vec<_>>>()?;
             for (key, Fingerprint { cases, .. }) in suite_keys(job).zip(&own) {

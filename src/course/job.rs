@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::submission::Submission;
 use crate::config::Config;
-use crate::judge::{Draw, Fingerprint, fingerprint};
+use crate::judge::{Draw, Fingerprint, OwnCase, fingerprint};
 use crate::support::error::Result;
 
 const FINAL_DRAW: &str = "final";
@@ -32,6 +32,14 @@ impl Round {
     pub fn for_grades(config: &Config, problem: &str) -> Self {
         let label = config.grading(problem).draw.as_deref();
         Self::Final(label.unwrap_or(FINAL_DRAW).to_owned())
+    }
+
+    /// Whether it runs the sanitizers, and whether the profiler.
+    pub fn diagnostics(&self) -> (bool, bool) {
+        match *self {
+            Self::Practice { sanitize, profile } => (sanitize, profile),
+            _ => (false, false),
+        }
     }
 
     /// As the store spells it.
@@ -65,6 +73,9 @@ pub struct Job {
     pub toolchain: Option<String>,
     pub suites: Vec<String>,
     pub round: Round,
+    /// A practice run uses this case in place of the suite's.
+    #[serde(default)]
+    pub own_case: Option<OwnCase>,
 }
 
 impl Job {
@@ -80,6 +91,7 @@ impl Job {
                 _ => rubric.suites(),
             },
             round,
+            own_case: None,
         }
     }
 }

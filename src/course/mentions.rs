@@ -1,6 +1,6 @@
 //! Whom the names in judge.toml mean, and what is wrong with a name that means nobody.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::student::likeness;
 use super::{Identity, Student, fold};
@@ -13,18 +13,54 @@ const LIKELY_SLIP: f64 = 0.75;
 /// The people whom judge.toml may name for one problem.
 pub struct Directory<'a> {
     /// Everyone in the store.
-    pub known: &'a [Student],
+    known: &'a [Student],
     /// The ids of the staff among them.
-    pub staff: &'a HashSet<i64>,
+    staff: &'a HashSet<i64>,
     /// Those who are graded on this problem.
     pub class: Vec<Student>,
+    /// The places in `class` of those who have each spelling. Every page of the online judge looks
+    /// up every team's members.
+    index: HashMap<String, Vec<usize>>,
 }
 
-impl Directory<'_> {
+impl<'a> Directory<'a> {
+    pub fn new(known: &'a [Student], staff: &'a HashSet<i64>, class: Vec<Student>) -> Self {
+        let mut directory = Self {
+            known,
+            staff,
+            class: Vec::new(),
+            index: HashMap::new(),
+        };
+        class
+            .into_iter()
+            .for_each(|student| directory.push(student));
+        directory
+    }
+
+    fn push(&mut self, student: Student) {
+        for spelling in student.spellings() {
+            let places = self.index.entry(spelling).or_default();
+            places.push(self.class.len());
+            places.dedup();
+        }
+        self.class.push(student);
+    }
+
+    /// Those of the class who have this name, email, id or pseudonym.
+    pub fn spelled(&self, folded: &str) -> impl Iterator<Item = &Student> + use<'_, 'a> {
+        let places = self.index.get(folded).into_iter().flatten();
+        places.map(|&place| &self.class[place])
+    }
+
     /// The student whom `who` means. `None` is someone who has handed in nothing, in a course with
     /// no roster to check the name against. `beside` are the other names of the same table.
     pub fn find(&self, who: &str, beside: &HashSet<String>) -> Result<Option<&Student>> {
-        if let Some(student) = Student::look_up(&self.class, who)? {
+        // A label, as in `Ada (1004)`, is not in the index.
+        let found = match who.trim_end().ends_with(')') {
+            true => Student::look_up(&self.class, who),
+            false => Student::look_up(self.spelled(&fold(who)), who),
+        };
+        if let Some(student) = found? {
             return Ok(Some(student));
         }
         let (name, known) = (quote(who), Student::look_up(self.known, who));
@@ -91,7 +127,7 @@ impl Directory<'_> {
             identity,
             ..Student::default()
         };
-        self.class.push(student.clone());
+        self.push(student.clone());
         student
     }
 }

@@ -31,6 +31,11 @@ impl Roster {
         open_store(config).map(Self)
     }
 
+    /// For writes that must happen together with a change of the roster.
+    pub fn store(&self) -> &Store {
+        &self.0
+    }
+
     /// Nothing changes unless `hand_over` succeeds, so no token is lost on its way out.
     pub fn add(
         &self,

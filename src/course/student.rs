@@ -57,6 +57,13 @@ impl Student {
             || folded.ends_with(')') && is_label()
     }
 
+    /// Every folded text by which `look_up` finds this student, apart from labels.
+    pub fn spellings(&self) -> impl Iterator<Item = String> {
+        self.identity
+            .aliases()
+            .chain(self.handles().map(str::to_owned))
+    }
+
     /// Ends a message about `who` with the student whose name, email or id is spelled most like it.
     pub fn suggestion<'a>(students: impl IntoIterator<Item = &'a Self>, who: &str) -> String {
         let wanted = fold(who);

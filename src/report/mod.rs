@@ -17,7 +17,7 @@ pub mod similar;
 pub mod site;
 pub mod table;
 pub mod terminal;
-mod wording;
+pub mod wording;
 
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use console::{Alignment, pad_str, style};
-use maud::html;
+use maud::{Markup, html};
 
 use super::html::{Plain, page};
 use super::table::Table;
@@ -132,7 +132,15 @@ impl fmt::Display for Text<'_> {
 }
 
 pub fn web_page(findings: &Findings) -> String {
-    let body = html! {
+    page(
+        &format!("{}: similar code", findings.problem),
+        &pairs(findings),
+    )
+}
+
+/// The table of pairs, and each pair's passages side by side.
+pub fn pairs(findings: &Findings) -> Markup {
+    html! {
         p { (summary(findings)) }
         p.muted { (CAUTION) }
         @if !findings.pairs.is_empty() {
@@ -159,6 +167,5 @@ pub fn web_page(findings: &Findings) -> String {
                 } } }
             }
         }
-    };
-    page(&format!("{}: similar code", findings.problem), &body)
+    }
 }

@@ -1,8 +1,9 @@
 //! One timed run at a time on a machine, across all podium processes and users.
 
-use std::fs::{File, Permissions, TryLockError};
+use std::collections::BTreeSet;
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::support::environment::variable;
@@ -27,12 +28,31 @@ impl MachineLock {
         Self::take(File::try_lock, File::lock, on_wait)
     }
 
+    /// The ids of the processes that hold it now. `None` if the system does not say.
+    pub fn holders() -> Option<Vec<u32>> {
+        let locks = fs::read_to_string("/proc/locks").ok()?;
+        let Ok(file) = fs::metadata(path()) else {
+            return Some(Vec::new());
+        };
+        // The device is not compared, because overlayfs and Btrfs give `stat` another one.
+        let inode = format!(":{}", file.ino());
+        let holder = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
+            [_, "FLOCK", _, _, process, file, ..] if file.ends_with(&inode) => process.parse().ok(),
+            _ => None,
+        };
+        Some(
+            BTreeSet::from_iter(locks.lines().filter_map(holder))
+                .into_iter()
+                .collect(),
+        )
+    }
+
     fn take(
         attempt: fn(&File) -> Result<(), TryLockError>,
         wait: fn(&File) -> io::Result<()>,
         on_wait: &dyn Fn(),
     ) -> Result<Self> {
-        let path = variable("PODIUM_LOCK").map_or(DEFAULT_PATH.into(), PathBuf::from);
+        let path = path();
         let take = || -> io::Result<Self> {
             // Everyone queues at a gate first, so a stream of builds cannot starve a timed run.
             let (gate, file) = (open(&path.with_added_extension("gate"))?, open(&path)?);
@@ -48,6 +68,10 @@ impl MachineLock {
             path.display()
         ))
     }
+}
+
+fn path() -> PathBuf {
+    variable("PODIUM_LOCK").map_or(DEFAULT_PATH.into(), PathBuf::from)
 }
 
 /// Another user may own the file; reading is enough to lock it.

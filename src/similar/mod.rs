@@ -6,7 +6,7 @@
 
 mod passages;
 pub mod published;
-mod tokens;
+pub mod tokens;
 mod work;
 
 use std::collections::{HashMap, HashSet};
@@ -31,6 +31,15 @@ pub struct Thresholds {
     /// From 0 to 1.
     pub min_share: f64,
     pub max_pairs: usize,
+}
+
+impl Thresholds {
+    /// What `podium similar` uses without flags.
+    pub const USUAL: Self = Self {
+        min_tokens: 80,
+        min_share: 0.35,
+        max_pairs: 100,
+    };
 }
 
 #[derive(Serialize)]

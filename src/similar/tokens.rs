@@ -1,7 +1,8 @@
 //! Splits C, C++, CUDA and Rust into tokens. It drops what is easy to change in a copy: comments,
 //! layout, braces, the choice of number type, and the values of literals.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 /// These words are compared as they are. Any other word is a name, which may have been changed.
 const KEYWORDS: &str = "if else for while do switch case default break continue return goto struct \
@@ -74,14 +75,25 @@ pub fn tokenize(text: &str, is_rust: bool) -> Vec<Token> {
     tokens
 }
 
-enum Lexeme {
+/// Whether C, C++, CUDA, OpenMP or Rust gives `word` a meaning.
+pub fn is_reserved(word: &str) -> bool {
+    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        [KEYWORDS, NUMBER_TYPES, IGNORED]
+            .iter()
+            .flat_map(|list| list.split(' '))
+            .collect()
+    });
+    WORDS.contains(word)
+}
+
+pub enum Lexeme {
     Skipped,
     Word,
     Fixed(TokenKind),
 }
 
 /// The length and kind of the first lexeme in `rest`. The length is never 0.
-fn next_lexeme(rest: &str, is_rust: bool) -> (usize, Lexeme) {
+pub fn next_lexeme(rest: &str, is_rust: bool) -> (usize, Lexeme) {
     let through = |end: &str, from: usize| {
         rest[from..]
             .find(end)

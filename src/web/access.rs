@@ -14,6 +14,7 @@ use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 
 use super::refusal::{Refusal, WebResult};
 use super::site::Site;
+use super::upload;
 use super::view::UserView;
 use crate::course::{Account, SESSION_LIFE};
 use crate::support::secret;
@@ -42,6 +43,7 @@ impl SignedIn {
                 store,
                 you: &you,
                 session: session.as_deref(),
+                classes: Default::default(),
             })
         })
         .await
@@ -52,9 +54,7 @@ impl SignedIn {
         // The time that it takes to compare two digests reveals nothing about the token.
         match expected.is_some_and(|token| secret::digest(&token) == secret::digest(given)) {
             true => Ok(()),
-            false => Err(Refusal::forbidden(
-                "that form is not from this session; load its page again",
-            )),
+            false => Err(Refusal::forbidden("that form is not from this session")),
         }
     }
 }
@@ -90,6 +90,7 @@ pub async fn by_cookie(
         .blocking(move |_, store| Ok(store.account_of_session(&asked)?))
         .await?;
     if you.is_none() {
+        upload::discard(request, site.config.serve.upload_bytes()).await;
         // This is not throttled, so that the sign-in page can always be reached.
         return Err(unknown_token());
     }

@@ -2,12 +2,14 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::log;
 use super::refusal::{Refusal, WebResult};
 use super::served_problem::ServedProblem;
 use super::upload::Upload;
 use super::view::UserView;
 use crate::client::api::{self, UploadOptions};
-use crate::course::{Deadline, Queue, Round, Submission};
+use crate::config::Counts;
+use crate::course::{Queue, Round, Submission};
 use crate::programs::hand_in::HandIn;
 use crate::programs::{Source, choose_toolchain};
 use crate::support::content_hash::ContentHash;
@@ -29,10 +31,7 @@ impl Quota {
 }
 
 impl UserView<'_> {
-    pub fn own_deadline(&self, problem: &str) -> Result<Deadline> {
-        self.site.deadline(self.store, problem, self.you.student.id)
-    }
-
+    /// A team shares one quota.
     fn quota(&self, problem: &str, queue: Queue) -> Result<Quota> {
         let serve = &self.site.config.serve;
         Ok(Quota {
@@ -41,7 +40,7 @@ impl UserView<'_> {
                 Queue::Ranked => serve.ranked_per_day,
             },
             used: self.store.charged_uploads(
-                self.you.student.id,
+                &self.own_team(problem)?,
                 problem,
                 queue,
                 Timestamp::now() - DAY,
@@ -56,6 +55,8 @@ impl UserView<'_> {
             about: served.about.clone(),
             toolchains: served.toolchains.clone(),
             deadline: deadline.due,
+            closes_at: deadline.closes_at(),
+            grade: self.own_grade(&served.name)?,
             ranked_is_open: !self.you.staff && !deadline.lateness_at(Timestamp::now()).is_too_late,
             practice_left: self.quota(&served.name, Queue::Practice)?.left(),
             ranked_left: self.quota(&served.name, Queue::Ranked)?.left(),
@@ -65,6 +66,11 @@ impl UserView<'_> {
     /// When this returns a number, the submission and its place in the queue are on the disk.
     pub fn accept(&self, problem: &str, mut upload: Upload) -> WebResult<i64> {
         let (served, student) = (self.site.served(problem)?, self.you.student.id);
+        if let Some(case) = &upload.options.own_case {
+            let config = &self.site.config;
+            case.check(config, config.problem(&served.name)?.1)
+                .map_err(Refusal::bad)?;
+        }
         let HandIn {
             source, left_out, ..
         } = upload.hand_in(&self.site.config)?;
@@ -94,11 +100,16 @@ impl UserView<'_> {
                 "{student} {} {} {:?} {sanitize} {profile}",
                 served.name, draft.queue, draft.toolchain
             );
-            ContentHash::default()
+            let hash = ContentHash::default()
                 .with(key)
                 .with(what)
-                .with(source.hash().key())
-                .key()
+                .with(source.hash().key());
+            let own_case = upload
+                .options
+                .own_case
+                .iter()
+                .map(|case| format!("{case:?}"));
+            own_case.fold(hash, ContentHash::with).key()
         });
         let accepted = self.store.atomically(|| {
             if let Some(earlier) = self.store.submission_of_upload(key.as_deref())? {
@@ -108,9 +119,19 @@ impl UserView<'_> {
             }
             let id = self.store.submit(draft, &source)?.id;
             self.store.set_left_out(id, &left_out)?;
+            if let Some(case) = &upload.options.own_case {
+                self.store.set_own_case(id, case)?;
+            }
             self.store.enqueue_upload(id, &round, key.as_deref())?;
+            let author = self.you.student.identity.label();
+            log::event(format_args!(
+                "submission {id} to {}, {queue}, from {author}",
+                served.name
+            ));
             Ok(Ok(id))
         })?;
+        // They were read before this submission was stored.
+        self.classes.take();
         self.site.notify_worker();
         accepted
     }
@@ -137,18 +158,44 @@ impl UserView<'_> {
         }
     }
 
+    /// Whether a form that was opened earlier sends a late submission that could cost points. Without
+    /// points to lose it is taken, because it may be the student's only chance.
+    fn is_unwarned_loss(&self, problem: &str, upload: &Upload) -> Result<bool> {
+        let days_late = self
+            .own_deadline(problem)?
+            .lateness_at(upload.arrived_at)
+            .days;
+        Ok(upload
+            .announced_days_late
+            .is_some_and(|announced| announced < days_late)
+            && self.site.config.grading(problem).counts == Counts::Last
+            && self
+                .own_grade(problem)?
+                .is_some_and(|grade| grade.points > Some(0.0)))
+    }
+
     fn refusal(&self, served: &ServedProblem, upload: &Upload) -> Result<Option<Refusal>> {
-        let (config, student, queue) =
-            (&self.site.config, self.you.student.id, upload.options.queue);
+        let (config, queue, team) = (
+            &self.site.config,
+            upload.options.queue,
+            self.own_team(&served.name)?,
+        );
+        let (you_have, your) = if team.len() > 1 {
+            ("your team has", "its")
+        } else {
+            ("you have", "your")
+        };
         let (deadline, quota) = (
             self.own_deadline(&served.name)?,
             self.quota(&served.name, queue)?,
         );
-        let waiting = self.store.count_waiting(student, queue)?;
+        let waiting = self.store.count_waiting(&team, queue)?;
         let (is_ranked, name) = (queue == Queue::Ranked, &served.name);
         Ok(Some(
             if is_ranked && (upload.options.sanitize || upload.options.profile) {
                 Refusal::bad("sanitizers and the profiler are for the practice queue")
+            } else if is_ranked && upload.options.own_case.is_some() {
+                Refusal::bad("your own arguments and input files are for the practice queue")
             } else if is_ranked && self.you.staff {
                 Refusal::forbidden("staff are not ranked or graded; use the practice queue")
             } else if is_ranked && deadline.lateness_at(upload.arrived_at).is_too_late {
@@ -158,12 +205,16 @@ impl UserView<'_> {
                 Refusal::forbidden(format_args!(
                     "the ranked queue of {name} closed at {closed}; practice is still open"
                 ))
+            } else if is_ranked && self.is_unwarned_loss(name, upload)? {
+                Refusal::bad(
+                    "this submission became late, or later, after you opened the form, and it would replace one that has points;                     read the warning below, and send it again if you still want that",
+                )
             } else if quota.per_day == 0 {
                 Refusal::forbidden(format_args!("this course has no {queue} queue"))
             } else if quota.left() == 0 {
                 let free_at = quota.used[quota.used.len() - quota.per_day as usize] + DAY;
                 let cause = format!(
-                    "you have made your {} {queue} submissions to {name} for these 24 hours; the next is possible at {}",
+                    "{you_have} made {your} {} {queue} submissions to {name} for these 24 hours; the next is possible at {}",
                     quota.per_day,
                     config.course.local_time(free_at)
                 );
@@ -173,7 +224,7 @@ impl UserView<'_> {
                 )
             } else if waiting >= config.serve.waiting.get().into() {
                 let cause = format!(
-                    "you already have {waiting} waiting in the {queue} queue; wait for a verdict"
+                    "{you_have} {waiting} waiting in the {queue} queue already; wait for a verdict"
                 );
                 Refusal::too_many(cause, None)
             } else {

@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
 use super::access::SignedIn;
+use super::disclosure::without_server_paths;
 use super::refusal::{Refusal, WebResult};
 use crate::course::{Detail, Gradebook, View, check_class};
 use crate::report::class_export;
@@ -54,7 +55,8 @@ pub async fn grades(
             .map(|name| config.toolchain(name))
             .transpose()
             .map_err(Refusal::missing)?;
-        check_class(view.store, config, name).map_err(Refusal::bad)?;
+        check_class(view.store, config, name)
+            .map_err(|cause| Refusal::bad(without_server_paths(config, &cause.to_string())))?;
         let book = Gradebook::load(
             view.store,
             config,

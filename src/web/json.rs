@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::access::SignedIn;
 use super::refusal::WebResult;
+use super::standings::ShownBoard;
 use super::submissions::Filter;
 use super::upload::Upload;
 use crate::client::api::{Course, Submission};
-use crate::course::Board;
 use crate::support::error::Result;
 
 pub async fn course(Extension(user): Extension<SignedIn>) -> WebResult<Json<Course>> {
@@ -21,6 +21,7 @@ pub async fn course(Extension(user): Extension<SignedIn>) -> WebResult<Json<Cour
             you: view.you.student.identity.label(),
             staff: view.you.staff,
             upload_bytes: view.site.config.serve.upload_bytes(),
+            input_bytes: view.site.config.serve.input_bytes(),
             problems: problems.collect::<Result<_>>()?,
         }))
     })
@@ -32,8 +33,13 @@ pub async fn submit(
     Path(problem): Path<String>,
     request: Request,
 ) -> WebResult<(StatusCode, Json<Submission>)> {
-    let upload = Upload::receive(request, user.site.config.serve.upload_bytes()).await?;
-    let record = user.with_view(move |view| view.with_reports(view.accept(&problem, upload)?));
+    let upload = Upload::receive(request, &user.site.config).await?;
+    let record = user.with_view(move |view| {
+        let id = view.accept(&problem, upload)?;
+        let mut record = view.with_reports(id)?;
+        view.add_grade(&view.submission(id)?, &mut record)?;
+        Ok(record)
+    });
     Ok((StatusCode::CREATED, Json(record.await?)))
 }
 
@@ -58,18 +64,20 @@ pub async fn leaderboard(
     Path(problem): Path<String>,
 ) -> WebResult<Json<Value>> {
     user.with_view(move |view| {
-        let standings = view.site.standings(view.store, &view.site.served(&problem)?.name)?;
-        let board = |board: &Board| {
+        let shown = view.leaderboards(view.site.served(&problem)?)?;
+        let board = |ShownBoard { board, records, left_out }: &ShownBoard| {
             let entries = board.report.entries.iter().map(|entry| {
                 json!({ "name": entry.name, "built_in": entry.built_in, "rank": entry.rank,
                         "time_s": entry.time_s, "interval_s": entry.interval_s, "speedup": entry.speedup })
             });
+            let records = records.iter().map(|record| json!({ "set_at": record.set_at, "time_s": record.time_s, "name": record.holder }));
             json!({ "toolchain": board.toolchain, "stale": board.stale, "note": board.note, "suite": board.report.suite,
-                    "machine": board.report.machine, "entries": Value::from_iter(entries) })
+                    "machine": board.report.machine, "entries": Value::from_iter(entries),
+                    "left_out": left_out, "records": Value::from_iter(records) })
         };
-        let boards = Value::from_iter(standings.book.boards.iter().map(board));
-        let you = standings.pseudonym(view.you.student.id);
-        Ok(Json(json!({ "you": you, "stale": standings.is_renewing, "boards": boards })))
+        let boards = Value::from_iter(shown.boards.iter().map(board));
+        Ok(Json(json!({ "you": shown.pseudonym, "stale": shown.is_outdated, "hidden": shown.is_hidden,
+                        "frozen_at": shown.frozen_at, "boards": boards })))
     }).await
 }
 
@@ -84,7 +92,7 @@ pub async fn all_submissions(
     Extension(user): Extension<SignedIn>,
     Query(filter): Query<Filter>,
 ) -> WebResult<Json<Vec<Submission>>> {
-    user.with_view(move |view| view.all_submissions(&filter).map(Json))
+    user.with_view(move |view| view.submissions_by_name(&filter).map(Json))
         .await
 }
 
@@ -93,7 +101,7 @@ pub async fn rejudge(
     Path(id): Path<i64>,
 ) -> WebResult<Json<Submission>> {
     user.with_view(move |view| {
-        view.rejudge(&[view.submission(id)?])?;
+        view.rejudge(&view.submission(id)?, "")?;
         view.with_reports(id).map(Json)
     })
     .await

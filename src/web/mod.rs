@@ -10,16 +10,23 @@
 
 mod access;
 mod admission;
-mod boards;
+mod cache;
+mod decisions;
+mod diagnostics;
+mod disclosure;
 mod downloads;
+mod grades;
+mod health;
 mod json;
 mod live;
+mod log;
 mod pages;
 mod refusal;
 mod routes;
 mod served_problem;
 mod site;
 mod stages;
+mod standings;
 mod submissions;
 mod upload;
 mod view;
@@ -36,7 +43,6 @@ use crate::course::queue::{self, Owner, Place, Worker};
 use crate::course::{adopt_secret, check_secret, open_store};
 use crate::runner::{Cores, Isolation};
 use crate::support::error::{Context, Error, Result, describe};
-use crate::support::output::warn;
 
 /// Requests that may use the store at once.
 const STORE_THREADS: usize = 8;
@@ -63,7 +69,7 @@ pub fn serve(
     if !settings.new_secret {
         check_secret(&store, &config)?;
     }
-    let mut site = Arc::new(Site::new(config, notify)?);
+    let mut site = Arc::new(Site::new(config, settings.slurm, notify)?);
     Isolation::try_full().map_err(|cause| {
         Error::failure(format_args!(
             "the full sandbox does not work on this machine ({cause}), and students' programs never run \
@@ -100,11 +106,28 @@ pub fn serve(
 
     let address = listener.local_addr().cannot("listen")?;
     answer_requests(live.clone(), listener, cores.map(|[server, _]| server))?;
+    let problems = Vec::from_iter(site.problems.iter().map(|served| served.name.as_str()));
+    log::event(format_args!(
+        "podium {} serves {} on {address}",
+        env!("CARGO_PKG_VERSION"),
+        problems.join(", ")
+    ));
+    for toolchain in site.toolchain_health()?.iter() {
+        if let Some(fault) = &toolchain.fault {
+            log::event(format_args!(
+                "the form does not offer {}: {fault}",
+                toolchain.name
+            ));
+        }
+    }
     ready(address)?;
     let wait = |longest| notified.recv_timeout(longest).unwrap_or_default();
     // Each set of settings gets a worker of its own.
     loop {
-        let is_outdated = || !Arc::ptr_eq(&site, &live.current());
+        let is_outdated = || {
+            stages.heartbeat();
+            !Arc::ptr_eq(&site, &live.current())
+        };
         let new_worker = || {
             Worker::new(
                 &store,
@@ -135,7 +158,7 @@ fn answer_requests(site: LiveSite, listener: TcpListener, cores: Option<Cores>) 
     let server = axum::serve(listener.cannot("listen")?, routes::router(site));
     thread::spawn(move || {
         if let Some(Err(error)) = cores.map(Cores::enter) {
-            warn(error);
+            log::warning(error);
         }
         // It waits out errors in accepting connections, and never returns.
         runtime.block_on(server.into_future())

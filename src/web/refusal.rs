@@ -5,8 +5,8 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
+use super::log;
 use crate::support::error::Error;
-use crate::support::output::warn;
 
 pub type WebResult<T> = Result<T, Refusal>;
 
@@ -50,7 +50,7 @@ impl Refusal {
 /// The details may name the server's files, so they go to its log alone.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        warn(&error);
+        log::warning(&error);
         // SQLite's words, and the system's.
         if ["disk is full", "space left on device"]
             .iter()

@@ -11,14 +11,14 @@ use axum::{Json, Router};
 
 use super::access::{self, SignedIn};
 use super::live::LiveSite;
-use super::pages::{self, history, leaderboard, problem, sign_in, staff, submission};
+use super::pages::{self, diff, history, leaderboard, problem, sign_in, source, staff, submission};
 use super::refusal::Refusal;
 use super::site::Site;
-use super::{downloads, json};
+use super::{downloads, health, json, log};
 use crate::client::api::{PREFIX, Refused};
 
 /// The largest request that is not an upload.
-const MAX_FORM_BYTES: usize = 4096;
+const MAX_FORM_BYTES: usize = 16 << 10;
 const HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
@@ -32,14 +32,41 @@ const HEADERS: [(HeaderName, &str); 4] = [
 
 pub fn router(site: LiveSite) -> Router {
     let staff_pages = Router::new()
-        .route("/staff", get(staff::queue))
-        .route("/staff/grades", get(staff::grades))
-        .route("/staff/submissions", get(staff::submissions))
-        .route("/staff/submissions/{id}/rejudge", post(staff::rejudge))
+        .route("/staff", get(staff::queue::show))
+        .route("/staff/submissions", get(staff::submissions::list))
+        .route(
+            "/staff/submissions/{id}/rejudge",
+            post(staff::submissions::rejudge),
+        )
+        .route("/staff/grades", get(staff::gradebook::show))
         .route(
             "/staff/problems/{problem}/rejudge",
-            post(staff::rejudge_class),
+            post(staff::gradebook::rejudge),
         )
+        .route(
+            "/staff/problems/{problem}/final",
+            post(staff::gradebook::grade_finally),
+        )
+        .route(
+            "/staff/problems/{problem}/similar",
+            get(staff::similar::show),
+        )
+        .route("/staff/students", get(staff::roster::list))
+        .route("/staff/students", post(staff::roster::add))
+        .route("/staff/students/{student}", get(staff::student::show))
+        .route(
+            "/staff/students/{student}/extension",
+            post(staff::student::extend),
+        )
+        .route(
+            "/staff/students/{student}/override",
+            post(staff::student::set_points),
+        )
+        .route(
+            "/staff/students/{student}/token",
+            post(staff::student::replace_token),
+        )
+        .route("/staff/record", get(staff::record::show))
         .route(
             "/staff/problems/{problem}/grades.csv",
             get(downloads::grades),
@@ -57,6 +84,8 @@ pub fn router(site: LiveSite) -> Router {
         .route("/submissions", get(history::show))
         .route("/submissions/{id}", get(submission::show))
         .route("/submissions/{id}/source", get(downloads::source))
+        .route("/submissions/{id}/files/{*path}", get(source::show))
+        .route("/submissions/{id}/diff", get(diff::show))
         .route("/sign-out", post(sign_in::leave))
         .merge(staff_pages)
         .route_layer(from_fn_with_state(site.clone(), access::by_cookie));
@@ -90,15 +119,14 @@ pub fn router(site: LiveSite) -> Router {
         .nest(PREFIX, api)
         .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .layer(from_fn_with_state(site.clone(), finish_response))
+        .route("/health", get(health::route))
         .with_state(site)
 }
 
 /// What holds for every request and every answer.
 async fn finish_response(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let (path, is_read) = (
-        request.uri().path().to_owned(),
-        request.method() == Method::GET,
-    );
+    let (method, address) = (request.method().clone(), request.uri().clone());
+    let (path, is_read) = (address.path(), method == Method::GET);
     let mut response =
         match !request.method().is_safe() && access::is_from_elsewhere(request.headers()) {
             true => Refusal::forbidden("a page of another site sent this form").into_response(),
@@ -117,7 +145,19 @@ async fn finish_response(State(site): State<Arc<Site>>, request: Request, next: 
         let wait = refusal
             .wait
             .map(|wait| [(header::RETRY_AFTER, wait.as_secs() + 1)]);
-        let is_stranger = status == StatusCode::UNAUTHORIZED;
+        let (is_stranger, user) = (
+            status == StatusCode::UNAUTHORIZED,
+            response.extensions().get::<SignedIn>(),
+        );
+        // Anyone could fill the log with strangers' requests, but a token has a rate limit.
+        if let Some(user) = user {
+            let who = user.you.student.identity.label();
+            log::event(format_args!(
+                "refused {method} {path} from {who}: {}",
+                refusal.cause
+            ));
+        }
+        let own_page = response.extensions().get::<pages::HasOwnPage>().is_some();
         response = if path.starts_with("/api/") {
             let challenge = is_stranger.then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
             (
@@ -129,13 +169,25 @@ async fn finish_response(State(site): State<Arc<Site>>, request: Request, next: 
                 }),
             )
                 .into_response()
+        } else if own_page {
+            (wait, response).into_response()
         } else if path == "/sign-in" {
             (status, wait, sign_in::page(&site, "/", Some(&refusal))).into_response()
+        } else if is_stranger && is_read {
+            let asked = address
+                .path_and_query()
+                .map_or(path, |whole| whole.as_str());
+            Redirect::to(&sign_in::address(asked, false)).into_response()
         } else if is_stranger {
-            Redirect::to(&sign_in::address(if is_read { &path } else { "/" })).into_response()
+            Redirect::to(&sign_in::address(&form_page(path), path != "/sign-out")).into_response()
         } else {
-            let page = pages::refused(&site, response.extensions().get::<SignedIn>(), &refusal);
-            (status, wait, page).into_response()
+            let form = (!is_read).then(|| form_page(path));
+            (
+                status,
+                wait,
+                pages::refused(&site, user, &refusal, form.as_deref()),
+            )
+                .into_response()
         };
     }
     for (name, value) in HEADERS {
@@ -144,4 +196,16 @@ async fn finish_response(State(site): State<Arc<Site>>, request: Request, next: 
             .insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// The page that has the form which is sent to `action`.
+fn form_page(action: &str) -> String {
+    match Vec::from_iter(action.split('/').skip(1))[..] {
+        ["problems", problem, _] => format!("/problems/{problem}"),
+        ["staff", "problems", problem, _] => format!("/staff/grades?problem={problem}"),
+        ["staff", "submissions", id, _] => format!("/submissions/{id}"),
+        ["staff", "students", id, _] => format!("/staff/students/{id}"),
+        ["staff", "students"] => action.to_owned(),
+        _ => "/".to_owned(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use crate::config::Config;
+use crate::config::{Config, LeaderboardSpec};
 use crate::programs::hand_in::HandIn;
 use crate::programs::{statement, write_project};
 use crate::support::error::Result;
@@ -14,6 +14,7 @@ pub struct ServedProblem {
     /// HTML.
     pub statement: String,
     pub toolchains: Vec<String>,
+    pub leaderboard: LeaderboardSpec,
     /// A zip for each toolchain that has a starter.
     pub starters: Vec<(String, Vec<u8>)>,
 }
@@ -51,6 +52,7 @@ impl ServedProblem {
             statement: as_html(&statement),
             toolchains: toolchains.into_iter().map(str::to_owned).collect(),
             starters,
+            leaderboard: config.leaderboard(name)?,
         })
     }
 }

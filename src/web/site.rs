@@ -1,22 +1,26 @@
 //! What all requests share.
 
-use std::collections::HashMap;
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
-use super::boards::{Boards, Standings};
+use super::cache::Cache;
+use super::health::ToolchainHealth;
 use super::refusal::{Refusal, WebResult};
 use super::served_problem::ServedProblem;
 use super::stages::Stages;
+use super::standings::Standings;
 use crate::config::Config;
-use crate::course::{
-    Account, Deadline, Detail, Freshness, Gradebook, Round, Store, View, deadline_of,
-};
+use crate::course::{Account, CommonFailure, Freshness, Round, Store};
+use crate::similar::Findings;
 use crate::support::error::{Context, Error, Result};
 use crate::support::mutex::lock;
+
+const TEN_SECONDS: Duration = Duration::from_secs(10);
+const MINUTE: Duration = Duration::from_secs(60);
 
 pub struct Site {
     pub config: Config,
@@ -25,19 +29,21 @@ pub struct Site {
     pub freshness: Freshness,
     /// Why judge.toml as it is now has not replaced `config`.
     settings_fault: Mutex<Option<String>>,
-    boards: Arc<Boards>,
+    pub on_slurm: bool,
+    pub standings: Arc<Cache<Standings>>,
+    pub failures: Arc<Cache<Vec<CommonFailure>>>,
+    pub similar: Arc<Cache<Findings>>,
+    pub toolchains: Arc<Cache<Vec<ToolchainHealth>>>,
     /// By student. Requests without a valid token share the key `None`, because behind a proxy they
     /// share an address too.
     limiter: Arc<DefaultKeyedRateLimiter<Option<i64>>>,
-    /// By problem and student, because working one out reads the whole class.
-    deadlines: Mutex<HashMap<(String, i64), Deadline>>,
     idle_stores: Mutex<Vec<Store>>,
     notify: SyncSender<()>,
 }
 
 impl Site {
     /// `notify` gets a message when there is something new to judge.
-    pub fn new(config: Config, notify: SyncSender<()>) -> Result<Self> {
+    pub fn new(config: Config, on_slurm: bool, notify: SyncSender<()>) -> Result<Self> {
         if !Round::Leaderboard.draw(&config)?.is_hidden() {
             return Err(Error::input(
                 "the course has no secret, so the ranked cases would be the public ones; `podium init` writes one",
@@ -45,14 +51,18 @@ impl Site {
         }
         Ok(Self {
             problems: ServedProblem::all(&config)?,
-            boards: Arc::default(),
+            on_slurm,
+            standings: Cache::new(TEN_SECONDS),
+            failures: Cache::new(MINUTE),
+            similar: Cache::new(MINUTE),
+            toolchains: Cache::new(MINUTE),
             limiter: Arc::new(RateLimiter::keyed(Quota::per_minute(
                 config.serve.requests_per_minute,
             ))),
             stages: Arc::default(),
             freshness: Freshness::default(),
             settings_fault: Mutex::default(),
-            deadlines: Mutex::default(),
+
             idle_stores: Mutex::default(),
             notify,
             config,
@@ -61,7 +71,7 @@ impl Site {
 
     /// The same site under other settings.
     pub fn with_config(&self, config: Config) -> Result<Self> {
-        let mut site = Self::new(config, self.notify.clone())?;
+        let mut site = Self::new(config, self.on_slurm, self.notify.clone())?;
         site.stages = self.stages.clone();
         if site.config.serve.requests_per_minute == self.config.serve.requests_per_minute {
             site.limiter = self.limiter.clone();
@@ -71,9 +81,13 @@ impl Site {
 
     /// Works out the leaderboards, which also shows whether the settings fit the store.
     pub fn warm_up(self: &Arc<Self>, store: &Store) -> Result<()> {
-        self.problems
-            .iter()
-            .try_for_each(|served| self.standings(store, &served.name).map(drop))
+        for served in &self.problems {
+            self.standings(store, &served.name, Duration::ZERO)?;
+            if let Some(at) = self.frozen_at(served) {
+                self.frozen_standings(&served.name, at)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn settings_fault(&self) -> Option<String> {
@@ -128,31 +142,6 @@ impl Site {
                     Some(wait),
                 )
             })
-    }
-
-    pub fn deadline(&self, store: &Store, problem: &str, student: i64) -> Result<Deadline> {
-        let key = (problem.to_owned(), student);
-        if let Some(known) = lock(&self.deadlines).get(&key) {
-            return Ok(*known);
-        }
-        let deadline = deadline_of(store, &self.config, problem, student)?;
-        // A time that judge.toml states belongs to the last submission, so such a deadline is not
-        // cached.
-        if deadline.stated_time.is_none() {
-            lock(&self.deadlines).insert(key, deadline);
-        }
-        Ok(deadline)
-    }
-
-    pub fn standings(self: &Arc<Self>, store: &Store, problem: &str) -> Result<Standings> {
-        let (site, name) = (self.clone(), problem.to_owned());
-        let view = View {
-            toolchain: None,
-            detail: Detail::Brief,
-        };
-        let load =
-            move || site.with_store(|store| Gradebook::load(store, &site.config, &name, view))?;
-        self.boards.standings(problem, store.newest_result()?, load)
     }
 
     /// Lends `work` a connection to the store.

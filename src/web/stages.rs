@@ -2,29 +2,51 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
+use super::{health, log};
 use crate::course::queue::Progress;
 use crate::judge::Event;
 use crate::support::mutex::lock;
-use crate::support::output::{remark, warn};
-use crate::support::text::one_line;
 
 #[derive(Default)]
-pub struct Stages(Mutex<HashMap<i64, Vec<String>>>);
+pub struct Stages {
+    by_submission: Mutex<HashMap<i64, Vec<String>>>,
+    last_sign_of_life: Mutex<Option<Instant>>,
+}
 
 impl Stages {
     pub fn of(&self, submission: i64) -> Vec<String> {
-        lock(&self.0).get(&submission).cloned().unwrap_or_default()
+        lock(&self.by_submission)
+            .get(&submission)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Notes that the worker is not held up.
+    pub fn heartbeat(&self) {
+        *lock(&self.last_sign_of_life) = Some(Instant::now());
+    }
+
+    pub fn silence(&self) -> Duration {
+        lock(&self.last_sign_of_life).map_or(Duration::ZERO, |at| at.elapsed())
     }
 
     pub fn note(&self, submission: i64, event: Event) {
+        self.heartbeat();
         let stage = match event {
             Event::Stage(stage) => stage,
-            Event::Waiting => "waiting for the machine".to_owned(),
-            Event::Warning(text) => return warn(text),
+            Event::Waiting => {
+                let holders = health::lock_holders().unwrap_or_default().join(", ");
+                log::event(format_args!(
+                    "submission {submission} waits for the machine's lock: {holders}"
+                ));
+                "waiting for the machine".to_owned()
+            }
+            Event::Warning(text) => return log::warning(text),
             Event::Step(_) => return,
         };
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.by_submission);
         let stages = all.entry(submission).or_default();
         if stages.last() != Some(&stage) {
             stages.push(stage);
@@ -34,20 +56,26 @@ impl Stages {
     pub fn log(&self, progress: Progress) {
         match progress {
             Progress::Judged(id, results) => {
-                lock(&self.0).remove(&id);
+                lock(&self.by_submission).remove(&id);
                 let verdicts = Vec::from_iter(
                     results
                         .iter()
                         .map(|result| result.entry.verdict.to_string()),
                 );
-                remark(format_args!("submission {id}: {}", verdicts.join(", ")));
+                log::event(format_args!("submission {id}: {}", verdicts.join(", ")));
+                let unjudged = results
+                    .iter()
+                    .find(|result| !result.entry.verdict.is_judged());
+                if let Some(cause) = unjudged.and_then(|result| result.entry.message.as_ref()) {
+                    log::warning(format_args!("submission {id} was not judged: {cause}"));
+                }
             }
             Progress::Failed(id, cause) => {
-                lock(&self.0).remove(&id);
-                warn(format_args!("submission {id}: {}", one_line(cause)));
+                lock(&self.by_submission).remove(&id);
+                log::warning(format_args!("submission {id}: {cause}"));
             }
-            Progress::Note(text) => remark(one_line(&text)),
-            Progress::Warning(text) => warn(text),
+            Progress::Note(text) => log::event(text),
+            Progress::Warning(text) => log::warning(text),
         }
     }
 }

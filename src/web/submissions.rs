@@ -2,15 +2,15 @@
 
 use serde::Deserialize;
 
+use super::disclosure::{disclosed, without_server_paths};
 use super::refusal::{Refusal, WebResult};
 use super::view::UserView;
 use crate::client::api;
-use crate::config::{CaseKind, Clock};
 use crate::course::queue::{Owner, waiting_line};
 use crate::course::{
-    Detail, Job, JobState, Labels, Queue, Round, Staleness, Student, Submission, SuiteResult,
+    Detail, Job, JobState, Labels, Queue, Search, Staleness, Student, Submission, SuiteResult,
 };
-use crate::judge::{Report, Verdict};
+use crate::judge::Verdict;
 use crate::support::error::Result;
 
 pub const PAGE: usize = 100;
@@ -22,58 +22,127 @@ const FAILED: &str =
 #[serde(default)]
 pub struct Filter {
     pub problem: String,
-    /// For staff: a name, email, id or pseudonym.
+    /// For staff: a part of a name, email, id or team, or a pseudonym.
     pub student: String,
     /// Only those with a lower number.
     pub before: Option<i64>,
 }
 
 impl UserView<'_> {
-    /// To a student, someone else's submission does not exist.
+    /// To a student, a submission from outside their team does not exist.
     pub fn submission(&self, id: i64) -> WebResult<Submission> {
-        let is_visible =
-            |found: &Submission| self.you.staff || found.student == self.you.student.id;
-        let found = self.store.submission(id)?.filter(is_visible);
-        found.ok_or_else(|| Refusal::missing(format_args!("you have no submission {id}")))
+        match self.store.submission(id)? {
+            Some(found) if self.may_see(&found)? => Ok(found),
+            _ => Err(Refusal::missing(format_args!(
+                "you have no submission {id}"
+            ))),
+        }
+    }
+
+    fn may_see(&self, submission: &Submission) -> Result<bool> {
+        Ok(self.you.staff
+            || submission.student == self.you.student.id
+            || self
+                .own_team(&submission.problem)?
+                .contains(&submission.student))
     }
 
     pub fn with_reports(&self, id: i64) -> WebResult<api::Submission> {
-        let described = self
-            .describe(&[self.submission(id)?], Detail::Full)?
+        let submission = self.submission(id)?;
+        let mut record = self
+            .describe(std::slice::from_ref(&submission), Detail::Full)?
             .remove(0);
-        Ok(api::Submission {
-            left_out: self.store.left_out(id)?,
-            ..described
-        })
+        record.left_out = self.store.left_out(id)?;
+        // Clients ask again and again while they wait, so the grade is worked out only at the end.
+        if record.state == JobState::Done {
+            self.add_grade(&submission, &mut record)?;
+        }
+        Ok(record)
     }
 
-    /// The newest page of the user's own submissions.
+    /// Whether the server has no more work on a submission.
+    pub fn is_judged(&self, id: i64) -> Result<bool> {
+        Ok(self
+            .store
+            .server_job(id)?
+            .is_none_or(|job| job.state == JobState::Done))
+    }
+
+    /// Adds the present grade of the submission's author, and what the submission did to it.
+    pub fn add_grade(&self, submission: &Submission, record: &mut api::Submission) -> Result<()> {
+        if submission.queue == Queue::Ranked && record.grade.is_none() {
+            record.grade = self.grade(&submission.problem, submission.student)?;
+            record.warning = self.grade_warning(submission, record.state == JobState::Done)?;
+        }
+        Ok(())
+    }
+
+    /// The newest page of the submissions of the user and their team.
     pub fn own_submissions(&self, filter: &Filter) -> Result<Vec<api::Submission>> {
-        self.list(Some(self.you.student.id), filter)
+        let mut team = vec![self.you.student.id];
+        for served in &self.site.problems {
+            if filter.problem.is_empty() || served.name.eq_ignore_ascii_case(&filter.problem) {
+                team.extend(self.own_team(&served.name)?);
+            }
+        }
+        self.list(Some(&team), filter)
+    }
+
+    /// For the staff's scripts. A name that means one student exactly finds only that student.
+    pub fn submissions_by_name(&self, filter: &Filter) -> WebResult<Vec<api::Submission>> {
+        let (students, who) = (self.store.students()?, filter.student.trim());
+        match Student::find(&students, who) {
+            Ok(student) if !who.is_empty() => Ok(self.list(Some(&[student.id]), filter)?),
+            Err(nobody) if self.search(who)?.is_empty() && !who.is_empty() => {
+                Err(Refusal::missing(nobody))
+            }
+            _ => Ok(self.all_submissions(filter)?),
+        }
     }
 
     /// For staff.
-    pub fn all_submissions(&self, filter: &Filter) -> WebResult<Vec<api::Submission>> {
-        let student = match filter.student.trim() {
-            "" => None,
-            who => Some(
-                Student::find(&self.store.students()?, who)
-                    .map_err(Refusal::missing)?
-                    .id,
-            ),
-        };
-        Ok(self.list(student, filter)?)
+    pub fn all_submissions(&self, filter: &Filter) -> Result<Vec<api::Submission>> {
+        if filter.student.trim().is_empty() {
+            return self.list(None, filter);
+        }
+        let found = self.search(&filter.student)?;
+        self.list(
+            Some(&Vec::from_iter(found.iter().map(|student| student.id))),
+            filter,
+        )
     }
 
-    fn list(&self, student: Option<i64>, filter: &Filter) -> Result<Vec<api::Submission>> {
+    /// For staff.
+    pub fn search(&self, typed: &str) -> Result<Vec<Student>> {
+        let (search, mut students) = (Search::new(typed), self.store.students()?);
+        let with_teams = self
+            .site
+            .problems
+            .first()
+            .filter(|_| !self.site.config.teams.is_empty());
+        let class = with_teams
+            .map(|served| self.class(&served.name))
+            .transpose()?;
+        students.retain(|student| {
+            let group = class.as_ref().and_then(|class| class.group(student.id));
+            search.matches(student, group.and_then(|group| group.team.as_deref()))
+        });
+        Ok(students)
+    }
+
+    fn list(&self, students: Option<&[i64]>, filter: &Filter) -> Result<Vec<api::Submission>> {
         let (problem, before) = (
             filter.problem.to_lowercase(),
             filter.before.unwrap_or(i64::MAX),
         );
-        let found = self
+        let mut visible = Vec::new();
+        for found in self
             .store
-            .newest_submissions(student, &problem, before, PAGE as u32)?;
-        self.describe(&found, Detail::Brief)
+            .newest_submissions(students, &problem, before, PAGE as u32)?
+        {
+            visible.extend(self.may_see(&found)?.then_some(found));
+        }
+        self.describe(&visible, Detail::Brief)
     }
 
     /// For staff. Returns the running submissions and a page of waiting ones, and how many wait in all.
@@ -91,9 +160,16 @@ impl UserView<'_> {
         Ok((self.describe(&found, Detail::Brief)?, waiting.len()))
     }
 
+    /// The seconds until `jobs` more jobs are done, if they take as long as the latest did.
+    pub fn expected_wait(&self, jobs: usize) -> Result<Option<f64>> {
+        let at_once = self.store.running_jobs(Owner::Server)?.len().max(1);
+        let each = self.store.usual_job_seconds()?;
+        Ok(each.map(|each| each * jobs.div_ceil(at_once) as f64))
+    }
+
     fn describe(&self, submissions: &[Submission], detail: Detail) -> Result<Vec<api::Submission>> {
-        let mut line = None;
-        // A student sees only their own submissions.
+        let (config, mut line) = (&self.site.config, None);
+        // A student sees only their own team's submissions.
         let others = self.you.staff.then(|| self.store.students()).transpose()?;
         let labels = Labels::among(others.iter().flatten());
         let describe = |submission: &Submission| {
@@ -105,7 +181,11 @@ impl UserView<'_> {
             if state == JobState::Waiting && line.is_none() {
                 line = Some(waiting_line(self.store, Owner::Server)?);
             }
+            let arguments = self.store.own_arguments(id)?;
             let (results, stale) = match (state, &failure) {
+                (JobState::Done, None) if arguments.is_some() => {
+                    (self.store.results(id, detail)?, None)
+                }
                 (JobState::Done, None) => self.results(submission, detail)?,
                 _ => (Vec::new(), None),
             };
@@ -114,7 +194,11 @@ impl UserView<'_> {
             let (verdict, failure) = match failure {
                 Some(cause) => (
                     Some(Verdict::JudgeError),
-                    Some(if self.you.staff { cause } else { FAILED.into() }),
+                    Some(if self.you.staff {
+                        without_server_paths(config, &cause)
+                    } else {
+                        FAILED.into()
+                    }),
                 ),
                 None if state == JobState::Done && verdict.is_none() => (
                     Some(Verdict::Skipped),
@@ -122,9 +206,12 @@ impl UserView<'_> {
                 ),
                 None => (verdict, None),
             };
-            let deadline =
-                self.site
-                    .deadline(self.store, &submission.problem, submission.student)?;
+            let deadline = self.deadline(&submission.problem, submission.student)?;
+            let position = line
+                .iter()
+                .flatten()
+                .position(|&other| other == id)
+                .map(|index| index + 1);
             let reported = results.iter().filter(|_| detail == Detail::Full);
             Ok(api::Submission {
                 id,
@@ -136,18 +223,23 @@ impl UserView<'_> {
                 submitted_at: deadline.submitted_at(submission),
                 late: submission.queue == Queue::Ranked && deadline.lateness(submission).days > 0,
                 state,
-                position: line
-                    .iter()
-                    .flatten()
-                    .position(|&other| other == id)
-                    .map(|index| index + 1),
+                position,
+                wait_s: position
+                    .map(|place| self.expected_wait(place))
+                    .transpose()?
+                    .flatten(),
+                arguments,
+                grade: None,
+                warning: None,
                 stages: self.site.stages.of(id),
                 verdict,
                 speedup: results.first().and_then(|result| result.entry.speedup),
                 failure,
                 stale: stale.map(|why| why.to_string()),
                 left_out: Vec::new(),
-                reports: reported.map(|result| disclosed(result.report())).collect(),
+                reports: reported
+                    .map(|result| disclosed(config, result.report()))
+                    .collect(),
             })
         };
         submissions.iter().map(describe).collect()
@@ -184,49 +276,4 @@ impl UserView<'_> {
         let stale = stale.or_else(|| self.site.freshness.of(config, submission, &results));
         Ok((results, stale))
     }
-
-    /// For staff.
-    pub fn rejudge(&self, submissions: &[Submission]) -> Result<()> {
-        self.store.atomically(|| {
-            submissions.iter().try_for_each(|submission| {
-                let round = Round::for_grades(&self.site.config, &submission.problem);
-                self.store.enqueue_again(submission, &round)
-            })
-        })?;
-        self.site.notify_worker();
-        Ok(())
-    }
-}
-
-/// Of a hidden case, only the verdict and the ranking's time leave the server. The judge has
-/// withheld its input and output; this drops the other numbers, which a program could choose so as
-/// to spell out what it read.
-fn disclosed(mut report: Report) -> Report {
-    let hidden = Vec::from_iter(
-        report
-            .cases
-            .iter_mut()
-            .filter(|case| case.hidden)
-            .map(|case| {
-                case.work = None;
-                case.case.clone()
-            }),
-    );
-    for entry in &mut report.entries {
-        // These name files on the server.
-        entry.input = None;
-        for result in entry
-            .cases
-            .iter_mut()
-            .filter(|result| hidden.contains(&result.case))
-        {
-            if result.kind == CaseKind::Check {
-                (result.judged_s, result.reported_s, result.interval_s) = (None, None, None);
-            } else if report.clock == Clock::Judged {
-                result.reported_s = None;
-            }
-            result.samples.clear();
-        }
-    }
-    report
 }

@@ -53,7 +53,7 @@ impl Run<'_> {
             Err(reason) => return self.leave_out(attempts, &reason),
         };
         let person = known.as_ref().map_or(who, |known| &known.identity);
-        let deadline = Deadline::of_person(config, problem, person);
+        let deadline = Deadline::of_person(store, config, problem, person)?;
         let mut work = self.gatherer.work(attempts, &deadline)?;
         let origin = format!("{}: {}", self.label, who.label());
         let mut drafts = self.drafts(&mut work, &origin)?;

@@ -11,7 +11,7 @@ mod turns;
 mod worker;
 
 pub use executor::Progress;
-pub use plan::{Again, all_that_may_count, enqueue_final_jobs};
+pub use plan::{Again, all_that_may_count, enqueue_final_jobs, final_jobs};
 pub use slurm::Batch;
 pub use turns::waiting_line;
 pub use worker::{Place, Worker, lock, serve};

@@ -24,6 +24,19 @@ pub fn enqueue_final_jobs(
     problem: &str,
     again: &Again,
 ) -> Result<usize> {
+    let jobs = final_jobs(store, config, problem, again)?;
+    store
+        .replace_final_jobs(problem, &jobs)
+        .map(|()| jobs.len())
+}
+
+/// The jobs of `enqueue_final_jobs`, each with whether staff forced it.
+pub fn final_jobs(
+    store: &Store,
+    config: &Config,
+    problem: &str,
+    again: &Again,
+) -> Result<Vec<(Job, bool)>> {
     check_class(store, config, problem)?;
     let (round, mut fingerprints) = (
         Round::for_grades(config, problem),
@@ -57,9 +70,7 @@ pub fn enqueue_final_jobs(
             jobs.extend((!job.suites.is_empty()).then_some((job, is_forced)));
         }
     }
-    store
-        .replace_final_jobs(problem, &jobs)
-        .map(|()| jobs.len())
+    Ok(jobs)
 }
 
 /// The submissions of the whole class on which a grade or a leaderboard may rest.

@@ -235,6 +235,7 @@ impl Jobs<'_> {
             adopt_secret(self.store, self.config, false)?;
         }
         let mut job = Job::new(self.config, &submission, queued.round.clone());
+        job.own_case = self.store.own_case(submission.id)?;
         job.suites
             .retain(|suite| queued.suites.as_ref().is_none_or(|due| due.contains(suite)));
         Ok(job)

@@ -5,6 +5,7 @@ use rusqlite::Row;
 
 use super::Store;
 use super::results::{json, parse};
+use super::submissions::by_any_of;
 use crate::course::{Job, JobState, Queue, Round, Submission, SuiteResult};
 use crate::support::error::Result;
 
@@ -56,10 +57,7 @@ pub struct Waiting {
 impl Store {
     /// Queues a new upload for the server. `key` is the same in each repetition of its request.
     pub fn enqueue_upload(&self, submission: i64, round: &Round, key: Option<&str>) -> Result<()> {
-        let (sanitize, profile) = match *round {
-            Round::Practice { sanitize, profile } => (sanitize, profile),
-            _ => (false, false),
-        };
+        let (sanitize, profile) = round.diagnostics();
         let add = "INSERT INTO jobs (submission, owner, round, sanitize, profile, upload) VALUES (?, 'serve', ?, ?, ?, ?)";
         self.execute(add, (submission, round.name(), sanitize, profile, key))
     }
@@ -87,9 +85,23 @@ impl Store {
         self.execute(
             "INSERT INTO jobs (submission, owner, round, draw, rejudged) VALUES (?1, 'serve', ?2, ?3, 1)
              ON CONFLICT DO UPDATE SET state = 'waiting', round = ?2, draw = ?3, rejudged = 1, starts = 0,
-                failure = NULL WHERE state = 'done'",
+                suites = NULL, failure = NULL WHERE state = 'done'",
             (submission.id, round.name(), round.label()),
         )
+    }
+
+    /// Gives the server a job of the final round, in place of one that waits. Returns false if the
+    /// submission is being judged in another round right now.
+    pub fn enqueue_final(&self, job: &Job) -> Result<bool> {
+        self.execute(
+            "INSERT INTO jobs (submission, owner, round, draw, suites, rejudged) VALUES (?1, 'serve', 'final', ?2, ?3, 1)
+             ON CONFLICT DO UPDATE SET state = 'waiting', round = 'final', draw = ?2, suites = ?3, rejudged = 1,
+                starts = 0, failure = NULL WHERE state != 'running'",
+            (job.submission, job.round.label(), json(&job.suites)?),
+        )?;
+        Ok(self
+            .server_job(job.submission)?
+            .is_some_and(|own| own.round == job.round))
     }
 
     /// Lets the server's ranked jobs wait again if the judge could not run them. A job that has had
@@ -172,8 +184,16 @@ impl Store {
         if owner == Owner::Server {
             self.execute("REPLACE INTO turns (student, queue) SELECT student, queue FROM submissions WHERE id = ?", [submission])?;
         }
-        let start = "UPDATE jobs SET state = 'running', starts = starts + 1 WHERE submission = ? AND owner = ?";
-        self.execute(start, (submission, owner.values()[0]))
+        let start = "UPDATE jobs SET state = 'running', starts = starts + 1, started_at = ?, finished_at = NULL
+             WHERE submission = ? AND owner = ?";
+        self.execute(
+            start,
+            (
+                Timestamp::now().as_millisecond(),
+                submission,
+                owner.values()[0],
+            ),
+        )
     }
 
     /// A running job waits again, or with a `failure` is given up.
@@ -190,6 +210,8 @@ impl Store {
     pub fn finish_job(&self, owner: Owner, job: &QueuedJob, results: &[SuiteResult]) -> Result<()> {
         self.atomically(|| {
             self.record(job.submission, &job.round, results)?;
+            let end = "UPDATE jobs SET finished_at = ? WHERE submission = ? AND owner = ?";
+            self.execute(end, (Timestamp::now().as_millisecond(), job.submission, owner.values()[0]))?;
             self.execute(
                 "UPDATE jobs SET state = 'done', failure = NULL WHERE submission = ?1 AND (owner = ?2
                     OR (?3 = 'final' AND (state = 'done' OR (state = 'waiting' AND round = 'leaderboard'))))",
@@ -198,36 +220,46 @@ impl Store {
         })
     }
 
-    /// How many of a student's own uploads wait in `queue`.
-    pub fn count_waiting(&self, student: i64, queue: Queue) -> Result<u32> {
-        let query = format!(
-            "SELECT count(*) {OWNED} AND state = 'waiting' AND NOT rejudged AND student = ?3 AND queue = ?4"
-        );
-        let [owner, problem] = Owner::Server.values();
-        Ok(self
-            .row(
-                &query,
-                (owner, problem, student, queue.to_string()),
-                |row| row.get(0),
-            )?
-            .unwrap_or(0))
+    /// The mean seconds that the server's latest jobs took. `None` before the first.
+    pub fn usual_job_seconds(&self) -> Result<Option<f64>> {
+        let query = "SELECT avg(took) / 1000 FROM (SELECT max(finished_at - started_at, 0) AS took FROM jobs
+             WHERE owner = 'serve' AND finished_at IS NOT NULL ORDER BY finished_at DESC LIMIT 20)";
+        Ok(self.row(query, [], |row| row.get(0))?.flatten())
     }
 
-    /// When a student's uploads after `since` came, oldest first. Those that the judge failed on
-    /// are left out, because they use no quota.
+    /// How many of a team's own uploads wait in `queue`.
+    pub fn count_waiting(&self, team: &[i64], queue: Queue) -> Result<u32> {
+        let query = format!(
+            "SELECT count(*) {OWNED} AND state = 'waiting' AND NOT rejudged AND {} AND queue = ?3",
+            by_any_of(Some(team))
+        );
+        let [owner, problem] = Owner::Server.values();
+        let count = self.row(&query, (owner, problem, queue.to_string()), |row| {
+            row.get(0)
+        })?;
+        Ok(count.unwrap_or(0))
+    }
+
+    /// When a team's uploads after `since` came, oldest first. Those that the judge failed on are
+    /// left out, because they use no quota. An own case that the reference cannot answer uses some.
     pub fn charged_uploads(
         &self,
-        student: i64,
+        team: &[i64],
         problem: &str,
         queue: Queue,
         since: Timestamp,
     ) -> Result<Vec<Timestamp>> {
-        self.rows(
+        let query = format!(
             "SELECT submitted_at FROM submissions s JOIN jobs j ON j.submission = s.id AND owner = 'serve'
-             WHERE student = ? AND problem = ? AND +queue = ? AND submitted_at > ? AND failure IS NULL
+             WHERE {} AND problem = ? AND +queue = ? AND submitted_at > ? AND failure IS NULL
              AND coalesce((SELECT verdict FROM results r WHERE r.submission = s.id ORDER BY r.id DESC), '')
-                NOT IN ('judge-error', 'skipped') ORDER BY submitted_at",
-            (student, problem, queue.to_string(), since.as_millisecond()),
+                NOT IN ('judge-error', iif(s.id IN (SELECT submission FROM own_cases), '-', 'skipped'))
+             ORDER BY submitted_at",
+            by_any_of(Some(team))
+        );
+        self.rows(
+            &query,
+            (problem, queue.to_string(), since.as_millisecond()),
             |row| Ok(Timestamp::from_millisecond(row.get(0)?).unwrap_or_default()),
         )
     }

@@ -3,7 +3,9 @@
 //! A `Store` is one connection, so each thread opens its own. Whatever a method writes is on disk
 //! when it returns, and `atomically` makes several calls one. All SQL is in this folder.
 
+mod decisions;
 mod file;
+mod history;
 mod intakes;
 mod jobs;
 mod migrations;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
+pub use history::{CommonFailure, DatedTime};
 pub use jobs::{Owner, QueuedJob, Waiting};
 pub use results::{Detail, brief};
 pub use tokens::{Account, SESSION_LIFE};

@@ -140,6 +140,16 @@ impl Store {
         self.rows(&query, [], read)
     }
 
+    /// Those who are enrolled, or have a ranked submission for `problem`.
+    pub fn graded_on(&self, problem: &str) -> Result<Vec<Student>> {
+        self.rows(
+            "SELECT * FROM students WHERE enrolled OR EXISTS (SELECT 1 FROM submissions
+             WHERE student = students.id AND problem = ? AND +queue = 'ranked' AND set_aside_by IS NULL) ORDER BY id",
+            [problem],
+            read,
+        )
+    }
+
     /// Those who are enrolled, or have handed in something for `problem`.
     pub fn students_of(&self, problem: &str) -> Result<Vec<Student>> {
         self.rows(
@@ -151,17 +161,18 @@ impl Store {
     }
 }
 
+/// Columns are taken by position, which is much faster for a whole class.
 fn read(row: &Row) -> rusqlite::Result<Student> {
     Ok(Student {
-        id: row.get("id")?,
+        id: row.get(0)?,
         identity: Identity {
-            name: row.get("name")?,
-            email: row.get("email")?,
-            canvas_id: row.get("canvas_id")?,
-            moodle_id: row.get("moodle_id")?,
-            account: row.get("account")?,
+            name: row.get(1)?,
+            email: row.get(2)?,
+            canvas_id: row.get(3)?,
+            moodle_id: row.get(4)?,
+            account: row.get(7)?,
         },
-        pseudonym: row.get("pseudonym")?,
-        enrolled: row.get("enrolled")?,
+        pseudonym: row.get(5)?,
+        enrolled: row.get(6)?,
     })
 }

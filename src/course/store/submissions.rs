@@ -10,6 +10,7 @@ use rusqlite::{Params, Row};
 use super::Store;
 use super::results::{json, parse};
 use crate::course::{Queue, Submission, Unmatched};
+use crate::judge::OwnCase;
 use crate::programs::Source;
 use crate::support::error::{Error, Result};
 
@@ -67,6 +68,31 @@ impl Store {
             .unwrap_or_default())
     }
 
+    pub fn set_own_case(&self, id: i64, case: &OwnCase) -> Result<()> {
+        let inputs = Source::from_files(case.inputs.clone());
+        self.keep_files(&inputs)?;
+        let values = (id, json(&case.arguments)?, inputs.hash().key());
+        self.execute("INSERT INTO own_cases VALUES (?, ?, ?)", values)
+    }
+
+    /// The arguments of a submission that runs on the student's own case.
+    pub fn own_arguments(&self, id: i64) -> Result<Option<Vec<String>>> {
+        let query = "SELECT arguments FROM own_cases WHERE submission = ?";
+        self.row(query, [id], |row| parse(row, 0))
+    }
+
+    pub fn own_case(&self, id: i64) -> Result<Option<OwnCase>> {
+        let Some(arguments) = self.own_arguments(id)? else {
+            return Ok(None);
+        };
+        let query = "SELECT CAST(path AS TEXT), contents FROM files JOIN own_cases ON source_hash = inputs_hash WHERE submission = ?";
+        let inputs = self.rows(query, [id], |row| <(String, Vec<u8>)>::try_from(row))?;
+        Ok(Some(OwnCase {
+            arguments,
+            inputs: inputs.into_iter().collect(),
+        }))
+    }
+
     /// Gives a refused submission its files, or another reason for refusing them.
     pub fn lift_refusal(&self, id: i64, refusal: Option<&str>, source: &Source) -> Result<()> {
         self.keep_files(source)?;
@@ -91,12 +117,21 @@ impl Store {
         problem: &str,
         student: Option<i64>,
     ) -> Result<Vec<Submission>> {
-        let whose = if student.is_some() { "=" } else { "IS NOT" };
+        self.ranked_submissions_of(problem, student.as_ref().map(std::slice::from_ref))
+    }
+
+    /// `ranked_submissions` of several students.
+    pub fn ranked_submissions_of(
+        &self,
+        problem: &str,
+        students: Option<&[i64]>,
+    ) -> Result<Vec<Submission>> {
         let query = format!(
-            "SELECT *, coalesce(copy_of, id) AS original FROM submissions WHERE student {whose} ?
-             AND problem = ? AND +queue = 'ranked' AND set_aside_by IS NULL ORDER BY original, precedence, id"
+            "SELECT *, coalesce(copy_of, id) AS original FROM submissions WHERE {}
+             AND problem = ? AND +queue = 'ranked' AND set_aside_by IS NULL ORDER BY original, precedence, id",
+            by_any_of(students)
         );
-        let mut found = self.rows(&query, (student, problem), |row| {
+        let mut found = self.rows(&query, [problem], |row| {
             Ok((row.get::<_, i64>("original")?, read(row)?))
         })?;
         for family in found.chunk_by_mut(|a, b| a.0 == b.0) {
@@ -111,16 +146,16 @@ impl Store {
     /// Up to `count` with an id below `before`, newest first. An empty `problem` stands for all.
     pub fn newest_submissions(
         &self,
-        student: Option<i64>,
+        students: Option<&[i64]>,
         problem: &str,
         before: i64,
         count: u32,
     ) -> Result<Vec<Submission>> {
-        let whose = if student.is_some() { "=" } else { "IS NOT" };
         let query = format!(
-            "SELECT * FROM submissions WHERE student {whose} ? AND ? IN ('', problem) AND id < ? AND set_aside_by IS NULL ORDER BY id DESC LIMIT ?"
+            "SELECT * FROM submissions WHERE {} AND ? IN ('', problem) AND id < ? AND set_aside_by IS NULL ORDER BY id DESC LIMIT ?",
+            by_any_of(students)
         );
-        self.rows(&query, (student, problem, before, count), read)
+        self.rows(&query, (problem, before, count), read)
     }
 
     pub fn has_submitted_online(&self, student: i64) -> Result<bool> {
@@ -190,6 +225,14 @@ impl Store {
             Ok(Unmatched { path, reason })
         })
     }
+}
+
+/// A condition on the column `student`. `None` is everyone.
+pub(super) fn by_any_of(students: Option<&[i64]>) -> String {
+    students.map_or("true".to_owned(), |ids| {
+        let ids = Vec::from_iter(ids.iter().map(i64::to_string));
+        format!("student IN ({})", ids.join(", "))
+    })
 }
 
 /// Columns are taken by position, which is much faster for thousands of rows.

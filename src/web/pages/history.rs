@@ -1,4 +1,4 @@
-//! A student's own submissions, with a chart of their speedups.
+//! The submissions of a student and their team, with a chart of their speedups.
 
 use axum::Extension;
 use axum::extract::Query;
@@ -29,7 +29,7 @@ pub async fn show(
         let body = html! {
             @if let Some(name) = only { (problem::tabs(name, "Your submissions")) }
             @for served in &view.site.problems { (chart(&served.name, &records)) }
-            (listing::table(view, &records))
+            (listing::table(view, &records)?)
             (listing::older(&records, filter, |next| view.own_submissions(next))?)
         };
         Ok(Page::new("/submissions", only.unwrap_or("Your submissions"), body).render_for(view))
@@ -40,7 +40,7 @@ pub async fn show(
 fn chart(problem: &str, newest_first: &[Submission]) -> Markup {
     let own = newest_first
         .iter()
-        .filter(|record| record.problem == problem);
+        .filter(|record| record.problem == problem && record.arguments.is_none());
     let timed = own.filter_map(|record| Some((record, record.speedup?)));
     let bars = Vec::from_iter(timed.take(MAX_BARS));
     let best = bars.iter().map(|(_, speedup)| *speedup).fold(0.0, f64::max);

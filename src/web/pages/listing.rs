@@ -1,10 +1,11 @@
 //! Submissions as a table.
 
 use maud::{Markup, html};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::encoded;
 use crate::client::api::Submission;
 use crate::report::html::{Plain, verdict};
+use crate::support::error;
 use crate::support::units;
 use crate::web::submissions::{Filter, PAGE};
 use crate::web::view::UserView;
@@ -23,14 +24,29 @@ pub fn status(record: &Submission) -> Markup {
 pub fn circumstances(view: &UserView, record: &Submission) -> Markup {
     html! {
         (record.queue)
+        @if record.arguments.is_some() { " on an own case" }
         @if let Some(toolchain) = &record.toolchain { " · " (Plain(toolchain)) }
-        @if let Some(at) = record.submitted_at { " · " (view.site.config.course.local_time(at)) }
+        @if let Some(at) = record.submitted_at { " · " (view.local_time(at)) }
         @if record.late { " · " span.bad { "late" } }
     }
 }
 
-pub fn table(view: &UserView, records: &[Submission]) -> Markup {
-    html! {
+/// Staff and teams are told who sent each one.
+pub fn shows_author(view: &UserView, record: &Submission) -> error::Result<bool> {
+    Ok(view.you.staff || view.own_team(&record.problem)?.len() > 1)
+}
+
+pub fn table(view: &UserView, records: &[Submission]) -> error::Result<Markup> {
+    let mut counted = Vec::new();
+    for served in &view.site.problems {
+        if records.iter().any(|record| record.problem == served.name) {
+            counted.extend(
+                view.own_grade(&served.name)?
+                    .and_then(|grade| grade.submission),
+            );
+        }
+    }
+    Ok(html! {
         @if records.is_empty() { p { "There is nothing here." } } @else {
             table {
                 thead { tr { th.number.wide { "No." } th { "Submission" } th { "Verdict" } th.number { "Speedup" } } }
@@ -38,7 +54,8 @@ pub fn table(view: &UserView, records: &[Submission]) -> Markup {
                     td.number.wide { (record.id) }
                     td.name {
                         a href={ "/submissions/" (record.id) } { (Plain(&record.problem)) ": " (Plain(&record.name)) }
-                        @if view.you.staff { " by " (Plain(&record.student)) }
+                        @if shows_author(view, record)? { " by " (Plain(&record.student)) }
+                        @if counted.contains(&record.id) { " " span.badge { "counts" } }
                         br; small { (circumstances(view, record)) }
                     }
                     td { (status(record)) }
@@ -46,7 +63,7 @@ pub fn table(view: &UserView, records: &[Submission]) -> Markup {
                 } } }
             }
         }
-    }
+    })
 }
 
 /// A link to the next page, if `list` has anything to show there.
@@ -62,8 +79,7 @@ pub fn older<E>(
         before: Some(last.id),
         ..filter
     };
-    let [problem, student] =
-        [&next.problem, &next.student].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
+    let [problem, student] = [&next.problem, &next.student].map(|text| encoded(text));
     Ok(html! {
         @if !list(&next)?.is_empty() {
             p { a href=(format!("?problem={problem}&student={student}&before={}", last.id)) { "Older submissions" } }

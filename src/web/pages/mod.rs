@@ -1,18 +1,28 @@
 //! The pages. They hold no script: one that shows progress asks the browser to load it again.
 
+pub mod diff;
+mod grade;
+mod highlight;
 pub mod history;
 pub mod leaderboard;
 mod listing;
 pub mod problem;
+mod rubric;
 pub mod sign_in;
+pub mod source;
 pub mod staff;
 pub mod submission;
+mod upload_form;
+mod wording;
 
+use axum::Extension;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, PreEscaped, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
 use super::access::{SignedIn, csrf_token};
+use super::disclosure::without_server_paths;
 use super::refusal::Refusal;
 use super::site::Site;
 use super::view::UserView;
@@ -31,11 +41,16 @@ pub struct Page {
     is_live: bool,
 }
 
-/// A form that holds only the token against cross-site requests.
-#[derive(Deserialize)]
-pub struct BareForm {
-    #[serde(default, rename = "seal")]
-    csrf_token: String,
+/// Marks the answer to a refused form, which is that form's page again.
+#[derive(Clone)]
+pub struct HasOwnPage;
+
+/// A form that holds the token against cross-site requests, and perhaps why it is sent.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ReasonForm {
+    seal: String,
+    reason: String,
 }
 
 /// With `?still`, a page that shows progress stays as it is.
@@ -73,6 +88,21 @@ impl Page {
 
     fn render_for(self, view: &UserView) -> Response {
         self.render(view.site, Some(view.you), view.session)
+    }
+
+    /// Like `render_for`, but after a `refusal` it has that refusal's status.
+    fn answer(self, view: &UserView, refusal: Option<Refusal>) -> Response {
+        let page = self.render_for(view);
+        match refusal {
+            Some(refusal) => (
+                refusal.status,
+                Extension(refusal),
+                Extension(HasOwnPage),
+                page,
+            )
+                .into_response(),
+            None => page,
+        }
     }
 
     fn render(self, site: &Site, you: Option<&Account>, session: Option<&str>) -> Response {
@@ -113,7 +143,7 @@ impl Page {
 }
 
 /// `pages` are labels and addresses, and `current` is this page's label.
-fn tabs(name: &str, current: &str, pages: [(&str, String); 3]) -> Markup {
+fn tabs<const N: usize>(name: &str, current: &str, pages: [(&str, String); N]) -> Markup {
     html! {
         nav.tabs aria-label=(name) { @for (label, address) in pages {
             a href=(address) aria-current=[(label == current).then_some("page")] { (label) }
@@ -125,21 +155,54 @@ fn csrf_field(session: Option<&str>) -> Markup {
     html! { input type="hidden" name="seal" value=[session.map(csrf_token)]; }
 }
 
-/// A message as a sentence.
-fn alert(refusal: &Refusal) -> Markup {
-    let mut letters = refusal.cause.chars();
-    let sentence: String = letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .collect();
-    html! { p.note.rejected role="alert" { (Plain(&sentence)) "." } }
+/// For a part of an address.
+fn encoded(text: &str) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    utf8_percent_encode(text, UNSAFE).to_string()
 }
 
-pub fn refused(site: &Site, user: Option<&SignedIn>, refusal: &Refusal) -> Response {
+/// Rows of a name, an explanation and points.
+fn table_of(rows: impl Iterator<Item = (String, String, String)>) -> Markup {
+    html! {
+        table.parts { tbody { @for (name, explanation, points) in rows { tr {
+            td.name { (Plain(&name)) div.muted { (Plain(&explanation)) } }
+            td.number { (points) }
+        } } } }
+    }
+}
+
+fn alert(refusal: &Refusal) -> Markup {
+    html! { p.note.rejected role="alert" { (Plain(&wording::sentence(&refusal.cause))) } }
+}
+
+/// What the page of a form says after a `refusal`.
+fn not_stored(view: &UserView, refusal: Option<&Refusal>) -> Markup {
+    html! { @if let Some(refusal) = refusal { (nothing_stored(view.site, refusal)) } }
+}
+
+fn nothing_stored(site: &Site, refusal: &Refusal) -> Markup {
+    let cause = wording::sentence(&without_server_paths(&site.config, &refusal.cause));
+    html! {
+        p #refusal .note.rejected role="alert" {
+            strong { "Nothing was stored." } " " (Plain(&cause)) " " (wording::when_to_try_again(refusal))
+        }
+    }
+}
+
+/// `form` is the address of the page whose form was refused.
+pub fn refused(
+    site: &Site,
+    user: Option<&SignedIn>,
+    refusal: &Refusal,
+    form: Option<&str>,
+) -> Response {
     let title = refusal.status.canonical_reason().unwrap_or_default();
-    let body = html! { (alert(refusal)) p { a href="/" { "Back to the problems" } } };
+    let body = html! {
+        @match form {
+            Some(form) => { (nothing_stored(site, refusal)) p { a href=(form) { "Back to the form" } } },
+            None => { (alert(refusal)) p { a href="/" { "Back to the problems" } } },
+        }
+    };
     let session = user.and_then(|user| user.session.as_deref());
     Page::new("", title, body).render(site, user.map(|user| &user.you), session)
 }

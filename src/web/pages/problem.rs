@@ -1,19 +1,18 @@
-//! The list of problems, and each one's statement and upload form.
+//! The list of problems, and each one's page: the student's grade, the upload form and the statement.
 
 use axum::Extension;
 use axum::extract::{Path, Request};
-use axum::http::{HeaderMap, header};
-use axum::response::{Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use jiff::Timestamp;
 use maud::{Markup, PreEscaped, html};
 
-use super::{Page, csrf_field};
+use super::{Page, grade, upload_form, wording};
 use crate::client::api::Problem;
-use crate::config::Counts;
 use crate::report::html::{Plain, figures};
-use crate::support::secret;
-use crate::web::access::{self, SignedIn};
-use crate::web::refusal::WebResult;
+use crate::support::error::Result;
+use crate::web::access::SignedIn;
+use crate::web::refusal::{Refusal, WebResult};
+use crate::web::served_problem::ServedProblem;
 use crate::web::upload::Upload;
 use crate::web::view::UserView;
 
@@ -25,18 +24,18 @@ pub async fn list(Extension(user): Extension<SignedIn>) -> WebResult<Response> {
                 section.card {
                     h2 { a href={ "/problems/" (name) } { (name) } }
                     p { (Plain(&served.about)) }
+                    @if let Some(grade) = view.own_grade(name)?.filter(|grade| grade.submission.is_some() || grade.points.is_some()) {
+                        p { "Your points: " strong { (grade.total()) } }
+                    }
                     p.muted {
-                        @if let Some(due) = view.own_deadline(name)?.due {
-                            "Due " (view.site.config.course.local_time(due)) " · "
-                        }
+                        @if let Some(due) = view.own_deadline(name)?.due { "Due " (view.local_time(due)) " · " }
                         a href={ "/problems/" (name) "/leaderboard" } { "Leaderboard" }
                     }
                 }
             } }
         };
         Ok(Page::new("/", "Problems", body).render_for(view))
-    })
-    .await
+    }).await
 }
 
 /// The links between one problem's pages. `current` is the label of this one.
@@ -55,88 +54,98 @@ pub fn tabs(problem: &str, current: &str) -> Markup {
 pub async fn show(
     Extension(user): Extension<SignedIn>,
     Path(problem): Path<String>,
-    headers: HeaderMap,
 ) -> WebResult<Response> {
-    user.with_view(move |view| {
-        let served = view.site.served(&problem)?;
-        let (summary, name) = (view.summary(served)?, &served.name);
-        let due = summary.deadline.map(|due| html! { span.date { (view.site.config.course.local_time(due)) } });
-        let serve = &view.site.config.serve;
-        let left = |left: u32, per_day: u32| html! { (left) " " small { "of " (per_day) " a day" } };
-        let ranked = html! { @if summary.ranked_is_open { (left(summary.ranked_left, serve.ranked_per_day)) } @else { "closed" } };
-        let scheme = if access::is_https(&headers) { "https" } else { "http" };
-        let host = access::text(&headers, header::HOST).unwrap_or("SERVER");
-        let body = html! {
-            (tabs(name, "Problem"))
-            (figures([("Deadline", due), ("Practice left", Some(left(summary.practice_left, serve.practice_per_day))), ("Ranked left", Some(ranked))]))
-            (form(view, &summary)?)
-            @if !served.starters.is_empty() {
-                p.links { "Starter projects:" @for (toolchain, _) in &served.starters {
-                    " " a href={ "/problems/" (name) "/starters/" (toolchain) } { (toolchain) }
-                } }
-            }
-            pre { "podium submit " (name) " FILE --server " (scheme) "://" (host) " --token TOKEN --remember" }
-            article { (PreEscaped(&served.statement)) }
-        };
-        Ok(Page::new("/", name, body).render_for(view))
-    }).await
+    user.with_view(move |view| page(view, &problem, None)).await
 }
 
-fn form(view: &UserView, summary: &Problem) -> WebResult<Markup> {
-    let grading = view.site.config.grading(&summary.name);
-    let counts = match grading.counts {
-        Counts::Last => "last",
-        Counts::First => "first",
-        Counts::Best => "best",
+/// `refusal` is that of an upload which has just failed.
+fn page(view: &UserView, problem: &str, refusal: Option<Refusal>) -> WebResult<Response> {
+    let served = view.site.served(problem)?;
+    let (summary, name) = (view.summary(served)?, &served.name);
+    let deadline = view.own_deadline(name)?;
+    let counted = summary.grade.as_ref().and_then(|grade| grade.submission);
+    let counted = counted
+        .map(|id| view.store.submission(id))
+        .transpose()?
+        .flatten();
+    let warning = counted.map(|counted| view.grade_warning(&counted, view.is_judged(counted.id)?));
+    let body = html! {
+        (tabs(name, "Problem"))
+        (super::not_stored(view, refusal.as_ref()))
+        (tiles(view, &summary))
+        (team(view, name)?)
+        (grade::warning(warning.transpose()?.flatten().as_deref()))
+        (upload_form::form(view, served, &summary, &deadline)?)
+        (downloads(served))
+        @if let Some(grade) = summary.grade.as_ref().filter(|grade| grade.submission.is_some() || grade.points.is_some()) {
+            h2 { "Your points" }
+            (grade::details(view, grade)?)
+        }
+        h2 { "How it is graded" }
+        (grade::rules(view, served, &deadline))
+        article { (PreEscaped(&served.statement)) }
     };
-    let is_late = view
-        .own_deadline(&summary.name)?
-        .lateness_at(Timestamp::now())
-        .days
-        > 0;
+    Ok(Page::new("/", name, body).answer(view, refusal))
+}
+
+fn tiles(view: &UserView, summary: &Problem) -> Markup {
+    let serve = &view.site.config.serve;
+    let due = summary.deadline.map(|due| {
+        let left = due.duration_since(Timestamp::now());
+        html! {
+            span.date { (view.local_time(due)) }
+            br; small { @if left.is_positive() { (wording::time_left(left)) " left" } @else { "has passed" } }
+        }
+    });
+    let left = |left: u32, per_day: u32| html! { (left) " " small { "of " (per_day) " a day" } };
+    let ranked = html! { @if summary.ranked_is_open { (left(summary.ranked_left, serve.ranked_per_day)) } @else { "closed" } };
+    figures([
+        ("Your points", summary.grade.as_ref().map(grade::total)),
+        ("Deadline", due),
+        (
+            "Practice left",
+            Some(left(summary.practice_left, serve.practice_per_day)),
+        ),
+        ("Ranked left", Some(ranked)),
+    ])
+}
+
+fn team(view: &UserView, problem: &str) -> Result<Markup> {
+    let class = view.class(problem)?;
+    let group = class.group(view.you.student.id);
     Ok(html! {
-        form.card method="post" enctype="multipart/form-data" action={ "/problems/" (summary.name) "/submissions" } {
-            (csrf_field(view.session))
-            input type="hidden" name="key" value=(secret::generate()?);
-            div.columns {
-                div { label for="files" { "Source files, or a zip" } input #files type="file" name="file" multiple; }
-                div.wide { label for="folder" { "Or a folder (zip it to keep its empty folders)" } input #folder type="file" name="file" webkitdirectory; }
-                div {
-                    label for="toolchain" { "Toolchain" }
-                    select #toolchain name="toolchain" {
-                        option value="" { "detect from the files" }
-                        @for toolchain in &summary.toolchains { option { (toolchain) } }
-                    }
-                }
-            }
-            div.columns {
-                div {
-                    button #practice name="queue" value="practice" { "Practise" }
-                    p.muted { "Public cases and full feedback. It does not count." }
-                    label.choice { input type="checkbox" name="sanitize" value="true"; "Sanitizers" }
-                    label.choice { input type="checkbox" name="profile" value="true"; "Profiler" }
-                }
-                div {
-                    button #ranked name="queue" value="ranked" disabled[!summary.ranked_is_open] { "Submit for ranking" }
-                    p.muted { "Hidden cases: verdict and time only. Your " (counts) " one counts." }
-                    @if is_late && summary.ranked_is_open {
-                        p.note { "The deadline has passed: each day costs " (grading.late.percent_per_day.0) "%." }
-                    }
-                }
+        @if let Some((group, team)) = group.and_then(|group| Some((group, group.team.as_ref()?))) {
+            @let names = Vec::from_iter(group.members.iter().map(|member| member.identity.name.as_str()));
+            p #team {
+                "Team " strong { (Plain(team)) } ": " (Plain(&names.join(", "))) ". "
+                span.muted { "You share your submissions, your daily limits and your grade." }
             }
         }
     })
+}
+
+fn downloads(served: &ServedProblem) -> Markup {
+    html! {
+        @if !served.starters.is_empty() {
+            p.links { "Starter projects:" @for (toolchain, _) in &served.starters {
+                " " a href={ "/problems/" (served.name) "/starters/" (toolchain) } { (toolchain) }
+            } }
+        }
+    }
 }
 
 pub async fn submit(
     Extension(user): Extension<SignedIn>,
     Path(problem): Path<String>,
     request: Request,
-) -> WebResult<Redirect> {
-    let upload = Upload::receive(request, user.site.config.serve.upload_bytes()).await?;
-    user.check_form(&upload.csrf_token)?;
-    let id = user
-        .with_view(move |view| view.accept(&problem, upload))
-        .await?;
-    Ok(Redirect::to(&format!("/submissions/{id}")))
+) -> WebResult<Response> {
+    let upload = Upload::receive(request, &user.site.config).await;
+    let upload = upload.and_then(|upload| user.check_form(&upload.csrf_token).map(|()| upload));
+    user.with_view(
+        move |view| match upload.and_then(|upload| view.accept(&problem, upload)) {
+            Ok(id) => Ok(Redirect::to(&format!("/submissions/{id}")).into_response()),
+            Err(refusal) => page(view, &problem, Some(refusal)),
+        },
+    )
+    .await
 }

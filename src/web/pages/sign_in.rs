@@ -9,8 +9,9 @@ use axum::{Extension, Form};
 use maud::html;
 use serde::Deserialize;
 
-use super::{BareForm, Page, alert};
+use super::{HasOwnPage, Page, ReasonForm, alert, encoded};
 use crate::web::access::{self, SignedIn};
+use crate::web::log;
 use crate::web::refusal::{Refusal, WebResult};
 use crate::web::site::Site;
 
@@ -19,23 +20,28 @@ use crate::web::site::Site;
 pub struct SignInForm {
     token: String,
     next: String,
+    /// A form was sent after its session had ended.
+    ended: bool,
 }
 
 /// The address of the sign-in page that leads on to `next`.
-pub fn address(next: &str) -> String {
+pub fn address(next: &str, after_form: bool) -> String {
+    let ended = if after_form { "&ended=true" } else { "" };
     match within_site(next) {
-        "/" => "/sign-in".to_owned(),
-        next => format!("/sign-in?next={next}"),
+        "/" if !after_form => "/sign-in".to_owned(),
+        next => format!("/sign-in?next={}{ended}", encoded(next).replace("%2F", "/")),
     }
 }
 
-/// A link to the sign-in page must not be able to send anyone elsewhere.
-fn within_site(path: &str) -> &str {
-    let is_plain = path
+/// A link to the sign-in page must not be able to send anyone elsewhere. A browser takes `//` and
+/// `/\` for the start of a host's name.
+fn within_site(address: &str) -> &str {
+    let is_plain = address
         .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte));
+        .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    let path = address.split('?').next().unwrap_or_default();
     if is_plain && path.starts_with('/') && !path.contains("//") {
-        path
+        address
     } else {
         "/"
     }
@@ -48,7 +54,7 @@ pub fn page(site: &Site, next: &str, refusal: Option<&Refusal>) -> Response {
             input type="hidden" name="next" value=(within_site(next));
             label for="token" { "Your token" }
             input #token type="password" name="token" autocomplete="current-password" required autofocus;
-            p.muted { "The course's staff gave it to you. It works with " code { "podium submit" } " too." }
+            p.muted { "The course's staff gave it to you. " }
             button { "Sign in" }
         }
     };
@@ -56,7 +62,10 @@ pub fn page(site: &Site, next: &str, refusal: Option<&Refusal>) -> Response {
 }
 
 pub async fn show(State(site): State<Arc<Site>>, Query(form): Query<SignInForm>) -> Response {
-    page(&site, &form.next, None)
+    let ended = Refusal::bad(
+        "your session had ended, so nothing was stored; sign in, and send the form again",
+    );
+    page(&site, &form.next, Some(&ended).filter(|_| form.ended))
 }
 
 pub async fn enter(
@@ -64,23 +73,46 @@ pub async fn enter(
     headers: HeaderMap,
     Form(form): Form<SignInForm>,
 ) -> WebResult<Response> {
-    let SignInForm { token, next } = form;
+    let SignInForm { token, next, .. } = form;
     let session = site.blocking(move |site, store| {
-        site.throttle(store.account_of_token(&token)?.as_ref())?;
+        let account = store.account_of_token(&token)?;
+        site.throttle(account.as_ref())?;
+        match account {
+            Some(account) => log::event(format_args!(
+                "{} signed in",
+                account.student.identity.label()
+            )),
+            None => log::event("refused a sign-in with an unknown token"),
+        }
         store
             .open_session(&token)?
             .ok_or_else(access::unknown_token)
     });
-    let cookie = access::cookie(&headers, Some(session.await?));
-    Ok((cookie, Redirect::to(within_site(&next))).into_response())
+    Ok(match session.await {
+        Ok(session) => (
+            access::cookie(&headers, Some(session)),
+            Redirect::to(within_site(&next)),
+        )
+            .into_response(),
+        Err(refusal) => {
+            let page = page(&site, &next, Some(&refusal));
+            (
+                refusal.status,
+                Extension(refusal),
+                Extension(HasOwnPage),
+                page,
+            )
+                .into_response()
+        }
+    })
 }
 
 pub async fn leave(
     Extension(user): Extension<SignedIn>,
     headers: HeaderMap,
-    Form(form): Form<BareForm>,
+    Form(form): Form<ReasonForm>,
 ) -> WebResult<Response> {
-    user.check_form(&form.csrf_token)?;
+    user.check_form(&form.seal)?;
     user.with_view(|view| Ok(view.store.close_session(view.session.unwrap_or_default())?))
         .await?;
     Ok((access::cookie(&headers, None), Redirect::to("/sign-in")).into_response())

@@ -5,11 +5,13 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::{Page, RefreshQuery, csrf_field, listing, problem};
+use super::wording::{self, fragment_for_page, without_remedy};
+use super::{Page, RefreshQuery, csrf_field, diff, grade, listing, problem, source, staff};
 use crate::client::api::Submission;
 use crate::course::JobState;
-use crate::judge::Report;
+use crate::judge::{Entry, Report};
 use crate::report::html::{Plain, feedback, figures, ranking};
+use crate::support::text::shell_line;
 use crate::support::units;
 use crate::web::access::SignedIn;
 use crate::web::refusal::WebResult;
@@ -20,25 +22,44 @@ pub async fn show(
     Query(refresh): Query<RefreshQuery>,
 ) -> WebResult<Response> {
     user.with_view(move |view| {
-        let record = view.with_reports(id)?;
+        let (submission, mut record) = (view.submission(id)?, view.with_reports(id)?);
+        view.add_grade(&submission, &mut record)?;
+        let files = view.store.source(&submission).ok().filter(|_| submission.refusal.is_none());
+        let is_done = record.state == JobState::Done;
         let body = html! {
             (problem::tabs(&record.problem, ""))
             p {
-                a href={ "/submissions/" (id) "/source" } { (Plain(&record.name)) }
-                @if view.you.staff { " by " (Plain(&record.student)) }
+                strong { (Plain(&record.name)) }
+                @if view.you.staff { " by " a href={ "/staff/students/" (submission.student) "?problem=" (record.problem) } { (Plain(&record.student)) } }
+                @else if listing::shows_author(view, &record)? { " by " (Plain(&record.student)) }
                 " · " (listing::circumstances(view, &record))
             }
+            @if let Some(arguments) = &record.arguments { p { "Arguments: " code { (Plain(&shell_line(arguments))) } } }
             (headline(&record))
+            (grade::warning(record.warning.as_deref()))
+            @if let Some(seconds) = record.wait_s { p.muted { "The judge should start on it in about " (wording::duration(seconds)) "." } }
             @if record.state == JobState::Running {
                 ol.stages { @for stage in &record.stages { li { (Plain(stage)) } } }
             }
             @for item in &record.left_out { p.note { "Not judged: " (Plain(item)) } }
-            @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(cause)) } }
+            @if let Some(cause) = &record.failure { p.note { "No verdict: " (Plain(&wording::for_page(cause))) } }
             @else if let Some(why) = &record.stale { p.note { "This result is stale: " (Plain(why)) "." } }
-            @for report in &record.reports { (suite(report)) }
-            @if view.you.staff && record.state == JobState::Done {
-                form method="post" action={ "/staff/submissions/" (id) "/rejudge" } {
-                    (csrf_field(view.session)) p { button { "Re-judge this submission" } }
+            @if let Some(files) = &files { (source::excerpts(id, files, &source::diagnostics_of(&record, files))) }
+            @if let Some(grade) = record.grade.as_ref().filter(|_| is_done) {
+                h2 { "The grade for " (Plain(&record.problem)) }
+                (grade::details(view, grade)?)
+            }
+            @for report in &record.reports { (suite(report, view.you.staff)) }
+            @if let Some(files) = &files {
+                h2 { "Files" }
+                (source::file_list(&record, files))
+                (diff::chooser(view, &submission)?)
+            }
+            @if view.you.staff && is_done {
+                form.card.columns.search method="post" action={ "/staff/submissions/" (id) "/rejudge" } {
+                    (csrf_field(view.session))
+                    (staff::reason_field("reason", "Why (optional)", "", false))
+                    button { "Re-judge this submission" }
                 }
             }
         };
@@ -48,7 +69,7 @@ pub async fn show(
             body,
         );
         Ok(page
-            .live(record.state != JobState::Done, &refresh)
+            .live(!is_done, &refresh)
             .render_for(view))
     })
     .await
@@ -80,15 +101,32 @@ fn headline(record: &Submission) -> Markup {
                 .map(|speedup| html! { (units::factor(speedup)) }),
         ),
         ("Time", time.map(|time| html! { (units::time(time)) })),
+        (
+            "Grade now",
+            record
+                .grade
+                .as_ref()
+                .filter(|_| record.state == JobState::Done)
+                .map(grade::total),
+        ),
     ])
 }
 
-fn suite(report: &Report) -> Markup {
+fn suite(report: &Report, is_for_staff: bool) -> Markup {
+    let for_reader = |entry: &Entry| {
+        let mut entry = entry.clone();
+        if !entry.verdict.is_judged() && !is_for_staff && report.suite.is_some() {
+            entry.message = entry
+                .message
+                .map(|message| without_remedy(&message).to_owned());
+        }
+        entry
+    };
     html! {
         @for entry in report.entries.iter().filter(|entry| !entry.built_in) {
-            h2 { "Suite " (Plain(report.suite.as_deref().unwrap_or_default())) }
-            (feedback::setting(report))
-            (feedback::details(report, entry))
+            h2 { @match &report.suite { Some(suite) => { "Suite " (Plain(suite)) }, None => "Your own case" } }
+            @if !report.cases.is_empty() { (feedback::setting(report)) }
+            (fragment_for_page(feedback::details(report, &for_reader(entry))))
             @if entry.time_s.is_some() {
                 h3 { "Beside the problem's own solutions" }
                 (ranking::table(&report.entries, Some(&entry.name)))

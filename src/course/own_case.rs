@@ -1,0 +1,38 @@
+//! A practice run on a case that the student has made.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::job::{Fingerprints, Job};
+use super::suite_result::SuiteResult;
+use crate::judge::{Contestant, Fingerprint, Judge, OwnCase};
+use crate::programs::Source;
+use crate::support::error::Result;
+
+/// The name that such a result has in place of a suite's.
+const SUITE: &str = "own";
+
+pub fn judge(judge: &Judge, job: &Job, source: &Source, case: &OwnCase) -> Result<SuiteResult> {
+    let (config, suite) = (judge.config, &job.suites[0]);
+    let of_suite = Fingerprints::new(config).of(job, suite)?;
+    let contestant = Contestant::build(judge, source, job.toolchain.as_deref(), false)?;
+    let (sanitize, profile) = job.round.diagnostics();
+    let sanitize = sanitize.then_some(source);
+    let problem = config.problem(&job.problem)?.1;
+    let (landmarks, entry) = case.judge(judge, problem, contestant, sanitize, profile)?;
+    Ok(SuiteResult {
+        suite: SUITE.to_owned(),
+        draw: None,
+        // The store shares the reference's times among results with the same cases.
+        fingerprint: Fingerprint {
+            cases: format!("{} on submission {}", of_suite.cases, job.submission),
+            ..of_suite
+        },
+        commands: Vec::new(),
+        judged_at: Timestamp::now(),
+        passed_checks: entry.is_accepted(),
+        landmarks: Arc::new(landmarks),
+        entry,
+    })
+}

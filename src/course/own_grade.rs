@@ -1,0 +1,57 @@
+//! One student's grade. It comes from the gradebook's own code, but reads only their team's
+//! submissions, so it is quick enough for every page.
+
+use super::class::Class;
+use super::{Detail, Freshness, Gradebook, Row, Store, View};
+use crate::config::Config;
+use crate::support::error::Result;
+
+pub struct OwnGrade<'a> {
+    pub store: &'a Store,
+    pub config: &'a Config,
+    pub freshness: &'a Freshness,
+    pub problem: &'a str,
+    /// It must hold the submissions of the student's team.
+    pub class: &'a Class,
+    pub student: i64,
+}
+
+impl OwnGrade<'_> {
+    /// The student's row of the gradebook, without a rank. `None` for someone who is not graded.
+    pub fn now(&self) -> Result<Option<Row>> {
+        self.with_first(usize::MAX)
+    }
+
+    /// The student's row without and with `submission`, if nothing had come after it.
+    pub fn around(&self, submission: i64) -> Result<Option<(Row, Row)>> {
+        let group = self.class.group(self.student);
+        let place = group.and_then(|own| own.submissions.iter().position(|s| s.id == submission));
+        let Some(place) = place else { return Ok(None) };
+        Ok(self.with_first(place)?.zip(self.with_first(place + 1)?))
+    }
+
+    fn with_first(&self, submissions: usize) -> Result<Option<Row>> {
+        let Some(mut group) = self.class.group(self.student).cloned() else {
+            return Ok(None);
+        };
+        group.submissions.truncate(submissions);
+        let view = View {
+            toolchain: None,
+            detail: Detail::Brief,
+        };
+        let (class, freshness) = (Class::of_group(group), self.freshness.clone());
+        let book = Gradebook::of_class(
+            self.store,
+            self.config,
+            self.problem,
+            view,
+            class,
+            freshness,
+        )?;
+        let mut row = (book.rows.into_iter()).find(|row| row.student.id == self.student);
+        for result in row.iter_mut().flat_map(|row| &mut row.results) {
+            result.entry.rank = None;
+        }
+        Ok(row)
+    }
+}

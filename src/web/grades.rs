@@ -1,0 +1,116 @@
+//! A student's present grade, and what a submission did to it. All points come from the gradebook.
+
+use super::disclosure::without_server_paths;
+use super::view::UserView;
+use crate::client::api::{Grade, GradePart};
+use crate::config::Counts;
+use crate::course::{OwnGrade, Queue, Row, Submission};
+use crate::support::error::Result;
+use crate::support::units;
+
+/// A speedup must fall by more than this factor to be worth a warning. Less is noise.
+const NOTICEABLY_SLOWER: f64 = 1.05;
+
+impl UserView<'_> {
+    fn with_own_grade<T>(
+        &self,
+        problem: &str,
+        student: i64,
+        read: impl FnOnce(OwnGrade) -> Result<T>,
+    ) -> Result<T> {
+        read(OwnGrade {
+            store: self.store,
+            config: &self.site.config,
+            freshness: &self.site.freshness,
+            problem,
+            class: &*self.class(problem)?,
+            student,
+        })
+    }
+
+    /// `None` for someone who is not graded, such as staff.
+    pub fn grade(&self, problem: &str, student: i64) -> Result<Option<Grade>> {
+        let row = self.with_own_grade(problem, student, |grade| grade.now())?;
+        let clean = |text: &str| without_server_paths(&self.site.config, text);
+        Ok(row.map(|row| Grade {
+            points: row.score.points,
+            out_of: row.score.out_of,
+            not_graded: row.score.not_graded.as_deref().map(clean),
+            parts: Vec::from_iter(row.score.parts.iter().map(|part| GradePart {
+                name: part.name.clone(),
+                points: part.points,
+                out_of: part.out_of,
+                reason: clean(&part.reason),
+            })),
+            submission: row.submission.as_ref().map(|counted| counted.id),
+            stale: row.stale.map(|why| why.to_string()),
+            provisional: row
+                .results
+                .iter()
+                .any(|result| result.draw.as_deref() == Some("")),
+        }))
+    }
+
+    pub fn own_grade(&self, problem: &str) -> Result<Option<Grade>> {
+        match self.you.staff {
+            true => Ok(None),
+            false => self.grade(problem, self.you.student.id),
+        }
+    }
+
+    /// Says so if `submission` has taken the place of a better one, or while it waits, if it may.
+    pub fn grade_warning(
+        &self,
+        submission: &Submission,
+        is_judged: bool,
+    ) -> Result<Option<String>> {
+        let Submission {
+            id,
+            problem,
+            student,
+            queue,
+            ..
+        } = submission;
+        // Where the first or the best counts, no submission displaces a better one.
+        if *queue != Queue::Ranked || self.site.config.grading(problem).counts != Counts::Last {
+            return Ok(None);
+        }
+        let rows = self.with_own_grade(problem, *student, |grade| grade.around(*id))?;
+        Ok(rows.and_then(|(before, after)| displacement(&before, &after, is_judged)))
+    }
+}
+
+fn displacement(before: &Row, after: &Row, is_judged: bool) -> Option<String> {
+    let [old, new] = [
+        before.submission.as_ref()?.id,
+        after.submission.as_ref()?.id,
+    ];
+    let had = before
+        .score
+        .points
+        .filter(|&points| points > 0.0 && old != new)?;
+    let speedup = |row: &Row| row.entry()?.speedup;
+    let replaces = format!("submission {new} replaces submission {old}");
+    Some(match after.score.points {
+        Some(now) if now < had => format!(
+            "submission {new} lowered the grade from {had} to {now} points: the last ranked submission counts, \
+             so it replaces submission {old}"
+        ),
+        None if is_judged => {
+            format!("{replaces}, which earned {had} points, and has no grade itself")
+        }
+        None => format!("{replaces}, which earned {had} points, even if it earns fewer"),
+        Some(_) => match (speedup(before)?, speedup(after)) {
+            (was, None) => format!(
+                "{replaces}, which was on the leaderboard with {}",
+                units::factor(was)
+            ),
+            (was, Some(now)) if was > now * NOTICEABLY_SLOWER => format!(
+                "{replaces}, which was faster: {} against {}",
+                units::factor(was),
+                units::factor(now)
+            ),
+            _ => return None,
+        },
+    })
+}

@@ -1,0 +1,165 @@
+//! What the server's machine can run, and whether it is well.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use std::{env, fs};
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+use super::site::Site;
+use crate::config::{GpuUse, Toolchain};
+use crate::gpu::Device;
+use crate::programs::Tools;
+use crate::runner::MachineLock;
+use crate::support::cache;
+use crate::support::error::Result;
+
+const LOW_DISK_BYTES: u64 = 256 << 20;
+/// No step of judging takes this long, unless something holds it up.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
+
+pub struct ToolchainHealth {
+    pub name: String,
+    /// Why the server cannot run its programs.
+    pub fault: Option<String>,
+    pub has_sanitizer: bool,
+    pub has_profiler: bool,
+}
+
+pub struct Disk {
+    pub purpose: &'static str,
+    /// `None` if the folder cannot be reached.
+    pub free_bytes: Option<u64>,
+}
+
+impl Disk {
+    pub fn is_low(&self) -> bool {
+        self.free_bytes < Some(LOW_DISK_BYTES)
+    }
+}
+
+impl ToolchainHealth {
+    /// A cluster's nodes may have what this machine lacks, so there the settings alone decide.
+    fn of(name: &str, toolchain: &Toolchain, on_slurm: bool) -> Self {
+        static HAS_GPU: LazyLock<bool> = LazyLock::new(|| Device::find().is_ok());
+        let found = if on_slurm {
+            Ok(Tools::default())
+        } else {
+            Tools::find(toolchain)
+        };
+        let lacks_gpu = !on_slurm && toolchain.gpu == GpuUse::Required && !*HAS_GPU;
+        let mut tools = found.clone().unwrap_or_default();
+        let mut has =
+            |command: &[String]| on_slurm || command.first().is_some_and(|tool| tools.add(tool));
+        Self {
+            name: name.to_owned(),
+            has_sanitizer: toolchain.sanitize_flags.is_some()
+                || toolchain.sanitizers.iter().any(|words| has(words)),
+            has_profiler: toolchain.profiler.as_deref().is_some_and(has),
+            fault: found
+                .err()
+                .or(lacks_gpu.then(|| "this machine has no NVIDIA GPU".to_owned())),
+        }
+    }
+}
+
+impl Site {
+    /// Each toolchain that some problem takes.
+    pub fn toolchain_health(self: &Arc<Self>) -> Result<Arc<Vec<ToolchainHealth>>> {
+        let site = self.clone();
+        let examine = move || {
+            let is_served = |name: &String| {
+                site.problems
+                    .iter()
+                    .any(|served| served.toolchains.contains(name))
+            };
+            let served = site
+                .config
+                .toolchains
+                .iter()
+                .filter(|(name, _)| is_served(name));
+            Ok(served
+                .map(|(name, toolchain)| ToolchainHealth::of(name, toolchain, site.on_slurm))
+                .collect())
+        };
+        Ok(self.toolchains.get("", 0, Duration::ZERO, examine)?.value)
+    }
+
+    pub fn disks(&self) -> [Disk; 3] {
+        let free = |path: &Path| {
+            let disk = rustix::fs::statvfs(path).ok()?;
+            Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+        };
+        let disks = [
+            (
+                "Store",
+                free(&self.config.resolve(&self.config.course.store)),
+            ),
+            ("Cache", cache::root().ok().and_then(free)),
+            ("Temporary files", free(&env::temp_dir())),
+        ];
+        disks.map(|(purpose, free_bytes)| Disk {
+            purpose,
+            free_bytes,
+        })
+    }
+
+    pub fn is_queue_stuck(&self) -> bool {
+        self.stages.silence() > LONGEST_SILENCE
+    }
+}
+
+/// Describes each process that holds the machine's lock. `None` if the system does not say.
+pub fn lock_holders() -> Option<Vec<String>> {
+    let describe = |process: u32| {
+        if process == std::process::id() {
+            return "this server".to_owned();
+        }
+        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+        let field = |name: &str| {
+            let line = status.lines().find_map(|line| line.strip_prefix(name));
+            line.and_then(|line| line.split_whitespace().next())
+                .unwrap_or("unknown")
+        };
+        let stopped = if field("State:") == "T" {
+            ", which is stopped"
+        } else {
+            ""
+        };
+        format!(
+            "process {process} ({}) of user {}{stopped}",
+            field("Name:"),
+            field("Uid:")
+        )
+    };
+    Some(MachineLock::holders()?.into_iter().map(describe).collect())
+}
+
+/// For a monitor, so it needs no token. It names only the kind of each fault.
+pub async fn route(State(site): State<Arc<Site>>) -> (StatusCode, Json<Value>) {
+    let store = site.blocking(|_, store| Ok(store.revision()?)).await;
+    let faults = [
+        ("store", store.is_err()),
+        ("disk", site.disks().iter().any(Disk::is_low)),
+        ("settings", site.settings_fault().is_some()),
+        ("queue", site.is_queue_stuck()),
+    ];
+    let faults = Vec::from_iter(
+        faults
+            .into_iter()
+            .filter_map(|(kind, is_there)| is_there.then_some(kind)),
+    );
+    let status = if faults.is_empty() {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
+    (
+        status,
+        Json(json!({ "ok": faults.is_empty(), "faults": faults })),
+    )
+}
