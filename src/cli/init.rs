@@ -6,9 +6,11 @@ use clap::Args;
 
 use crate::config::Config;
 use crate::course::write_course;
+use crate::machine::CoreCount;
 use crate::support::error::{Exit, Result};
 use crate::support::output::Output;
 use crate::support::text::printable;
+use crate::support::units;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,7 +25,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = Config::load(None)?;
     let problem = config.problem(&arguments.problem)?.0;
-    for (name, is_new) in write_course(&arguments.folder, problem)? {
+    let cores = CoreCount::detect();
+    for (name, is_new) in write_course(&arguments.folder, problem, cores)? {
         let (verb, path) = (
             if is_new { "wrote" } else { "kept " },
             arguments.folder.join(name),
@@ -31,9 +34,9 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         out.line(printable(&format!("{verb} {}", path.display())))?;
     }
     out.line(format_args!(
-        "\nSet the points and the deadline in judge.toml. Then, in that folder:\n\n    \
+        "\nA new rubric fits this machine's {cores}. Set the points and the deadline in judge.toml. Then, in that folder:\n\n    \
          podium grade {problem} submissions.zip\n    \
-         podium export {problem} --format csv -o grades.csv"
-    ))?;
+         podium export {problem} --format csv -o grades.csv",
+ cores = units::count(cores.physical, "core") ))?;
     Ok(Exit::Success)
 }

@@ -5,37 +5,27 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::course::Moment;
+use super::rubric::{RubricKeys, with_rubric_keys};
 use super::values::Amount;
-use super::{CHECKS, Config, DEFAULT_SUITE, REFERENCE, Rubric, Scale, Speed, pick};
+use super::{Config, Rubric};
 use crate::support::error::Result;
 
-const DEFAULT_CORRECTNESS: f64 = 60.0;
-
-/// How one problem is graded.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Grading {
-    suite: Option<String>,
-    correctness: Option<BTreeMap<String, Amount>>,
-    speed: Option<Speed>,
-    toolchains: BTreeMap<String, ToolchainGrading>,
-    /// Every submission is built with this toolchain, whatever its files suggest.
-    pub toolchain: Option<String>,
-    pub counts: Counts,
-    /// Names the hidden cases of final grades.
-    pub draw: Option<String>,
-    pub deadline: Option<Moment>,
-    pub late: Late,
-    /// By a student's name, email or LMS id, or by a team's name.
-    pub students: BTreeMap<String, Exception>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-struct ToolchainGrading {
-    suite: Option<String>,
-    correctness: Option<BTreeMap<String, Amount>>,
-    speed: Option<Speed>,
+with_rubric_keys! {
+    /// How one problem is graded.
+    #[derive(Debug, Clone, Default, Deserialize)]
+    #[serde(deny_unknown_fields, default)]
+    pub struct Grading {
+        toolchains: BTreeMap<String, RubricKeys>,
+        /// Every submission is built with this toolchain, whatever its files suggest.
+        pub toolchain: Option<String>,
+        pub counts: Counts,
+        /// Names the hidden cases of final grades.
+        pub draw: Option<String>,
+        pub deadline: Option<Moment>,
+        pub late: Late,
+        /// By a student's name, email or LMS id, or by a team's name.
+        pub students: BTreeMap<String, Exception>,
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -89,37 +79,19 @@ impl Config {
     pub fn rubric(&self, problem: &str, toolchain: Option<&str>) -> Rubric {
         let grading = self.grading(problem);
         let own = toolchain.and_then(|name| grading.toolchains.get(name));
-        let own = own.cloned().unwrap_or_default();
-        let suites = self.problems.get(problem).map(|spec| spec.suites());
-        let suites = suites.unwrap_or_default();
-        let choices = [
-            own.suite,
-            grading.suite.clone(),
-            toolchain.and_then(|name| self.toolchains.get(name)?.suite.clone()),
-            Some(DEFAULT_SUITE.to_owned()),
-            suites.keys().next().cloned(),
-        ];
-        let mut choices = choices.into_iter().flatten();
-        let suite = choices.find(|name| suites.contains_key(name));
-        let suite = suite.unwrap_or_default();
-        let correctness = own.correctness.or_else(|| grading.correctness.clone());
-        let speed = own.speed.or_else(|| grading.speed.clone());
-        Rubric {
-            correctness: correctness
-                .unwrap_or_else(|| [(suite.clone(), Amount(DEFAULT_CORRECTNESS))].into()),
-            speed: speed.unwrap_or(Speed {
-                against: REFERENCE.to_owned(),
-                scale: Scale::Curve {
-                    from: 1.0,
-                    to: 8.0,
-                    points: 100.0 - DEFAULT_CORRECTNESS,
-                },
-            }),
-            suite,
-        }
+        let keys = own.cloned().unwrap_or_default().over(grading.rubric_keys());
+        let usual_suite = toolchain.and_then(|name| self.toolchains.get(name)?.suite.as_deref());
+        keys.resolve(self.problems.get(problem), usual_suite)
     }
 
     pub(super) fn validate_grading(&self) -> Result<()> {
+        for (problem, spec) in &self.problems {
+            for (name, case) in &spec.cases {
+                if let Some(cause) = case.scoring_fault() {
+                    return Err(self.fault(&["problems", problem, "cases", name], cause));
+                }
+            }
+        }
         let mut gradings = self.grading.iter();
         gradings.try_for_each(|(problem, grading)| grading.validate(problem, self))
     }
@@ -135,23 +107,24 @@ impl Grading {
             let known = config.toolchain(name);
             known.map_err(|e| fault(&["toolchain"], &e))?;
         }
-        let mut levels = vec![(vec![], &self.suite, &self.correctness, &self.speed)];
-        for (name, own) in &self.toolchains {
-            let keys = vec!["toolchains", name];
-            config.toolchain(name).map_err(|e| fault(&keys, &e))?;
-            levels.push((keys, &own.suite, &own.correctness, &own.speed));
+        if let Some((key, cause)) = self.rubric_keys().fault(spec) {
+            return Err(fault(&[key], &cause));
         }
-        for (keys, suite, correctness, speed) in levels {
-            let scored = correctness.iter().flat_map(BTreeMap::keys);
-            let named = scored.filter(|name| *name != CHECKS);
-            let named = named.map(|name| ("correctness", name));
-            for (key, name) in named.chain(suite.iter().map(|name| ("suite", name))) {
-                pick("suite", name, &spec.suites())
-                    .map_err(|e| fault(&[&keys[..], &[key]].concat(), &e))?;
+        for (name, own) in &self.toolchains {
+            let known = config.toolchain(name);
+            known.map_err(|e| fault(&["toolchains", name], &e))?;
+            if let Some((key, cause)) = own.fault(spec) {
+                return Err(fault(&["toolchains", name, key], &cause));
             }
-            if let Some(speed) = speed {
-                spec.variant(&speed.against)
-                    .map_err(|e| fault(&[&keys[..], &["speed"]].concat(), &e))?;
+        }
+        for name in config.toolchains.keys() {
+            if let Some(cause) = config.rubric(problem, Some(name)).scaling_fault(spec) {
+                let is_own = self
+                    .toolchains
+                    .get(name)
+                    .is_some_and(|own| own.scaling.is_some());
+                let keys = ["toolchains", name, "scaling"];
+                return Err(fault(&keys[if is_own { 0 } else { 2 }..], &cause));
             }
         }
         let is_unexplained = |own: &Exception| {

@@ -29,6 +29,8 @@ const KEYWORD_KEYS: [&str; 13] = [
     "like",
     "suite",
 ];
+/// The keys of a case that change only how it is scored.
+const SCORING_KEYS: [&str; 3] = ["group", "grow", "grow_power"];
 /// The only table whose keys are case-sensitive.
 const ENVIRONMENT: &str = "env";
 
@@ -173,7 +175,8 @@ fn lower(value: &mut DeValue) {
     }
 }
 
-/// Merges tables key by key. A case is replaced as a whole, because its keys depend on each other.
+/// Merges tables key by key. A case is replaced as a whole, because its keys depend on each other,
+/// unless only `SCORING_KEYS` are given for it.
 fn overlay<'a>(under: &mut DeTable<'a>, over: DeTable<'a>, whole_entries: bool) {
     for (key, value) in over {
         let (span, holds_cases) = (value.span(), key.get_ref() == "cases");
@@ -181,7 +184,12 @@ fn overlay<'a>(under: &mut DeTable<'a>, over: DeTable<'a>, whole_entries: bool) 
             under.get_mut(&key).map(Spanned::get_mut),
             value.into_inner(),
         ) {
-            (Some(DeValue::Table(old)), DeValue::Table(new)) if !whole_entries => {
+            (Some(DeValue::Table(old)), DeValue::Table(new))
+                if !whole_entries
+                    || new
+                        .keys()
+                        .all(|key| SCORING_KEYS.contains(&&**key.get_ref())) =>
+            {
                 overlay(old, new, holds_cases)
             }
             (_, value) => drop(under.insert(key, Spanned::new(span, value))),

@@ -21,11 +21,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use arguments::{GeneratorPrints, Start};
-pub use case::{CaseKind, CaseSpec, Suite};
+pub use case::{CORE, CaseKind, CaseSpec, Suite};
 pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};
 pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant};
-pub use rubric::{CHECKS, Rubric, Scale, Speed};
+pub use rubric::{Rubric, Scale, Scaling, ScalingKind, Speed, Target};
 pub use serve::LeaderboardSpec;
 pub use slurm::SlurmSpec;
 pub use toolchain::{GpuUse, Toolchain};

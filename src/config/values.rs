@@ -93,6 +93,12 @@ impl TryFrom<Spelling> for Words {
     }
 }
 
+impl From<Vec<String>> for Words {
+    fn from(words: Vec<String>) -> Self {
+        Self(words)
+    }
+}
+
 impl Deref for Words {
     type Target = [String];
 

@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Once};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -11,16 +12,21 @@ use rayon::prelude::*;
 use super::job::{Fingerprints, Job, Round};
 use super::own_case;
 use super::suite_result::{KnownLandmarks, SuiteResult};
-use crate::config::{Config, REFERENCE};
+use crate::config::{Config, REFERENCE, Rubric};
 use crate::judge::{
-    CheckedSuite, Contestant, Draw, Event, Fingerprint, Judge, Options, PreparedSuite, Report,
-    SandboxPolicy, SuiteRun, TimedSuite, Verdict,
+    CheckedSuite, Contestant, Draw, Entry, Event, Fingerprint, Judge, Options, PreparedSuite,
+    Report, SandboxPolicy, SuiteRun, TimedSuite, Verdict, ranked_time,
 };
 use crate::programs::Source;
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result};
 use crate::support::eviction::CacheInUse;
+use crate::support::mutex::lock;
 use crate::support::text::shell_line;
+
+/// A variant's time is trusted for this many times as long as it took to measure, within a limit.
+const BASELINE_LIFE_FACTOR: u32 = 10;
+const LONGEST_BASELINE_LIFE: Duration = Duration::from_secs(300);
 
 /// Gets each of the judge's events, with the submission that it is about.
 pub type JobEvents<'a> = &'a (dyn Fn(i64, Event) + Sync);
@@ -32,6 +38,7 @@ pub struct Grader<'a> {
     suites: BTreeMap<SuiteKey, ReadySuite<'a>>,
     /// Explains failures on hidden cases. Such results must not be stored.
     pub reveal: bool,
+    core_warning: Once,
 }
 
 /// Problem, suite and round.
@@ -42,6 +49,31 @@ struct ReadySuite<'a> {
     fingerprint: String,
     draw: Option<String>,
     landmarks: Arc<Report>,
+    /// The variants' latest times, and until when each is trusted.
+    baselines: Mutex<BTreeMap<String, (Option<f64>, Instant)>>,
+}
+
+impl ReadySuite<'_> {
+    /// Adds the present times of `variants` to `entry`, because the store's may be from another day.
+    fn add_baselines(&self, judge: &Judge, entry: &mut Entry, variants: [&str; 2]) -> Result<()> {
+        let (mut known, asked) = (lock(&self.baselines), Instant::now());
+        for name in variants {
+            if known.get(name).is_none_or(|(_, until)| *until < asked) {
+                let start = Instant::now();
+                let time = self.timed.time_variant(judge, name)?;
+                known.insert(name.to_owned(), (time, trusted_until(start)));
+            }
+            entry
+                .baselines_s
+                .extend(known[name].0.map(|time| (name.to_owned(), time)));
+        }
+        Ok(())
+    }
+}
+
+/// For a time whose measuring began at `start` and has just ended.
+fn trusted_until(start: Instant) -> Instant {
+    Instant::now() + LONGEST_BASELINE_LIFE.min(start.elapsed() * BASELINE_LIFE_FACTOR)
 }
 
 impl<'a> Grader<'a> {
@@ -64,6 +96,7 @@ impl<'a> Grader<'a> {
             events,
             suites: BTreeMap::new(),
             reveal: false,
+            core_warning: Once::new(),
         })
     }
 
@@ -137,9 +170,8 @@ impl<'a> Grader<'a> {
         {
             // Its neighbours may have slowed it down, so it is checked again without them.
             if threads > 1
-                && runs
-                    .iter()
-                    .any(|run| run.entry.verdict == Verdict::TimeLimit)
+                && (runs.iter().flat_map(|run| &run.entry.cases))
+                    .any(|case| case.verdict == Verdict::TimeLimit)
             {
                 runs = self.check(job, source)?;
             }
@@ -192,8 +224,16 @@ impl<'a> Grader<'a> {
         if known.iter().any(is_complete) {
             variants.clear();
         }
-        let timed = CheckedSuite::start(judge, prepared, variants)?.time(judge)?;
+        let checked = CheckedSuite::start(judge, prepared, variants)?;
+        let start = Instant::now();
+        let timed = checked.time(judge)?;
         let landmarks = timed.report(judge);
+        // Each variant had only its share of that time.
+        let life = start.elapsed() * BASELINE_LIFE_FACTOR / landmarks.entries.len().max(1) as u32;
+        let until = Instant::now() + LONGEST_BASELINE_LIFE.min(life);
+        let baselines = landmarks.entries.iter();
+        let baselines = baselines.map(|entry| (entry.name.clone(), (entry.time_s, until)));
+        let baselines = Mutex::new(baselines.collect());
         let reference = landmarks
             .entries
             .iter()
@@ -208,7 +248,20 @@ impl<'a> Grader<'a> {
             fingerprint: cases.to_owned(),
             draw: label,
             landmarks: Arc::new(landmarks),
+            baselines,
         })
+    }
+
+    fn warn_of_few_cores(&self, job: &Job, rubric: &Rubric) {
+        let cores = self.judge.machine.cores;
+        if let Some(scaling) = rubric.scaling.filter(|scaling| scaling.workers > cores) {
+            let warning = format!(
+                "the rubric's scaling needs {} cores and podium has {cores} here, so right programs are not graded",
+                scaling.workers
+            );
+            self.core_warning
+                .call_once(|| (self.events)(job.submission, Event::Warning(warning)));
+        }
     }
 
     fn check(&self, job: &Job, source: &Source) -> Result<Vec<SuiteRun>> {
@@ -236,7 +289,17 @@ impl<'a> Grader<'a> {
             &self.suites[key],
             matches!(job.round, Round::Practice { profile: true, .. }),
         );
-        let entry = self.for_job(job, |judge| ready.timed.time(judge, run, profile))?;
+        let rubric = job.rubric(self.judge.config);
+        let rubric = Some(&rubric).filter(|rubric| rubric.suite == key.1);
+        rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric));
+        let entry = self.for_job(job, |judge| {
+            let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
+            if ranked_time(&entry, ready.landmarks.clock).is_some() {
+                let rival = rubric.map_or(REFERENCE, |rubric| &rubric.speed.against);
+                ready.add_baselines(judge, &mut entry, [REFERENCE, rival])?;
+            }
+            Ok::<_, Error>(entry)
+        })?;
         let toolchain = entry
             .toolchain
             .as_ref()

@@ -6,21 +6,28 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::ci;
-use crate::config::{DEFAULT_SECRET_FILE, FILE_NAME};
+use crate::config::{Config, DEFAULT_SECRET_FILE, FILE_NAME, GpuUse};
+use crate::machine::CoreCount;
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
 use crate::support::{files, secret};
 
 /// The problem that the commented judge.toml takes as its example.
 const EXAMPLE: &str = "storms";
+/// The cases of the `quick` suites are too short to keep more cores busy.
+const MOST_WORKERS: usize = 8;
+const HIGHEST_SPEEDUP: f64 = 12.0;
 const IGNORED: [&str; 3] = ["/secret", "/podium.db*", "*-links.csv"];
 
 /// Writes what `folder` lacks and changes nothing else, so a secret is never replaced. Returns
 /// each file's path, and whether it was written.
-pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, bool)>> {
-    let settings = reference("course", FILE_NAME).unwrap_or_default();
+pub fn write_course(
+    folder: &Path,
+    problem: &str,
+    cores: CoreCount,
+) -> Result<Vec<(&'static str, bool)>> {
     let mut files = vec![
-        (FILE_NAME, settings.replace(EXAMPLE, problem), 0o666),
+        (FILE_NAME, settings(problem, cores)?, 0o666),
         (DEFAULT_SECRET_FILE, secret::of_length(32)? + "\n", 0o600),
     ];
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
@@ -37,6 +44,45 @@ pub fn write_course(folder: &Path, problem: &str) -> Result<Vec<(&'static str, b
         written.push((name, is_new));
     }
     Ok(written)
+}
+
+/// The commented judge.toml, with a rubric of 100 points that a machine with `cores` can grade.
+pub(super) fn settings(problem: &str, cores: CoreCount) -> Result<String> {
+    const CORRECTNESS: &str = "correctness = { core = 30, edge = 10 }";
+    const GATE: &str = "needs = [\"core\"], parallel = true";
+    // Half the cores leave room for `serve --own-core`.
+    let workers = (cores.physical / 2).clamp(2, MOST_WORKERS);
+    // One thread alone has the efficiency 1 / workers.
+    let from = (120 / workers).max(30) as f64 / 100.0;
+    let speedup = (0.75 * cores.physical as f64).clamp(1.5, HIGHEST_SPEEDUP);
+    let curve = format!("curve = {{ from = 1, to = {speedup}, points = 40 }}");
+    let mut correctness = CORRECTNESS;
+    let mut speed = format!("speed = {{ against = \"seq\", {curve}, {GATE} }}");
+    let mut scaling =
+        format!("scaling = {{ workers = {workers}, from = {from}, to = 0.8, points = 20 }}");
+    let mut own_keys = String::new();
+    if cores.logical < 2 {
+        correctness = "correctness = { core = 75, edge = 25 }";
+        speed =
+            "speed = {}  # this machine has one core, so it cannot measure parallelism".to_owned();
+        scaling.insert_str(0, "# ");
+        own_keys = format!("{CORRECTNESS}\n");
+    }
+    own_keys += &format!(
+        "speed = {{ against = \"cuda\", curve = {{ from = 0.02, to = 0.5, points = 60 }}, {GATE} }}\nscaling = {{}}\n"
+    );
+    let toolchains = Config::defaults()?.toolchains.into_iter();
+    let on_gpu = toolchains.filter(|(_, toolchain)| toolchain.gpu == GpuUse::Required);
+    let tables =
+        on_gpu.map(|(name, _)| format!("[grading.{problem}.toolchains.{name}]\n{own_keys}"));
+    let template = reference("course", FILE_NAME).unwrap_or_default();
+    Ok(template
+        .replace(EXAMPLE, problem)
+        .replace("{correctness}", correctness)
+        .replace("{speed}", &speed)
+        .replace("{scaling}", &scaling)
+        .replace("{gpu_toolchains}", &Vec::from_iter(tables).join("\n"))
+        + reference(problem, "course.toml").unwrap_or_default())
 }
 
 fn ignore_private_files(folder: &Path) -> Result<bool> {

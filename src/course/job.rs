@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::submission::Submission;
-use crate::config::Config;
+use crate::config::{Config, Rubric};
 use crate::judge::{Draw, Fingerprint, OwnCase, fingerprint};
 use crate::support::error::Result;
 
@@ -93,6 +93,10 @@ impl Job {
             round,
             own_case: None,
         }
+    }
+
+    pub fn rubric(&self, config: &Config) -> Rubric {
+        config.rubric(&self.problem, self.toolchain.as_deref())
     }
 }
 

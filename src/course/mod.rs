@@ -48,7 +48,7 @@ pub use init::write_course;
 pub use intake::{Intake, Layout, Reading, Taken};
 pub use job::{Job, JobState, Round};
 pub use own_grade::OwnGrade;
-pub use points::{Part, Score, SuiteVerdict};
+pub use points::{Item, Part, Score, SuiteVerdict};
 pub use scorer::View;
 pub use search::{Search, without_accents};
 pub use secret_guard::{adopt_secret, check_secret};

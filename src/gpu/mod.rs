@@ -3,6 +3,8 @@
 mod nvrtc;
 mod nvrtc_search;
 
+pub use nvrtc_search::cupti_candidates;
+
 use std::ffi::c_int;
 use std::sync::Arc;
 

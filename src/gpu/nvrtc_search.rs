@@ -1,4 +1,4 @@
-//! Where NVRTC may be installed.
+//! Where NVRTC and CUPTI may be installed.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -9,9 +9,26 @@ const LIBRARY_NAMES: [&str; 4] = [
     "libnvrtc.so.12",
     "libnvrtc.so.11.2",
 ];
+const CUPTI_NAMES: [&str; 3] = ["libcupti.so", "libcupti.so.13", "libcupti.so.12"];
 
 /// The files to try, the preferred one first. A bare name is for the dynamic loader to find.
 pub fn candidates() -> impl Iterator<Item = PathBuf> {
+    library_folders().flat_map(|folder| LIBRARY_NAMES.map(|name| folder.join(name)))
+}
+
+/// The same for CUPTI, without the files that do not exist.
+pub fn cupti_candidates() -> Vec<PathBuf> {
+    let folders =
+        library_folders().flat_map(|folder| [folder.join("../extras/CUPTI/lib64"), folder]);
+    let files = folders.flat_map(|folder| CUPTI_NAMES.map(|name| folder.join(name)));
+    let found = |file: PathBuf| match file.is_absolute() {
+        true => file.canonicalize().ok(),
+        false => (file.components().count() == 1).then_some(file),
+    };
+    files.filter_map(found).collect()
+}
+
+fn library_folders() -> impl Iterator<Item = PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
     let toolkits = named_folders(&named).chain(prefixes_of("nvcc"));
     let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
@@ -24,7 +41,6 @@ pub fn candidates() -> impl Iterator<Item = PathBuf> {
         .chain([PathBuf::new()])
         .chain(side_by_side.into_iter().map(|root| root.join("lib64")))
         .chain(pip_folders())
-        .flat_map(|folder| LIBRARY_NAMES.map(|name| folder.join(name)))
 }
 
 /// pip puts NVRTC in `nvidia/cuda_nvrtc/lib` or `nvidia/cu13/lib`, among Python's packages.

@@ -24,6 +24,29 @@ const LONGEST_REPORTED_S: f64 = 1e12;
 pub struct RunMode {
     pub workers: Workers,
     pub role: Role,
+    pub time_limit: TimeLimit,
+    /// For a case that has grown with the workers.
+    pub memory_factor: u64,
+}
+
+impl RunMode {
+    pub fn new(workers: Workers, role: Role) -> Self {
+        Self {
+            workers,
+            role,
+            time_limit: TimeLimit::Usual,
+            memory_factor: 1,
+        }
+    }
+}
+
+/// How a run's time limit differs from the one in the settings. `--time-limit` overrides this.
+#[derive(Clone, Copy)]
+pub enum TimeLimit {
+    Usual,
+    /// Lowers `patience.at_least` to this.
+    LessPatient(Duration),
+    AtLeast(Duration),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -118,17 +141,29 @@ fn limited_process(
         .and_then(|toolchain| toolchain.time_limit)
         .or(suite.spec.time_limit);
     let ceiling = set.unwrap_or(limits.time_limit).0;
+    let at_least = config.patience.at_least.0;
+    let (at_least, shortest) = match mode.time_limit {
+        TimeLimit::Usual => (at_least, Duration::ZERO),
+        TimeLimit::LessPatient(lower) => (at_least.min(lower), Duration::ZERO),
+        TimeLimit::AtLeast(shortest) => (at_least, shortest),
+    };
     let patience = case.reference_s.get().map_or(ceiling, |&seconds| {
         let allowed = seconds * f64::from(config.patience.times_reference.get());
-        Duration::from_secs_f64(allowed.min(ceiling.as_secs_f64())).max(config.patience.at_least.0)
+        Duration::from_secs_f64(allowed.min(ceiling.as_secs_f64())).max(at_least)
     });
     limits.time_limit = suite
         .options
         .time_limit
-        .unwrap_or(Seconds(ceiling.min(patience)));
+        .unwrap_or(Seconds(ceiling.min(patience).max(shortest)));
 
     let workers = mode.workers.on_case(case.spec.threads);
     let mut process = runnable.process(judge, &case.inputs, workers, limits);
+    if let Some(most) = &mut process.resources {
+        let grown = limits.memory_mb.bytes().saturating_mul(mode.memory_factor);
+        most.memory = most
+            .memory
+            .max(grown.min(judge.machine.memory_bytes / 4 * 3));
+    }
     match mode.role {
         Role::Contestant => {}
         Role::Reference => process.time_limit = REFERENCE_TIME_LIMIT,
@@ -191,6 +226,7 @@ fn examine(
         reported_s,
         startup_s: run.timing.start().map(|start| start.as_secs_f64()),
         process_s: run.timing.ended.as_secs_f64(),
+        cpu_s: run.timing.cpu.map(|cpu| cpu.as_secs_f64()),
     })
 }
 

@@ -112,7 +112,7 @@ impl Preparation<'_> {
         Ok(cases)
     }
 
-    fn case(&self, name: &str, spec: &CaseSpec) -> Result<Case> {
+    pub(super) fn case(&self, name: &str, spec: &CaseSpec) -> Result<Case> {
         // Building takes the machine's lock itself.
         let baseline = spec
             .baseline

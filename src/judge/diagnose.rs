@@ -1,15 +1,10 @@
-//! Extra runs that explain a program and do not change its rank: under sanitizers, under a
-//! profiler, and on fewer cores.
+//! Extra runs that explain a program and do not change its rank: under sanitizers and under
+//! a profiler.
 
 use super::case_run::{CaseRun, Role, RunMode};
-use super::runnable::{Runnable, Workers};
-use super::statistics::geometric_mean;
-use super::timing::time_on;
-use super::{
-    CaseResult, Contestant, Entry, Event, Judge, PreparedSuite, ScalingPoint, Selection, SuiteRun,
-};
-use crate::config::{CaseKind, GpuUse, Toolchain};
-use crate::problems::Hardware;
+use super::runnable::Runnable;
+use super::{Contestant, Entry, Event, Judge, PreparedSuite, Selection, SuiteRun, checks};
+use crate::config::{CaseKind, Toolchain};
 use crate::programs::Source;
 use crate::support::error::Result;
 
@@ -50,18 +45,20 @@ pub fn sanitize(
             "checking {} under {name}",
             run.entry.name
         )));
+        checks::run_all(judge, suite, &mut instrumented)?;
         for case in suite
             .cases
             .iter()
-            .filter(|case| alone || case.spec.kind == CaseKind::Check)
+            .filter(|case| alone && case.spec.kind != CaseKind::Check)
         {
-            instrumented.check_on(judge, suite, case)?;
+            checks::run_one(judge, suite, &mut instrumented, case)?;
         }
         if let Some(message) = instrumented.entry.message.take() {
             run.entry = Entry {
                 message: Some(format!("under {name}, {message}")),
                 ..instrumented.entry
             };
+            run.stop();
             break;
         }
         run.entry.remarks.push(format!("clean under {name}"));
@@ -133,64 +130,6 @@ pub fn profile(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
     Ok(())
 }
 
-/// Times a contestant that runs on the processor with each number of workers, and with one.
-pub fn scale(
-    judge: &Judge,
-    suite: &PreparedSuite,
-    run: &mut SuiteRun,
-    counts: &[usize],
-) -> Result<()> {
-    let is_parallel = |runnable: &Runnable| match runnable.toolchain() {
-        Some(toolchain) => toolchain.gpu != GpuUse::Required && !run.entry.built_in,
-        None => runnable.hardware() == Some(Hardware::AllCores),
-    };
-    if !run.runnable().is_some_and(is_parallel) {
-        return Ok(());
-    }
-    let mut counts = [&[1], counts].concat();
-    counts.sort_unstable();
-    counts.dedup();
-    let with = |&count: &usize| {
-        let mut scaled = SuiteRun::new(suite, run.contestant.clone());
-        scaled.entry.name += &format!(" on {count}");
-        scaled.mode.workers = Workers::Scaled(count);
-        scaled
-    };
-    let mut runs: Vec<SuiteRun> = counts.iter().map(with).collect();
-    suite
-        .cases_of_kind(CaseKind::Ranked)
-        .try_for_each(|case| time_on(judge, suite, case, &mut runs))?;
-
-    for (workers, scaled) in counts.into_iter().zip(runs) {
-        if let Some(message) = scaled.entry.message {
-            // A wrong answer with any number of threads rejects the program.
-            let (name, message) = (
-                run.entry.name.clone(),
-                Some(format!("with {workers} threads or ranks, {message}")),
-            );
-            let repeat = scaled.entry.repeat.map(|repeat| {
-                repeat.replacen(" --variants", &format!(" --scale {workers} --variants"), 1)
-            });
-            run.entry = Entry {
-                name,
-                message,
-                repeat,
-                ..scaled.entry
-            };
-            break;
-        }
-        let time = |result: &CaseResult| result.time_on(suite.options.clock);
-        let Some(time_s) = geometric_mean(scaled.entry.cases.iter().filter_map(time)) else {
-            break;
-        };
-        let alone_s = run.entry.scaling.first().map_or(time_s, |one| one.time_s);
-        run.entry
-            .scaling
-            .push(scaling_point(workers, time_s, alone_s));
-    }
-    Ok(())
-}
-
 /// Wraps `runnable` in the command `words`, if this machine has that command.
 fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Runnable, String> {
     let mut runnable = runnable.clone();
@@ -213,28 +152,4 @@ fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Run
         *wrapper = words.to_vec();
     }
     Ok(runnable)
-}
-
-fn scaling_point(workers: usize, time_s: f64, alone_s: f64) -> ScalingPoint {
-    let (speedup, count) = (alone_s / time_s, workers as f64);
-    ScalingPoint {
-        workers,
-        time_s,
-        speedup,
-        efficiency: speedup / count,
-        serial_fraction: (workers > 1).then(|| (count / speedup - 1.0) / (count - 1.0)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_serial_fraction_inverts_amdahls_law() {
-        let point = scaling_point(8, 0.2 + 0.8 / 8.0, 1.0);
-        assert!((point.serial_fraction.unwrap() - 0.2).abs() < 1e-12);
-        assert!((point.efficiency - 1.0 / 2.4).abs() < 1e-12);
-        assert_eq!(scaling_point(1, 1.0, 1.0).serial_fraction, None);
-    }
 }

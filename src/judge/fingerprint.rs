@@ -121,6 +121,9 @@ pub fn of_cases(
             work,
             slice_work,
             about: _,
+            group: _,
+            grow: _,
+            grow_power: _,
         } = case;
         for word in args.iter().flat_map(|words| words.iter()) {
             files.add_input(word.as_ref())?;

@@ -22,6 +22,8 @@ pub struct Options {
     pub selection: Selection,
     /// Leaves out the suite's timed cases.
     pub only_checks: bool,
+    /// Stops judging a contestant at its first failure.
+    pub fail_fast: bool,
     pub draw: Draw,
     pub clock: Clock,
     /// A fixed number of timed runs, instead of as many as it takes.
@@ -44,6 +46,7 @@ impl Options {
             suite: None,
             selection: Selection::Suite,
             only_checks: false,
+            fail_fast: false,
             draw: Draw::Public,
             clock,
             runs: None,

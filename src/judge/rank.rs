@@ -1,6 +1,7 @@
 //! From samples to medians, speedups and ranks.
 
-use super::results::{CaseResult, Entry, Sample};
+use super::baseline::agrees;
+use super::results::{CaseResult, Entry, Sample, Verdict};
 use super::statistics::{SHORTEST, geometric_mean, interval, median};
 use crate::config::{CaseKind, Clock, REFERENCE};
 
@@ -28,6 +29,28 @@ pub fn rank(entries: &mut [Entry], clock: Clock) {
     fill_in_times(entries, clock);
     fill_in_speedups(entries, clock);
     sort_and_place(entries);
+}
+
+/// The time over the ranked cases, if none of them failed. Unlike `Entry::time_s`, a program that
+/// fails a check has one too.
+pub fn ranked_time(entry: &Entry, clock: Clock) -> Option<f64> {
+    let ranked = entry
+        .cases
+        .iter()
+        .filter(|result| result.kind == CaseKind::Ranked);
+    let time = |result: &CaseResult| {
+        result
+            .time_on(clock)
+            .filter(|_| result.verdict == Verdict::Accepted)
+    };
+    geometric_mean(ranked.map(time).collect::<Option<Vec<f64>>>()?)
+}
+
+/// How many times as long `variant` took beside `entry` as its own entry says, if that is another
+/// time than was measured then.
+pub fn drift(entry: &Entry, variant: &Entry) -> Option<f64> {
+    let (earlier_s, now_s) = (variant.time_s?, *entry.baselines_s.get(&variant.name)?);
+    (!agrees(earlier_s, now_s)).then(|| now_s / earlier_s.max(SHORTEST))
 }
 
 fn fill_in_times(entries: &mut [Entry], clock: Clock) {
@@ -58,12 +81,21 @@ fn fill_in_speedups(entries: &mut [Entry], clock: Clock) {
     let ratio =
         |slow: Option<f64>, fast: Option<f64>| Some(slow?.max(SHORTEST) / fast?.max(SHORTEST));
     for entry in entries.iter_mut().filter(|entry| entry.is_accepted()) {
-        entry.speedup = ratio(
-            reference.as_ref().and_then(|reference| reference.time_s),
-            entry.time_s,
-        );
-        entry.speedup_over_tuned =
-            ratio(tuned.as_ref().and_then(|tuned| tuned.time_s), entry.time_s);
+        let drift_of = |variant: &Option<Entry>| drift(entry, variant.as_ref()?);
+        let reference_drift = drift_of(&reference).unwrap_or(1.0);
+        // Both run on one core, so the reference's drift is a check of `tuned` too.
+        let tuned_drift = match entry.baselines_s.contains_key(TUNED) {
+            true => drift_of(&tuned).unwrap_or(1.0),
+            false => reference_drift,
+        };
+        let over = |variant: &Option<Entry>, drift: f64| {
+            ratio(
+                variant.as_ref()?.time_s.map(|time| time * drift),
+                entry.time_s,
+            )
+        };
+        (entry.speedup, entry.speedup_over_tuned) =
+            (over(&reference, reference_drift), over(&tuned, tuned_drift));
         for result in entry
             .cases
             .iter_mut()
@@ -72,7 +104,10 @@ fn fill_in_speedups(entries: &mut [Entry], clock: Clock) {
             let slow = reference
                 .as_ref()
                 .and_then(|reference| reference.case(&result.case)?.time_on(clock));
-            result.speedup = ratio(slow, result.time_on(clock));
+            result.speedup = ratio(
+                slow.map(|time| time * reference_drift),
+                result.time_on(clock),
+            );
         }
     }
 }
@@ -132,7 +167,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::judge::Verdict;
+
     use crate::testing::seeded;
 
     fn entry(name: &str, cases: &[(CaseKind, &[f64])]) -> Entry {
@@ -142,6 +177,7 @@ mod tests {
                 reported_s: Some(1.0 / time),
                 startup_s: None,
                 process_s: time,
+                cpu_s: None,
             };
             let samples = times.iter().map(sample).collect();
             let mut result = CaseResult {
@@ -192,6 +228,24 @@ mod tests {
         assert_eq!(entries[1].cases[0].speedup, Some(2.0));
         rank(&mut entries, Clock::Reported);
         assert_eq!(entries[0].name, "seq");
+    }
+
+    #[test]
+    fn a_speedup_uses_the_references_time_from_the_same_sitting() {
+        let timed = |name, time| entry(name, &[(CaseKind::Ranked, &[time])]);
+        let beside = |name, reference_s| Entry {
+            baselines_s: [("seq".to_owned(), reference_s)].into(),
+            ..timed(name, 1.0)
+        };
+        let mut entries = [
+            beside("steady", 8.2),
+            beside("slow day", 16.0),
+            timed("seq", 8.0),
+        ];
+        rank(&mut entries, Clock::Judged);
+        let speedups = entries
+            .map(|entry| [entry.speedup, entry.cases[0].speedup].map(|x| x.unwrap().round()));
+        assert_eq!(speedups, [[8.0; 2], [16.0; 2], [1.0; 2]]);
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! What judging found, as plain data. `--json` prints it as it stands; docs/json.md describes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
 use crate::machine::Machine;
 use crate::runner::Isolation;
@@ -146,6 +147,8 @@ impl Report {
 pub struct CaseSummary {
     pub case: String,
     pub kind: CaseKind,
+    /// For a check.
+    pub group: Option<String>,
     pub about: String,
     pub hidden: bool,
     pub work: Option<f64>,
@@ -177,6 +180,12 @@ pub struct Entry {
     pub repeat: Option<String>,
     pub cases: Vec<CaseResult>,
     pub scaling: Vec<ScalingPoint>,
+    /// Each point is on cases that have grown with its workers.
+    pub weak_scaling: Vec<ScalingPoint>,
+    /// `None` unless a rubric asked for it.
+    pub parallelism: Option<Parallelism>,
+    /// The times of variants in the same sitting, where the report's own are from an earlier one.
+    pub baselines_s: BTreeMap<String, f64>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.
     pub remarks: Vec<String>,
 }
@@ -188,6 +197,10 @@ impl Entry {
 
     pub fn case(&self, name: &str) -> Option<&CaseResult> {
         self.cases.iter().find(|result| result.case == name)
+    }
+
+    pub fn scaling_on(&self, workers: usize) -> Option<&ScalingPoint> {
+        self.scaling.iter().find(|point| point.workers == workers)
     }
 }
 
@@ -228,6 +241,9 @@ pub struct Sample {
     /// From the start to the first opening of an input, if one was seen.
     pub startup_s: Option<f64>,
     pub process_s: f64,
+    /// The processor time from the start of the clock on. Only runs for scaling have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_s: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -235,6 +251,8 @@ pub struct ScalingPoint {
     /// Threads times ranks, each with a core of its own where the machine has that many.
     pub workers: usize,
     pub time_s: f64,
+    /// The processor time of all its workers together.
+    pub cpu_s: Option<f64>,
     /// The speedup over the same program with one worker.
     pub speedup: f64,
     pub efficiency: f64,

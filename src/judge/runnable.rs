@@ -144,7 +144,7 @@ impl Runnable {
         process.inputs = inputs.staged_inputs();
         process.answer_file = inputs.answer_file.clone();
         if let Workers::Scaled(cores) = workers {
-            process.cores = Some(cores);
+            (process.cores, process.meters_cpu) = (Some(cores), true);
         }
         process
     }

@@ -2,7 +2,12 @@
 //! Each type here exists only once the reference has had its turn.
 
 use super::case_run::Role;
-use super::{Contestant, Entry, Judge, PreparedSuite, Report, SuiteRun, diagnose, timing};
+use super::timing::{self, Effort};
+use super::{
+    Contestant, Entry, Judge, PreparedSuite, Report, SuiteRun, checks, diagnose, parallelism,
+    problem, rank,
+};
+use crate::config::{CaseKind, REFERENCE, Rubric};
 use crate::programs::Source;
 use crate::support::error::Result;
 
@@ -20,9 +25,8 @@ impl<'a> CheckedSuite<'a> {
         suite: PreparedSuite<'a>,
         variants: Vec<Contestant>,
     ) -> Result<Self> {
-        let mut reference = SuiteRun::new(&suite, suite.problem.reference.clone());
-        reference.mode.role = Role::Reference;
-        reference.check(judge, &suite)?;
+        let mut reference = reference_run(&suite);
+        checks::run_all(judge, &suite, &mut reference)?;
         let mut checked = Self {
             suite,
             runs: vec![reference],
@@ -60,11 +64,21 @@ pub struct TimedSuite<'a> {
 }
 
 impl TimedSuite<'_> {
-    /// Times its contestants with each number of `workers`, and with `profile` profiles them.
-    pub fn diagnose(&mut self, judge: &Judge, workers: &[usize], profile: bool) -> Result<()> {
+    /// Times its contestants with each number of `workers`, and with `profile` profiles them. A
+    /// program that `rubric_of` has a rubric for is measured as that asks.
+    pub fn diagnose(
+        &mut self,
+        judge: &Judge,
+        workers: &[usize],
+        profile: bool,
+        rubric_of: &dyn Fn(&Entry) -> Option<Rubric>,
+    ) -> Result<()> {
         for run in &mut self.runs {
-            if !workers.is_empty() {
-                diagnose::scale(judge, &self.suite, run, workers)?;
+            if let Some(rubric) = rubric_of(&run.entry).filter(|_| !run.entry.built_in) {
+                parallelism::measure(judge, &self.suite, run, (&rubric, workers))?;
+            }
+            if !workers.is_empty() && run.entry.parallelism.is_none() {
+                parallelism::scale(judge, &self.suite, run, workers)?;
             }
             if profile && !run.entry.built_in {
                 diagnose::profile(judge, &self.suite, run)?;
@@ -98,9 +112,37 @@ impl TimedSuite<'_> {
         check(judge, &self.suite, contestant, sanitize)
     }
 
+    /// The time of the variant `name` at this moment, from a few runs. `None` if it cannot run here.
+    pub fn time_variant(&self, judge: &Judge, name: &str) -> Result<Option<f64>> {
+        let suite = &self.suite;
+        let mut run = [match name {
+            REFERENCE => reference_run(suite),
+            _ => SuiteRun::new(suite, problem::contestant(judge, suite.problem.spec, name)?),
+        }];
+        for case in suite.cases_of_kind(CaseKind::Ranked) {
+            timing::time_on(judge, suite, case, &mut run, Effort::Brief)?;
+        }
+        let [SuiteRun { entry, .. }] = run;
+        Ok(rank::ranked_time(&entry, suite.options.clock))
+    }
+
     /// Times a contestant that `check` has checked.
-    pub fn time(&self, judge: &Judge, mut run: SuiteRun, profile: bool) -> Result<Entry> {
+    pub fn time(&self, judge: &Judge, run: SuiteRun, profile: bool) -> Result<Entry> {
+        self.time_for_points(judge, run, profile, None)
+    }
+
+    /// `time`, and whatever else `rubric` needs to be measured.
+    pub fn time_for_points(
+        &self,
+        judge: &Judge,
+        mut run: SuiteRun,
+        profile: bool,
+        rubric: Option<&Rubric>,
+    ) -> Result<Entry> {
         timing::time(judge, &self.suite, std::slice::from_mut(&mut run))?;
+        if let Some(rubric) = rubric {
+            parallelism::measure(judge, &self.suite, &mut run, (rubric, &[]))?;
+        }
         if profile {
             diagnose::profile(judge, &self.suite, &mut run)?;
         }
@@ -118,5 +160,11 @@ fn check(
     if let Some(source) = sanitize {
         diagnose::sanitize(judge, suite, &mut run, source)?;
     }
-    run.check(judge, suite).map(|()| run)
+    checks::run_all(judge, suite, &mut run).map(|()| run)
+}
+
+fn reference_run(suite: &PreparedSuite) -> SuiteRun {
+    let mut reference = SuiteRun::new(suite, suite.problem.reference.clone());
+    reference.mode.role = Role::Reference;
+    reference
 }

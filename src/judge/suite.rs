@@ -61,6 +61,11 @@ impl<'a> PreparedSuite<'a> {
         })
     }
 
+    /// `None` for a case of the user's own.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
     /// The problem's variants other than the reference: those in `wanted`, or else all.
     pub fn variants(&self, judge: &Judge, wanted: Option<&[String]>) -> Result<Vec<Contestant>> {
         let is_wanted = |name: &&str| {
@@ -90,6 +95,24 @@ impl<'a> PreparedSuite<'a> {
         self.cases.iter().filter(move |case| case.spec.kind == kind)
     }
 
+    /// The place of a case in the suite's order, in which smaller checks come first.
+    pub(super) fn place_of(&self, case: &str) -> Option<usize> {
+        self.cases.iter().position(|other| other.name == case)
+    }
+
+    pub(super) fn summaries(&self) -> Vec<CaseSummary> {
+        let problem = self.problem.spec;
+        let summary = |case: &Case| CaseSummary {
+            case: case.name.clone(),
+            kind: case.spec.kind,
+            group: (case.spec.kind == CaseKind::Check).then(|| case.spec.group().to_owned()),
+            about: case.spec.about.clone(),
+            hidden: case.hidden,
+            work: (problem.is_built_in() || case.spec.work.is_some()).then_some(case.key.work),
+        };
+        self.cases.iter().map(summary).collect()
+    }
+
     /// Ranks `entries`.
     pub(super) fn report(&self, judge: &Judge, mut entries: Vec<Entry>) -> Report {
         for entry in &mut entries {
@@ -98,13 +121,6 @@ impl<'a> PreparedSuite<'a> {
         }
         rank::rank(&mut entries, self.options.clock);
         let problem = self.problem.spec;
-        let summary = |case: &Case| CaseSummary {
-            case: case.name.clone(),
-            kind: case.spec.kind,
-            about: case.spec.about.clone(),
-            hidden: case.hidden,
-            work: (problem.is_built_in() || case.spec.work.is_some()).then_some(case.key.work),
-        };
         Report {
             schema: SCHEMA,
             problem: problem.name.clone(),
@@ -116,7 +132,7 @@ impl<'a> PreparedSuite<'a> {
             machine: judge.machine.clone(),
             sandbox: judge.isolation.get().and_then(|chosen| chosen.clone().ok()),
             work_unit: problem.work_unit.clone(),
-            cases: self.cases.iter().map(summary).collect(),
+            cases: self.summaries(),
             entries,
         }
     }

@@ -1,4 +1,4 @@
-//! One contestant's way through a suite: its accepted runs, or its failure and how to repeat that.
+//! One contestant's way through a suite: its accepted runs, its failures, and how to repeat one.
 
 use std::num::NonZeroU16;
 use std::time::Duration;
@@ -8,11 +8,10 @@ use super::cases::Case;
 use super::failure::Failure;
 use super::runnable::{Runnable, Workers};
 use super::{
-    CaseResult, Contestant, Entry, Event, Flag, Judge, PreparedSuite, Selection, Verdict, blame,
-    rank,
+    CaseResult, Contestant, Entry, Flag, Judge, PreparedSuite, Selection, Verdict, blame, rank,
 };
 use crate::config::{CaseKind, Toolchain};
-use crate::support::error::Result;
+
 use crate::support::text::shell_line;
 
 /// After a wrong answer, the case is run again up to this often to see whether the answer changes.
@@ -25,6 +24,11 @@ pub struct SuiteRun {
     pub contestant: Contestant,
     pub entry: Entry,
     pub(super) mode: RunMode,
+    is_stopped: bool,
+    /// The place in the suite of the failure that the entry explains.
+    explained: Option<usize>,
+    /// The failures after which the machine was found sound.
+    cleared: Vec<(Verdict, Workers)>,
 }
 
 impl SuiteRun {
@@ -44,10 +48,10 @@ impl SuiteRun {
         let mut run = Self {
             contestant,
             entry,
-            mode: RunMode {
-                workers,
-                role: Role::Contestant,
-            },
+            mode: RunMode::new(workers, Role::Contestant),
+            is_stopped: false,
+            explained: None,
+            cleared: Vec::new(),
         };
         if let Err(failure) = &run.contestant.runnable {
             run.reject(failure.clone());
@@ -55,49 +59,30 @@ impl SuiteRun {
         run
     }
 
-    /// Runs the checks, up to the first failure. Several contestants may be checked at once.
-    pub(super) fn check(&mut self, judge: &Judge, suite: &PreparedSuite) -> Result<()> {
-        let checks = || suite.cases_of_kind(CaseKind::Check);
-        if self.runnable().is_some() && checks().next().is_some() {
-            judge.tell(Event::Stage(format!("checking {}", self.entry.name)));
-        }
-        checks().try_for_each(|case| self.check_on(judge, suite, case))
-    }
-
-    pub(super) fn check_on(
-        &mut self,
-        judge: &Judge,
-        suite: &PreparedSuite,
-        case: &Case,
-    ) -> Result<()> {
-        let mut first_answer = None;
-        for _ in 0..case.spec.runs.map_or(1, NonZeroU16::get) {
-            let Some(runnable) = self.runnable() else {
-                break;
-            };
-            let _machine = judge.share_machine()?;
-            judge.tell(Event::Step(case.name.clone()));
-            let case_run = CaseRun::of(judge, suite, runnable, case, self.mode);
-            if self.mode.role == Role::Reference {
-                case.reference_s.get_or_init(|| case_run.took.as_secs_f64());
-            }
-            self.record(judge, suite, case, case_run, &mut first_answer);
-        }
-        Ok(())
-    }
-
-    /// How to run the contestant, until it has failed.
+    /// How to run the contestant, until its judging has stopped.
     pub(super) fn runnable(&self) -> Option<&Runnable> {
         self.contestant
             .runnable
             .as_ref()
             .ok()
-            .filter(|_| self.entry.is_accepted())
+            .filter(|_| !self.is_stopped)
     }
 
-    /// `runnable` with its toolchain, unless it is a built-in variant.
+    /// `runnable`, unless the contestant has failed on `case`.
+    pub(super) fn runnable_on(&self, case: &Case) -> Option<&Runnable> {
+        let result = self.entry.case(&case.name);
+        self.runnable()
+            .filter(|_| result.is_none_or(|result| result.verdict == Verdict::Accepted))
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.is_stopped = true;
+    }
+
+    /// `runnable` with its toolchain, if it is accepted so far and not a built-in variant.
     pub(super) fn program(&self) -> Option<(&Runnable, &Toolchain)> {
         self.runnable()
+            .filter(|_| self.entry.is_accepted())
             .and_then(|runnable| Some((runnable, runnable.toolchain()?)))
     }
 
@@ -117,7 +102,41 @@ impl SuiteRun {
         &mut results[index]
     }
 
-    pub(super) fn reject(&mut self, failure: Failure) {
+    /// Takes over the failure of `other`, which is the same contestant run as `how` says.
+    pub(super) fn adopt_failure(
+        &mut self,
+        other: &Entry,
+        how: &str,
+        repeat: impl Fn(&str) -> String,
+    ) {
+        let explain =
+            |message: &Option<String>| message.as_ref().map(|why| format!("{how}, {why}"));
+        for own in &mut self.entry.cases {
+            if let Some(failed) = other
+                .case(&own.case)
+                .filter(|case| case.verdict != Verdict::Accepted)
+            {
+                (own.verdict, own.message) = (failed.verdict, explain(&failed.message));
+            }
+        }
+        if self.entry.is_accepted() || !other.verdict.is_judged() {
+            let entry = &mut self.entry;
+            (entry.verdict, entry.bit_exact) = (other.verdict, None);
+            (entry.message, entry.output) = (explain(&other.message), other.output.clone());
+            (entry.input, entry.repeat) =
+                (other.input.clone(), other.repeat.as_deref().map(repeat));
+        }
+        self.stop();
+    }
+
+    /// Ends the judging with `failure`, which is not about one case.
+    fn reject(&mut self, failure: Failure) {
+        (self.entry.input, self.entry.repeat) = (None, None);
+        self.explain(failure);
+        self.stop();
+    }
+
+    fn explain(&mut self, failure: Failure) {
         self.entry.verdict = failure.verdict;
         self.entry.bit_exact = None;
         self.entry.message = Some(failure.cause);
@@ -154,7 +173,14 @@ impl SuiteRun {
                 }
                 if failure.verdict == Verdict::WrongAnswer
                     && (varies
-                        || self.answers_differ(judge, suite, case, &case_run.result, case_run.took))
+                        || (self.is_smallest_failure(suite, case)
+                            && self.answers_differ(
+                                judge,
+                                suite,
+                                case,
+                                &case_run.result,
+                                case_run.took,
+                            )))
                 {
                     failure.cause += "; answers differ between runs: likely a race";
                 }
@@ -166,7 +192,7 @@ impl SuiteRun {
     /// The judge's own fault behind `failure`, if there is one. It holds nothing that the program
     /// printed, so it may be shown for a hidden case too.
     fn judge_fault(
-        &self,
+        &mut self,
         judge: &Judge,
         case: &Case,
         failure: &Failure,
@@ -176,9 +202,17 @@ impl SuiteRun {
             // The run never started.
             return Some(failure.clone());
         }
-        let contestant = (self.contestant.toolchain.as_deref(), self.runnable()?);
         let workers = self.mode.workers.on_case(case.spec.threads);
-        blame::after_run(judge, contestant, (case, workers), failure)
+        // Testing the toolchain takes a build, so it is done once for each kind of failure.
+        let is_new = !self.cleared.contains(&(failure.verdict, workers));
+        self.cleared.push((failure.verdict, workers));
+        let toolchain = self.contestant.toolchain.as_deref().filter(|_| is_new);
+        blame::after_run(
+            judge,
+            (toolchain, self.runnable()?),
+            (case, workers),
+            failure,
+        )
     }
 
     fn answers_differ(
@@ -202,25 +236,37 @@ impl SuiteRun {
         })
     }
 
+    fn is_smallest_failure(&self, suite: &PreparedSuite, case: &Case) -> bool {
+        self.explained.is_none() || suite.place_of(&case.name) < self.explained
+    }
+
     fn fail(&mut self, suite: &PreparedSuite, case: &Case, mut failure: Failure) {
-        if case.hidden && !suite.options.reveal {
+        let is_secret = case.hidden && !suite.options.reveal;
+        if is_secret {
             failure = Failure::new(
                 failure.verdict,
                 "the input and output of a hidden case are shown only to staff, with --reveal",
             );
-        } else {
-            self.entry.input = Some(shell_line(case.inputs.original_words()));
-            self.entry.repeat = Some(shell_line(self.repeat_command(suite, case)));
         }
         let result = self.result_for(case);
         (result.verdict, result.message) = (failure.verdict, Some(failure.cause.clone()));
-        let about = if case.spec.about.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", case.spec.about)
+        // The other timed cases would take as long again.
+        let is_too_slow =
+            failure.verdict == Verdict::TimeLimit && case.spec.kind != CaseKind::Check;
+        self.is_stopped |= suite.options.fail_fast || is_too_slow || !failure.verdict.is_judged();
+        if !self.is_smallest_failure(suite, case) && failure.verdict.is_judged() {
+            return;
+        }
+        self.explained = suite.place_of(&case.name);
+        self.entry.input = (!is_secret).then(|| shell_line(case.inputs.original_words()));
+        self.entry.repeat = (!is_secret).then(|| shell_line(self.repeat_command(suite, case)));
+        // A crash often has nothing to do with what its case tests.
+        let about = match failure.verdict == Verdict::WrongAnswer && !case.spec.about.is_empty() {
+            true => format!(" ({})", case.spec.about),
+            false => String::new(),
         };
         failure.cause = format!("case {}{about}: {}", case.name, failure.cause);
-        self.reject(failure);
+        self.explain(failure);
     }
 
     fn repeat_command(&self, suite: &PreparedSuite, case: &Case) -> Vec<String> {

@@ -1,6 +1,8 @@
 //! Timed runs: interleaved, and repeated until the medians are steady or the budget is spent.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
+
+use super::baseline::CachedTimes;
 
 use super::case_run::{CaseRun, Role};
 use super::cases::Case;
@@ -9,7 +11,7 @@ use super::runnable::Runnable;
 use super::statistics::{ENOUGH_FOR_RANKS, median};
 use super::{Event, Judge, PreparedSuite, SuiteRun, flags, rank};
 use crate::config::CaseKind;
-use crate::support::cache;
+use crate::runner::LoadWatch;
 use crate::support::error::Result;
 
 /// Seconds for one contestant on one case, where the suite does not say.
@@ -19,8 +21,15 @@ const MIN_RUNS: usize = 3;
 const MAX_RUNS: usize = 30;
 /// A median is steady when its interval is narrower than this part of it.
 const STEADY: f64 = 0.03;
-/// A reference that takes longer is measured once and cached.
-const SLOW_REFERENCE_S: f64 = 0.5;
+/// For `Effort::Brief`: so many runs, while they have used less than this part of the budget.
+const BRIEF_RUNS: [(usize, f64); 3] = [(2, 1.0), (5, 0.25), (10, 0.05)];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    UntilSteady,
+    /// A few runs, for a time that is not ranked.
+    Brief,
+}
 
 /// One contestant's runs on one case.
 #[derive(Default)]
@@ -38,19 +47,22 @@ pub fn time(judge: &Judge, suite: &PreparedSuite, runs: &mut [SuiteRun]) -> Resu
         .cases
         .iter()
         .filter(|case| case.spec.kind != CaseKind::Check)
-        .try_for_each(|case| time_on(judge, suite, case, runs))
+        .try_for_each(|case| time_on(judge, suite, case, runs, Effort::UntilSteady).map(drop))
 }
 
+/// Returns how many cores other software left free meanwhile, if that could be seen.
 pub fn time_on(
     judge: &Judge,
     suite: &PreparedSuite,
     case: &Case,
     runs: &mut [SuiteRun],
-) -> Result<()> {
-    if runs.iter().all(|run| run.runnable().is_none()) {
-        return Ok(());
+    effort: Effort,
+) -> Result<Option<f64>> {
+    if runs.iter().all(|run| run.runnable_on(case).is_none()) {
+        return Ok(None);
     }
     let _machine = judge.own_machine()?;
+    let load = LoadWatch::start();
     judge.tell(Event::Stage(format!("timing {}", case.name)));
     let mut progress: Vec<Progress> = runs
         .iter_mut()
@@ -60,7 +72,7 @@ pub fn time_on(
         })
         .collect();
     for round in 0.. {
-        let mut due = due(suite, case, runs, &progress);
+        let mut due = due(suite, case, runs, &progress, effort);
         if due.is_empty() {
             break;
         }
@@ -86,7 +98,7 @@ pub fn time_on(
             );
         }
         if let (Some(runnable), Some(result), false) = (
-            run.runnable(),
+            run.runnable_on(case),
             run.entry.case(&case.name),
             run.entry.built_in,
         ) {
@@ -94,12 +106,18 @@ pub fn time_on(
             run.entry.flags.extend(earned);
         }
     }
-    Ok(())
+    Ok(load.free_cores())
 }
 
 /// Who runs in the next round. While anyone needs another run, all who can afford one take
 /// part, so that they share whatever disturbs the machine.
-fn due(suite: &PreparedSuite, case: &Case, runs: &[SuiteRun], progress: &[Progress]) -> Vec<usize> {
+fn due(
+    suite: &PreparedSuite,
+    case: &Case,
+    runs: &[SuiteRun],
+    progress: &[Progress],
+    effort: Effort,
+) -> Vec<usize> {
     let budget = suite
         .spec
         .budget
@@ -119,12 +137,17 @@ fn due(suite: &PreparedSuite, case: &Case, runs: &[SuiteRun], progress: &[Progre
             (Some(fixed), role) => {
                 *count < fixed.get().into() && (affordable || role != Role::Reference)
             }
+            (None, _) if effort == Effort::Brief => {
+                let allows =
+                    |&(most, part): &(usize, f64)| *count < most && *spent < budget.mul_f64(part);
+                BRIEF_RUNS.iter().any(allows)
+            }
             (None, Role::Reference) => affordable && *count < MAX_RUNS,
             (None, _) => {
                 (affordable && *count < MAX_RUNS) || (*count < MIN_RUNS && *spent < 2 * budget)
             }
         };
-        wanted && !is_cached && run.runnable().is_some()
+        wanted && !is_cached && run.runnable_on(case).is_some()
     };
     let is_steady = |&index: &usize| {
         let result = runs[index]
@@ -188,20 +211,25 @@ fn reference_key(judge: &Judge, suite: &PreparedSuite, case: &Case) -> String {
 }
 
 fn load_reference(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun, case: &Case) -> bool {
-    let runnable = run
-        .runnable()
-        .filter(|_| run.mode.role == Role::Reference && !suite.options.fresh);
-    let kept = runnable.and_then(|runnable| {
-        Some((
-            runnable,
-            cache::load_json("references", &reference_key(judge, suite, case))?,
-        ))
-    });
-    let Some((runnable, (samples, when))): Option<(_, (Vec<Sample>, String))> = kept else {
+    let is_wanted = run.mode.role == Role::Reference && !suite.options.fresh;
+    let Some(runnable) = run.runnable().filter(|_| is_wanted) else {
+        return false;
+    };
+    let stand_in = StandIn::of(runnable, case);
+    let run_again = || {
+        judge.tell(Event::Step(format!(
+            "{}, to check its cached time",
+            run.entry.name
+        )));
+        let again = CaseRun::of(judge, suite, &stand_in.runnable, stand_in.case, run.mode);
+        Some(again.outcome.ok()?.judged_s * stand_in.factor)
+    };
+    let key = reference_key(judge, suite, case);
+    let Some(CachedTimes { samples, when, .. }) = CachedTimes::load_checked(&key, run_again) else {
         return false;
     };
     note_reference_time(case, &samples);
-    let estimate = StandIn::of(runnable, case).estimate;
+    let estimate = stand_in.estimate;
     let result = run.result_for(case);
     (result.samples, result.cached_at, result.estimate) = (samples, Some(when), estimate);
     rank::summarise(result, suite.options.clock);
@@ -215,16 +243,9 @@ fn cache_reference(
     case: &Case,
     per_run: Duration,
 ) {
-    let is_worth_keeping = per_run.as_secs_f64() >= SLOW_REFERENCE_S
-        && run.entry.is_accepted()
-        && run.entry.flags.is_empty();
-    if let Some(result) = run.entry.case(&case.name).filter(|_| is_worth_keeping) {
-        let when = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        cache::store_json(
-            "references",
-            &reference_key(judge, suite, case),
-            &(&result.samples, when),
-        );
+    let is_sound = run.entry.is_accepted() && run.entry.flags.is_empty();
+    if let Some(result) = run.entry.case(&case.name).filter(|_| is_sound) {
+        CachedTimes::store(&reference_key(judge, suite, case), &result.samples, per_run);
     }
 }
 

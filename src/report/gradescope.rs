@@ -64,11 +64,8 @@ pub fn autograde(review: &Review, entry: &Entry, others: &[Report], config: &Con
     }
     let shortfall = review.shortfall(entry);
     let verdicts = judged.iter().map(|&(report, entry)| SuiteVerdict {
-        suite: report.suite.as_deref().unwrap_or_default(),
-        entry,
-        passed_checks: report.passed_checks(entry),
-        landmarks: report,
         too_slow: shortfall.as_deref(),
+        ..SuiteVerdict::in_report(report, entry)
     });
     let rubric = config.rubric(&review.report.problem, entry.toolchain.as_deref());
     let Score {

@@ -1,9 +1,9 @@
 //! Markdown, as GitHub and GitLab render it.
 
 use super::review::Review;
-use super::{terminal, wording};
+use super::{scaling, terminal, wording};
 use crate::config::CaseKind;
-use crate::judge::{Entry, Report};
+use crate::judge::{Entry, Report, ScalingPoint};
 use crate::support::text::{one_line, printable};
 use crate::support::units;
 
@@ -79,6 +79,10 @@ impl Markdown {
         if entry.cases.iter().any(|case| case.kind == CaseKind::Check) {
             self.paragraph(&format!("{}.", wording::checks_passed(report, entry)));
         }
+        let failed = wording::failed_cases(report, entry);
+        if failed.len() > 1 {
+            self.block(&failed.join("\n"));
+        }
         let timed = entry
             .cases
             .iter()
@@ -86,7 +90,7 @@ impl Markdown {
         let rows = Vec::from_iter(timed.map(|case| {
             [
                 code(&case.case),
-                case.verdict.to_string(),
+                wording::timed_verdict(entry, case),
                 case.judged_s.map(units::time).unwrap_or_default(),
                 case.reported_s.map(units::time).unwrap_or_default(),
                 case.speedup.map(units::factor).unwrap_or_default(),
@@ -97,6 +101,28 @@ impl Markdown {
                 ["Case", "Verdict", ">Judged", ">Reported", ">Speedup"],
                 rows,
             );
+        }
+        for (title, points) in scaling::series(entry) {
+            let row = |point: &ScalingPoint| {
+                [
+                    point.workers.to_string(),
+                    units::time(point.time_s),
+                    units::factor(point.speedup),
+                    units::percent(point.efficiency),
+                ]
+            };
+            self.table(
+                [
+                    &format!("Workers in {title}"),
+                    ">Time",
+                    ">Speedup",
+                    ">Efficiency",
+                ],
+                points.iter().map(row),
+            );
+        }
+        for note in wording::measurements(report, entry) {
+            self.paragraph(&note);
         }
         for flag in &entry.flags {
             self.paragraph(&format!("**{flag}**: {}", flag.explanation()));

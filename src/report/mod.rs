@@ -9,6 +9,7 @@ pub mod intake;
 mod junit;
 pub mod lms;
 mod markdown;
+pub mod points;
 pub mod progress;
 pub mod review;
 pub mod saved;

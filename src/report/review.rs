@@ -2,7 +2,7 @@
 
 use super::wording;
 use crate::config::CaseKind;
-use crate::judge::{Entry, Report, Verdict};
+use crate::judge::{CaseResult, Entry, Report, Verdict};
 use crate::support::error::Exit;
 use crate::support::units;
 
@@ -114,7 +114,15 @@ impl<'a> Review<'a> {
                         ..Test::new(&name, result.verdict, speed.unwrap_or_default())
                     }
                 }
-                Some(result) => failed(&name, result.verdict),
+                Some(result) if is_explained(entry, result) => failed(&name, result.verdict),
+                Some(result) => {
+                    let about = (result.verdict == Verdict::WrongAnswer && !case.about.is_empty())
+                        .then(|| format!(" ({})", case.about));
+                    let cause = result.message.as_deref().unwrap_or_default();
+                    let detail =
+                        format!("case {}{}: {cause}", case.case, about.unwrap_or_default());
+                    Test::new(&name, result.verdict, detail)
+                }
                 None => Test::new(&name, Verdict::Skipped, "not run".to_owned()),
             });
         }
@@ -128,6 +136,17 @@ impl<'a> Review<'a> {
         }
         tests
     }
+}
+
+/// Whether the entry's own message, output and command are about this failure.
+fn is_explained(entry: &Entry, result: &CaseResult) -> bool {
+    let mut failures = entry
+        .cases
+        .iter()
+        .filter(|other| other.verdict == entry.verdict);
+    failures
+        .next()
+        .is_some_and(|first| first.case == result.case)
 }
 
 fn has_run(entry: &Entry) -> bool {

@@ -3,11 +3,20 @@
 use console::style;
 
 use super::table::{Table, bar};
-use crate::judge::{Report, ScalingPoint};
+use crate::judge::{Entry, Report, ScalingPoint};
 use crate::support::svg::{Axis, Chart, Point};
 use crate::support::units;
 
 const PLOT_WIDTH: usize = 32;
+
+/// The kinds of scaling that were measured for `entry`, each with its title.
+pub fn series(entry: &Entry) -> impl Iterator<Item = (&'static str, &[ScalingPoint])> {
+    let all = [
+        ("scaling", &entry.scaling[..]),
+        ("weak scaling", &entry.weak_scaling),
+    ];
+    all.into_iter().filter(|(_, points)| !points.is_empty())
+}
 
 pub fn table(points: &[ScalingPoint]) -> Table {
     let mut table = Table::new(&[
@@ -41,23 +50,42 @@ pub fn table(points: &[ScalingPoint]) -> Table {
 }
 
 pub fn chart(reports: &[Report]) -> Chart {
-    let mut lines: Vec<(String, Vec<Point>)> = Vec::new();
-    for report in reports {
-        for entry in report
+    let of_report = |report: &'_ Report| {
+        let lines = report
             .entries
             .iter()
-            .filter(|entry| !entry.scaling.is_empty())
-        {
-            let points = entry
-                .scaling
+            .flat_map(|entry| lines_of(entry, &format!("{}: {}", report.problem, entry.name)));
+        Vec::from_iter(lines)
+    };
+    draw(&Vec::from_iter(reports.iter().flat_map(of_report)))
+}
+
+pub fn chart_of(entry: &Entry) -> Chart {
+    draw(&lines_of(entry, "this program"))
+}
+
+/// A name and speedups.
+type Line = (String, Vec<Point>);
+
+fn lines_of(entry: &Entry, name: &str) -> Vec<Line> {
+    let line = |(index, (title, points)): (usize, (&str, &[ScalingPoint]))| {
+        let name = if index == 0 {
+            name.to_owned()
+        } else {
+            format!("{name}, {title}")
+        };
+        (
+            name,
+            points
                 .iter()
-                .map(|point| (point.workers as f64, point.speedup));
-            lines.push((
-                format!("{}: {}", report.problem, entry.name),
-                points.collect(),
-            ));
-        }
-    }
+                .map(|point| (point.workers as f64, point.speedup))
+                .collect(),
+        )
+    };
+    series(entry).enumerate().map(line).collect()
+}
+
+fn draw(lines: &[Line]) -> Chart {
     let points = || lines.iter().flat_map(|(_, points)| points);
     let most = points().map(|point| point.0).fold(1.0, f64::max);
     let speedups = Axis::covering("speedup", points().map(|point| point.1).chain([most]));
@@ -67,7 +95,7 @@ pub fn chart(reports: &[Report]) -> Chart {
         speedups,
     );
     chart.line("ideal", &[(1.0, 1.0), (most, most)]);
-    for (name, points) in &lines {
+    for (name, points) in lines {
         chart.line(name, points);
         for &point in points {
             chart.mark(point, &units::factor(point.1), name);

@@ -25,11 +25,12 @@ impl fmt::Display for Text<'_> {
             style(printable(&report.machine.to_string())).dim()
         )?;
         write!(out, "{}", ranking(report))?;
-        if report.entries.iter().any(|entry| entry.time_s.is_some()) {
+        let mut results = report.entries.iter().flat_map(|entry| &entry.cases);
+        if results.any(|result| result.kind != CaseKind::Check && result.judged_s.is_some()) {
             write!(out, "\n{}\n{}", cases(report), style(method(report)).dim())?;
         }
         for entry in &report.entries {
-            explain(out, entry)?;
+            explain(out, report, entry)?;
         }
         Ok(())
     }
@@ -131,8 +132,9 @@ fn cases(report: &Report) -> Table {
                 ""
             }
         ));
-        for entry in report.entries.iter().filter(|entry| entry.is_accepted()) {
-            let Some(result) = entry.case(&case.case) else {
+        for entry in &report.entries {
+            let result = entry.case(&case.case);
+            let Some(result) = result.filter(|result| result.verdict == Verdict::Accepted) else {
                 continue;
             };
             let per_second = case
@@ -140,6 +142,7 @@ fn cases(report: &Report) -> Table {
                 .zip(result.time_on(report.clock))
                 .map(|(work, seconds)| work / seconds);
             let notes = [
+                (!entry.is_accepted()).then(|| "not ranked: it fails another case".to_owned()),
                 result
                     .estimate
                     .as_ref()
@@ -180,7 +183,7 @@ pub fn method(report: &Report) -> String {
         .flat_map(|entry| &entry.cases)
         .any(|result| result.cached_at.is_some());
     let cache = if is_cached {
-        "A time with a date comes from the cache; --fresh measures it again.\n"
+        "A time with a date comes from the cache, and was checked just now; --fresh measures it again.\n"
     } else {
         ""
     };
@@ -190,8 +193,19 @@ pub fn method(report: &Report) -> String {
 }
 
 /// Writes what the tables leave out: an entry's failure, flags, remarks and scaling.
-fn explain(out: &mut Formatter, entry: &Entry) -> fmt::Result {
+fn explain(out: &mut Formatter, report: &Report, entry: &Entry) -> fmt::Result {
     let name = style(one_line(&entry.name)).bold();
+    let failed = wording::failed_cases(report, entry);
+    if !failed.is_empty() && report.check_counts(entry).1 > 0 {
+        writeln!(
+            out,
+            "\n{name}: {}. It did not pass:",
+            wording::checks_passed(report, entry)
+        )?;
+        failed
+            .iter()
+            .try_for_each(|line| writeln!(out, "    {}", one_line(line)))?;
+    }
     if let Some(message) = &entry.message {
         writeln!(
             out,
@@ -219,8 +233,11 @@ fn explain(out: &mut Formatter, entry: &Entry) -> fmt::Result {
     for remark in &entry.remarks {
         writeln!(out, "\n{name}: {}", indented(remark, "    | "))?;
     }
-    if !entry.scaling.is_empty() {
-        write!(out, "\n{name}: scaling\n{}", scaling::table(&entry.scaling))?;
+    for (title, points) in scaling::series(entry) {
+        write!(out, "\n{name}: {title}\n{}", scaling::table(points))?;
+    }
+    for note in wording::measurements(report, entry) {
+        writeln!(out, "\n{name}: {note}")?;
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Phrases that several formats share.
 
-use crate::config::CaseKind;
+use crate::config::{CaseKind, REFERENCE};
 use crate::course::{Gradebook, Row};
-use crate::judge::{Entry, Report};
+use crate::judge::{CaseResult, Entry, Report, Verdict, drift};
 use crate::support::units;
 
 /// Each entry's rank, with `=` before one that is shared.
@@ -72,6 +72,10 @@ pub fn about_case(report: &Report, name: &str) -> String {
     };
     let parts = [
         (!case.about.is_empty(), case.about.as_str()),
+        (
+            case.group.is_some(),
+            case.group.as_deref().unwrap_or_default(),
+        ),
         (case.hidden, "hidden"),
         (case.kind == CaseKind::Shown, "not ranked"),
     ];
@@ -86,4 +90,76 @@ pub fn about_case(report: &Report, name: &str) -> String {
 pub fn checks_passed(report: &Report, entry: &Entry) -> String {
     let (passed, checks) = report.check_counts(entry);
     format!("{passed} of {} passed", units::count(checks, "check"))
+}
+
+/// The verdict on a timed case. A right answer of a rejected program is marked.
+pub fn timed_verdict(entry: &Entry, result: &CaseResult) -> String {
+    match result.verdict {
+        Verdict::Accepted if !entry.is_accepted() => "right, not ranked".to_owned(),
+        verdict => verdict.to_string(),
+    }
+}
+
+/// One line for each wrong answer, which says what its case tests. Any other failure is listed by
+/// its cause, together with the cases that share it.
+pub fn failed_cases(report: &Report, entry: &Entry) -> Vec<String> {
+    let mut lines: Vec<(Vec<&str>, String)> = Vec::new();
+    for result in entry
+        .cases
+        .iter()
+        .filter(|result| result.verdict != Verdict::Accepted)
+    {
+        let summary = report.cases.iter().find(|case| case.case == result.case);
+        let message = result
+            .message
+            .as_deref()
+            .and_then(|text| text.lines().next());
+        let what = match (result.verdict, summary) {
+            (Verdict::WrongAnswer, Some(case)) if !case.about.is_empty() => &case.about,
+            _ => message.unwrap_or_default(),
+        };
+        let group = summary
+            .and_then(|case| case.group.as_deref())
+            .unwrap_or("timed");
+        let text = format!("({group}): {}: {what}", result.verdict);
+        match lines.iter_mut().find(|(_, other)| *other == text) {
+            Some((names, _)) => names.push(&result.case),
+            None => lines.push((vec![&result.case], text)),
+        }
+    }
+    Vec::from_iter(
+        lines
+            .iter()
+            .map(|(names, text)| format!("{} {text}", names.join(", "))),
+    )
+}
+
+/// Sentences on what was measured beyond an entry's own times.
+pub fn measurements(report: &Report, entry: &Entry) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(found) = entry.parallelism {
+        match (entry.lack_of_parallelism(found.cores), found.gpu) {
+            (Some(lack), _) => notes.push(format!("It does not count as parallel: {lack}.")),
+            (None, Some(gpu)) => notes.push(format!("It counts as parallel: {}.", gpu.describe())),
+            (None, None) => notes.extend(
+                found
+                    .caveats()
+                    .iter()
+                    .map(|caveat| format!("Note that {caveat}.")),
+            ),
+        }
+    }
+    let is_reference = |other: &&Entry| other.built_in && other.name == REFERENCE;
+    let reference = report
+        .entries
+        .iter()
+        .find(is_reference)
+        .filter(|_| entry.is_accepted());
+    notes.extend(reference.and_then(|reference| drift(entry, reference)).map(|factor| {
+        format!(
+            "Beside this program, {REFERENCE} took {} of the time that is shown for it. The speedup uses that newer time.",
+            units::percent(factor)
+        )
+    }));
+    notes
 }

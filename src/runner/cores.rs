@@ -40,7 +40,7 @@ pub fn first(count: usize) -> io::Result<CpuSet> {
     Ok(set_of(processors.into_iter().take(count)))
 }
 
-fn allowed() -> io::Result<Vec<usize>> {
+pub(super) fn allowed() -> io::Result<Vec<usize>> {
     let set = sched_getaffinity(None)?;
     Ok((0..CpuSet::MAX_CPU)
         .filter(|&cpu| set.is_set(cpu))

@@ -162,6 +162,10 @@ fn launch(
         Err(error) => return not_started(Path::new(command.get_program()), &error),
     };
     let ending = watch(process, inquiry, &folder, program, &mut deaths)?;
+    if process.meters_cpu {
+        // The time of a process counts only if it is reaped before its namespace ends.
+        process_tree::end_descendants(None);
+    }
     let max_bytes = process.resources.map_or(u64::MAX, |most| most.disk);
     if let (Ending::Exited(0), Some(name), Some(copy)) =
         (&ending, &process.answer_file, answer_copy)

@@ -35,6 +35,8 @@ mod memory;
 #[cfg(target_os = "linux")]
 mod process_tree;
 #[cfg(target_os = "linux")]
+mod processor_time;
+#[cfg(target_os = "linux")]
 mod rlimits;
 #[cfg(target_os = "linux")]
 mod sandbox;
@@ -59,10 +61,10 @@ pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{
-    Cores, forbids_programs, keep_exit_statuses, landlock_version, run, supervisor_main,
+    Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, run, supervisor_main,
 };
 #[cfg(target_os = "linux")]
 pub use {
-    blame::run, cores::Cores, inherited::keep_exit_statuses, sandbox::landlock_version,
-    spawn::forbids_programs, supervisor::main as supervisor_main,
+    blame::run, cores::Cores, inherited::keep_exit_statuses, processor_time::LoadWatch,
+    sandbox::landlock_version, spawn::forbids_programs, supervisor::main as supervisor_main,
 };

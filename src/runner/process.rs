@@ -35,6 +35,8 @@ pub struct Process {
     pub resources: Option<Resources>,
     /// Confines the program to this many logical processors.
     pub cores: Option<usize>,
+    /// Asks for `Timing::cpu`, which costs a look at every process of the machine.
+    pub meters_cpu: bool,
     pub confinement: Confinement,
     pub product: Option<Product>,
 }
@@ -208,6 +210,8 @@ pub struct Timing {
     pub ended: Duration,
     /// The supervisor stood still for a while, as when a job or a container is suspended.
     pub paused: bool,
+    /// The processor time of all its processes, from the start of the clock to their end.
+    pub cpu: Option<Duration>,
 }
 
 impl Timing {

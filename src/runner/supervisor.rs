@@ -23,7 +23,10 @@ use super::process::Inquiry;
 use super::process_tree::{end_descendants, signal_pipe};
 use super::sandbox::NOBODY;
 use super::transcript::AnswerScanner;
-use super::{Ending, Excerpt, Isolation, Limit, Process, Run, Timing, inherited, memory, rlimits};
+use super::{
+    Ending, Excerpt, Isolation, Limit, Process, Run, Timing, inherited, memory, processor_time,
+    rlimits,
+};
 use crate::support::error::{Context, Error, Result};
 
 /// The supervisor wakes at least this often. If it wakes as much too late, it was paused.
@@ -71,6 +74,7 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
         process,
         start: Instant::now(),
         timing: Timing::default(),
+        cpu_before: Duration::ZERO,
         scanner: AnswerScanner::default(),
         outputs: [Stream::new(stdout)?, Stream::new(stderr.into())?],
     };
@@ -90,6 +94,8 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
             Some(_) => watch.timing.answered,
             None => answered,
         },
+        cpu: (process.meters_cpu)
+            .then(|| processor_time::of_ended_descendants().saturating_sub(watch.cpu_before)),
         ..watch.timing
     };
     Ok(Run {
@@ -149,6 +155,8 @@ struct Watch<'a> {
     process: &'a Process,
     start: Instant,
     timing: Timing,
+    /// The processor time that was used before the clock started.
+    cpu_before: Duration,
     scanner: AnswerScanner,
     /// Standard output, then standard error.
     outputs: [Stream; 2],
@@ -163,6 +171,7 @@ impl Watch<'_> {
         let mark = self.process.mark.as_ref();
         let mut mark_lease = Leases::take(&Vec::from_iter(mark.map(|mark| mark.file.clone())))?;
         self.timing.watched = leases.is_some() && mark_lease.is_some();
+        self.note_cpu_before();
         self.start = Instant::now();
         channel.proceed()?;
 
@@ -180,6 +189,10 @@ impl Watch<'_> {
                 left.min(HEARTBEAT),
             )?;
             if is_opening && drain(&mut lease_breaks) {
+                let is_challenged = leases.iter().chain(&mark_lease).any(Leases::challenged);
+                if is_challenged && self.timing.marked.is_none() {
+                    self.note_cpu_before();
+                }
                 for (held, moment) in [
                     (&mut leases, &mut self.timing.first_open),
                     (&mut mark_lease, &mut self.timing.marked),
@@ -208,6 +221,12 @@ impl Watch<'_> {
                 }
                 return Ok(ending);
             }
+        }
+    }
+
+    fn note_cpu_before(&mut self) {
+        if self.process.meters_cpu {
+            self.cpu_before = processor_time::of_living_descendants();
         }
     }
 

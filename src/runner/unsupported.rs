@@ -39,3 +39,15 @@ impl Cores {
         Err(refusal())
     }
 }
+
+pub struct LoadWatch;
+
+impl LoadWatch {
+    pub fn start() -> Self {
+        Self
+    }
+
+    pub fn free_cores(&self) -> Option<f64> {
+        None
+    }
+}

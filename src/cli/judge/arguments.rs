@@ -66,6 +66,12 @@ pub struct Arguments {
     #[arg(long, help_heading = "Timing")]
     pub(super) fresh: bool,
 
+    /// Show the points that the rubric gives each program on this machine
+    #[arg(long, requires = "programs", conflicts_with_all = ["case", "own_case", "fail_fast", "sanitize", "threads", "ranks"], help_heading = "Feedback")]
+    pub(super) points: bool,
+    /// Stop judging a program at its first failure
+    #[arg(long, help_heading = "Feedback")]
+    pub(super) fail_fast: bool,
     /// Generate new inputs from this number, instead of the public or hidden ones
     #[arg(long, help_heading = "Feedback")]
     pub(super) seed: Option<u64>,
@@ -198,6 +204,7 @@ impl Arguments {
             ranks: self.ranks,
             threads: self.threads,
             fresh: self.fresh,
+            fail_fast: self.fail_fast,
             reveal: self.reveal,
             repeat_flags: self.repeat_flags(),
             ..Options::new(self.clock.unwrap_or(config.clock))

@@ -2,19 +2,21 @@
 
 mod arguments;
 mod programs;
+mod rubrics;
 
 use std::io::Write;
 
 pub use arguments::Arguments;
 
 use self::programs::{GivenProgram, agreed_suite};
-use crate::config::{Config, Problem};
+use crate::config::{Config, Problem, Rubric};
 use crate::judge::{
-    CheckedSuite, Draw, Event, Judge, Options, PreparedSuite, Report, SandboxPolicy, Selection,
+    CheckedSuite, Draw, Entry, Event, Judge, Options, PreparedSuite, Report, SandboxPolicy,
+    Selection,
 };
 use crate::report::progress::Progress;
 use crate::report::review::Review;
-use crate::report::saved::{Format, check_destination};
+use crate::report::saved::check_destination;
 use crate::report::{github, scaling, terminal};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Exit, Result};
@@ -116,11 +118,9 @@ fn judge_and_print(
     let (mut reports, mut rubric_reports) = (Vec::new(), Vec::new());
     for name in problems {
         let problem = config.problem(name)?.1;
-        let options = arguments.options(
-            &config,
-            draw.clone(),
-            agreed_suite(&config, problem, &programs),
-        );
+        let usual_suite = arguments.rubric_suite(&config, name, &programs);
+        let usual_suite = usual_suite.or_else(|| agreed_suite(&config, problem, &programs));
+        let options = arguments.options(&config, draw.clone(), usual_suite);
         let report = arguments.judge_suite(&judge, problem, options.clone(), &programs, true)?;
         for (suite, only_checks) in arguments.other_rubric_suites(&config, &report, &programs) {
             let options = Options {
@@ -153,12 +153,22 @@ impl Arguments {
         for_log: ForLog,
         out: &mut Output,
     ) -> Result<()> {
+        let points = self.points(config, reports, rubric_reports);
         if self.json {
             let json = match reports {
+                [report] if self.points => serde_json::to_value(report).and_then(|mut report| {
+                    points.iter().for_each(|points| points.add_to(&mut report));
+                    serde_json::to_string_pretty(&report)
+                }),
                 [report] if !self.wants_all() => serde_json::to_string_pretty(report),
                 _ => serde_json::to_string_pretty(reports),
             };
             out.line(for_log(&json.cannot("write JSON")?))?;
+        } else if self.points {
+            for points in &points {
+                out.line(for_log(&points.to_string()))?;
+            }
+            out.line(rubrics::caveat(config))?;
         }
         if let Some(path) = &self.plot {
             files::write(path, |file| write!(file, "{}", scaling::chart(reports)))?;
@@ -193,33 +203,7 @@ impl Arguments {
         worst.unwrap_or(Exit::Success)
     }
 
-    /// A Gradescope report awards the rubric's points, so each suite that earns some must be run.
-    /// Each comes with whether only its checks earn points.
-    fn other_rubric_suites(
-        &self,
-        config: &Config,
-        report: &Report,
-        programs: &[GivenProgram],
-    ) -> Vec<(String, bool)> {
-        let is_scored = self
-            .report
-            .iter()
-            .any(|request| request.format == Format::Gradescope);
-        let Some(program) = programs.first().filter(|_| is_scored) else {
-            return Vec::new();
-        };
-        let rubric = config.rubric(&report.problem, program.contestant.toolchain.as_deref());
-        let rubric = rubric.for_correctness();
-        let others = rubric
-            .suites()
-            .into_iter()
-            .filter(|suite| Some(suite) != report.suite.as_ref());
-        others
-            .map(|suite| (suite.clone(), !rubric.correctness.contains_key(&suite)))
-            .collect()
-    }
-
-    /// Only a suite that `is_shown` gets the variants, the scaling and the profile.
+    /// Only a suite that `is_shown` gets the chosen variants, `--scale` and the profile.
     fn judge_suite(
         &self,
         judge: &Judge,
@@ -229,14 +213,18 @@ impl Arguments {
         is_shown: bool,
     ) -> Result<Report> {
         let prepared = PreparedSuite::prepare(judge, problem, options)?;
-        let variants = prepared.variants(
-            judge,
-            if is_shown {
-                self.variants.as_deref()
-            } else {
-                Some(&[])
-            },
-        )?;
+        let prepared_suite = prepared.name().map(str::to_owned);
+        let rubrics = self.rubrics(judge.config, &problem.name, programs);
+        let is_ranked = |rubric: &Rubric| Some(rubric.suite.as_str()) == prepared_suite.as_deref();
+        let rivals = rubrics.iter().filter(|rubric| is_ranked(rubric));
+        let rivals = rivals.map(|rubric| rubric.speed.against.clone());
+        let chosen = if is_shown {
+            self.variants.clone()
+        } else {
+            Some(Vec::new())
+        };
+        let wanted = chosen.map(|names| Vec::from_iter(names.into_iter().chain(rivals)));
+        let variants = prepared.variants(judge, wanted.as_deref())?;
         let mut checked = CheckedSuite::start(judge, prepared, variants)?;
         for GivenProgram {
             contestant, source, ..
@@ -245,10 +233,15 @@ impl Arguments {
             checked.add(judge, contestant.clone(), self.sanitize.then_some(source))?;
         }
         let mut timed = checked.time(judge)?;
-        if is_shown {
-            let workers = Vec::from_iter(self.scale.iter().map(|count| usize::from(count.get())));
-            timed.diagnose(judge, &workers, self.profile)?;
-        }
+        let workers = self.scale.iter().filter(|_| is_shown);
+        let workers = Vec::from_iter(workers.map(|count| usize::from(count.get())));
+        let rubric_of = |entry: &Entry| {
+            let rubric = judge
+                .config
+                .rubric(&problem.name, entry.toolchain.as_deref());
+            Some(rubric).filter(|rubric| self.points && is_ranked(rubric))
+        };
+        timed.diagnose(judge, &workers, self.profile && is_shown, &rubric_of)?;
         Ok(timed.report(judge))
     }
 }

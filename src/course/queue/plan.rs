@@ -3,7 +3,7 @@
 use crate::config::{Config, Counts};
 use crate::course::class::{Class, Group, check_class};
 use crate::course::job::Fingerprints;
-use crate::course::{Detail, Job, Round, Store, Submission, SuiteResult};
+use crate::course::{Detail, Job, Round, Store, Submission, SuiteResult, SuiteVerdict};
 use crate::judge::Verdict;
 use crate::support::error::Result;
 
@@ -62,6 +62,7 @@ pub fn final_jobs(
                 let stays = |result: &SuiteResult| {
                     let entry = &result.entry;
                     result.fingerprint == now
+                        && !SuiteVerdict::from(result).is_too_little_for(&job.rubric(config))
                         && (entry.is_accepted() || (entry.verdict.is_judged() && !again.rejected))
                 };
                 due.extend((is_forced || !results.iter().any(stays)).then(|| suite.clone()));

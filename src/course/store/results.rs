@@ -18,7 +18,7 @@ use crate::support::error::{Context, Result};
 /// How much of each `Entry` to load.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Detail {
-    /// Verdict, message, flags and the ranked cases' medians: small and quick.
+    /// Verdicts, message, flags and the timed cases' medians: small and quick.
     Brief,
     #[default]
     Full,
@@ -210,8 +210,12 @@ fn measured(entry: Entry, landmarks: &Report) -> Entry {
 
 /// See `Detail::Brief`.
 pub fn brief(entry: &Entry) -> Entry {
-    let timed = entry.cases.iter().filter(|c| c.kind != CaseKind::Check);
-    let medians = timed.map(|result| CaseResult {
+    // The points of a rejected program depend on each check.
+    let kept = entry
+        .cases
+        .iter()
+        .filter(|c| c.kind != CaseKind::Check || !entry.is_accepted());
+    let medians = kept.map(|result| CaseResult {
         samples: Vec::new(),
         ..result.clone()
     });

@@ -1,12 +1,12 @@
 //! The judge's feedback on one program.
 
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 
 use super::{Plain, figures, ranking, verdict};
 use crate::config::CaseKind;
 use crate::judge::{Entry, Report, Verdict};
 use crate::report::review::Review;
-use crate::report::{terminal, wording};
+use crate::report::{scaling, terminal, wording};
 use crate::support::units;
 
 /// The page that `podium judge --report html=FILE` writes.
@@ -54,6 +54,7 @@ pub fn details(report: &Report, entry: &Entry) -> Markup {
         @if let Some(repeat) = &entry.repeat { p { "To run this case again:" } pre { (Plain(repeat)) } }
         @for flag in &entry.flags { p.note { strong { (flag) } ": " (flag.explanation()) } }
         @for remark in &entry.remarks { pre { (Plain(remark)) } }
+        @for note in wording::measurements(report, entry) { p.note { (note) } }
         (timed_cases(report, entry))
         (checks(report, entry))
         (scaling(entry))
@@ -80,7 +81,7 @@ fn timed_cases(report: &Report, entry: &Entry) -> Markup {
                 } }
                 tbody { @for case in timed { tr {
                     (case_name(report, &case.case))
-                    td.word { (verdict(case.verdict)) }
+                    td.word { @if case.verdict == Verdict::Accepted && !entry.is_accepted() { (wording::timed_verdict(entry, case)) } @else { (verdict(case.verdict)) } }
                     td.number { (case.judged_s.map(units::time).unwrap_or_default()) }
                     td.number.wide { (case.reported_s.map(units::time).unwrap_or_default()) }
                     td.number.wide { @if !case.samples.is_empty() { (case.samples.len()) } }
@@ -106,6 +107,7 @@ fn checks(report: &Report, entry: &Entry) -> Markup {
                 table { tbody { @for case in run { tr {
                     (case_name(report, &case.case))
                     td.word { (verdict(case.verdict)) }
+                    td.muted { (Plain(case.message.as_deref().unwrap_or_default())) }
                 } } } }
             }
         }
@@ -114,12 +116,12 @@ fn checks(report: &Report, entry: &Entry) -> Markup {
 
 fn scaling(entry: &Entry) -> Markup {
     html! {
-        @if !entry.scaling.is_empty() {
+        @for (title, points) in scaling::series(entry) {
             table {
                 thead { tr {
-                    th { "Threads or ranks" } th.number { "Time" } th.number { "Speedup" } th.number { "Efficiency" }
+                    th { "Threads or ranks in " (title) } th.number { "Time" } th.number { "Speedup" } th.number { "Efficiency" }
                 } }
-                tbody { @for point in &entry.scaling { tr {
+                tbody { @for point in points { tr {
                     td { (point.workers) }
                     td.number { (units::time(point.time_s)) }
                     td.number { (units::factor(point.speedup)) }
@@ -127,5 +129,6 @@ fn scaling(entry: &Entry) -> Markup {
                 } } }
             }
         }
+        @if entry.scaling.len() > 1 { figure.scaling { (PreEscaped(scaling::chart_of(entry).to_string())) } }
     }
 }

@@ -3,7 +3,8 @@
 use maud::{Markup, html};
 
 use super::table_of;
-use crate::config::{CHECKS, Config, Rubric, Scale, Speed};
+use crate::config::{Config, Rubric, Scale, Scaling, ScalingKind, Speed, Target};
+use crate::support::units;
 use crate::web::served_problem::ServedProblem;
 
 /// A part's name as it is in a grade, what earns its points, and how many there are.
@@ -27,40 +28,78 @@ pub fn tables(config: &Config, served: &ServedProblem) -> Markup {
     }
 }
 
-/// The rubric is taken apart without `..`, so a new key does not compile until students are told of it.
 fn lines(rubric: Rubric) -> Vec<Line> {
-    let Rubric {
-        suite,
-        correctness,
-        speed: Speed { against, scale },
-    } = rubric;
-    let mut lines = Vec::new();
-    for (name, worth) in correctness {
-        let (name, rule) = match name.as_str() {
-            CHECKS => (name, format!("pass every check of the suite {suite}")),
-            _ => (
-                format!("suite {name}"),
-                "pass every case of this suite".to_owned(),
-            ),
+    let (suite, mut lines) = (&rubric.suite, Vec::new());
+    let pass = match rubric.partial {
+        true => "an equal share for each check",
+        false => "pass every check",
+    };
+    for (target, worth) in rubric.correctness() {
+        let rule = match target {
+            Target::Checks => format!("{pass} of the suite {suite}"),
+            Target::Group(_) => format!("{pass} of this group"),
+            Target::Suite(_) => "pass every case of this suite".to_owned(),
         };
-        lines.push((name, rule, worth.0.to_string()));
+        lines.push((target.to_string(), rule, worth.to_string()));
     }
-    let speed = match scale {
-        Scale::Curve { from, to, points } => Some((
-            format!("none up to {from}×, all from {to}×, and the same for each doubling between"),
-            points,
-        )),
-        Scale::Thresholds(steps) => steps.last().map(|[_, most]| {
+    let Speed {
+        against,
+        scale,
+        needs,
+        parallel,
+    } = &rubric.speed;
+    let needs = needs.as_ref().map(|groups| {
+        let groups = groups
+            .iter()
+            .map(|group| format!(" and the {} checks", &**group));
+        format!(
+            ". The program must pass the timed cases{}",
+            String::from_iter(groups)
+        )
+    });
+    let whose = if needs.is_some() {
+        "the"
+    } else {
+        "an accepted program's"
+    };
+    let needs = needs.unwrap_or_default();
+    let rule = match scale {
+        Scale::Curve { from, to, .. } => {
+            format!("none up to {from}×, all from {to}×, and the same for each doubling between")
+        }
+        Scale::Thresholds(steps) => {
             let steps = steps
                 .iter()
                 .map(|[speedup, points]| format!("{speedup}× earns {points}"));
-            (Vec::from_iter(steps).join(", "), *most)
-        }),
+            Vec::from_iter(steps).join(", ")
+        }
     };
-    lines.extend(speed.map(|(rule, most)| {
+    let parallel = match parallel {
+        true => ". It must be faster on all cores than on one, or do its work on the GPU",
+        false => "",
+    };
+    if scale.most() > 0.0 {
         let rule =
-            format!("an accepted program's speedup over {against} on the suite {suite}: {rule}");
-        ("speed".to_owned(), rule, most.to_string())
-    }));
+            format!("{whose} speedup over {against} on the suite {suite}: {rule}{needs}{parallel}");
+        lines.push(("speed".to_owned(), rule, scale.most().to_string()));
+    }
+    if let Some(Scaling {
+        kind,
+        workers,
+        from,
+        to,
+        points,
+    }) = rubric.scaling
+    {
+        let cases = match kind {
+            ScalingKind::Strong => "on the same cases",
+            ScalingKind::Weak => "on cases that grow with them",
+        };
+        let [from, to] = [from, to].map(units::percent);
+        let rule = format!(
+            "{whose} parallel efficiency with {workers} threads or ranks, {cases}: none up to {from}, all from {to}{needs}"
+        );
+        lines.push(("scaling".to_owned(), rule, points.to_string()));
+    }
     lines
 }

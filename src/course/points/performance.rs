@@ -1,0 +1,149 @@
+//! Points for speed and for scaling.
+
+use super::{Part, SuiteVerdict, Unscored, part};
+use crate::config::{Rubric, Scale, Scaling, ScalingKind, Speed};
+use crate::judge::{Eligibility, Parallelism, drift, ranked_time};
+use crate::support::units;
+
+pub const SPEED: &str = "speed";
+pub const SCALING: &str = "scaling";
+
+pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Part, Unscored> {
+    let Speed {
+        scale, parallel, ..
+    } = &rubric.speed;
+    let nothing = |reason| Ok(part(SPEED, 0.0, Some(scale.most()), reason));
+    if let Some(reason) = bar(rubric, result)? {
+        return nothing(reason);
+    } else if *parallel {
+        let found = parallelism(result)?;
+        if found.gpu.is_none() && found.cores < 2 {
+            return Err(Unscored::too_few_cores("speed.parallel", 2, found.cores));
+        } else if let Some(lack) = result.entry.lack_of_parallelism(found.cores) {
+            return nothing(format!(
+                "only a parallel program earns points for speed, and {lack}"
+            ));
+        }
+    }
+    let (points, reason) = for_speedup(&rubric.speed, result)?;
+    Ok(part(SPEED, points, Some(scale.most()), reason))
+}
+
+fn for_speedup(speed: &Speed, result: &SuiteVerdict) -> Result<(f64, String), Unscored> {
+    let (against, suite) = (&speed.against, result.suite);
+    let mut landmarks = result.landmarks.entries.iter();
+    let rival = landmarks.find(|entry| entry.built_in && entry.name == *against);
+    let rival_s =
+        rival.and_then(|rival| Some(rival.time_s? * drift(result.entry, rival).unwrap_or(1.0)));
+    let own_s = (result.entry.time_s).or_else(|| ranked_time(result.entry, result.landmarks.clock));
+    let speedup = own_s
+        .zip(rival_s)
+        .map(|(own, rival)| rival / own)
+        .ok_or_else(|| {
+            Unscored::new(format!(
+                "speed is measured against {against}, which has no time on suite {suite} here"
+            ))
+        })?;
+    let (points, rule) = speed.scale.apply(speedup);
+    Ok((
+        points,
+        format!("{} the speed of {against}; {rule}", units::factor(speedup)),
+    ))
+}
+
+pub fn scaling(rubric: &Rubric, scaling: Scaling, result: &SuiteVerdict) -> Result<Part, Unscored> {
+    let Scaling {
+        kind,
+        workers,
+        from,
+        to,
+        points,
+    } = scaling;
+    let earned = |share: f64, reason| Ok(part(SCALING, points * share, Some(points), reason));
+    if let Some(reason) = bar(rubric, result)? {
+        return earned(0.0, reason);
+    }
+    let (entry, found, cores) = (
+        result.entry,
+        parallelism(result)?,
+        result.landmarks.machine.cores,
+    );
+    if found.gpu.is_none() && cores < workers {
+        return Err(Unscored::too_few_cores(SCALING, workers, cores));
+    }
+    let unmeasured = || {
+        Unscored::not_measured(format!(
+            "it has not been timed for scaling on {workers} workers"
+        ))
+    };
+    if found.gpu.is_none() && entry.scaling_on(workers).is_none() {
+        return Err(unmeasured());
+    } else if let Some(lack) = entry.lack_of_parallelism(workers) {
+        return earned(
+            0.0,
+            format!("only a parallel program earns points for scaling, and {lack}"),
+        );
+    } else if found.gpu.is_some() {
+        let share = match rubric.speed.scale.most() {
+            0.0 => 1.0,
+            most => for_speedup(&rubric.speed, result)?.0 / most,
+        };
+        let reason =
+            "a GPU program has no threads or ranks to count, so these points follow its speed";
+        return earned(share, reason.to_owned());
+    }
+    let (series, kind) = match kind {
+        ScalingKind::Strong => (&entry.scaling, "strong"),
+        ScalingKind::Weak => (&entry.weak_scaling, "weak"),
+    };
+    let point = series.iter().find(|point| point.workers == workers);
+    let efficiency = point.ok_or_else(unmeasured)?.efficiency;
+    let [shown, lowest, highest] = [efficiency, from, to].map(units::percent);
+    let reason = format!(
+        "{shown} efficiency in {kind} scaling on {workers} workers; the points rise from {lowest} to {highest}"
+    );
+    let caveats = found.caveats().into_iter();
+    earned(
+        ((efficiency - from) / (to - from)).clamp(0.0, 1.0),
+        caveats.fold(reason, |reason, caveat| format!("{reason}; {caveat}")),
+    )
+}
+
+/// Why the program's failures leave it without these points.
+fn bar(rubric: &Rubric, result: &SuiteVerdict) -> Result<Option<String>, Unscored> {
+    match Eligibility::of(rubric, &result.landmarks.cases, result.entry) {
+        Eligibility::Eligible => Ok(None),
+        Eligibility::Barred(reason) => Ok(Some(reason)),
+        Eligibility::Unknown => Err(Unscored::not_measured(
+            "its judging stopped at the first failure",
+        )),
+    }
+}
+
+fn parallelism(result: &SuiteVerdict) -> Result<Parallelism, Unscored> {
+    (result.entry.parallelism)
+        .ok_or_else(|| Unscored::not_measured("its parallelism has not been measured"))
+}
+
+impl Scale {
+    /// The points for `speedup`, and the rule in words.
+    pub(super) fn apply(&self, speedup: f64) -> (f64, String) {
+        match self {
+            Self::Thresholds(steps) => {
+                let (reached, ahead) = steps.split_at(steps.partition_point(|s| s[0] <= speedup));
+                let rule = match ahead.first() {
+                    Some([next, points]) => format!("{next}× would earn {points}"),
+                    None => "that meets the highest threshold".to_owned(),
+                };
+                (reached.last().map_or(0.0, |[_, points]| *points), rule)
+            }
+            Self::Curve { from, to, points } => {
+                let share = (speedup / from).log(to / from).clamp(0.0, 1.0);
+                (
+                    points * share,
+                    format!("the curve rises from {from}× to {to}×"),
+                )
+            }
+        }
+    }
+}

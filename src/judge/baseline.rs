@@ -1,0 +1,96 @@
+//! Keeps a slow reference's times, and checks that they still hold before a speedup rests on them.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::results::Sample;
+use super::statistics::median;
+use crate::support::cache;
+use crate::support::content_hash::ContentHash;
+
+const CACHE_KIND: &str = "references";
+/// A reference that takes longer is cached.
+const SLOW_REFERENCE: Duration = Duration::from_millis(500);
+/// A reference that takes longer is not run for a check. The machine's pace is compared instead.
+const LONGEST_CHECK: Duration = Duration::from_secs(5);
+/// Two times agree if they are within this factor, or this many seconds.
+const AGREEMENT: f64 = 1.05;
+const AGREEMENT_S: f64 = 0.002;
+/// A check that comes out slower may have been disturbed, so it gets this many tries.
+const TRIES: usize = 3;
+
+/// Whether a time from earlier may stand for one that was measured just now.
+pub fn agrees(earlier_s: f64, now_s: f64) -> bool {
+    earlier_s.max(now_s)
+        <= (earlier_s.min(now_s) * AGREEMENT).max(earlier_s.min(now_s) + AGREEMENT_S)
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CachedTimes {
+    pub samples: Vec<Sample>,
+    pub when: String,
+    /// What one run really took. The samples may be scaled from a slice.
+    per_run: Duration,
+    pace_s: f64,
+}
+
+impl CachedTimes {
+    pub fn store(key: &str, samples: &[Sample], per_run: Duration) {
+        if per_run >= SLOW_REFERENCE {
+            let times = Self {
+                samples: samples.to_vec(),
+                when: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+                per_run,
+                pace_s: (0..TRIES).map(|_| pace_s()).fold(f64::MAX, f64::min),
+            };
+            cache::store_json(CACHE_KIND, key, &times);
+        }
+    }
+
+    /// The times, if they still hold. `run_again` gives the reference's judged time now.
+    pub fn load_checked(key: &str, mut run_again: impl FnMut() -> Option<f64>) -> Option<Self> {
+        let times: Self = cache::load_json(CACHE_KIND, key)?;
+        let holds = match times.per_run <= LONGEST_CHECK {
+            true => {
+                let judged_s = median(times.samples.iter().map(|sample| sample.judged_s))?;
+                still_holds(judged_s, &mut run_again)
+            }
+            false => still_holds(times.pace_s, &mut || Some(pace_s())),
+        };
+        holds.then_some(times)
+    }
+}
+
+fn still_holds(earlier_s: f64, measure: &mut dyn FnMut() -> Option<f64>) -> bool {
+    let mut tries = (0..TRIES).map_while(|_| measure());
+    let telling = tries.find(|&now_s| now_s < earlier_s || agrees(earlier_s, now_s));
+    telling.is_some_and(|now_s| agrees(earlier_s, now_s))
+}
+
+/// The time of a fixed piece of work on one core, some tens of milliseconds.
+fn pace_s() -> f64 {
+    let (block, start) = (vec![1_u8; 1 << 20], Instant::now());
+    black_box(
+        (0..64)
+            .fold(ContentHash::default(), |hash, _| hash.with(&block))
+            .key(),
+    );
+    start.elapsed().as_secs_f64()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cached_time_holds_only_if_a_run_confirms_it() {
+        let holds = |runs: &[f64]| {
+            let mut runs = runs.iter().copied();
+            still_holds(1.0, &mut || runs.next())
+        };
+        assert!(holds(&[1.04]) && holds(&[0.96]) && holds(&[1.5, 1.2, 1.0]));
+        assert!(!holds(&[0.9, 1.0]) && !holds(&[1.1, 1.1, 1.1, 1.0]) && !holds(&[]));
+    }
+}

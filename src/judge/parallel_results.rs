@@ -1,0 +1,112 @@
+//! What was found out about a program's parallelism, as plain data and in words.
+
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+use super::scaling::PARALLEL_SPEEDUP;
+use crate::support::units;
+
+/// What was measured for `speed.parallel` and `scaling`, besides the scaling points.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Parallelism {
+    /// The cores that its timed runs could use.
+    pub cores: usize,
+    /// The time on one worker that the speedups of the scaling points rest on.
+    pub one_worker_s: f64,
+    pub one_worker: OneWorker,
+    /// Other software took cores that the program needed.
+    pub was_busy: bool,
+    /// For a program that is judged as a GPU program.
+    pub gpu: Option<GpuWork>,
+}
+
+impl Parallelism {
+    pub fn is_on_gpu(&self) -> bool {
+        self.gpu.is_some_and(|gpu| gpu.does_the_work)
+    }
+
+    /// What a reader of the scaling points must know. Each is a clause.
+    pub fn caveats(&self) -> Vec<String> {
+        let conduct = match self.one_worker {
+            OneWorker::Works => None,
+            OneWorker::Idles => Some("it is idle for much of its time"),
+            OneWorker::Stalls => Some("it uses far more processor time than on two"),
+        };
+        let counted = units::time(self.one_worker_s);
+        let conduct =
+            conduct.map(|how| format!("on one worker {how}, so that run counts as {counted}"));
+        let load = "other software kept the machine busy, so a quiet run may show more";
+        conduct
+            .into_iter()
+            .chain(self.was_busy.then(|| load.to_owned()))
+            .collect()
+    }
+}
+
+/// What a program does when it has one worker.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OneWorker {
+    #[default]
+    Works,
+    /// It leaves the processor unused for much of its time.
+    Idles,
+    /// It uses far more processor time than two workers do together.
+    Stalls,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct GpuWork {
+    pub does_the_work: bool,
+    /// `None` where they cannot be timed.
+    pub kernels: Option<KernelTimes>,
+}
+
+/// Sums over one run of each ranked case.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct KernelTimes {
+    pub launches: u64,
+    pub kernel_s: f64,
+    pub judged_s: f64,
+}
+
+impl GpuWork {
+    /// A clause about the program.
+    pub fn describe(&self) -> String {
+        match self.kernels {
+            Some(KernelTimes { launches: 0, .. }) => "it launches no kernel".to_owned(),
+            Some(times) => format!(
+                "its {} on the GPU {} {}{} of its {}",
+                units::count(times.launches as usize, "kernel run"),
+                if times.launches == 1 { "takes" } else { "take" },
+                if self.does_the_work { "" } else { "only " },
+                units::time(times.kernel_s),
+                units::time(times.judged_s),
+            ),
+            None if self.does_the_work => "its answers need its kernels on the GPU".to_owned(),
+            None => "it launches no kernel that its answers need".to_owned(),
+        }
+    }
+}
+
+impl Entry {
+    /// A clause that says why the program does not count as parallel on `workers`, if it was
+    /// measured there and does not.
+    pub fn lack_of_parallelism(&self, workers: usize) -> Option<String> {
+        let found = self.parallelism?;
+        if let Some(gpu) = found.gpu {
+            return (!gpu.does_the_work).then(|| gpu.describe());
+        }
+        let point = self
+            .scaling_on(workers)
+            .filter(|point| workers > 1 && !point.is_parallel())?;
+        let lack = format!(
+            "on {workers} cores it is {} as fast as on one ({} against {}); parallel means at least {PARALLEL_SPEEDUP}× and 1 ms less",
+            units::factor(point.speedup),
+            units::time(point.time_s),
+            units::time(found.one_worker_s),
+        );
+        Some([vec![lack], found.caveats()].concat().join("; "))
+    }
+}
