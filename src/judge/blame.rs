@@ -9,7 +9,7 @@ use super::results::Verdict;
 use super::runnable::{Runnable, Workers};
 use super::self_test::SelfTest;
 use crate::config::Toolchain;
-use crate::programs::is_intact;
+use crate::programs::{discard, is_intact};
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
 use crate::support::files::Scratch;
@@ -33,7 +33,7 @@ pub fn after_run(
     rejection: &Failure,
 ) -> Option<Failure> {
     let check = || {
-        case.check_files()?;
+        case.inputs.check_files()?;
         let (Some(name), Runnable::Program { program, .. }) = (toolchain, runnable) else {
             return Ok(None);
         };
@@ -42,7 +42,12 @@ pub fn after_run(
                 "the built program was removed from podium's cache, or changed there",
             ));
         }
-        check_machine(judge, (name, &program.toolchain), workers, rejection)
+        let fault = check_machine(judge, (name, &program.toolchain), workers, rejection)?;
+        // A broken toolchain may have built it wrongly, so the next try builds it anew.
+        if fault.is_some() {
+            discard(&program.folder);
+        }
+        Ok(fault)
     };
     as_failure(check())
 }

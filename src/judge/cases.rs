@@ -14,7 +14,7 @@ use crate::config::{CaseKind, CaseSpec, REFERENCE, Suite, pick};
 use crate::problems::{AnswerKey, Argument};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
-use crate::support::file_stamp::FileStamp;
+
 use crate::support::files::Scratch;
 use crate::support::{cache, embedded};
 
@@ -40,25 +40,6 @@ pub struct Case {
     pub baseline: Option<Runnable>,
     /// Seconds that the reference's process takes, once known.
     pub reference_s: OnceLock<f64>,
-    /// The files that programs read, each as it was when the case was prepared.
-    files: Vec<(PathBuf, Option<FileStamp>)>,
-}
-
-impl Case {
-    /// Fails if something, such as a cleaner of the temporary folder, has touched the inputs.
-    pub fn check_files(&self) -> Result<()> {
-        match self
-            .files
-            .iter()
-            .find(|(path, then)| FileStamp::of(path) != *then)
-        {
-            Some((path, _)) => Err(Error::failure(format_args!(
-                "podium's copy of an input, {}, was removed or changed",
-                path.display()
-            ))),
-            None => Ok(()),
-        }
-    }
 }
 
 pub struct Preparation<'a> {
@@ -270,8 +251,10 @@ impl Preparation<'_> {
         let (mut key, answer_file) = match known {
             Some(known) => known,
             None => {
-                let (key, file) =
-                    (self.problem).answer_key(self.judge, &inputs, baseline.as_ref())?;
+                let answered = (self.problem).answer_key(self.judge, &inputs, baseline.as_ref());
+                // A reference may print an answer even though its input has gone.
+                inputs.check_files()?;
+                let (key, file) = answered?;
                 if let Some(file) = &file {
                     cache::store("answers", &file_key, file);
                 }
@@ -281,14 +264,7 @@ impl Preparation<'_> {
         };
         key.work = spec.work.map_or(key.work, |work| work.0);
         let size = |path: PathBuf| path.metadata().map_or(0, |found| found.len());
-        let files = inputs
-            .staged_inputs()
-            .into_iter()
-            .chain(inputs.public_files());
         Ok(Case {
-            files: files
-                .map(|path| (path.clone(), FileStamp::of(&path)))
-                .collect(),
             name: name.to_owned(),
             spec: spec.clone(),
             hidden: false,

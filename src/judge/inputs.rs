@@ -10,6 +10,7 @@ use crate::problems::Argument;
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
+use crate::support::file_stamp::FileStamp;
 use crate::support::files::{self, Scratch};
 
 /// Inputs are copied and hashed before they are read, so one that is too large is refused first.
@@ -24,6 +25,8 @@ pub struct Inputs {
     pub hash: ContentHash,
     /// The name of the file that holds the answer, if the arguments have `{output}`.
     pub answer_file: Option<String>,
+    /// The files that programs read, each as it was when it was staged.
+    files: Vec<(PathBuf, Option<FileStamp>)>,
     scratch: Scratch,
 }
 
@@ -89,15 +92,36 @@ impl Inputs {
                 }
             });
         }
-        Ok(Self {
+        let mut inputs = Self {
             original,
             staged,
             hash,
             answer_file: texts
                 .iter()
                 .find_map(|text| placeholders::output_name(text)),
+            files: Vec::new(),
             scratch,
-        })
+        };
+        let paths = inputs
+            .staged_inputs()
+            .into_iter()
+            .chain(inputs.public_files());
+        inputs.files = paths
+            .map(|path| (path.clone(), FileStamp::of(&path)))
+            .collect();
+        Ok(inputs)
+    }
+
+    /// Fails if something, such as a cleaner of the temporary folder, has touched the inputs.
+    pub fn check_files(&self) -> Result<()> {
+        let mut files = self.files.iter();
+        match files.find(|(path, then)| then.is_none() || FileStamp::of(path) != *then) {
+            Some((path, _)) => Err(Error::failure(format_args!(
+                "podium's copy of an input, {}, was removed or changed",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub fn original_words(&self) -> Vec<String> {

@@ -125,6 +125,10 @@ impl<'a> LoadedProblem<'a> {
             .ok_or_else(|| Error::input("the problem has no generator"))?;
         let printed = folder.join(INPUT_NAME);
         generator.generate(flags, seed, &printed)?;
+        // The name of a file that a cleaner has removed would pass for a plain word.
+        printed
+            .metadata()
+            .cannot("find what the generator has printed")?;
         let (placeholder, made) = match self.spec.generator_prints {
             GeneratorPrints::Input => (INPUT, vec![INPUT_NAME.to_owned()]),
             GeneratorPrints::Arguments => (ARGUMENTS, take_arguments(&printed)?),

@@ -92,7 +92,7 @@ impl TimedSuite<'_> {
         self.suite
             .cases
             .iter()
-            .all(|case| case.check_files().is_ok())
+            .all(|case| case.inputs.check_files().is_ok())
     }
 
     pub fn report(&self, judge: &Judge) -> Report {

@@ -349,6 +349,10 @@ fn the_sheets_maximum_is_found_however_it_is_written_or_else_is_asked_for() {
 #[test]
 fn columns_may_be_in_any_order() {
     let course = one_grade();
+    let by_name = Course::new(&format!(
+        "{RUBRIC}students.'Ana Reis' = {{ points = 40, reason = 'r' }}"
+    ));
+    by_name.run("roster add 'Ana Reis'").success();
     // The first column moves to the end `turns` times, in both directions of reading.
     let shuffled = |sheet: &str, turns: usize, is_reversed: bool| -> String {
         let line = |line: &str| {
@@ -371,10 +375,18 @@ fn columns_may_be_in_any_order() {
             fill(&course, "canvas", shuffled(&before, turns, is_reversed)).0,
             after
         );
-        for sheet in [worksheet, gradebook] {
-            assert_fills(&course, "moodle", &shuffled(sheet, turns, is_reversed));
+        for (course, sheet) in [(&course, worksheet), (&by_name, gradebook)] {
+            assert_fills(course, "moodle", &shuffled(sheet, turns, is_reversed));
         }
     }
+    // The same name with another email address may be another person.
+    let [namesake, _] = before_and_after(gradebook);
+    refuse(
+        &course,
+        "moodle",
+        namesake,
+        "none of its students has a result",
+    );
 }
 
 #[test]
@@ -393,7 +405,7 @@ fn a_penalty_that_the_lms_may_take_again_is_pointed_out() {
 
     course.configure(&format!("{RUBRIC}late.percent_per_day = 0"));
     let said = assert_fills(&course, "canvas", &canvas.replace("72", "80"));
-    assert!(!said.contains("warning"), "{said}");
+    assert!(!said.contains("late policy"), "{said}");
 }
 
 fn class_by_name() -> Course {
@@ -579,7 +591,7 @@ fn the_site_shows_pseudonyms_in_public_and_the_rest_in_private() {
             .run("export storms --format html")
             .success()
             .stdout,
-        index
+        workspace.read("site/index.html")
     );
 
     workspace.write("home/index.html", "mine");

@@ -150,7 +150,10 @@ fn a_program_reaches_nothing_of_the_users() {
         ),
         (
             "changes-input.c",
-            trying("chmod(argv[2], 0644), open(argv[2], O_WRONLY) >= 0"),
+            // It puts the mode back, because podium rejects nobody once an input has changed.
+            trying(
+                "(chmod(argv[2], 0644), open(argv[2], O_WRONLY) >= 0) & (chmod(argv[2], 0444), 1)",
+            ),
         ),
         (
             "runs-podium.c",

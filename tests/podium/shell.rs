@@ -121,7 +121,7 @@ fn a_program_inherits_the_same_from_any_shell() {
     }
     // The limit on processes follows the number that the machine has just now.
     let report = "grep -E '^(Umask|SigBlk|SigIgn)' /proc/self/status; cat /proc/self/personality; \
-        grep -v processes /proc/self/limits | tr -s ' ' | xargs -n 24; echo /proc/self/fd/*; env | grep -v /podium- | sort | xargs -n 6";
+        grep -v processes /proc/self/limits | tr -s ' ' | xargs -n 24; echo /proc/self/fd/*; env | grep -v /podium.tmp | sort | xargs -n 6";
     write_script(&workspace, "report", report);
     workspace.write("nested/src/main.c", storms_program(&[]));
     let [odd, plain] = [odd_shell, "exec"].map(|setup| {

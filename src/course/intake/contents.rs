@@ -145,7 +145,9 @@ pub fn lacking<'a>(source: &Source, other: &'a Source) -> Option<&'a PathBuf> {
 pub fn completed(config: &Config, old: &Source, new: &Source, is_addition: bool) -> Option<Source> {
     let mains = |source: &Source| {
         let is_start = |(path, bytes): &(&PathBuf, &Vec<u8>)| {
-            is_main(config, name_of(path), bytes) || source.executable().is_some()
+            let is_included = || old.files.values().any(|text| includes(text, name_of(path)));
+            (is_main(config, name_of(path), bytes) && !is_included())
+                || source.executable().is_some()
         };
         Vec::from_iter(
             source
