@@ -1,4 +1,4 @@
-//! The online judge at a deadline: `cargo bench --bench serve [-- deadline|leaderboard|noise]`.
+//! The online judge at a deadline: `cargo bench --bench serve [-- deadline|leaderboard|pages|noise]`.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -33,9 +33,10 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 3] = [
+    let parts: [(&str, fn()); 4] = [
         ("deadline", deadline),
         ("leaderboard", leaderboard),
+        ("pages", pages),
         ("noise", noise),
     ];
     for (name, run) in parts {
@@ -46,8 +47,8 @@ fn main() {
 }
 
 /// With everyone's token.
-fn class(flags: &str) -> (Course, Vec<String>) {
-    let mut course = Course::new(SETTINGS);
+fn class(settings: &str, flags: &str) -> (Course, Vec<String>) {
+    let mut course = Course::new(&format!("{SETTINGS}{settings}"));
     let names = String::from_iter((0..STUDENTS).map(|number| format!("student {number}\n")));
     course
         .workspace
@@ -67,7 +68,7 @@ fn class(flags: &str) -> (Course, Vec<String>) {
 
 /// Everyone runs `podium submit` with a program of their own, and midway the server is killed.
 fn deadline() {
-    let (mut course, tokens) = class("");
+    let (mut course, tokens) = class("", "");
     let commands = Vec::from_iter(tokens.iter().enumerate().map(|(number, token)| {
         course.workspace.write(
             &format!("{number}.c"),
@@ -123,17 +124,31 @@ fn deadline() {
     assert_eq!([acknowledged.len(), stored as usize, once], [STUDENTS; 3]);
 }
 
-/// A class with copies of one real submission and its result, each with a time of its own.
-fn busy_class(flags: &str) -> (Course, Vec<String>) {
-    let (course, tokens) = class(flags);
-    course.submit(&tokens[0], "echo right.c").success();
+/// A class with copies of two real submissions and their results. A third are rejected, and each of
+/// the others has a time of its own.
+fn busy_class(settings: &str, flags: &str) -> (Course, Vec<String>) {
+    let (course, tokens) = class(settings, flags);
+    course.write(
+        "long.c",
+        format!("{}{}", program(ANSWER), RIGHT.replace("main(", "unused(")),
+    );
+    course.submit(&tokens[0], "echo long.c").success();
+    course.submit(&tokens[0], "echo wrong.c").exits(1);
+    let time = "1e-5 * (1 + n % 997)";
     let copy = format!(
-        "WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {STORED})
-         INSERT INTO submissions SELECT n, problem, 1 + n % {STUDENTS}, queue, name, source_hash, toolchain,
-             origin, submitted_at, marked_late, refusal, read_under FROM numbers, submissions;
-         INSERT INTO results SELECT NULL, s.id, suite, draw, landmarks, toolchain_fingerprint, commands, judged_at, verdict,
-             passed_checks, json_set(brief, '$.cases[0].judged_s', 1e-5 * (1 + s.id % 997)), entry, round
-             FROM submissions s, results WHERE s.id > 1"
+        "BEGIN;
+         CREATE TEMP TABLE numbers AS WITH RECURSIVE up(n) AS (SELECT 3 UNION ALL SELECT n + 1 FROM up WHERE n < {STORED})
+             SELECT n, 1 + (n / 7 % 3 = 0) AS original FROM up;
+         CREATE TEMP TABLE s AS SELECT n, submissions.* FROM numbers JOIN submissions ON id = original;
+         UPDATE s SET id = n, student = 1 + n % {STUDENTS}, submitted_at = submitted_at - 60000 * ({STORED} - n);
+         CREATE TEMP TABLE r AS SELECT n, results.* FROM numbers JOIN results ON submission = original;
+         UPDATE r SET id = n, submission = n,
+             brief = iif(verdict = 'accepted', json_set(brief, '$.time_s', {time}, '$.cases[0].judged_s', {time}), brief);
+         CREATE TEMP TABLE j AS SELECT n, jobs.* FROM numbers JOIN jobs ON submission = original;
+         UPDATE j SET submission = n, upload = NULL;
+         ALTER TABLE s DROP n; ALTER TABLE r DROP n; ALTER TABLE j DROP n;
+         INSERT INTO submissions SELECT * FROM s; INSERT INTO results SELECT * FROM r; INSERT INTO jobs SELECT * FROM j;
+         COMMIT"
     );
     course.store().execute_batch(&copy).unwrap();
     (course, tokens)
@@ -157,10 +172,10 @@ impl Drop for Stop<'_> {
 
 /// Verdicts arrive all the while, and each makes the leaderboard out of date.
 fn leaderboard() {
-    let (course, tokens) = busy_class("");
+    let (course, tokens) = busy_class("", "");
     let (session, is_over) = (course.sign_in(&tokens[0]), AtomicBool::new(false));
     wait_for("the whole class", || {
-        (load_leaderboard(&course, &session).matches("<tr").count() > STUDENTS).then_some(())
+        (load_leaderboard(&course, &session).matches("<tr").count() > STUDENTS / 2).then_some(())
     });
     let mut times = scope(|threads| {
         let _stop = Stop(&is_over);
@@ -187,9 +202,75 @@ fn leaderboard() {
     );
 }
 
+/// Each of a student's pages, and the gradebook, while verdicts arrive. The class works in pairs.
+fn pages() {
+    const LOADS: usize = 300;
+    let team = |first: usize| {
+        format!(
+            "pair{first} = ['student {first}', 'student {}']\n",
+            first + 1
+        )
+    };
+    let teams = String::from_iter((0..STUDENTS).step_by(2).map(team));
+    for counts in ["last", "best"] {
+        let settings =
+            format!("[grading.echo]\ncounts = '{counts}'\ndeadline = 2999-01-01\n[teams]\n{teams}");
+        let (course, tokens) = busy_class(&settings, "");
+        let [student, staff] =
+            [&tokens[0], &course.enrol("tutor --staff")].map(|token| course.sign_in(token));
+        // Submissions 9,900 and 9,901 are by the first pair.
+        let visits = [
+            (&student, "/"),
+            (&student, "/problems/echo"),
+            (&student, "/problems/echo/leaderboard"),
+            (&student, "/submissions"),
+            (&student, "/submissions/9901"),
+            (&student, "/submissions/9901/diff?with=9900"),
+            (&student, "/submissions/1/files/long.c"),
+            (&staff, "/staff/grades?problem=echo&sort=points"),
+        ];
+        wait_for("the whole class", || {
+            (load_leaderboard(&course, &student).matches("<tr").count() > STUDENTS / 4)
+                .then_some(())
+        });
+        let (mut times, is_over) = (visits.map(|_| Vec::new()), AtomicBool::new(false));
+        scope(|threads| {
+            let _stop = Stop(&is_over);
+            threads.spawn(|| {
+                for token in tokens[2..]
+                    .iter()
+                    .cycle()
+                    .take_while(|_| !is_over.load(Relaxed))
+                {
+                    course.submit(token, "echo right.c").success();
+                }
+            });
+            for _ in 0..LOADS {
+                for ((session, path), times) in visits.iter().zip(&mut times) {
+                    let start = Instant::now();
+                    course.page(session, path).expect(200);
+                    times.push(start.elapsed());
+                }
+            }
+        });
+        println!(
+            "pages: {STORED} submissions of {STUDENTS} students, the {counts} counts, {} new verdicts meanwhile, {LOADS} loads each",
+            course.count("results") - STORED as i64
+        );
+        for ((_, path), mut times) in visits.into_iter().zip(times) {
+            times.sort();
+            println!(
+                "  median {:>7.1?}  p99 {:>7.1?}  {path}",
+                times[LOADS / 2],
+                times[LOADS * 99 / 100 - 1]
+            );
+        }
+    }
+}
+
 /// The storms starter is judged in turn on a quiet server and on one with 20 page loads a second.
 fn noise() {
-    let (course, tokens) = busy_class("--own-core");
+    let (course, tokens) = busy_class("", "--own-core");
     course.workspace.write("storms.c", RIGHT);
     let session = course.sign_in(&tokens[0]);
     // Browsers run on other machines, so their stand-ins stay on the server's core.

@@ -9,6 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
+use super::problem::LoadedProblem;
 use super::results::SCHEMA;
 use super::runnable::Workers;
 use super::{
@@ -137,6 +138,17 @@ impl OwnCase {
         let words = Vec::from_iter(self.arguments.iter().map(locate));
         if problem.is_built_in() {
             try_within_limits(judge, problem, &words)?;
+        }
+        // `check` only looks at words. This asks the code that turns them into files.
+        let sorted =
+            LoadedProblem::load(judge, problem)?.arguments(judge.config, &words, Path::new(""))?;
+        if sorted
+            .iter()
+            .any(|argument| matches!(argument, Argument::Input(path) if !path.starts_with(folder)))
+        {
+            return Err(Error::input(
+                "an argument names a file that you did not send",
+            ));
         }
         let options = Options {
             selection: Selection::Own(words),

@@ -104,7 +104,12 @@ async fn admit(
     mut request: Request,
     next: Next,
 ) -> WebResult<Response> {
-    site.throttle(you.as_ref())?;
+    if let Err(refusal) = site.throttle(you.as_ref()) {
+        if session.is_some() {
+            upload::discard(request, site.config.serve.upload_bytes()).await;
+        }
+        return Err(refusal);
+    }
     let user = SignedIn {
         site,
         you: you.ok_or_else(unknown_token)?,

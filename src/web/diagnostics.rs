@@ -39,8 +39,8 @@ pub fn find(output: &str, source: &Source) -> Vec<Diagnostic> {
             used.insert(index);
             message
         } else {
-            let is_above =
-                line.trim_start().starts_with("File \"") || line.trim_end().ends_with(':');
+            let is_only_a_place = line.ends_with(':') && !line.contains(' ');
+            let is_above = line.trim_start().starts_with("File \"") || is_only_a_place;
             let headline = match is_above {
                 true => (index..lines.len()).find(is_headline),
                 false => (0..=index)
@@ -115,9 +115,13 @@ mod tests {
     use super::*;
     use crate::testing::feed_damaged;
 
-    const OUTPUTS: [(&str, &str); 8] = [
+    const OUTPUTS: [(&str, &str); 9] = [
         (
-            "main.c: In function 'main':\nmain.c:3:5: error: 'x' undeclared\n    3 | x = error;\n./lib/main.c:9:1: warning: unused",
+            "a.f90:3:5:\n\n    3 | call error\nError: no such routine",
+            "a.f90 3 Error: no such routine",
+        ),
+        (
+            "In file included from run.py:1:\nmain.c: In function 'main':\nmain.c:3:5: error: 'x' undeclared\n    3 | x = error;\n./lib/main.c:9:1: warning: unused",
             "main.c 3 error: 'x' undeclared; lib/main.c 9 warning: unused",
         ),
         (
@@ -146,7 +150,14 @@ mod tests {
     ];
 
     fn source() -> Source {
-        let names = ["main.c", "lib/main.c", "my k.cu", "src/main.rs", "run.py"];
+        let names = [
+            "main.c",
+            "lib/main.c",
+            "my k.cu",
+            "src/main.rs",
+            "run.py",
+            "a.f90",
+        ];
         Source::from_files(names.map(|name| (name.to_owned(), Vec::new())))
     }
 

@@ -68,11 +68,17 @@ impl UserView<'_> {
             .is_none_or(|job| job.state == JobState::Done))
     }
 
-    /// Adds the present grade of the submission's author, and what the submission did to it.
+    /// Adds the present grade of the submission's author, and what the submission did to it if it counts.
     pub fn add_grade(&self, submission: &Submission, record: &mut api::Submission) -> Result<()> {
         if submission.queue == Queue::Ranked && record.grade.is_none() {
             record.grade = self.grade(&submission.problem, submission.student)?;
-            record.warning = self.grade_warning(submission, record.state == JobState::Done)?;
+            if record
+                .grade
+                .as_ref()
+                .is_some_and(|grade| grade.submission == Some(submission.id))
+            {
+                record.warning = self.grade_warning(submission, record.state == JobState::Done)?;
+            }
         }
         Ok(())
     }

@@ -74,17 +74,16 @@ fn one_board(view: &UserView, shown: &ShownBoard, you: Option<&str>) -> Markup {
         (feedback::setting(&board.report))
         @if let Some(note) = &board.note { p.note { (Plain(note)) } }
         @if *left_out > 0 { p.muted { "This board shows the top and your neighbours, and leaves out " (units::count(*left_out, "program")) "." } }
+        @if let Some(best) = records.last() { (history(view, records, best)) }
         (ranking::board(&board.report.entries, you))
-        @if !records.is_empty() { (history(view, records)) }
     }
 }
 
-fn history(view: &UserView, records: &[Record]) -> Markup {
+fn history(view: &UserView, records: &[Record], best: &Record) -> Markup {
     html! {
-        h3 { "The best time so far" }
-        @if let [first, .., last] = records { (chart(view, records, first, last)) }
-        details open[records.len() == 1] {
-            summary { (units::count(records.len(), "record")) }
+        details.history {
+            summary { "The best time so far is " (units::time(best.time_s)) ". See how it fell" }
+            @if let [first, .., last] = records { (chart(view, records, first, last)) }
             table.records { tbody { @for record in records.iter().rev() { tr {
                 td { (view.local_time(record.set_at)) }
                 td.name { (Plain(record.holder.as_deref().unwrap_or_default())) }

@@ -94,7 +94,7 @@ fn tiles(view: &UserView, summary: &Problem) -> Markup {
         let left = due.duration_since(Timestamp::now());
         html! {
             span.date { (view.local_time(due)) }
-            br; small { @if left.is_positive() { (wording::time_left(left)) " left" } @else { "has passed" } }
+            small { @if left.is_positive() { (wording::time_left(left)) " left" } @else { "has passed" } }
         }
     });
     let left = |left: u32, per_day: u32| html! { (left) " " small { "of " (per_day) " a day" } };

@@ -63,7 +63,7 @@ pub fn file_list(record: &Submission, source: &Source) -> Markup {
             td.name { a href=(address(record.id, path)) { (Plain(&path.to_string_lossy())) } }
             td.number.muted { (wording::size(bytes.len() as u64)) }
         } } } }
-        p { a href={ "/submissions/" (record.id) "/source" } { "Download " (Plain(&record.name)) " as a zip" } }
+        p { a href={ "/submissions/" (record.id) "/source" } { "Download the files as a zip" } }
     }
 }
 

@@ -46,8 +46,12 @@ pub async fn show(
             @else if let Some(why) = &record.stale { p.note { "This result is stale: " (Plain(why)) "." } }
             @if let Some(files) = &files { (source::excerpts(id, files, &source::diagnostics_of(&record, files))) }
             @if let Some(grade) = record.grade.as_ref().filter(|_| is_done) {
-                h2 { "The grade for " (Plain(&record.problem)) }
-                (grade::details(view, grade)?)
+                @if grade.submission == Some(id) {
+                    h2 { "Points" }
+                    (grade::details(view, grade)?)
+                } @else if let Some(counted) = grade.submission {
+                    p #counts { "This submission does not count. The grade rests on " a href={ "/submissions/" (counted) } { "submission " (counted) } "." }
+                }
             }
             @for report in &record.reports { (suite(report, view.you.staff)) }
             @if let Some(files) = &files {

@@ -41,7 +41,7 @@ pub fn form(
             @if usable.is_empty() { p.note { "The server cannot run programs for this problem right now. It keeps a ranked submission, and judges it later." } }
             div.columns {
                 div { label for="files" { "Source files, or a zip" } input #files type="file" name="file" multiple; }
-                div.wide { label for="folder" { "Or a folder (zip it to keep its empty folders)" } input #folder type="file" name="file" webkitdirectory; }
+                div.wide { label for="folder" { "Or a folder" } input #folder type="file" name="file" webkitdirectory; }
                 div {
                     label for="toolchain" { "Toolchain" }
                     select #toolchain name="toolchain" {
@@ -52,7 +52,7 @@ pub fn form(
             }
             p #limits .muted {
                 "At most " (size(serve.upload_bytes())) " once unpacked, and "
-                (count(serve.waiting.get().into(), "submission")) " waiting in each queue."
+                (count(serve.waiting.get().into(), "submission")) " waiting in each queue. " span.wide { "Zip a folder to keep its empty folders." }
             }
             div.columns.queues {
                 @if serve.practice_per_day > 0 { div {

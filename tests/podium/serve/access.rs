@@ -5,8 +5,8 @@ use std::fs;
 use super::course::{ANSWER, Course, FORM, MULTIPART, Reply, Session, multipart, program};
 use crate::common::{PODIUM, entry, finish, have_program, repo};
 
-/// Every route in the server's source, as a method and a path about submission 1 of echo.
-fn routes() -> Vec<String> {
+/// Every route in the server's source, as a method and a path about submission 1 of echo, and student 3.
+pub fn routes() -> Vec<String> {
     let source = fs::read_to_string(repo("src/web/routes.rs")).unwrap();
     let source: String = source.split_whitespace().collect();
     let (pages, api) = source.split_once("letstaff_api").unwrap();
@@ -18,24 +18,28 @@ fn routes() -> Vec<String> {
             let path = path
                 .replace("{id}", "1")
                 .replace("{problem}", "echo")
-                .replace("{toolchain}", "c");
-            routes.extend((path != "/sign-in").then(|| format!("{method} {prefix}{path}")));
+                .replace("{toolchain}", "c")
+                .replace("{student}", "3")
+                .replace("{*path}", "right.c")
+                .replace("/diff", "/diff?with=1");
+            let is_public = ["/sign-in", "/health"].contains(&&*path);
+            routes.extend((!is_public).then(|| format!("{method} {prefix}{path}")));
         }
     }
-    assert!(routes.len() > 20, "{routes:?}");
+    assert!(routes.len() > 30, "{routes:?}");
     // Last, because it ends the session.
     routes.sort_by_key(|route| route.ends_with("/sign-out"));
     routes
 }
 
 #[derive(Clone, Default)]
-struct Person {
-    token: String,
+pub struct Person {
+    pub token: String,
     session: Session,
 }
 
 impl Person {
-    fn new(course: &Course, who: &str) -> Self {
+    pub fn new(course: &Course, who: &str) -> Self {
         let token = course.enrol(who);
         Self {
             session: course.sign_in(&token),
@@ -44,7 +48,7 @@ impl Person {
     }
 
     /// With both credentials, and a body that the route takes.
-    fn visit(&self, course: &Course, route: &str, more: &[(&str, &str)]) -> Reply {
+    pub fn visit(&self, course: &Course, route: &str, more: &[(&str, &str)]) -> Reply {
         let (bearer, seal) = (format!("Bearer {}", self.token), self.session.seal.as_str());
         let (kind, body) = match route.ends_with("echo/submissions") {
             true => (
@@ -54,7 +58,10 @@ impl Person {
                     &[("a.c", program(ANSWER).as_bytes())],
                 ),
             ),
-            false => (FORM, format!("seal={seal}").into_bytes()),
+            false => {
+                let fields = "problem=echo&reason=why&deadline=2999-02-01&points=1&name=newcomer";
+                (FORM, format!("seal={seal}&{fields}").into_bytes())
+            }
         };
         let mut headers = [&[kind], more].concat();
         headers.extend((!self.token.is_empty()).then_some(("authorization", bearer.as_str())));
@@ -67,9 +74,10 @@ impl Person {
 
 #[test]
 fn every_route_refuses_those_it_should_and_serves_the_rest() {
-    let course = Course::serving("");
-    let [owner, other, staff, revoked] =
-        ["owner", "other", "staff --staff", "revoked"].map(|who| Person::new(&course, who));
+    let course =
+        Course::serving("grading.echo.deadline = 2999-01-01\nserve.requests_per_minute = 9999");
+    let [owner, other, revoked, staff] =
+        ["owner", "other", "revoked", "staff --staff"].map(|who| Person::new(&course, who));
     course.submit(&owner.token, "echo right.c").success();
     course.workspace.run("roster revoke revoked").success();
     // A new token must not revive the old one's sessions.
@@ -107,18 +115,15 @@ fn every_route_refuses_those_it_should_and_serves_the_rest() {
             );
         }
     }
-    assert_eq!(
-        [
-            course.count("submissions"),
-            course.count("jobs WHERE rejudged")
-        ],
-        [1, 0]
-    );
+    assert_nothing_changed(&course);
 
     for route in routes() {
+        // The final grading waits for no running job.
+        course.wait_for_queue();
+        let decisions = course.count("decisions");
         let served = match (route.starts_with("GET"), route.contains(" /api/")) {
             (false, true) if route.ends_with("submissions") => 201,
-            (false, false) => 303,
+            (false, false) if !route.ends_with("/students") && !route.ends_with("/token") => 303,
             _ => 200,
         };
         let expected = match (route.contains("/staff"), route.contains("/submissions/1")) {
@@ -130,6 +135,12 @@ fn every_route_refuses_those_it_should_and_serves_the_rest() {
         assert_eq!(
             replies.each_ref().map(|reply| reply.status),
             expected,
+            "{route}"
+        );
+        let is_decision = route.starts_with("POST") && route.contains("/staff");
+        assert_eq!(
+            course.count("decisions") - decisions,
+            i64::from(is_decision),
             "{route}"
         );
         let seen = replies[1].text();
@@ -187,13 +198,12 @@ fn a_form_from_another_site_or_session_changes_nothing() {
             body.as_bytes(),
         )
         .refused(403, "another site");
-    assert_eq!(
-        [
-            course.count("submissions"),
-            course.count("jobs WHERE rejudged")
-        ],
-        [1, 0]
-    );
+    assert_nothing_changed(&course);
+}
+
+fn assert_nothing_changed(course: &Course) {
+    let tables = ["submissions", "jobs WHERE rejudged", "decisions"];
+    assert_eq!(tables.map(|table| course.count(table)), [1, 0, 0]);
 }
 
 #[test]
@@ -229,9 +239,22 @@ fn cookies_are_guarded_and_the_store_holds_no_token() {
     assert_eq!(guards(&plain), [true, true, true, false]);
     assert_eq!(guards(&secure), [true; 4]);
     assert!(secure.header("set-cookie").starts_with("__Host-podium="));
+    assert_eq!(enter(&[], "/%5Celsewhere.invalid").header("location"), "/");
+    let asked = course
+        .ask("GET /submissions?problem=echo&before=9", &[], b"")
+        .expect(303);
+    let next = asked
+        .header("location")
+        .strip_prefix("/sign-in?next=")
+        .unwrap();
+    assert_eq!(
+        enter(&[], next).header("location"),
+        "/submissions?problem=echo&before=9"
+    );
     course
-        .ask("POST /sign-in", &[FORM], b"token=guess")
-        .refused(401, "unknown or has been revoked");
+        .ask("POST /sign-in", &[FORM], b"token=guess&next=/submissions/4")
+        .refused(401, "unknown or has been revoked")
+        .refused(401, "value=\"/submissions/4\"");
 
     let session = course.sign_in(&token);
     let stored = ["podium.db", "podium.db-wal", "log"]
@@ -334,12 +357,26 @@ fn peoples_text_stays_text_in_pages() {
     course
         .upload(&student.token, &[], &[("<script>.c", source)])
         .expect(201);
+    course.submit(&student.token, "echo right.c").success();
     course.verdict(&student.token, 1);
+    course
+        .post(
+            &staff.session,
+            "/staff/students/1/override",
+            "problem=echo&points=1&reason=%3Cscript%3E",
+        )
+        .expect(303);
     for path in [
         "/submissions/1",
         "/staff/submissions",
         "/problems/echo",
         "/staff/submissions?student=%3Cscript%3E",
+        "/submissions/1/files/%3Cscript%3E.c",
+        "/submissions/1/diff?with=2",
+        "/staff/grades?search=%3Cscript%3E",
+        "/staff/students",
+        "/staff/students/1",
+        "/staff/record",
     ] {
         let page = course.page(&staff.session, path).text();
         assert!(

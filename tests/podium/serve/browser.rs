@@ -1,133 +1,21 @@
-//! The pages in headless Chromium, driven over WebDriver.
+//! Whole jobs of students and staff, in headless Chromium.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
-use serde_json::{Value, json};
-
-use super::course::{Course, Daemon, send};
-use crate::common::{have_program, wait_for};
-
-const ENTER: &str = "\u{e007}";
-
-struct Browser {
-    session: String,
-    _driver: Daemon,
-}
-
-impl Browser {
-    /// With a phone's screen.
-    fn open(course: &Course) -> Self {
-        let mut command = course.workspace.program("chromedriver", "--port=0");
-        let mut driver = Daemon(command.stdout(Stdio::piped()).spawn().unwrap());
-        let mut lines = BufReader::new(driver.0.stdout.as_mut().unwrap())
-            .lines()
-            .map(Result::unwrap);
-        let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
-        let mut browser = Self {
-            session: format!("http://127.0.0.1:{}/session", port.unwrap()),
-            _driver: driver,
-        };
-        let options = json!({
-            "args": ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server",
-                     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-            "mobileEmulation": { "deviceMetrics": { "width": 360, "height": 740, "touch": false } },
-        });
-        let opened = browser.order(
-            "",
-            json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": options } } }),
-        );
-        browser.session += &format!("/{}", opened.unwrap()["sessionId"].as_str().unwrap());
-        browser
-    }
-
-    fn order(&self, path: &str, body: Value) -> Result<Value, String> {
-        let reply = send(
-            "POST",
-            &format!("{}{path}", self.session),
-            &[],
-            body.to_string().as_bytes(),
-        )
-        .unwrap();
-        if reply.status == 200 {
-            Ok(reply.json()["value"].take())
-        } else {
-            Err(reply.text())
-        }
-    }
-
-    /// `None` while a page loads.
-    fn evaluate(&self, expression: &str) -> Option<Value> {
-        self.order(
-            "/execute/sync",
-            json!({ "script": format!("return {expression}"), "args": [] }),
-        )
-        .ok()
-    }
-
-    fn text(&self, selector: &str) -> String {
-        let expression = format!("document.querySelector({selector:?}).innerText");
-        wait_for(selector, || {
-            Some(self.evaluate(&expression)?.as_str()?.to_owned())
-        })
-    }
-
-    /// Waits for the element, and types into it.
-    fn keys(&self, selector: &str, text: &str) {
-        let find = || {
-            self.order(
-                "/element",
-                json!({ "using": "css selector", "value": selector }),
-            )
-            .ok()
-        };
-        let found = wait_for(selector, find);
-        let id = found
-            .as_object()
-            .unwrap()
-            .values()
-            .next()
-            .unwrap()
-            .as_str()
-            .unwrap();
-        self.assert_usable();
-        self.order(&format!("/element/{id}/value"), json!({ "text": text }))
-            .unwrap();
-    }
-
-    /// It fits the screen, and each field has a label.
-    fn assert_usable(&self) {
-        let faults = "[document.documentElement.scrollWidth > 360, \
-            [...document.querySelectorAll('input:not([type=hidden]), select')].some(field => !field.labels.length)]";
-        assert_eq!(
-            self.evaluate(faults),
-            Some(json!([false, false])),
-            "{}",
-            self.text("h1")
-        );
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        let _ = send("DELETE", &self.session, &[], b"");
-    }
-}
+use super::access::routes;
+use super::course::{ANSWER, Course, program};
+use super::grades::{RUBRIC, exported, hours_from_now, points_in};
+use super::webdriver::{Browser, ENTER};
 
 #[test]
 fn a_student_signs_in_uploads_watches_and_finds_their_rank_by_keyboard() {
-    if !have_program("chromium") || !have_program("chromedriver") {
-        return;
-    }
     let course = Course::serving("[serve]\nproblems = ['echo']");
-    let (token, browser) = (course.enrol("student"), Browser::open(&course));
+    let Some(browser) = Browser::open(&course) else {
+        return;
+    };
+    let token = course.enrol("student");
     // The judge cannot finish before the browser has seen it at work.
-    let machine = std::fs::File::create(course.workspace.path("../lock")).unwrap();
-    machine.lock().unwrap();
+    let machine = course.hold_machine();
 
-    browser.order("/url", json!({ "url": course.url })).unwrap();
-    browser.keys("#token", &(token + ENTER));
+    browser.visit_as(&token, "/");
     browser.keys("h2 a", ENTER);
     assert_eq!(browser.text("article em"), "the");
     browser.keys("#files", course.workspace.path("right.c").to_str().unwrap());
@@ -155,4 +43,132 @@ fn a_student_signs_in_uploads_watches_and_finds_their_rank_by_keyboard() {
     browser.keys("header button", ENTER);
     browser.text("#token");
     assert_eq!(course.count("sessions"), 0);
+}
+
+#[test]
+fn both_team_mates_see_the_points_of_the_export_after_each_upload() {
+    let course = Course::serving(&format!(
+        "teams.red = ['ann', 'bob']\ntoolchains.cpp.needs = ['absent-compiler']\n{RUBRIC}deadline = '{}'",
+        hours_from_now(-30)
+    ));
+    let Some(browser) = Browser::open(&course) else {
+        return;
+    };
+    let [ann, bob] = ["ann", "bob"].map(|who| course.enrol(who));
+    course.write("right.cpp", course.read("right.c"));
+    browser.visit_as(&ann, "/problems/echo");
+    assert!(browser.text("#late").contains("2 days late, and loses 20%"));
+    assert!(browser.text("#team").contains("ann, bob") && browser.text("#rubric").contains("60"));
+
+    // Each upload is sent by the student who looked last.
+    for (file, verdict, points, counted, [sender, mate]) in [
+        ("right.c", "accepted", "48", 1, [&ann, &bob]),
+        ("right.cpp", "skipped", "48", 1, [&bob, &ann]),
+        ("wrong.c", "wrong-answer", "0", 3, [&ann, &bob]),
+    ] {
+        assert_eq!(browser.upload(&course.path(file), "#ranked"), verdict);
+        let export = exported(&course);
+        assert_eq!([&export["ann"], &export["bob"]], [points; 2]);
+        assert_eq!(browser.text("#points"), format!("{points} of 60"));
+        for token in [sender, mate] {
+            browser.visit_as(token, "/problems/echo");
+            assert_eq!(browser.text("#points"), format!("{points} of 60"));
+            assert!(
+                browser
+                    .text("#counts")
+                    .contains(&format!("number {counted},"))
+            );
+        }
+    }
+    assert!(
+        browser
+            .text("#warning")
+            .contains("lowered the grade from 48 to 0")
+    );
+}
+
+#[test]
+fn an_extension_given_on_the_site_changes_the_downloaded_gradebook() {
+    let course = Course::serving(&format!("{RUBRIC}deadline = '{}'", hours_from_now(-30)));
+    let Some(browser) = Browser::open(&course) else {
+        return;
+    };
+    let [student, staff] = ["'Zoë Conceição'", "tutor --staff"].map(|who| course.enrol(who));
+    course.submit(&student, "echo right.c").success();
+    let session = course.sign_in(&staff);
+    let downloaded = || {
+        browser.visit("/staff/grades");
+        let link = browser
+            .evaluate("document.querySelector('#download').pathname")
+            .unwrap();
+        points_in(&course.page(&session, link.as_str().unwrap()).text())["Zoë Conceição"].clone()
+    };
+
+    browser.visit_as(&staff, "/staff/students?search=conceicao");
+    assert_eq!(
+        browser
+            .evaluate("document.querySelectorAll('#students a').length")
+            .unwrap(),
+        1
+    );
+    assert_eq!(downloaded(), "48");
+    browser.visit("/staff/students?search=conceicao");
+    browser.keys("#students a", ENTER);
+    browser.text("#deadline");
+    // What is typed into a date depends on the browser's language.
+    browser
+        .evaluate("document.querySelector('#deadline').value = '2999-01-01T12:00'")
+        .unwrap();
+    browser.keys("#extension-reason", &format!("a doctor's note{ENTER}"));
+    let record = browser.text("#record");
+    assert!(
+        record.contains("tutor gave an extension to 2999-01-01 12:00")
+            && record.contains("a doctor's note"),
+        "{record}"
+    );
+    assert_eq!(downloaded(), "60");
+}
+
+#[test]
+fn every_page_fits_a_phone_and_is_legible_in_light_and_dark() {
+    let course = Course::serving(&format!(
+        "teams.red = ['ann', 'bob']\n{RUBRIC}deadline = '{}'",
+        hours_from_now(-1)
+    ));
+    let Some(browser) = Browser::open(&course) else {
+        return;
+    };
+    let [ann, _, staff] = ["ann", "bob", "tutor --staff"].map(|who| course.enrol(who));
+    course.write(
+        "broken.c",
+        program(&format!(
+            "/* why */ absent(); int a_{} = absent; {ANSWER}",
+            "long".repeat(30)
+        )),
+    );
+    for file in ["right.c", "broken.c", "right.c"] {
+        course.submit(&ann, &format!("echo {file}"));
+    }
+    let session = course.sign_in(&staff);
+    let pages = routes()
+        .into_iter()
+        .filter_map(|route| Some(route.strip_prefix("GET ")?.to_owned()));
+    let pages = pages.filter(|path| {
+        !path.starts_with("/api/")
+            && course
+                .page(&session, path)
+                .header("content-type")
+                .contains("html")
+    });
+    let pages = pages.chain(["/submissions/2", "/submissions/2/diff?with=1"].map(String::from));
+    let (of_staff, of_students): (Vec<_>, Vec<_>) =
+        pages.partition(|path| path.starts_with("/staff"));
+    assert!(of_staff.len() >= 7 && of_students.len() >= 9);
+    for (token, paths) in [(&ann, of_students), (&staff, of_staff)] {
+        browser.visit_as(token, "/");
+        for path in paths {
+            browser.visit(&path);
+            browser.assert_legible();
+        }
+    }
 }

@@ -145,6 +145,37 @@ impl Course {
         ))
     }
 
+    /// Practises on the student's own `case`.
+    pub fn submit_with_case(&self, token: &str, line: &str, case: &str) -> Finished {
+        self.run(&format!(
+            "submit {line} --server {} --token {token} -- {case}",
+            self.url
+        ))
+    }
+
+    /// Nothing is judged until the file is dropped.
+    pub fn hold_machine(&self) -> File {
+        let machine = File::create(self.path("../lock")).unwrap();
+        machine.lock().unwrap();
+        machine
+    }
+
+    pub fn wait_for_queue(&self) {
+        wait_for("the queue", || {
+            (self.count("jobs WHERE state != 'done'") == 0).then_some(())
+        });
+    }
+
+    /// Sends a form of a page. `fields` are encoded as in an address.
+    pub fn post(&self, session: &Session, path: &str, fields: &str) -> Reply {
+        let body = format!("seal={}&{fields}", session.seal);
+        self.ask(
+            &format!("POST {path}"),
+            &[FORM, ("cookie", &session.cookie)],
+            body.as_bytes(),
+        )
+    }
+
     /// `request` is a method and a path.
     pub fn ask(&self, request: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
         let (method, path) = request.split_once(' ').unwrap();

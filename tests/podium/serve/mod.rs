@@ -1,11 +1,17 @@
 //! The online judge, through real servers on loopback ports.
 
 mod access;
+mod boards;
 mod browser;
+mod code;
 pub mod course;
+mod grades;
 mod hand_ins;
+mod health;
 mod limits;
+mod own_cases;
 mod queue;
 mod roster;
 mod settings;
 mod submit;
+mod webdriver;

@@ -80,16 +80,17 @@ pub fn failures(view: &UserView, book: &Gradebook) -> Result<Markup> {
         @if !failures.is_empty() { div {
             h2 { "What fails most" }
             table #failures {
-                thead { tr { th { "Students who failed" } th.number { "Ever" } th.number { "In the grade" } } }
+                thead { tr { th { "Case" } th.number { "Ever" } th.number { "Still" } } }
                 tbody { @for failure in failures.iter().take(MAX_FAILURES) { tr {
                     td.name { @match &failure.case {
                         Some(name) => { (Plain(name)) div.muted { (Plain(cases.get(name).map_or("", |case| &case.about))) } },
-                        None => "to compile",
+                        None => "does not compile",
                     } }
                     td.number { (failure.students) }
                     td.number { (still_failing(&failure.submissions)) }
                 } } }
             }
+            p.muted { "How many students have ever failed it, and how many still do in the submission that counts." }
         } }
     })
 }

@@ -39,7 +39,7 @@ fn page(
         (super::problem_links(view, "/staff/grades", name))
         (not_stored(view, refusal.as_ref()))
         @if standings.is_outdated {
-            p #outdated .note { "The newest changes are still being added. Load this page again to see them. The download is always up to date." }
+            p #outdated .note { "This page may lack the newest changes, so load it again in a moment. The download is always up to date." }
         }
         @for warning in &book.warnings { p.note { (super::message(view, warning)) } }
         (class_summary::tiles(book, &selection))
