@@ -84,6 +84,7 @@ fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
     let course = DeTable::parse(text).map_err(located)?.into_inner();
     let newlines: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let course = normalise(course, &[], &newlines, origin)?;
+    super::later_toolchains::give_way(merged.get_mut(), &course);
     overlay(merged.get_mut(), course, false);
     inherit(merged.get_mut(), origin)?;
     T::deserialize(Deserializer::from(merged)).map_err(located)

@@ -4,6 +4,7 @@ mod arguments;
 mod case;
 mod course;
 mod grading;
+mod later_toolchains;
 mod layers;
 pub mod placeholders;
 mod problem;
@@ -136,6 +137,9 @@ impl Config {
     fn read(file: Option<&Path>) -> Result<Self> {
         let (mut config, origin): (Self, Origin) = layers::read(file)?;
         config.origin = origin;
+        for toolchain in config.toolchains.values_mut() {
+            toolchain.course_folder = config.origin.folder.clone().unwrap_or_else(|| "/".into());
+        }
         for (name, problem) in &mut config.problems {
             problem.complete(name);
         }

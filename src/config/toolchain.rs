@@ -22,6 +22,13 @@ pub struct Toolchain {
     /// A command that prints the folder where the toolchain really lives.
     pub home: Option<Words>,
     pub install: String,
+    /// What `{interpreter}` stands for: a program on the PATH, a path, or a virtual environment.
+    pub interpreter: Option<PathBuf>,
+    /// The folder that a relative `interpreter` starts from.
+    #[serde(skip)]
+    pub course_folder: PathBuf,
+    /// Whether programs compile code as they run, and keep it in `~/.cache`.
+    pub warm_up: bool,
     /// Without this command, the files run as they are.
     pub build: Option<Words>,
     /// The folder that is kept after the build. The executable is in it.
@@ -53,12 +60,16 @@ pub struct Toolchain {
 #[serde(deny_unknown_fields, default)]
 pub struct Detect {
     pub priority: i32,
-    /// One of these is a file at the top of the project.
+    /// One of these is a file at the top of the project, or in the folder that holds all its code.
     pub files: Vec<String>,
     /// Some file has one of these extensions.
     pub extensions: Vec<String>,
     /// Each starts a line of some source. Blanks do not count, and `|` separates alternatives.
     pub lines: Vec<String>,
+    /// Some Python file imports one of these modules.
+    pub imports: Vec<String>,
+    /// No file of C, C++ or CUDA has a `main`.
+    pub without_c_main: bool,
     /// The submission is a single executable.
     pub executable: bool,
 }
@@ -79,6 +90,27 @@ impl Toolchain {
         self.run.as_deref().unwrap_or(&plain).to_vec()
     }
 
+    pub fn builds_with(&self, placeholder: &str) -> bool {
+        (self.build.as_deref()).is_some_and(|words| words.iter().any(|word| word == placeholder))
+    }
+
+    /// The name or path of the program that `interpreter` means.
+    pub fn interpreter_program(&self) -> Option<PathBuf> {
+        let written = self.interpreter.as_deref()?;
+        let path = match (written.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.course_folder.join(written),
+        };
+        let python = path.join("bin/python");
+        Some(if python.symlink_metadata().is_ok() {
+            python
+        } else if written.iter().count() > 1 {
+            path
+        } else {
+            written.to_owned()
+        })
+    }
+
     /// Whether the command that runs a program names an executable of its own.
     pub fn needs_executable(&self) -> bool {
         self.run_template()
@@ -94,8 +126,18 @@ impl Toolchain {
             "arch",
             "cuda_start",
             "vendor",
+            "interpreter",
+            "python_build",
+            "cmake_build",
         ];
-        const RUN: &[&str] = &["program", "folder", "args", "ranks", "threads"];
+        const RUN: &[&str] = &[
+            "program",
+            "folder",
+            "args",
+            "ranks",
+            "threads",
+            "interpreter",
+        ];
         let commands = [
             ("build", &self.build, BUILD),
             ("run", &self.run, RUN),
@@ -110,6 +152,9 @@ impl Toolchain {
                 .filter_map(|word| word.strip_prefix('{')?.strip_suffix('}'));
             if words.is_empty() {
                 return fault("the command is empty".to_owned());
+            } else if self.interpreter.is_none() && words.iter().any(|word| word == "{interpreter}")
+            {
+                return fault("{interpreter} needs the key `interpreter`".to_owned());
             } else if let Some(unknown) = placeholders.find(|name| !known.contains(name)) {
                 return fault(format!(
                     "there is no placeholder {{{unknown}}} here; choose from: {}",

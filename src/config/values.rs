@@ -106,3 +106,9 @@ impl Deref for Words {
         &self.0
     }
 }
+
+impl<'a> FromIterator<&'a str> for Words {
+    fn from_iter<T: IntoIterator<Item = &'a str>>(words: T) -> Self {
+        Self(words.into_iter().map(str::to_owned).collect())
+    }
+}

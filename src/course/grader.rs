@@ -268,7 +268,8 @@ impl<'a> Grader<'a> {
         let sanitize =
             matches!(job.round, Round::Practice { sanitize: true, .. }).then_some(source);
         self.for_job(job, |judge| {
-            let contestant = Contestant::build(judge, source, job.toolchain.as_deref(), false)?;
+            let marked = source.marked(judge.config.problem(&job.problem)?.1);
+            let contestant = Contestant::build(judge, &marked, job.toolchain.as_deref(), false)?;
             let check = |key| {
                 self.suites[&key]
                     .timed

@@ -16,7 +16,8 @@ const SUITE: &str = "own";
 pub fn judge(judge: &Judge, job: &Job, source: &Source, case: &OwnCase) -> Result<SuiteResult> {
     let (config, suite) = (judge.config, &job.suites[0]);
     let of_suite = Fingerprints::new(config).of(job, suite)?;
-    let contestant = Contestant::build(judge, source, job.toolchain.as_deref(), false)?;
+    let marked = source.marked(config.problem(&job.problem)?.1);
+    let contestant = Contestant::build(judge, &marked, job.toolchain.as_deref(), false)?;
     let (sanitize, profile) = job.round.diagnostics();
     let sanitize = sanitize.then_some(source);
     let problem = config.problem(&job.problem)?.1;

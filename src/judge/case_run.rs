@@ -6,11 +6,12 @@ use super::cases::Case;
 use super::failure::Failure;
 use super::results::Sample;
 use super::runnable::{Runnable, Workers};
+use super::start::{self, ClockFiles};
 use super::verify::{Given, Rejection, is_exact, verify};
-use super::{Flag, Judge, PreparedSuite, Verdict};
-use crate::config::{Clock, Seconds};
+use super::{Flag, Judge, PreparedSuite, Verdict, warm_up};
+use crate::config::{CaseKind, Clock, Seconds};
 use crate::runner::{self, Ending, Process, Run};
-use crate::support::error::Exit;
+use crate::support::error::{Error, Exit};
 
 const SHOWN_LINES: usize = 24;
 /// The reference defines the limits rather than obeying them, but must not hang for ever.
@@ -75,9 +76,26 @@ impl CaseRun {
         case: &Case,
         mode: RunMode,
     ) -> CaseRun {
-        let process = limited_process(judge, suite, runnable, case, mode);
-        let run = match runner::run(&process) {
-            Ok(run) => run,
+        let mut process = limited_process(judge, suite, runnable, case, mode);
+        let mut prepare_and_run = || {
+            let workers = mode.workers.on_case(case.spec.threads);
+            let is_warm = warm_up::supply(judge, suite, (runnable, workers), case, &mut process)?;
+            let (problem, inputs) = (suite.problem.spec, &case.inputs);
+            let _files = match mode.role {
+                Role::Instrumented => ClockFiles::default(),
+                _ => ClockFiles::arrange(judge, (problem, case), (runnable, inputs), &mut process)?,
+            };
+            let run = runner::run(&process)?;
+            let is_charged = mode.role == Role::Contestant && case.spec.kind != CaseKind::Check;
+            let ranks = runnable
+                .layout(judge, workers)
+                .map_or(1, |(ranks, _)| ranks);
+            let charged = (run.timing.set_up().filter(|_| is_charged))
+                .map(|set_up| start::charge(judge, &suite.problem, case, ranks, set_up));
+            Ok::<_, Error>((run, charged.transpose()?, is_warm))
+        };
+        let (run, charged, is_warm) = match prepare_and_run() {
+            Ok(ran) => ran,
             Err(error) => {
                 let outcome = Err(Failure::new(Verdict::JudgeError, error));
                 return Self {
@@ -99,7 +117,16 @@ impl CaseRun {
         // The fault is podium's if the reference fails, or a built-in variant says that it cannot run.
         let gave_up =
             runnable.hardware().is_some() && run.ending == Ending::Exited(Exit::JudgeFailed as i32);
-        let outcome = examine(suite, runnable, case, &run, &process).map_err(|mut rejection| {
+        let misses_mark =
+            process.mark.is_some() && run.timing.watched && run.timing.set_up().is_none();
+        let outcome =
+            examine(suite, runnable, case, (&run, charged), &process).and_then(|sample| {
+                match misses_mark && mode.role == Role::Reference {
+                    true => Err(Rejection::new(Verdict::JudgeError, start::NO_MARK)),
+                    false => Ok(sample),
+                }
+            });
+        let outcome = outcome.map_err(|mut rejection| {
             if mode.role == Role::Reference || gave_up {
                 rejection.verdict = Verdict::JudgeError;
             }
@@ -107,7 +134,17 @@ impl CaseRun {
         });
         let flag = match (run.timing.watched, run.timing.start()) {
             (false, _) => Some(Flag::ProcessClock),
-            (true, None) if !process.inputs.is_empty() => Some(Flag::InputNotOpened),
+            _ if misses_mark => Some(Flag::NoMark),
+            (true, None)
+                if case
+                    .inputs
+                    .staged_inputs()
+                    .iter()
+                    .any(|file| process.inputs.contains(file)) =>
+            {
+                Some(Flag::InputNotOpened)
+            }
+            _ if !is_warm => Some(Flag::ColdCaches),
             _ => None,
         };
         let result = match process.answer_file {
@@ -178,11 +215,12 @@ fn limited_process(
     process
 }
 
+/// `charged` is the part of the run's set-up that counts.
 fn examine(
     suite: &PreparedSuite,
     runnable: &Runnable,
     case: &Case,
-    run: &Run,
+    (run, charged): (&Run, Option<Duration>),
     process: &Process,
 ) -> Result<Sample, Rejection> {
     let toolchain = runnable.toolchain();
@@ -222,7 +260,9 @@ fn examine(
         reported_s = reported_s.and_then(|seconds| format!("{seconds:.3e}").parse().ok());
     }
     Ok(Sample {
-        judged_s: run.timing.judged().as_secs_f64(),
+        judged_s: (run.timing.judged() + charged.unwrap_or_default()).as_secs_f64(),
+        set_up_s: run.timing.set_up().map(|set_up| set_up.as_secs_f64()),
+        charged_s: charged.map(|charged| charged.as_secs_f64()),
         reported_s,
         startup_s: run.timing.start().map(|start| start.as_secs_f64()),
         process_s: run.timing.ended.as_secs_f64(),

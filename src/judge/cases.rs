@@ -1,8 +1,9 @@
 //! Turns judge.toml's cases into staged inputs with their answer keys.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use super::inputs::Inputs;
 use super::outputs;
@@ -40,6 +41,8 @@ pub struct Case {
     pub baseline: Option<Runnable>,
     /// Seconds that the reference's process takes, once known.
     pub reference_s: OnceLock<f64>,
+    /// Seconds that the reference takes before the mark, by the number of copies that run at once.
+    pub reference_set_up_s: Mutex<BTreeMap<usize, f64>>,
 }
 
 pub struct Preparation<'a> {
@@ -276,6 +279,7 @@ impl Preparation<'_> {
             slice: None,
             baseline,
             reference_s: OnceLock::new(),
+            reference_set_up_s: Mutex::default(),
         })
     }
 }

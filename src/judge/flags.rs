@@ -47,6 +47,11 @@ pub fn of_times(result: &CaseResult, case: &Case, runnable: &Runnable) -> Vec<Fl
                 .is_some_and(|reported| reported > judged * 1.05 + SLACK_S),
         ),
         (
+            Flag::SlowSetUp,
+            median(result.samples.iter().filter_map(|sample| sample.charged_s))
+                .is_some_and(|charged| charged > 0.0),
+        ),
+        (
             Flag::SlowStart,
             startup.is_some_and(|startup| startup > usual_startup),
         ),

@@ -124,6 +124,18 @@ impl Inputs {
         }
     }
 
+    /// The same arguments with copies of their own, which a second program can open at the same time.
+    pub fn restage(&self) -> Result<Self> {
+        Self::stage(self.original.clone())
+    }
+
+    /// Whether a program that is given these learns one of `other`'s inputs, or all its arguments.
+    pub fn overlap(&self, other: &Self) -> bool {
+        let is_shared =
+            |own: &Argument| matches!(own, Argument::Input(_)) && other.original.contains(own);
+        self.original.iter().any(is_shared) || self.hash.clone().key() == other.hash.clone().key()
+    }
+
     pub fn original_words(&self) -> Vec<String> {
         self.original.iter().map(Argument::word).collect()
     }

@@ -34,6 +34,7 @@ mod scaling;
 mod self_test;
 mod staff_tools;
 mod stages;
+mod start;
 mod statistics;
 mod suite;
 mod suite_run;
@@ -41,6 +42,7 @@ mod tally;
 mod timing;
 mod values;
 mod verify;
+mod warm_up;
 
 pub use contestant::Contestant;
 pub use context::{Judge, SandboxPolicy};

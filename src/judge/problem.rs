@@ -73,6 +73,11 @@ impl<'a> LoadedProblem<'a> {
         })
     }
 
+    /// The limits for the staff's programs.
+    pub fn limits(&self, config: &Config) -> Limits {
+        widest_limits(config, self.spec)
+    }
+
     /// Sorts words into text and files. A relative path lies in `folder`, or else in the course's.
     pub fn arguments(
         &self,

@@ -173,6 +173,8 @@ mod tests {
     fn entry(name: &str, cases: &[(CaseKind, &[f64])]) -> Entry {
         let case = |(number, &(kind, times)): (usize, &(CaseKind, &[f64]))| {
             let sample = |&time: &f64| Sample {
+                set_up_s: None,
+                charged_s: None,
                 judged_s: time,
                 reported_s: Some(1.0 / time),
                 startup_s: None,

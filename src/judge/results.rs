@@ -54,6 +54,9 @@ pub enum Flag {
     ProcessClock,
     AnswersVary,
     Estimated,
+    NoMark,
+    SlowSetUp,
+    ColdCaches,
 }
 
 impl Flag {
@@ -68,6 +71,15 @@ impl Flag {
             }
             Self::ReportedTimeTooHigh => {
                 "its Time: line is above what the judge measured. Is it in seconds, and wall time rather than clock()?"
+            }
+            Self::NoMark => {
+                "it never reached the start mark, so its set-up is timed too; keep the template's call of its timer, or of podium_start()"
+            }
+            Self::SlowSetUp => {
+                "it takes longer than the reference to reach the start mark, and the excess is added to its time"
+            }
+            Self::ColdCaches => {
+                "podium could not warm it up on another input, so its time may include compiling its kernels"
             }
             Self::NoReportedTime => "it prints no Time: line with a number of seconds",
             Self::SlowStart => {
@@ -240,6 +252,12 @@ pub struct Sample {
     pub reported_s: Option<f64>,
     /// From the start to the first opening of an input, if one was seen.
     pub startup_s: Option<f64>,
+    /// From there to the start mark, in a problem that has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set_up_s: Option<f64>,
+    /// The part of the set-up that is in `judged_s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub charged_s: Option<f64>,
     pub process_s: f64,
     /// The processor time from the start of the clock on. Only runs for scaling have it.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -68,8 +68,18 @@ impl Runnable {
     pub fn starts_slowly(&self) -> bool {
         match self {
             Self::BuiltIn { hardware, .. } => *hardware == Hardware::Gpu,
-            Self::Program { confinement, .. } => confinement.gpu || confinement.loopback,
+            Self::Program {
+                confinement,
+                program,
+                ..
+            } => confinement.gpu || confinement.loopback || program.toolchain.interpreter.is_some(),
         }
+    }
+
+    /// A program's number of ranks, and of threads in each.
+    pub fn layout(&self, judge: &Judge, workers: Workers) -> Option<(usize, usize)> {
+        self.toolchain()
+            .map(|toolchain| layout_here(judge, toolchain, workers))
     }
 
     /// For a built-in variant, `podium solve …`, without the program's name and the case's arguments.
@@ -158,14 +168,9 @@ fn program_process(
     limits: Limits,
 ) -> Process {
     let toolchain = &program.toolchain;
-    let cores = Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0);
-    let (ranks, threads) = layout(
-        toolchain,
-        cores.unwrap_or(usize::MAX).min(judge.machine.cores),
-        workers,
-    );
+    let (ranks, threads) = layout_here(judge, toolchain, workers);
     let mut process = limits.process();
-    process.cores = cores;
+    process.cores = core_limit(toolchain);
     process.command = program.command(&arguments, ranks, threads);
     mpi::wrap_ranks(program, &mut process.command);
     process.environment = BTreeMap::from(
@@ -197,6 +202,15 @@ fn program_process(
         resources.processes += if toolchain.mpi { 2 * ranks - 1 } else { 0 };
     }
     process
+}
+
+fn core_limit(toolchain: &Toolchain) -> Option<usize> {
+    Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0)
+}
+
+fn layout_here(judge: &Judge, toolchain: &Toolchain, workers: Workers) -> (usize, usize) {
+    let cores = core_limit(toolchain).unwrap_or(usize::MAX);
+    layout(toolchain, cores.min(judge.machine.cores), workers)
 }
 
 /// The number of ranks, and of threads in each.

@@ -34,7 +34,8 @@ pub fn build(judge: &Judge, keys: &[&str], path: &Path) -> Result<Contestant> {
     let fault = |cause: &dyn std::fmt::Display| judge.config.fault(keys, cause);
     let hand_in = HandIn::read(judge.config, &judge.config.resolve(path), &[])
         .map_err(|error| fault(&error))?;
-    let contestant = Contestant::build(judge, &hand_in.source, None, false)?;
+    let marked = hand_in.source.marked(judge.config.problem(keys[1])?.1);
+    let contestant = Contestant::build(judge, &marked, None, false)?;
     match &contestant.runnable {
         Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
             "{}\n{}",

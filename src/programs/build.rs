@@ -1,22 +1,23 @@
 //! Builds a submission in the sandbox, or takes it from the cache.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::program::{BuildFailure, Program};
-use super::{Source, Tools, cargo, product};
+use super::{Source, Tools, cargo, compiled_files, product, python};
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::Device;
 use crate::machine::Machine;
 use crate::runner::{self, Confinement, Ending, Isolation, Limit, Process, Product};
-use crate::support::embedded;
+
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{self, Scratch};
 
 /// The oldest architecture that CUDA 13 builds for; used where there is no GPU to ask.
 const FALLBACK_ARCHITECTURE: u32 = 75;
 const CUDA_START: &str = "podium_start.cu";
+const CMAKE_BUILD: &str = "podium_build.cmake";
 const CXX_EXTENSIONS: [&str; 3] = ["cc", "cpp", "cxx"];
 const SHOWN_LINES: usize = 40;
 
@@ -92,17 +93,36 @@ impl Builder<'_> {
                         "`c++` is not on the PATH; install g++".to_owned(),
                     ));
                 }
-                let mut source = source.clone();
-                let process = self.process(template, &mut source, toolchain, &tools, sanitize)?;
-                // A build outside the sandbox may have read what one inside must not.
-                let how = serde_json::json!([process.command, process.environment, self.isolation]);
-                let key = tools
-                    .fingerprint(source.hash())
-                    .with(fingerprint)
-                    .with(how.to_string())
-                    .with(self.machine.hardware_id());
-                let folder =
-                    product::cached(key, |folder| compile(process, &source, toolchain, folder))?;
+                let build = |left_out: &HashSet<PathBuf>| {
+                    let mut source = source.clone();
+                    source.convert_for(toolchain);
+                    source.add_mark_header();
+                    let process =
+                        self.process(template, &mut source, left_out, toolchain, &tools, sanitize)?;
+                    // A build outside the sandbox may have read what one inside must not.
+                    let how =
+                        serde_json::json!([process.command, process.environment, self.isolation]);
+                    let key = tools
+                        .fingerprint(source.hash())
+                        .with(fingerprint)
+                        .with(how.to_string())
+                        .with(self.machine.hardware_id());
+                    product::cached(key, |folder| compile(process, &source, toolchain, folder))
+                };
+                let included = match toolchain.builds_with("{sources}") {
+                    true => compiled_files::included(source, toolchain),
+                    false => HashSet::new(),
+                };
+                let folder = match build(&included) {
+                    // An `#if` may have switched the `#include` off.
+                    Err(first @ BuildFailure::Rejected { .. }) if !included.is_empty() => {
+                        build(&HashSet::new()).map_err(|second| match second {
+                            BuildFailure::Rejected { .. } => first,
+                            other => other,
+                        })
+                    }
+                    built => built,
+                }?;
                 let executable = needs_executable.then(|| product::find_executable(&folder));
                 (folder, executable.transpose()?)
             }
@@ -120,6 +140,7 @@ impl Builder<'_> {
         &self,
         template: &[String],
         source: &mut Source,
+        left_out: &HashSet<PathBuf>,
         toolchain: &Toolchain,
         tools: &Tools,
         sanitize: bool,
@@ -136,13 +157,20 @@ impl Builder<'_> {
         let sanitize_flags = toolchain.sanitize_flags.as_deref().filter(|_| sanitize);
         for word in template {
             process.command.extend(match word.as_str() {
-                "{sources}" => source_arguments(source, toolchain)?,
+                "{sources}" => compiled_files::arguments(source, toolchain, left_out)?,
                 "{sanitize}" => sanitize_flags.unwrap_or_default().to_vec(),
                 "{libstdc++}" => Vec::from_iter(has_cxx(source).then(|| "-lstdc++".to_owned())),
                 "{cuda_start}" => {
-                    let code = embedded::reference("projects", CUDA_START).unwrap_or_default();
-                    source.files.insert(CUDA_START.into(), code.into());
+                    source.add_embedded(CUDA_START);
                     vec![CUDA_START.to_owned()]
+                }
+                "{cmake_build}" => {
+                    source.add_embedded(CMAKE_BUILD);
+                    vec![CMAKE_BUILD.to_owned()]
+                }
+                python::PLACEHOLDER => {
+                    source.files.extend(source.lone_file_as(toolchain));
+                    vec![python::add_scripts(source).to_owned()]
                 }
                 "{vendor}" => {
                     let allowed = toolchain.crates.as_deref().unwrap_or_default();
@@ -151,7 +179,11 @@ impl Builder<'_> {
                     process.confinement.readable.push(crates);
                     vec![settings]
                 }
-                _ => vec![word.replace("{arch}", &format!("sm_{architecture}"))],
+                _ => vec![
+                    tools
+                        .with_interpreter(word)
+                        .replace("{arch}", &format!("sm_{architecture}")),
+                ],
             });
         }
         Ok(process)
@@ -160,59 +192,6 @@ impl Builder<'_> {
 
 fn has_cxx(source: &Source) -> bool {
     source.with_extensions(&CXX_EXTENSIONS).next().is_some()
-}
-
-/// The files for the compiler's command line. Compilers know extensions only in lower case.
-fn source_arguments(
-    source: &mut Source,
-    toolchain: &Toolchain,
-) -> Result<Vec<String>, BuildFailure> {
-    let mut chosen: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
-    for (path, bytes) in source.with_extensions(&toolchain.sources) {
-        chosen.insert(
-            path.with_extension(path.extension().unwrap_or_default().to_ascii_lowercase()),
-            bytes.clone(),
-        );
-    }
-    // With --toolchain, a lone file of any name is taken at the user's word.
-    if let (true, 1, Some(extension)) = (
-        chosen.is_empty(),
-        source.files.len(),
-        toolchain.sources.first(),
-    ) {
-        chosen.extend(
-            source
-                .files
-                .iter()
-                .map(|(path, bytes)| (path.with_added_extension(extension), bytes.clone())),
-        );
-    }
-    // A Rust crate is named by its root alone.
-    if chosen.keys().any(|path| path.ends_with("main.rs")) {
-        chosen.retain(|path, _| path.ends_with("main.rs"));
-    }
-    if chosen.is_empty() {
-        return Err(BuildFailure::rejected(format!(
-            "there is no source file ({})",
-            toolchain.sources.join(", ")
-        )));
-    }
-    let argument = |path: &PathBuf| {
-        let name = path.to_string_lossy();
-        if name.starts_with(char::is_alphanumeric) {
-            name.into_owned()
-        } else {
-            format!("./{name}")
-        }
-    };
-    // A link to a source has become a copy of it, and must not be compiled a second time.
-    let (mut paths, mut seen) = (Vec::from_iter(chosen.keys()), HashSet::new());
-    paths.sort_by_key(|path| path.iter().count());
-    paths.retain(|path| seen.insert(&chosen[*path]));
-    paths.sort();
-    let arguments = paths.into_iter().map(argument).collect();
-    source.files.extend(chosen);
-    Ok(arguments)
 }
 
 fn compile(
@@ -257,6 +236,12 @@ fn compile(
                 process.command[0]
             ))
             .into());
+        }
+        Ending::Exited(python::LACKS_LIBRARY) if toolchain.builds_with(python::PLACEHOLDER) => {
+            return Err(BuildFailure::Skipped(format!(
+                "{output}; {}",
+                toolchain.install
+            )));
         }
         Ending::Exited(_)
             if source.files.len() == 1 && output.contains("No such file or directory") =>

@@ -1,12 +1,18 @@
 //! Chooses a toolchain from what a submission holds.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Source;
-use super::source::C_FAMILY;
+use super::c_code::blanked;
+use super::fortran::{self, Unit};
+use super::hand_in::has_main;
+use super::source::{C_FAMILY, is_compiled};
+use super::{Source, python};
 use crate::config::{Config, Toolchain};
 use crate::support::error::Result;
+use crate::support::text;
+
+const CMAKE_FILE: &str = "CMakeLists.txt";
 
 /// The toolchain for a submission to `problem`: the one that its sender has `chosen`, or else the
 /// course's, or else the one that its files suggest.
@@ -23,12 +29,47 @@ pub fn choose_toolchain<'a>(
 }
 
 pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a Toolchain)> {
+    let established = best(config.established_toolchains(), source, true);
+    // A new default must not take hand-ins from a toolchain that the course has made for them.
+    (established.filter(|(name, _)| config.detects_itself(name)))
+        .or_else(|| best(config.toolchains.iter(), source, true))
+}
+
+/// The toolchain that podium's first release chose, with which a hand-in may have been graded.
+pub fn detect_as_first_released<'a>(config: &'a Config, source: &Source) -> Option<&'a str> {
+    best(config.established_toolchains(), source, false).map(|(name, _)| name)
+}
+
+fn best<'a>(
+    toolchains: impl Iterator<Item = (&'a String, &'a Toolchain)>,
+    source: &Source,
+    looks_closely: bool,
+) -> Option<(&'a str, &'a Toolchain)> {
     let texts = source
         .with_extensions(&C_FAMILY)
         .map(|(_, bytes)| without_comments(&String::from_utf8_lossy(bytes)));
-    let lines: HashSet<String> = texts
+    let mut lines: HashSet<String> = texts
         .flat_map(|text| Vec::from_iter(text.split(['\n', '\r']).map(squeeze)))
         .collect();
+    let mut fortran = (source.files.iter()).filter(|(path, _)| fortran::is_fortran(path));
+    if looks_closely && fortran.any(|(_, code)| Unit::of(code).has_mpi()) {
+        lines.insert(squeeze("#include <mpi.h>"));
+    }
+    let scripts = source.with_extensions(&["py"]);
+    let imports =
+        Vec::from_iter(scripts.flat_map(|(_, code)| python::imports(&text::decode(code))));
+    let is_imported = |wanted: &String| {
+        let mut rests = imports
+            .iter()
+            .filter_map(|module| module.strip_prefix(wanted));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let has_file = |name: &String| match looks_closely {
+        true => has_build_file(source, name),
+        false => source.files.contains_key(Path::new(name)),
+    };
+    let has_c_main =
+        || (source.with_extensions(&C_FAMILY)).any(|(_, code)| has_main(&blanked(code)));
     let has_line = |choices: &String| {
         choices
             .split('|')
@@ -38,24 +79,35 @@ pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a T
     let matches = |toolchain: &Toolchain| {
         let rule = &toolchain.detect;
         let conditions = [
-            (!rule.files.is_empty()).then(|| {
-                rule.files
-                    .iter()
-                    .any(|file| source.files.contains_key(Path::new(file)))
-            }),
+            (!rule.files.is_empty()).then(|| rule.files.iter().any(has_file)),
             (!rule.extensions.is_empty())
                 .then(|| source.with_extensions(&rule.extensions).next().is_some()),
             (!rule.lines.is_empty()).then(|| rule.lines.iter().all(has_line)),
+            (!rule.imports.is_empty()).then(|| rule.imports.iter().any(is_imported)),
+            (rule.without_c_main && has_c_main()).then_some(false),
             rule.executable.then(|| source.executable().is_some()),
         ];
         conditions.contains(&Some(true)) && !conditions.contains(&Some(false))
     };
-    let matching = config
-        .toolchains
-        .iter()
-        .filter(|(_, toolchain)| matches(toolchain));
+    let matching = toolchains.filter(|(_, toolchain)| matches(toolchain));
     let (name, toolchain) = matching.max_by_key(|(_, toolchain)| toolchain.detect.priority)?;
     Some((name, toolchain))
+}
+
+/// Whether the project has its own build file `name`. The reader has made a Makefile's folder the top
+/// of the project, but not CMake's, because that would change the hash of a stored hand-in.
+fn has_build_file(source: &Source, name: &str) -> bool {
+    let has_cmake = || source.files.contains_key(Path::new(CMAKE_FILE));
+    if let Some(text) = source.files.get(Path::new(name)) {
+        // Such a Makefile works only on the machine where CMake wrote it.
+        return !(text.starts_with(b"# CMAKE generated file") && has_cmake());
+    }
+    let is_source = |path: &&PathBuf| is_compiled(path) || fortran::is_fortran(path);
+    let holds_all = |folder: &Path| {
+        (source.files.keys().filter(is_source)).all(|path| path.starts_with(folder))
+    };
+    let found = source.files.keys().filter(|path| path.ends_with(name));
+    name == CMAKE_FILE && found.filter_map(|path| path.parent()).any(holds_all)
 }
 
 /// Drops `/* */` comments. A `/*` after `//` or a quote on its line may not start one, so it stays.
@@ -125,6 +177,47 @@ mod tests {
             (&[("makefile", ""), ("a.cu", "")], Some("make-cuda")),
             (&[("run", "#!/bin/sh")], Some("executable")),
             (&[("report.pdf", "%PDF")], None),
+            (&[("CMakeLists.txt", ""), ("a.c", "")], Some("cmake")),
+            (
+                &[("p/CMakeLists.txt", ""), ("p/a.cu", ""), ("r.pdf", "")],
+                Some("cmake-cuda"),
+            ),
+            (&[("lib/CMakeLists.txt", ""), ("a.c", "")], Some("c")),
+            (&[("CMakeLists.txt", ""), ("Makefile", "")], Some("make")),
+            (
+                &[
+                    ("CMakeLists.txt", ""),
+                    ("Makefile", "# CMAKE generated file"),
+                ],
+                Some("cmake"),
+            ),
+            (&[("a.F90", ""), ("clock.c", "// main()")], Some("fortran")),
+            (&[("a.f90", ""), ("b.c", "int main() {}")], Some("c")),
+            (&[("a.f90", " USE mpi_f08")], Some("fortran-mpi")),
+            (
+                &[("Makefile", ""), ("a.f", "include 'mpif.h'")],
+                Some("make-mpi"),
+            ),
+            (
+                &[("a.py", "#!/usr/bin/python3\n# import cupy")],
+                Some("python"),
+            ),
+            (
+                &[("a.py", "import os; from mpi4py import MPI")],
+                Some("python-mpi"),
+            ),
+            (
+                &[("a.py", "from numba import njit, cuda")],
+                Some("python-cuda"),
+            ),
+            (
+                &[("a.py", "import cupy as cp\r\n"), ("k.cu", "")],
+                Some("python-cuda"),
+            ),
+            (
+                &[("plot.py", "import torch"), ("a.c", "main() {}")],
+                Some("c"),
+            ),
         ] {
             let files = files
                 .iter()

@@ -1,12 +1,19 @@
 //! Other people's programs: reading their source, choosing a toolchain, and building them.
 
 mod build;
+mod built_in_starter;
+mod c_code;
 mod cargo;
+mod compiled_files;
 mod detect;
+mod fortran;
 pub mod hand_in;
+mod mark;
 pub mod mpi;
+mod preload;
 mod product;
 mod program;
+mod python;
 mod shell_settings;
 mod source;
 mod starter;
@@ -14,8 +21,9 @@ mod test_program;
 mod tools;
 
 pub use build::Builder;
-pub use detect::{choose_toolchain, detect};
-pub use product::{discard, is_intact};
+pub use detect::{choose_toolchain, detect, detect_as_first_released};
+pub use preload::{LATE_ARGUMENT, Preload};
+pub use product::{cached, discard, is_intact};
 pub use program::{BuildFailure, Program};
 pub use source::{Source, is_code, is_compiled, is_tool_folder};
 pub use starter::{Starters, course_file, statement, write_project};

@@ -13,7 +13,8 @@ pub(super) const SETTINGS: [(&str, &str); 3] = [
 ];
 
 /// mpirun and Makefiles expect these beside `mpicc`.
-pub(super) const COMPANIONS: [&str; 3] = ["hydra_pmi_proxy", "mpicxx", "mpic++"];
+pub(super) const COMPANIONS: [&str; 5] =
+    ["hydra_pmi_proxy", "mpicxx", "mpic++", "mpif90", "mpifort"];
 
 /// MPICH's mpirun has no such setting: it kills all ranks when one closes its socket, `$PMI_FD`,
 /// without saying "finalize". This script says that for a rank that has exited with 0. For any
@@ -47,6 +48,6 @@ pub fn wrap_ranks(program: &Program, command: &mut Vec<String>) {
     }
 }
 
-fn is_launcher(word: &str) -> bool {
+pub(super) fn is_launcher(word: &str) -> bool {
     word.contains("mpirun") || word.contains("mpiexec")
 }

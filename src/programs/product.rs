@@ -17,7 +17,7 @@ use crate::support::text::one_line;
 
 /// Of several executables, the one of this name is judged.
 const PREFERRED_NAME: &str = "program";
-const USUAL_FOLDERS: [&str; 3] = ["", "bin", "build"];
+const USUAL_FOLDERS: [&str; 4] = ["", "bin", "build", "podium-build/bin"];
 
 /// The folder that `fill` fills. It is called only if the cache has no sound copy under `key`.
 pub fn cached(
@@ -82,6 +82,12 @@ pub fn find_executable(folder: &Path) -> Result<PathBuf, BuildFailure> {
             .map(|entry| entry.path())
             .filter(|path| is_executable(path)),
     );
+    if found.is_empty() {
+        // A CMake project, for one, may name a folder of its own.
+        let everywhere = WalkDir::new(folder).into_iter().flatten();
+        found
+            .extend((everywhere.map(|entry| entry.into_path())).filter(|path| is_executable(path)));
+    }
     found.sort();
     let preferred = found.iter().find(|path| path.ends_with(PREFERRED_NAME));
     match (&found[..], preferred) {

@@ -31,7 +31,9 @@ impl Program {
 
     /// Replaces the placeholders in a word of the toolchain's `run` or `env`.
     pub fn fill_in(&self, word: &str, ranks: usize, threads: usize) -> String {
-        word.replace("{ranks}", &ranks.to_string())
+        self.tools
+            .with_interpreter(word)
+            .replace("{ranks}", &ranks.to_string())
             .replace("{threads}", &threads.to_string())
             .replace("{folder}", &self.folder.to_string_lossy())
             .replace(

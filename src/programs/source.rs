@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use zip::write::{SimpleFileOptions, ZipWriter};
 
+use crate::config::Toolchain;
 use crate::runner::is_native_program;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Result};
-use crate::support::text;
+use crate::support::{embedded, text};
 
 /// Tools leave these, and no build needs them.
 const TOOL_FOLDERS: [&str; 4] = ["target", "__MACOSX", "__pycache__", "node_modules"];
@@ -88,6 +89,36 @@ impl Source {
             }
         }
         self
+    }
+
+    /// Converts the UTF-16 that `converted` leaves, because only some toolchains read those files.
+    pub(super) fn convert_for(&mut self, toolchain: &Toolchain) {
+        for (path, bytes) in &mut self.files {
+            let extension = path.extension().unwrap_or_default();
+            let is_read = (toolchain.sources.iter()).any(|own| extension.eq_ignore_ascii_case(own))
+                || (toolchain.detect.files.iter()).any(|name| path.ends_with(name));
+            if is_read && text::is_utf16(bytes) {
+                *bytes = text::decode(bytes).into_owned().into_bytes();
+            }
+        }
+    }
+
+    /// With --toolchain, a lone file of any name is taken at the user's word. This is its copy under
+    /// a name that the toolchain knows.
+    pub(super) fn lone_file_as(&self, toolchain: &Toolchain) -> Option<(PathBuf, Vec<u8>)> {
+        let is_known = self.with_extensions(&toolchain.sources).next().is_some();
+        let (path, bytes) =
+            (self.files.first_key_value()).filter(|_| self.files.len() == 1 && !is_known)?;
+        Some((
+            path.with_added_extension(toolchain.sources.first()?),
+            bytes.clone(),
+        ))
+    }
+
+    /// Adds a file of reference/projects.
+    pub(super) fn add_embedded(&mut self, name: &str) {
+        let code = embedded::reference("projects", name).unwrap_or_default();
+        self.files.insert(name.into(), code.into());
     }
 
     /// The only file of a submission that is one executable or script.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::built_in_starter::{in_other_language, is_other_language};
 use super::detect::without_comments;
 use super::source::is_compiled;
 use crate::config::{Config, Toolchain};
@@ -41,7 +42,13 @@ impl Starters {
 
     /// Whether the code among `files` is a starter's, apart from blanks, comments and file names.
     pub fn are_all<'a>(&self, files: impl IntoIterator<Item = (&'a PathBuf, &'a Vec<u8>)>) -> bool {
-        let mut code = (files.into_iter().filter(|(path, _)| is_compiled(path))).peekable();
+        let (compiled, others): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|(path, _)| is_compiled(path));
+        // A script beside a compiled program is no part of it.
+        let others = others
+            .into_iter()
+            .filter(|(path, _)| compiled.is_empty() && is_other_language(path));
+        let mut code = compiled.iter().copied().chain(others).peekable();
         code.peek().is_some()
             && code.all(|(_, bytes)| self.0.contains(&bare_code(&String::from_utf8_lossy(bytes))))
     }
@@ -103,8 +110,13 @@ fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(
     } else {
         "starter.c"
     };
+    let fits = |path: &Path| match is_other_language(&name) {
+        true => path.extension() == name.extension(),
+        false => is_rust(path) == is_rust(&name),
+    };
     let starter = match &spec.starter {
-        Some(path) if is_rust(path) == is_rust(&name) => Some(course_file(config, path)?),
+        Some(path) if fits(path) => Some(course_file(config, path)?),
+        _ if is_other_language(&name) => in_other_language(problem, toolchain, &name),
         _ => reference(problem, embedded).map(str::to_owned),
     };
     let starter = starter.ok_or_else(|| {
@@ -113,7 +125,12 @@ fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(
         ))
     })?;
 
-    let mut files = vec![(name, dress(&starter, toolchain))];
+    let starter = if is_other_language(&name) {
+        starter
+    } else {
+        dress(&starter, toolchain)
+    };
+    let mut files = vec![(name, starter)];
     files.extend(statement(config, problem)?.map(|text| ("statement.md".into(), text)));
     if let Some(manifest) = toolchain.detect.files.first() {
         let template = reference("projects", &format!("{toolchain_name}.in"));

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Source;
-use crate::config::Toolchain;
+use super::built_in_starter::with_lines;
+use crate::config::{GpuUse, Toolchain};
 use crate::support::embedded::reference;
 
 /// What follows `Result:` in the program's output.
@@ -15,7 +16,15 @@ pub fn test_program(toolchain: &Toolchain, mark: &str) -> Source {
     let name = file_name(toolchain);
     let code = match name.rsplit_once('.').map(|(_, extension)| extension) {
         None => format!("#!/bin/sh\n# {mark}\necho Result: {TEST_ANSWER}\n"),
-        Some("py") => format!("# {mark}\nprint('Result: {TEST_ANSWER}')\n"),
+        Some("py") => {
+            let code = with_lines(&embedded("self_test.py"), "# MPI: ", toolchain.mpi);
+            let code = with_lines(&code, "# GPU: ", toolchain.gpu == GpuUse::Required);
+            format!("{code}# {mark}\n")
+        }
+        Some("f90") => {
+            let code = with_lines(&embedded("self_test.f90"), "!MPI", toolchain.mpi);
+            format!("{code}! {mark}\n")
+        }
         Some("rs") => format!("// {mark}\nfn main() {{ println!(\"Result: {TEST_ANSWER}\"); }}\n"),
         Some(_) => format!(
             "{}{}/* {mark} */\n",
@@ -24,7 +33,7 @@ pub fn test_program(toolchain: &Toolchain, mark: &str) -> Source {
             } else {
                 ""
             },
-            reference("projects", "self_test.c").unwrap_or_default()
+            embedded("self_test.c")
         ),
     };
     let needs = |tool: &&str| toolchain.needs.iter().any(|needed| needed == tool);
@@ -34,6 +43,14 @@ pub fn test_program(toolchain: &Toolchain, mark: &str) -> Source {
             "Cargo.toml",
             "[package]\nname = \"program\"\nedition = \"2021\"\n[workspace]\n".to_owned(),
         )),
+        None if needs(&"cmake") => {
+            let template = match (compiler, toolchain.mpi) {
+                ("nvcc", _) => "cmake-cuda.in",
+                (_, true) => "cmake-mpi.in",
+                _ => "cmake.in",
+            };
+            Some(("CMakeLists.txt", embedded(template)))
+        }
         None => needs(&"make").then(|| {
             (
                 "Makefile",
@@ -43,6 +60,10 @@ pub fn test_program(toolchain: &Toolchain, mark: &str) -> Source {
     };
     let manifest = manifest.map(|(name, text)| (name.to_owned(), text.into_bytes()));
     Source::from_files([(name, code.into_bytes())].into_iter().chain(manifest))
+}
+
+fn embedded(name: &str) -> String {
+    reference("projects", name).unwrap_or_default().to_owned()
 }
 
 fn file_name(toolchain: &Toolchain) -> String {

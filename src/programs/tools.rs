@@ -1,6 +1,6 @@
 //! Finds a toolchain's programs on this machine, and the folders that they need in a sandbox.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
@@ -15,7 +15,7 @@ const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// Where NVIDIA's installer puts nvcc without adding it to the PATH.
 const DEFAULT_CUDA_BIN: &str = "/usr/local/cuda/bin";
 /// Compilers, mpicc and nvcc look for these on the PATH. On a cluster, each may be a module.
-const COMPILER_PARTS: [&str; 4] = ["gcc", "g++", "as", "ld"];
+const COMPILER_PARTS: [&str; 5] = ["gcc", "g++", "gfortran", "as", "ld"];
 /// These put a `shims` folder on the PATH, and answer `which NAME` with the real program.
 const VERSION_MANAGERS: [&str; 4] = ["pyenv", "rbenv", "asdf", "mise"];
 
@@ -26,6 +26,7 @@ pub struct Tools {
     /// For each program, the place of its folder on that PATH.
     places: Vec<usize>,
     home: Option<PathBuf>,
+    interpreter: Option<PathBuf>,
 }
 
 impl Tools {
@@ -39,6 +40,16 @@ impl Tools {
             home,
             ..Self::default()
         };
+        if let Some(program) = toolchain.interpreter_program() {
+            let name = program.to_string_lossy();
+            let found = tools
+                .locate(&name)
+                .map_err(|cause| match program.is_absolute() {
+                    true => format!("the toolchain's `interpreter`, {name}, is not a program"),
+                    false => format!("`{name}` {cause}; {}", toolchain.install),
+                })?;
+            tools.interpreter = Some(found);
+        }
         for name in &toolchain.needs {
             tools
                 .locate(name)
@@ -63,7 +74,7 @@ impl Tools {
     }
 
     /// Relative PATH entries are ignored, because they could lead into a submission.
-    fn locate(&mut self, name: &str) -> Result<(), &'static str> {
+    fn locate(&mut self, name: &str) -> Result<PathBuf, &'static str> {
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = self
             .home
@@ -88,8 +99,16 @@ impl Tools {
         };
         let index = self.places.partition_point(|&other| other <= place);
         self.places.insert(index, place);
-        self.programs.insert(index, program);
-        Ok(())
+        self.programs.insert(index, program.clone());
+        Ok(program)
+    }
+
+    /// Replaces `{interpreter}` in a word of the toolchain's commands.
+    pub fn with_interpreter(&self, word: &str) -> String {
+        match &self.interpreter {
+            Some(program) => word.replace("{interpreter}", &program.to_string_lossy()),
+            None => word.to_owned(),
+        }
     }
 
     pub fn programs(&self) -> &[PathBuf] {
@@ -147,7 +166,8 @@ impl Tools {
         for program in &self.programs {
             let real = program.canonicalize().unwrap_or_else(|_| program.clone());
             if !(is_system(program) && is_system(&real)) {
-                let folders = [program, &real].map(|path| installation(path));
+                let base = base_interpreter(program).unwrap_or_default();
+                let folders = [program, &real, &base].map(|path| installation(path));
                 readable.extend(
                     folders
                         .into_iter()
@@ -162,15 +182,26 @@ impl Tools {
         readable
     }
 
-    /// Adds each program's path, size and date to `hash`, so that a new compiler changes it.
+    /// Adds each program's path, size and date to `hash`, so that a new compiler changes it. So does
+    /// a new package in the interpreter's environment.
     pub fn fingerprint(&self, hash: ContentHash) -> ContentHash {
-        self.programs.iter().fold(hash, |hash, program| {
-            let version = program
-                .metadata()
-                .map(|found| (found.len(), found.mtime()))
-                .ok();
-            hash.with(format!("{program:?} {version:?}"))
-        })
+        let prefix = self.interpreter.as_deref().and_then(installation);
+        let libraries = prefix
+            .into_iter()
+            .flat_map(|prefix| prefix.join("lib").read_dir());
+        let packages =
+            (libraries.flatten().flatten()).map(|found| found.path().join("site-packages"));
+        let packages = BTreeSet::from_iter(packages.filter(|folder| folder.is_dir()));
+        self.programs
+            .iter()
+            .chain(&packages)
+            .fold(hash, |hash, program| {
+                let version = program
+                    .metadata()
+                    .map(|found| (found.len(), found.mtime()))
+                    .ok();
+                hash.with(format!("{program:?} {version:?}"))
+            })
     }
 }
 
@@ -188,6 +219,15 @@ fn installation(program: &Path) -> Option<PathBuf> {
         false => has(&["lib", "lib64", "libexec"]),
     };
     (is_installation && !shell_settings::holds_user_files(prefix)).then(|| prefix.to_owned())
+}
+
+/// The Python whose standard library a virtual environment uses. It may have a copy of that program.
+fn base_interpreter(program: &Path) -> Option<PathBuf> {
+    let settings = std::fs::read_to_string(program.parent()?.with_file_name("pyvenv.cfg")).ok()?;
+    let folder = settings
+        .lines()
+        .find_map(|line| line.strip_prefix("home = "))?;
+    Some(Path::new(folder).join("python"))
 }
 
 fn is_python(program: &Path) -> bool {

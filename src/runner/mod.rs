@@ -55,7 +55,7 @@ mod unsupported;
 pub use confinement::{Confinement, Isolation};
 pub use lock::MachineLock;
 pub use process::{
-    Ending, Limit, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
+    Ending, Limit, Mark, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
 };
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};

@@ -96,7 +96,8 @@ impl Arguments {
                 self.toolchain.as_deref(),
                 &source,
             )?;
-            let mut contestant = Contestant::build(judge, &source, toolchain, false)?;
+            let mut contestant =
+                Contestant::build(judge, &source.marked(problem), toolchain, false)?;
             let word = path.to_string_lossy().into_owned();
             let numbered = (2..).map(|number| format!("{} ({number})", source.name));
             let mut names = [source.name.clone(), word.clone()]

@@ -84,7 +84,15 @@ fn holds_main(
 }
 
 fn is_main(config: &Config, path: &str, bytes: &[u8]) -> bool {
-    is_source(config, Path::new(path)) && has_main(bytes)
+    // A script that plots the results has a `main` too, but does not replace the program.
+    let is_script = Path::new(path)
+        .extension()
+        .is_some_and(|extension| extension == "py");
+    let toolchains = config.established_toolchains().map(|(_, own)| own);
+    let takes_scripts = toolchains
+        .flat_map(|own| own.sources.iter().chain(&own.detect.extensions))
+        .any(|own| own == "py");
+    is_source(config, Path::new(path)) && has_main(bytes) && (takes_scripts || !is_script)
 }
 
 fn is_build_file(config: &Config, path: &str) -> bool {

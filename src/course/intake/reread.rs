@@ -7,7 +7,7 @@ use crate::config::{Config, Counts};
 use crate::course::{Detail, Store, Submission};
 use crate::judge::Verdict;
 use crate::programs::hand_in::{HandIn, Reader, archive_stem};
-use crate::programs::{Source, is_code};
+use crate::programs::{Source, detect_as_first_released, is_code};
 use crate::support::error::Result;
 
 /// Stores of schema 1 hold refusals that end like this. Such hand-ins are accepted today.
@@ -18,6 +18,8 @@ pub struct Keeper<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
     pub intake: i64,
+    /// Whether the files chose the toolchain, and not a flag or the settings.
+    pub detects: bool,
     /// The origin of this student's submissions from this download, without the name of an attempt.
     pub origin: &'a str,
     /// The student's submissions from before this intake that no version has been matched with.
@@ -26,7 +28,7 @@ pub struct Keeper<'a> {
 
 impl Keeper<'_> {
     /// Returns whether a submission was added.
-    pub fn keep(&mut self, draft: Submission, source: &Source) -> Result<bool> {
+    pub fn keep(&mut self, mut draft: Submission, source: &Source) -> Result<bool> {
         let is_attempt = draft.origin != self.origin && draft.submitted_at.is_some();
         if is_attempt && draft.refusal.is_none() {
             self.forget_refusals(&draft)?;
@@ -46,6 +48,17 @@ impl Keeper<'_> {
             false => old.submitted_at.into_iter().chain(draft.submitted_at).min(),
         };
         let mut chosen = copies.iter().find(|own| own.toolchain == draft.toolchain);
+        // A new default toolchain does not take over a hand-in that has its grade.
+        let former = detect_as_first_released(self.config, source).filter(|_| self.detects);
+        if chosen.is_none()
+            && let Some(graded) = copies
+                .iter()
+                .find(|own| former.is_some() && own.toolchain.as_deref() == former)
+            && self.is_worth_keeping(graded)?
+        {
+            draft.toolchain = graded.toolchain.clone();
+            chosen = Some(graded);
+        }
         if chosen.is_none() && !self.is_worth_keeping(&old)? {
             chosen = Some(&old);
         }

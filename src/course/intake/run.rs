@@ -84,6 +84,7 @@ impl Run<'_> {
             store,
             config,
             intake: self.intake,
+            detects: self.toolchain.is_none() && config.grading(self.problem).toolchain.is_none(),
             origin: &origin,
             earlier,
         };

@@ -3,6 +3,7 @@
 //! A `Reader` gathers files in memory, from the disk, an archive or a form. `HandIn::of` then picks
 //! the project out of them. docs/student-guide.md states the rules.
 
+mod companions;
 mod files;
 mod left_overs;
 mod project;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::companions;
 use super::files::{
     Files, archive_stem, below, file_name, has_main, is_folder_mark, is_mentioned,
     without_wrapping_folders, wrapping_folders,
@@ -9,7 +10,7 @@ use super::files::{
 use super::left_overs::tidy;
 use super::reader::{LeftOut, Reader, Refusable};
 use crate::config::Config;
-use crate::programs::detect::detect;
+use crate::programs::detect::detect_as_first_released;
 use crate::programs::source::{Source, is_code};
 use crate::support::error::{Error, Result};
 use crate::support::text::quote;
@@ -30,9 +31,10 @@ impl HandIn {
     /// The project in the file or folder that a user has named.
     pub fn read(config: &Config, path: &Path, private: &[PathBuf]) -> Result<Self> {
         let mut reader = Reader::default();
-        let hand_in = reader
-            .read_path(path, private)
-            .and_then(|files| Self::of(config, reader, files));
+        let hand_in = reader.read_path(path, private).and_then(|mut files| {
+            companions::add(config, &mut reader, (path, private), &mut files)?;
+            Self::of(config, reader, files)
+        });
         let mut hand_in = hand_in.map_err(|cause| Error::in_file(path, cause))?;
         hand_in.source.name = Source::name_of(path);
         Ok(hand_in)
@@ -53,7 +55,7 @@ impl HandIn {
             );
             if archives.is_empty() {
                 break;
-            } else if detect(config, &names_only(&files)).is_some() {
+            } else if detect_as_first_released(config, &names_only(&files)).is_some() {
                 for archive in archives.iter().filter(|path| !path.contains('/')) {
                     open_beside_program(&mut reader, &mut files, archive)?;
                 }
@@ -161,9 +163,8 @@ fn can_be_written(path: &str, files: &Files) -> bool {
 fn project_root(config: &Config, files: &Files) -> Option<String> {
     let rules = || {
         config
-            .toolchains
-            .values()
-            .map(|toolchain| &toolchain.detect)
+            .established_toolchains()
+            .map(|(_, toolchain)| &toolchain.detect)
     };
     let is_build_file = |path: &&String| {
         rules()
