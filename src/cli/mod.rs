@@ -11,6 +11,7 @@ mod judge;
 mod list;
 mod mine;
 mod new;
+mod problem;
 mod roster;
 mod serve;
 mod show;
@@ -64,6 +65,9 @@ enum Action {
     Vault(vault::Arguments),
     /// Set up a course folder: judge.toml, a secret and CI files
     Init(init::Arguments),
+    /// Write, prove and pack a course's own problem
+    #[command(subcommand)]
+    Problem(problem::Action),
     /// Judge a whole class and work out its points
     Grade(grade::Arguments),
     /// Undo the intake of a download, remove a wrong student, or restore either
@@ -131,6 +135,7 @@ fn run(action: Action, out: &mut Output) -> Result<Exit> {
         Action::Mine(command) => mine::run(command, out),
         Action::Vault(command) => vault::run(&command, out),
         Action::Init(arguments) => init::run(&arguments, out),
+        Action::Problem(action) => problem::run(&action, out),
         Action::Grade(arguments) => grade::run(&arguments, out),
         Action::Intake(arguments) => intake::run(&arguments, out),
         Action::Show(arguments) => show::run(&arguments, out),

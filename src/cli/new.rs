@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::programs::write_project;
+use crate::programs::{starter_toolchains, write_project};
 use crate::support::error::{Exit, Result};
 use crate::support::output::{Output, warn};
 use crate::support::text::{printable, shell_line};
@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
     /// A toolchain from `podium doctor`: c, cpp, openmp, mpi, mpi-openmp, cuda, rust, cargo, make…
-    /// [default: c]
+    /// [default: c, or the first that has a starter]
     #[arg(long)]
     toolchain: Option<String>,
     #[command(flatten)]
@@ -32,7 +32,11 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
     let (problem, spec) = config.problem(&arguments.problem)?;
     let chosen = arguments.toolchain.as_deref();
-    let toolchain = config.toolchain(chosen.unwrap_or(DEFAULT_TOOLCHAIN))?.0;
+    let offered = starter_toolchains(&config, spec);
+    let first = (offered.first().copied()).filter(|_| !offered.contains(&DEFAULT_TOOLCHAIN));
+    let toolchain = config
+        .toolchain(chosen.or(first).unwrap_or(DEFAULT_TOOLCHAIN))?
+        .0;
     let folder = arguments
         .folder
         .clone()
@@ -51,8 +55,9 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         );
         shell_line(words.iter().map(|word| word.to_string_lossy()))
     };
-    // A course's own problem is unknown without its judge.toml.
-    let settings = settings_seen_from(&folder, &config).filter(|_| !spec.is_built_in());
+    // A course's own problem and its provided files are unknown without its judge.toml.
+    let needs_settings = !spec.is_built_in() || spec.provided.is_some();
+    let settings = settings_seen_from(&folder, &config).filter(|_| needs_settings);
     let from_inside = command(Path::new("."), settings);
     write_project(&config, problem, toolchain, &folder, &from_inside)?;
     if let (None, Ok((meant, _))) = (chosen, config.toolchain(&folder.to_string_lossy()))

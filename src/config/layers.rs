@@ -1,13 +1,16 @@
-//! Merges a course's judge.toml into the defaults, and records each key's line for error messages.
+//! Merges a course's judge.toml and its problem.toml files into the defaults, and records each key's
+//! file and line for error messages.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use super::{PROBLEM_FILE, Problem, edit_paths};
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::{self, line_at};
 
@@ -33,30 +36,50 @@ const KEYWORD_KEYS: [&str; 13] = [
 const SCORING_KEYS: [&str; 3] = ["group", "grow", "grow_power"];
 /// The only table whose keys are case-sensitive.
 const ENVIRONMENT: &str = "env";
+/// The number of keys in `problems.NAME`.
+const PROBLEM_DEPTH: usize = 2;
 
 #[derive(Debug, Default)]
 pub struct Origin {
     pub file: PathBuf,
     pub folder: Option<PathBuf>,
+    /// All that the course sets. `None` if a `toml::Table` cannot hold one of its numbers.
+    pub written: Option<toml::Table>,
     lines: BTreeMap<Vec<String>, usize>,
+    /// Each problem.toml, with its keys as they would be in judge.toml.
+    included: Vec<Origin>,
 }
 
 impl Origin {
     pub fn line_of(&self, keys: &[&str]) -> Option<usize> {
-        self.lines
-            .get(&Vec::from_iter(keys.iter().map(ToString::to_string)))
-            .copied()
+        let mut included = self.included.iter();
+        (self.own_line(keys)).or_else(|| included.find_map(|other| other.own_line(keys)))
+    }
+
+    fn own_line(&self, keys: &[&str]) -> Option<usize> {
+        let keys = Vec::from_iter(keys.iter().map(ToString::to_string));
+        self.lines.get(&keys).copied()
     }
 
     pub fn fault(&self, keys: &[&str], cause: impl Display) -> Error {
-        let cause = format!("{}: {cause}", keys.join("."));
-        match (1..=keys.len())
-            .rev()
-            .find_map(|depth| self.line_of(&keys[..depth]))
-        {
-            Some(line) => Error::at_line(&self.file, line, cause),
-            None => Error::input(cause),
-        }
+        let at = |file: &Path, line, keys: &[&str]| match keys {
+            [] => Error::at_line(file, line, &cause),
+            _ => Error::at_line(file, line, format_args!("{}: {cause}", keys.join("."))),
+        };
+        let at_depth = |depth: usize| {
+            let own = self.own_line(&keys[..depth]);
+            let included = self.included.iter().find_map(|other| {
+                let line = other.own_line(&keys[..depth])?;
+                Some(at(&other.file, line, &keys[PROBLEM_DEPTH..]))
+            });
+            // judge.toml overrides a problem's keys, but the problem as a whole is in its folder.
+            match own.map(|line| at(&self.file, line, keys)) {
+                Some(own) if depth != PROBLEM_DEPTH => Some(own),
+                own => included.or(own),
+            }
+        };
+        ((1..=keys.len()).rev().find_map(at_depth))
+            .unwrap_or_else(|| Error::input(format_args!("{}: {cause}", keys.join("."))))
     }
 }
 
@@ -68,26 +91,92 @@ pub fn read<T: DeserializeOwned>(file: Option<&Path>) -> Result<(T, Origin)> {
     let mut origin = Origin {
         file: file.unwrap_or(Path::new("judge.toml")).to_owned(),
         folder: folder.transpose().cannot("find the folder of judge.toml")?,
-        lines: BTreeMap::new(),
+        ..Origin::default()
     };
     Ok((parse(&text, &mut origin)?, origin))
 }
 
 fn parse<T: DeserializeOwned>(text: &str, origin: &mut Origin) -> Result<T> {
-    let file = origin.file.clone();
-    // The defaults are valid, so every error is in the course's file.
-    let located = |error: toml::de::Error| {
-        let line = line_at(text, error.span().map_or(0, |span| span.start));
-        Error::at_line(&file, line, in_toml_terms(error.message()))
-    };
+    let course = parse_layer(text, &[], origin)?;
+    let folders = read_problem_folders(&course, origin)?.to_string();
+    let mut written = DeTable::parse(&folders).cannot("merge the problems' folders")?;
+    overlay(written.get_mut(), course, false);
+    origin.written = Deserialize::deserialize(Deserializer::from(written.clone())).ok();
     let mut merged = DeTable::parse(DEFAULTS).cannot("read the default judge.toml")?;
-    let course = DeTable::parse(text).map_err(located)?.into_inner();
-    let newlines: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let course = normalise(course, &[], &newlines, origin)?;
-    super::later_toolchains::give_way(merged.get_mut(), &course);
-    overlay(merged.get_mut(), course, false);
+    super::later_toolchains::give_way(merged.get_mut(), written.get_ref());
+    overlay(merged.get_mut(), written.into_inner(), false);
     inherit(merged.get_mut(), origin)?;
-    T::deserialize(Deserializer::from(merged)).map_err(located)
+    // The defaults and each problem.toml are valid, so every error is in the course's file.
+    T::deserialize(Deserializer::from(merged)).map_err(|error| located(&error, text, origin))
+}
+
+/// The keys in `text`, which belong below the keys in `path`.
+fn parse_layer<'a>(text: &'a str, path: &[String], origin: &mut Origin) -> Result<DeTable<'a>> {
+    let table = DeTable::parse(text).map_err(|error| located(&error, text, origin))?;
+    let newlines: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    normalise(table.into_inner(), path, &newlines, origin)
+}
+
+fn located(error: &toml::de::Error, text: &str, origin: &Origin) -> Error {
+    let line = line_at(text, error.span().map_or(0, |span| span.start));
+    Error::at_line(&origin.file, line, in_toml_terms(error.message()))
+}
+
+/// The problems that `course` names with `from`, as if they were written in judge.toml.
+fn read_problem_folders(course: &DeTable, origin: &mut Origin) -> Result<toml::Table> {
+    let listed = course.get("problems");
+    let listed = listed.and_then(|problems| problems.get_ref().as_table());
+    let mut problems = toml::Table::new();
+    for (name, keys) in listed.into_iter().flatten() {
+        let (name, from) = (name.get_ref(), keys.get_ref().get("from"));
+        if let Some(from) = from.and_then(|from| from.get_ref().as_str()) {
+            let keys = read_problem_folder(name, Path::new(from), origin)?;
+            problems.insert(name.to_string(), keys.into());
+        }
+    }
+    Ok(toml::Table::from_iter([(
+        "problems".to_owned(),
+        problems.into(),
+    )]))
+}
+
+fn read_problem_folder(name: &str, from: &Path, course: &mut Origin) -> Result<toml::Table> {
+    let from = from.strip_prefix(".").unwrap_or(from);
+    let folder = course.file.with_file_name("").join(from);
+    let file = folder.join(PROBLEM_FILE);
+    if !file.is_file() {
+        let cause = format!("there is no file {}", file.display());
+        return Err(course.fault(&["problems", name, "from"], cause));
+    }
+    let (text, path) = (read_text(&file)?, ["problems", name].map(String::from));
+    let mut own = Origin {
+        file,
+        lines: BTreeMap::from([(path.to_vec(), 1)]),
+        ..Origin::default()
+    };
+    let keys = Spanned::new(0..0, parse_layer(&text, &path, &mut own)?);
+    for (key, cause) in [
+        ("from", "`from` belongs in the course's judge.toml"),
+        (
+            "problems",
+            "this file holds the keys of `[problems.NAME]` without that heading; write `[cases]` for `[problems.NAME.cases]`",
+        ),
+    ] {
+        if let Some(line) = own.line_of(&["problems", name, key]) {
+            return Err(Error::at_line(&own.file, line, cause));
+        }
+    }
+    let mut keys = Problem::deserialize(Deserializer::from(keys.clone()))
+        .and_then(|_| toml::Table::deserialize(Deserializer::from(keys)))
+        .map_err(|error| located(&error, &text, &own))?;
+    edit_paths(&mut keys, &mut |mention, path| {
+        if mention.is_path(&folder.join(&path)) {
+            *path = from.join(&path).to_string_lossy().into_owned();
+        }
+        Ok(())
+    })?;
+    course.included.push(own);
+    Ok(keys)
 }
 
 /// A file that is UTF-8 except for a few bytes is decoded in some other encoding. That is harmless
@@ -146,8 +235,9 @@ fn normalise<'a>(
         let path = [path, &[key.get_ref().to_string()]].concat();
         let line = 1 + newlines.partition_point(|&newline| newline < key.span().start);
         let earlier = origin.lines.insert(path.clone(), line);
-        // A staff variant may be called `gpu` or `baseline`, and its value is a path.
-        let is_variant = matches!(&path[..], [_, _, table, _] if table == "variants");
+        // A staff variant or a toolchain may be called `gpu`, and the value here is a path.
+        let is_path =
+            matches!(&path[..], [_, _, table, _] if table == "variants" || table == "starter");
         match value.get_mut() {
             DeValue::Table(inner) => {
                 *inner = normalise(std::mem::take(inner), &path, newlines, origin)?
@@ -160,7 +250,7 @@ fn normalise<'a>(
                     format_args!("`{key}` is set twice"),
                 ));
             }
-            other if KEYWORD_KEYS.contains(&key.get_ref().as_ref()) && !is_variant => lower(other),
+            other if KEYWORD_KEYS.contains(&key.get_ref().as_ref()) && !is_path => lower(other),
             _ => {}
         }
         overlay(&mut normal, DeTable::from_iter([(key, value)]), false);

@@ -8,6 +8,7 @@ mod later_toolchains;
 mod layers;
 pub mod placeholders;
 mod problem;
+mod problem_files;
 mod rubric;
 mod serve;
 mod slurm;
@@ -25,7 +26,8 @@ pub use arguments::{GeneratorPrints, Start};
 pub use case::{CORE, CaseKind, CaseSpec, Suite};
 pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};
-pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant};
+pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant, is_plain_name};
+pub use problem_files::{FilePattern, Mention, PROBLEM_FILE, Starter, edit_paths};
 pub use rubric::{Rubric, Scale, Scaling, ScalingKind, Speed, Target};
 pub use serve::LeaderboardSpec;
 pub use slurm::SlurmSpec;
@@ -172,6 +174,12 @@ impl Config {
     /// The course's file, by an absolute path.
     pub fn file(&self) -> Option<PathBuf> {
         Some(self.folder()?.join(self.origin.file.file_name()?))
+    }
+
+    /// The keys that the course sets itself, with those of its problems' folders.
+    pub fn written(&self) -> Result<toml::Table> {
+        let written = self.origin.written.clone();
+        written.ok_or_else(|| Error::in_file(&self.origin.file, "a number is above 2^63 - 1"))
     }
 
     /// A path from the course's file, which starts at the course's folder.

@@ -1,16 +1,18 @@
 //! `[problems.NAME]`: the one description of a problem, whether it is built in or a course's own.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::arguments::{GeneratorPrints, Start};
 use super::case::{CaseKind, CaseSpec, Suite};
+use super::problem_files::{FilePattern, Starter};
 use super::values::{Amount, Words};
 use super::{Config, DEFAULT_SUITE, pick};
 use crate::problems::{self, BuiltInCode, Hardware, Tolerance};
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 /// The name of the variant that defines the answer and a speedup of 1.
 pub const REFERENCE: &str = "seq";
@@ -25,10 +27,19 @@ pub struct Problem {
     /// A built-in problem has Rust code in place of `reference`, `generator` and `fields`.
     #[serde(skip)]
     pub code: Option<&'static BuiltInCode>,
+    /// The folder whose problem.toml has the other keys. Once they are read, their paths start at
+    /// the course's folder like all others.
+    pub from: Option<PathBuf>,
     pub about: String,
     pub statement: Option<PathBuf>,
-    pub starter: Option<PathBuf>,
-    /// What a case's work counts, as it reads in a rate: "FLOP" for "12 G FLOP/s".
+    pub starter: Option<Starter>,
+    /// A file or folder that is laid over every program before it is built.
+    pub provided: Option<PathBuf>,
+    /// Only these files are taken from a hand-in.
+    pub editable: Option<Vec<FilePattern>>,
+    /// Use the method `wrong_folder`, which knows the default.
+    pub wrong: Option<PathBuf>,
+    /// What a case's work counts, as it reads in a rate: "FLOP" for "12 GFLOP/s".
     pub work_unit: Option<String>,
     pub reference: Option<PathBuf>,
     /// The staff's solutions, by name.
@@ -166,11 +177,14 @@ impl Problem {
         chosen
     }
 
+    /// An error at the line of judge.toml or problem.toml that sets the problem's `keys`.
+    pub fn fault(&self, config: &Config, keys: &[&str], cause: impl Display) -> Error {
+        config.fault(&[&["problems", &self.name], keys].concat(), cause)
+    }
+
     pub(super) fn validate(&self, config: &Config) -> Result<()> {
         let name = self.name.as_str();
-        let fault = |keys: &[&str], cause: &str| {
-            Err(config.fault(&[&["problems", name], keys].concat(), cause))
-        };
+        let fault = |keys: &[&str], cause: &str| Err(self.fault(config, keys, cause));
         let keys_of_code = [
             "reference",
             "generator",
@@ -255,7 +269,7 @@ impl Problem {
                 return fault(&["suites", name], "it has no cases, so anything would pass");
             }
         }
-        Ok(())
+        self.validate_files(config)
     }
 
     fn case_fault(&self, case: &CaseSpec) -> Option<&'static str> {
@@ -304,7 +318,7 @@ impl Problem {
 }
 
 /// Safe as part of a file name or an address.
-fn is_plain_name(name: &str) -> bool {
+pub fn is_plain_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(char::is_alphanumeric)
         && name

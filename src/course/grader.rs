@@ -17,7 +17,7 @@ use crate::judge::{
     CheckedSuite, Contestant, Draw, Entry, Event, Fingerprint, Judge, Options, PreparedSuite,
     Report, SandboxPolicy, SuiteRun, TimedSuite, Verdict, ranked_time,
 };
-use crate::programs::Source;
+use crate::programs::{Author, Source};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result};
 use crate::support::eviction::CacheInUse;
@@ -268,8 +268,9 @@ impl<'a> Grader<'a> {
         let sanitize =
             matches!(job.round, Round::Practice { sanitize: true, .. }).then_some(source);
         self.for_job(job, |judge| {
-            let marked = source.marked(judge.config.problem(&job.problem)?.1);
-            let contestant = Contestant::build(judge, &marked, job.toolchain.as_deref(), false)?;
+            let problem = (judge.config.problem(&job.problem)?.1, Author::Student);
+            let contestant =
+                Contestant::build(judge, problem, source, job.toolchain.as_deref(), false)?;
             let check = |key| {
                 self.suites[&key]
                     .timed

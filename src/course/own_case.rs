@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::job::{Fingerprints, Job};
 use super::suite_result::SuiteResult;
 use crate::judge::{Contestant, Fingerprint, Judge, OwnCase};
-use crate::programs::Source;
+use crate::programs::{Author, Source};
 use crate::support::error::Result;
 
 /// The name that such a result has in place of a suite's.
@@ -16,11 +16,17 @@ const SUITE: &str = "own";
 pub fn judge(judge: &Judge, job: &Job, source: &Source, case: &OwnCase) -> Result<SuiteResult> {
     let (config, suite) = (judge.config, &job.suites[0]);
     let of_suite = Fingerprints::new(config).of(job, suite)?;
-    let marked = source.marked(config.problem(&job.problem)?.1);
-    let contestant = Contestant::build(judge, &marked, job.toolchain.as_deref(), false)?;
+    let problem = config.problem(&job.problem)?.1;
+    let contestant = Contestant::build(
+        judge,
+        (problem, Author::Student),
+        source,
+        job.toolchain.as_deref(),
+        false,
+    )?;
     let (sanitize, profile) = job.round.diagnostics();
     let sanitize = sanitize.then_some(source);
-    let problem = config.problem(&job.problem)?.1;
+
     let (landmarks, entry) = case.judge(judge, problem, contestant, sanitize, profile)?;
     Ok(SuiteResult {
         suite: SUITE.to_owned(),

@@ -36,6 +36,8 @@ fn translate(store: Store, config: &Config) -> Result<Store> {
         if let (Ok((_, problem)), Ok(draw)) = (config.problem(&problem), draw)
             && problem.staff_variants.is_empty()
             && problem.public_data.is_empty()
+            && problem.provided.is_none()
+            && problem.editable.is_none()
             && old_of_cases(config, problem, &suite, &draw).is_ok_and(|found| found == old)
             && let Ok(new) = fingerprint::of_cases(config, problem, &suite, &draw)
         {

@@ -7,8 +7,8 @@ use super::results::Verdict;
 use super::runnable::Runnable;
 use super::self_test::SelfTest;
 use super::{blame, fingerprint};
-use crate::config::{GpuUse, Toolchain};
-use crate::programs::{BuildFailure, Source, detect};
+use crate::config::{GpuUse, Problem, Toolchain};
+use crate::programs::{Author, BuildFailure, Provided, Source, detect};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -18,11 +18,42 @@ pub struct Contestant {
     pub runnable: Result<Runnable, Failure>,
     /// The path by which `podium judge` finds it again; `None` for a variant of the problem.
     pub path: Option<String>,
+    /// What its author should know about the files that were built.
+    pub remarks: Vec<String>,
 }
 
 impl Contestant {
-    /// Builds a submission. What is wrong with it becomes its verdict, not an error.
+    /// Builds a program for `problem`, with the files that the problem provides. What is wrong with
+    /// the program becomes its verdict, not an error.
     pub fn build(
+        judge: &Judge,
+        (problem, author): (&Problem, Author),
+        source: &Source,
+        toolchain: Option<&str>,
+        sanitize: bool,
+    ) -> Result<Self> {
+        let Some(provided) = Provided::of(judge.config, problem)? else {
+            return Self::build_alone(judge, &source.marked(problem), toolchain, sanitize);
+        };
+        let whole = provided.lay_over(source, author);
+        let name = toolchain.or_else(|| detect(judge.config, &whole.source).map(|(name, _)| name));
+        let refusal = (whole.refusal).or_else(|| provided.bypassed_by(name?, &whole.source));
+        let built = match refusal {
+            None => Self::build_alone(judge, &whole.source.marked(problem), name, sanitize)?,
+            Some(cause) => Self::new(
+                source,
+                name,
+                Err(Failure::new(Verdict::CompileError, cause)),
+            ),
+        };
+        Ok(Self {
+            remarks: whole.remarks,
+            ..built
+        })
+    }
+
+    /// Builds `source` as it is.
+    pub(super) fn build_alone(
         judge: &Judge,
         source: &Source,
         toolchain: Option<&str>,
@@ -43,12 +74,17 @@ impl Contestant {
                 "no toolchain recognises its files; choose one with --toolchain",
             )),
         };
-        Ok(Self {
+        Ok(Self::new(source, name, runnable))
+    }
+
+    fn new(source: &Source, toolchain: Option<&str>, runnable: Result<Runnable, Failure>) -> Self {
+        Self {
             name: source.name.clone(),
-            toolchain: name.map(str::to_owned),
+            toolchain: toolchain.map(str::to_owned),
             runnable,
             path: Some(source.name.clone()),
-        })
+            remarks: Vec::new(),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::event::{Event, Events};
 use crate::config::Config;
 use crate::gpu::Device;
 use crate::machine::Machine;
-use crate::programs::Builder;
+use crate::programs::{Builder, staff_only_paths};
 use crate::runner::{Isolation, MachineLock, OWN_PROGRAM};
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
@@ -64,9 +64,12 @@ impl<'a> Judge<'a> {
             .chain(config.folder())
             .map(Path::to_owned)
             .collect::<Vec<_>>();
+        let problem_folders = config.problems.values().flat_map(|problem| &problem.from);
         installed
             .chain(own.into_iter().flatten())
             .chain(folders)
+            .chain(staff_only_paths(config))
+            .chain(problem_folders.map(|folder| config.resolve(folder)))
             .for_each(|path| judge.keep_private(&path));
         Ok(judge)
     }
@@ -75,6 +78,14 @@ impl<'a> Judge<'a> {
     pub fn reporting_to<'b>(&'b self, events: Events<'b>) -> Judge<'b> {
         Judge {
             events,
+            ..self.clone()
+        }
+    }
+
+    /// The same judge, with other settings.
+    pub fn with_config<'b>(&'b self, config: &'b Config) -> Judge<'b> {
+        Judge {
+            config,
             ..self.clone()
         }
     }

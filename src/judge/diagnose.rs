@@ -4,8 +4,8 @@
 use super::case_run::{CaseRun, Role, RunMode};
 use super::runnable::Runnable;
 use super::{Contestant, Entry, Event, Judge, PreparedSuite, Selection, SuiteRun, checks};
-use crate::config::{CaseKind, Toolchain};
-use crate::programs::Source;
+use crate::config::{CaseKind, Problem, Toolchain};
+use crate::programs::{Author, Source};
 use crate::support::error::Result;
 
 /// A sanitizer's name, and how to run a program under it or why that cannot be done.
@@ -21,7 +21,12 @@ pub fn sanitize(
     let Some(program) = run.program() else {
         return Ok(());
     };
-    let passes = sanitizer_passes(judge, program, run.contestant.toolchain.as_deref(), source)?;
+    let passes = sanitizer_passes(
+        judge,
+        program,
+        run.contestant.toolchain.as_deref(),
+        (suite.problem.spec, source),
+    )?;
     if passes.is_empty() {
         run.entry
             .remarks
@@ -70,12 +75,19 @@ fn sanitizer_passes(
     judge: &Judge,
     (runnable, toolchain): (&Runnable, &Toolchain),
     toolchain_name: Option<&str>,
-    source: &Source,
+    (problem, source): (&Problem, &Source),
 ) -> Result<Vec<Pass>> {
     let mut passes = Vec::new();
     let build = toolchain.build.as_deref().unwrap_or_default();
     if build.iter().any(|word| word == "{sanitize}") && toolchain.sanitize_flags.is_some() {
-        let rebuilt = Contestant::build(judge, source, toolchain_name, true)?.runnable;
+        let rebuilt = Contestant::build(
+            judge,
+            (problem, Author::Student),
+            source,
+            toolchain_name,
+            true,
+        )?
+        .runnable;
         let rebuilt = rebuilt.map_err(|failure| format!("{}\n{}", failure.cause, failure.output));
         passes.push(("the compiler's sanitizers".to_owned(), rebuilt));
     }

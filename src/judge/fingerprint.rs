@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use super::draw::Draw;
 use super::named_files::NamedFiles;
 use crate::config::{
-    CaseSpec, Config, FieldKind, FieldRule, GeneratorPrints, GpuUse, Limits, Megabytes, Patience,
-    Problem, Seconds, Start, Suite, Toolchain,
+    CaseSpec, Config, FieldKind, FieldRule, FilePattern, GeneratorPrints, GpuUse, Limits,
+    Megabytes, Patience, Problem, Seconds, Start, Suite, Toolchain,
 };
 use crate::problems::Tolerance;
+use crate::programs::Provided;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
 
@@ -47,6 +48,10 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         exact,
         fields: rules,
         validator,
+        provided: _,
+        editable,
+        from: _,
+        wrong: _,
         code: _,
         about: _,
         statement: _,
@@ -65,6 +70,7 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
     for path in public_data {
         files.add_input(path)?;
     }
+    let provided = Provided::of(config, problem)?.and_then(|provided| provided.hash());
     let rule = |rule: &FieldRule| match rule {
         FieldRule::Named(FieldKind::Text) => json!("text"),
         FieldRule::Named(FieldKind::Integer) => json!("integer"),
@@ -81,6 +87,8 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         "set_up_allowance": set_up_allowance.map(|factor| factor.0.to_bits()),
         "validator": validator.as_deref(),
         "public_data": public_data,
+        "provided": provided.map(ContentHash::key),
+        "editable": Vec::from_iter(editable.iter().flatten().map(FilePattern::as_str)),
         "tolerance": margins(tolerance),
         "exact": exact,
         "fields": Vec::from_iter(rules.iter().map(rule)),

@@ -49,6 +49,7 @@ pub use context::{Judge, SandboxPolicy};
 pub use draw::Draw;
 pub use event::{Event, Events};
 pub use fingerprint::Fingerprint;
+pub use named_files::imported_by;
 pub use options::{Options, Selection};
 pub use own_case::OwnCase;
 pub use parallel_results::Parallelism;

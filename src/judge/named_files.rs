@@ -155,33 +155,36 @@ impl<'a> NamedFiles<'a> {
             return Ok(());
         }
         self.hash = Some(self.hash.take().unwrap_or_default().with_file(path)?);
-        let text = text::read(path, MAX_SEARCHED_BYTES).unwrap_or_default();
-        let folder = fs::canonicalize(path.parent().unwrap_or(path)).unwrap_or_default();
-        for line in text.lines().map(str::trim_start) {
-            let Some((keyword, rest)) = line.split_once([' ', '\t', '"']) else {
-                continue;
-            };
-            let names = rest
-                .split([' ', ',', '"', '\''])
-                .filter(|name| !name.is_empty());
-            let files = names.flat_map(|name| match keyword {
-                "#include" | "include" => vec![name.to_owned()],
-                "source" | "." => Vec::from_iter(name.rsplit('/').next().map(str::to_owned)),
-                "import" | "from" => [".py", "/__init__.py"]
-                    .map(|end| name.replace('.', "/") + end)
-                    .into(),
-                _ => Vec::new(),
-            });
-            for file in files.filter_map(|name| folder.join(name).canonicalize().ok()) {
-                if file.is_file() && file.starts_with(&folder) {
-                    self.add_code(&file)?;
-                }
-            }
-        }
-        Ok(())
+        imported_by(path)
+            .iter()
+            .try_for_each(|file| self.add_code(file))
     }
 
     fn add_bytes(&mut self, bytes: impl AsRef<[u8]>) {
         self.hash = Some(self.hash.take().unwrap_or_default().with(bytes));
     }
+}
+
+/// The files in or below its own folder that the code at `path` includes or imports.
+pub fn imported_by(path: &Path) -> Vec<PathBuf> {
+    let text = text::read(path, MAX_SEARCHED_BYTES).unwrap_or_default();
+    let folder = fs::canonicalize(path.parent().unwrap_or(path)).unwrap_or_default();
+    let statements = text.lines().map(str::trim_start);
+    let statements = statements.filter_map(|line| line.split_once([' ', '\t', '"']));
+    let files = statements.flat_map(|(keyword, rest)| {
+        let names = rest.split([' ', ',', '"', '\'']);
+        let names = names.filter(|name| !name.is_empty());
+        names.flat_map(move |name| match keyword {
+            "#include" | "include" => vec![name.to_owned()],
+            "source" | "." => Vec::from_iter(name.rsplit('/').next().map(str::to_owned)),
+            "import" | "from" => [".py", "/__init__.py"]
+                .map(|end| name.replace('.', "/") + end)
+                .into(),
+            _ => Vec::new(),
+        })
+    });
+    let files = files.filter_map(|name| folder.join(name).canonicalize().ok());
+    files
+        .filter(|file| file.is_file() && file.starts_with(&folder))
+        .collect()
 }

@@ -235,7 +235,7 @@ fn take_arguments(printed: &Path) -> Result<Vec<String>> {
 pub fn contestant(judge: &Judge, problem: &Problem, name: &str) -> Result<Contestant> {
     let (toolchain, runnable) = match problem.variant(name)? {
         Variant::Source(path) => {
-            let built = staff_tools::build(judge, &keys_of(problem, name), path)?;
+            let built = build_variant(judge, problem, name, path)?;
             (built.toolchain, built.runnable)
         }
         Variant::BuiltIn(hardware) => {
@@ -256,19 +256,36 @@ pub fn contestant(judge: &Judge, problem: &Problem, name: &str) -> Result<Contes
         toolchain,
         runnable,
         path: None,
+        remarks: Vec::new(),
     })
 }
 
 /// A variant that has to run, as a case's `baseline` does.
 pub fn runnable(judge: &Judge, problem: &Problem, name: &str) -> Result<Runnable> {
     match problem.variant(name)? {
-        Variant::Source(path) => staff_tools::build_needed(judge, &keys_of(problem, name), path),
+        Variant::Source(path) => staff_tools::needed(
+            judge,
+            &keys_of(problem, name),
+            build_variant(judge, problem, name, path)?,
+        ),
         Variant::BuiltIn(hardware) => Ok(Runnable::BuiltIn {
             problem: problem.name.clone(),
             variant: name.to_owned(),
             hardware,
         }),
     }
+}
+
+/// A compile error is a fault in the settings. Students may see that message, so it quotes only the
+/// reference, which they may have.
+fn build_variant(judge: &Judge, problem: &Problem, name: &str, path: &Path) -> Result<Contestant> {
+    let keys = keys_of(problem, name);
+    let mut built = staff_tools::build_solution(judge, problem, &keys, path)?;
+    if let (Err(failure), false) = (&mut built.runnable, name == REFERENCE) {
+        failure.output = format!("`podium problem check {}` shows why", problem.name);
+        built.remarks.clear();
+    }
+    staff_tools::compiled(judge, &keys, built)
 }
 
 /// Where judge.toml names a variant's source.

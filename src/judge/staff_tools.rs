@@ -11,8 +11,9 @@ use super::context::Judge;
 use super::results::Verdict;
 use super::runnable::Runnable;
 use super::verify::Rejection;
-use crate::programs::Tools;
+use crate::config::Problem;
 use crate::programs::hand_in::HandIn;
+use crate::programs::{Author, Source, Tools};
 use crate::runner::{self, Ending, Process};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
@@ -29,25 +30,38 @@ const INTERPRETERS: [&str; 22] = [
     "Rscript", "julia", "lua", "php", "awk", "gawk", "env", "nice", "timeout", "uv", "dotnet",
 ];
 
-/// Builds the program that judge.toml names at `keys`. A compile error is a fault in that file.
-pub fn build(judge: &Judge, keys: &[&str], path: &Path) -> Result<Contestant> {
-    let fault = |cause: &dyn std::fmt::Display| judge.config.fault(keys, cause);
-    let hand_in = HandIn::read(judge.config, &judge.config.resolve(path), &[])
-        .map_err(|error| fault(&error))?;
-    let marked = hand_in.source.marked(judge.config.problem(keys[1])?.1);
-    let contestant = Contestant::build(judge, &marked, None, false)?;
-    match &contestant.runnable {
-        Err(failure) if failure.verdict.is_judged() => Err(fault(&format_args!(
-            "{}\n{}",
-            failure.cause, failure.output
-        ))),
-        _ => Ok(contestant),
+/// Builds a solution that the settings name at `keys`, with the problem's provided files.
+pub fn build_solution(
+    judge: &Judge,
+    problem: &Problem,
+    keys: &[&str],
+    path: &Path,
+) -> Result<Contestant> {
+    let source = read(judge, keys, path)?;
+    Contestant::build(judge, (problem, Author::Staff), &source, None, false)
+}
+
+fn read(judge: &Judge, keys: &[&str], path: &Path) -> Result<Source> {
+    let hand_in = HandIn::read(judge.config, &judge.config.resolve(path), &[]);
+    let hand_in = hand_in.map_err(|error| judge.config.fault(keys, error))?;
+    Ok(hand_in.source)
+}
+
+/// Turns a compile error into a fault at `keys` in the settings.
+pub fn compiled(judge: &Judge, keys: &[&str], built: Contestant) -> Result<Contestant> {
+    match &built.runnable {
+        Err(failure) if failure.verdict.is_judged() => {
+            let lines = [&failure.cause].into_iter().chain(&built.remarks);
+            let lines = Vec::from_iter(lines.chain([&failure.output]).map(String::as_str));
+            Err(judge.config.fault(keys, lines.join("\n").trim_end()))
+        }
+        _ => Ok(built),
     }
 }
 
-/// Like `build`, for a program without which nothing can be judged.
-pub fn build_needed(judge: &Judge, keys: &[&str], path: &Path) -> Result<Runnable> {
-    let runnable = build(judge, keys, path)?.runnable;
+/// Like `compiled`, for a program without which nothing can be judged.
+pub fn needed(judge: &Judge, keys: &[&str], built: Contestant) -> Result<Runnable> {
+    let runnable = compiled(judge, keys, built)?.runnable;
     runnable.map_err(|failure| Error::failure(judge.config.fault(keys, failure.cause)))
 }
 
@@ -75,7 +89,8 @@ impl StaffTool {
         let (first, path) = (&words[0], judge.config.resolve(&words[0]));
         let mut flags = command.split_off(program_length(&command));
         if path.exists() && !runs_in_place(judge, &path) {
-            if let Runnable::Program { program, .. } = build_needed(judge, keys, &path)? {
+            let built = Contestant::build_alone(judge, &read(judge, keys, &path)?, None, false)?;
+            if let Runnable::Program { program, .. } = needed(judge, keys, built)? {
                 flags.splice(..0, command.drain(1..));
                 command = program.command(&[], 1, 1);
             }

@@ -1,11 +1,15 @@
 //! One suite of one problem, with its cases staged and answered.
 
+use std::collections::BTreeMap;
+
 use super::cases::{Case, Preparation};
 use super::problem::{self, LoadedProblem};
 use super::results::{CaseSummary, SCHEMA};
 use super::{Contestant, Entry, Event, Flag, Judge, Options, Report, Selection, rank};
 use crate::config::{CaseKind, DEFAULT_SUITE, Problem, REFERENCE, Suite, pick};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
+use crate::support::files::Scratch;
 
 pub struct PreparedSuite<'a> {
     pub(super) problem: LoadedProblem<'a>,
@@ -91,6 +95,33 @@ impl<'a> PreparedSuite<'a> {
             .map(|case| (case.name.as_str(), case.key.text()))
     }
 
+    /// Runs a course's own generator once more, and returns a hash of what it makes for each case.
+    pub fn generate_again(&self, judge: &Judge) -> Result<BTreeMap<&str, String>> {
+        let (_machine, mut hashes) = (judge.share_machine()?, BTreeMap::new());
+        for case in self
+            .cases
+            .iter()
+            .filter(|_| !self.problem.spec.is_built_in())
+        {
+            let Some(flags) = &case.spec.generate else {
+                continue;
+            };
+            let scratch = Scratch::new()?;
+            let words = self
+                .problem
+                .generate(&case.spec, flags, 1, scratch.path())?;
+            let mut hash = ContentHash::default();
+            for word in words {
+                hash = match scratch.path().join(&word) {
+                    file if file.is_file() => hash.with_file(&file)?,
+                    _ => hash.with(word),
+                };
+            }
+            hashes.insert(case.name.as_str(), hash.key());
+        }
+        Ok(hashes)
+    }
+
     pub(super) fn cases_of_kind(&self, kind: CaseKind) -> impl Iterator<Item = &Case> {
         self.cases.iter().filter(move |case| case.spec.kind == kind)
     }
@@ -118,6 +149,11 @@ impl<'a> PreparedSuite<'a> {
         for entry in &mut entries {
             let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
             entry.flags.extend(is_estimated.then_some(Flag::Estimated));
+            // What a staff solution prints as it fails may quote its source.
+            let is_staffs = self.problem.spec.staff_variants.contains_key(&entry.name);
+            if entry.built_in && is_staffs && !self.options.reveal {
+                entry.output = None;
+            }
         }
         rank::rank(&mut entries, self.options.clock);
         let problem = self.problem.spec;

@@ -43,6 +43,7 @@ impl SuiteRun {
             built_in: contestant.path.is_none(),
             toolchain: contestant.toolchain.clone(),
             bit_exact: Some(true),
+            remarks: contestant.remarks.clone(),
             ..Entry::default()
         };
         let mut run = Self {

@@ -7,7 +7,7 @@ use super::c_code::blanked;
 use super::fortran::{self, Unit};
 use super::hand_in::has_main;
 use super::source::{C_FAMILY, is_compiled};
-use super::{Source, python};
+use super::{Author, Provided, Source, python};
 use crate::config::{Config, Toolchain};
 use crate::support::error::Result;
 use crate::support::text;
@@ -15,7 +15,7 @@ use crate::support::text;
 const CMAKE_FILE: &str = "CMakeLists.txt";
 
 /// The toolchain for a submission to `problem`: the one that its sender has `chosen`, or else the
-/// course's, or else the one that its files suggest.
+/// course's, or else the one that its files suggest, together with the provided ones.
 pub fn choose_toolchain<'a>(
     config: &'a Config,
     problem: &str,
@@ -24,7 +24,11 @@ pub fn choose_toolchain<'a>(
 ) -> Result<Option<&'a str>> {
     match chosen.or(config.grading(problem).toolchain.as_deref()) {
         Some(name) => Ok(Some(config.toolchain(name)?.0)),
-        None => Ok(detect(config, source).map(|(name, _)| name)),
+        None => {
+            let provided = Provided::of(config, config.problem(problem)?.1)?;
+            let whole = provided.map(|provided| provided.lay_over(source, Author::Student).source);
+            Ok(detect(config, whole.as_ref().unwrap_or(source)).map(|(name, _)| name))
+        }
     }
 }
 

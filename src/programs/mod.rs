@@ -8,11 +8,13 @@ mod compiled_files;
 mod detect;
 mod fortran;
 pub mod hand_in;
+mod handout;
 mod mark;
 pub mod mpi;
 mod preload;
 mod product;
 mod program;
+mod provided;
 mod python;
 mod shell_settings;
 mod source;
@@ -22,11 +24,13 @@ mod tools;
 
 pub use build::Builder;
 pub use detect::{choose_toolchain, detect, detect_as_first_released};
+pub use handout::{Handout, staff_only_paths, write_new_files};
 pub use preload::{LATE_ARGUMENT, Preload};
 pub use product::{cached, discard, is_intact};
 pub use program::{BuildFailure, Program};
+pub use provided::{Author, Provided};
 pub use source::{Source, is_code, is_compiled, is_tool_folder};
-pub use starter::{Starters, course_file, statement, write_project};
+pub use starter::{Starters, starter_project, starter_toolchains, statement, write_project};
 pub use test_program::{TEST_ANSWER, test_program};
 pub use tools::Tools;
 

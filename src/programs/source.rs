@@ -72,7 +72,11 @@ impl Source {
             for (path, bytes) in &self.files {
                 zip.start_file(
                     format!("{folder}/{}", path.display()),
-                    SimpleFileOptions::default(),
+                    SimpleFileOptions::default().unix_permissions(if is_runnable(bytes) {
+                        0o755
+                    } else {
+                        0o644
+                    }),
                 )?;
                 zip.write_all(bytes)?;
             }
@@ -127,7 +131,7 @@ impl Source {
             .files
             .first_key_value()
             .filter(|_| self.files.len() == 1)?;
-        (is_native_program(bytes) || is_script(bytes)).then_some(path)
+        is_runnable(bytes).then_some(path)
     }
 
     pub fn with_extensions<'a>(
@@ -183,6 +187,10 @@ pub fn is_code(path: &Path) -> bool {
 pub fn is_compiled(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     (C_FAMILY.iter().chain(&["rs"])).any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+pub(super) fn is_runnable(bytes: &[u8]) -> bool {
+    is_native_program(bytes) || is_script(bytes)
 }
 
 /// `#![` opens a Rust file instead.

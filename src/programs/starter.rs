@@ -1,13 +1,14 @@
-//! A student's first project: a problem's starter, with the files that one toolchain needs.
+//! A student's first project: a problem's starter and provided files, for one toolchain.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::built_in_starter::{in_other_language, is_other_language};
-use super::detect::without_comments;
+use super::detect::{detect, without_comments};
+use super::hand_in::{Files, file_name, includes};
 use super::source::is_compiled;
-use crate::config::{Config, Toolchain};
+use super::{Handout, Provided, Source, mark, write_new_files};
+use crate::config::{Config, Problem, Starter, Toolchain};
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
 use crate::support::text;
@@ -24,8 +25,7 @@ pub fn statement(config: &Config, problem: &str) -> Result<Option<String>> {
     }
 }
 
-/// A starter or statement that judge.toml names.
-pub fn course_file(config: &Config, path: &Path) -> Result<String> {
+fn course_file(config: &Config, path: &Path) -> Result<String> {
     text::read(&config.resolve(path), MAX_BYTES)
 }
 
@@ -35,9 +35,31 @@ pub struct Starters(HashSet<String>);
 impl Starters {
     pub fn of(config: &Config, problem: &str) -> Self {
         // Not every toolchain has a starter.
-        let projects = (config.toolchains.keys()).flat_map(|name| project(config, problem, name));
-        let code = projects.filter_map(|files| Some(bare_code(&files.first()?.1)));
-        Self(code.collect())
+        let names = config.toolchains.keys();
+        let files = names
+            .flat_map(|name| starter_project(config, problem, name))
+            .flatten();
+        let code = files
+            .filter(|(path, _)| is_compiled(path.as_ref()) || is_other_language(path.as_ref()));
+        Self(
+            code.map(|(_, bytes)| bare_code(&String::from_utf8_lossy(&bytes)))
+                .collect(),
+        )
+    }
+
+    /// The code in the course's own starters and provided files.
+    pub fn course_code(config: &Config, problem: &Problem) -> Result<Vec<(String, Vec<u8>)>> {
+        let (handout, mut code) = (Handout::new(config, problem), Vec::new());
+        for path in problem.starter.iter().flat_map(Starter::paths) {
+            code.extend(handout.read("starter", path)?);
+        }
+        code.extend(
+            Provided::of(config, problem)?
+                .into_iter()
+                .flat_map(|own| own.files()),
+        );
+        code.retain(|(_, bytes)| text::is_utf16(bytes) || !bytes.contains(&0));
+        Ok(code)
     }
 
     /// Whether the code among `files` is a starter's, apart from blanks, comments and file names.
@@ -68,35 +90,98 @@ pub fn write_project(
     folder: &Path,
     judge_command: &str,
 ) -> Result<()> {
-    let mut files = project(config, problem, toolchain)?;
+    let mut files = starter_project(config, problem, toolchain)?;
     let template = reference("projects", "README.md").unwrap_or_default();
-    let readme = template
+    let mut readme = template
         .replace("{problem}", problem)
         .replace("{command}", judge_command);
-    files.push(("README.md".into(), readme));
-
-    if let Some(taken) = files
-        .iter()
-        .map(|(name, _)| folder.join(name))
-        .find(|path| path.symlink_metadata().is_ok())
-    {
-        return Err(Error::in_file(
-            &taken,
-            "it exists already; choose another folder",
-        ));
+    if let Some(provided) = Provided::of(config, config.problem(problem)?.1)? {
+        readme += &format!("\n{}\n", provided.rules());
     }
-    for (name, contents) in files {
-        let path = folder.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, contents))
-            .map_err(|cause| Error::unwritable(&path, &cause))?;
-    }
-    Ok(())
+    files.entry("README.md".into()).or_insert(readme.into());
+    write_new_files(&files, folder)
 }
 
-/// The starter comes first.
-fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(PathBuf, String)>> {
-    let ((_, spec), (_, toolchain)) = (config.problem(problem)?, config.toolchain(toolchain_name)?);
+/// The toolchains whose starters differ. A project that is handed out as it is counts only for the
+/// toolchain that recognises it.
+pub fn starter_toolchains<'a>(config: &'a Config, problem: &Problem) -> Vec<&'a str> {
+    let is_one_project = match &problem.starter {
+        Some(Starter::ByToolchain(_)) => false,
+        Some(Starter::Shared(path)) if config.resolve(path).is_dir() => true,
+        _ => problem.provided.is_some(),
+    };
+    let is_offered = |name: &&str| {
+        starter_project(config, &problem.name, name).is_ok_and(|files| {
+            let found = detect(config, &Source::from_files(files));
+            !is_one_project || found.is_none_or(|(found, _)| found == *name)
+        })
+    };
+    let names = config.toolchains.keys().map(String::as_str);
+    names.filter(is_offered).collect()
+}
+
+/// The starter for one toolchain, with the provided files and the statement.
+pub fn starter_project(config: &Config, problem: &str, toolchain: &str) -> Result<Files> {
+    let ((_, spec), toolchain) = (config.problem(problem)?, config.toolchain(toolchain)?);
+    let (handout, provided) = (Handout::new(config, spec), Provided::of(config, spec)?);
+    let is_whole = (provided.as_ref()).is_some_and(Provided::defines_program);
+    let mut files = match &spec.starter {
+        Some(Starter::ByToolchain(paths)) => {
+            let path = paths.get(toolchain.0).ok_or_else(|| {
+                let names = Vec::from_iter(paths.keys().map(String::as_str)).join(", ");
+                Error::input(format_args!(
+                    "{problem} has no starter for the toolchain `{}`; choose from: {names}",
+                    toolchain.0
+                ))
+            })?;
+            as_saved(config, &handout, path)?
+        }
+        Some(Starter::Shared(path)) if is_whole || config.resolve(path).is_dir() => {
+            as_saved(config, &handout, path)?
+        }
+        // podium's own starter has a `main`, so it does not fit such provided files.
+        None if is_whole => Files::new(),
+        Some(Starter::Shared(path)) => adapted(config, problem, Some(path), toolchain)?,
+        None => adapted(config, problem, None, toolchain)?,
+    };
+    if let Some(provided) = provided {
+        files = provided.add_to_starter(files).ok_or_else(|| {
+            Error::input(format_args!(
+                "{problem} has no `starter` that fits its provided files"
+            ))
+        })?;
+    }
+    // The judge supplies this header, but the project must also build without podium.
+    let has_mark = |(_, code): &(&String, &Vec<u8>)| includes(code, mark::HEADER);
+    let users = files.iter().filter(has_mark);
+    for folder in
+        Vec::from_iter(users.map(|(path, _)| path[..path.len() - file_name(path).len()].to_owned()))
+    {
+        files
+            .entry(folder + mark::HEADER)
+            .or_insert(mark::header().into());
+    }
+    files.extend(statement(config, problem)?.map(|text| ("statement.md".into(), text.into())));
+    handout.check("starter", &files)?;
+    Ok(files)
+}
+
+/// A single file is handed out as UTF-8.
+fn as_saved(config: &Config, handout: &Handout, path: &Path) -> Result<Files> {
+    match config.resolve(path).is_file() {
+        true => Ok([(Source::name_of(path), course_file(config, path)?.into())].into()),
+        false => handout.read("starter", path),
+    }
+}
+
+/// The course's one starter file, or podium's own, with the name and the build file that the
+/// toolchain expects.
+fn adapted(
+    config: &Config,
+    problem: &str,
+    own: Option<&Path>,
+    (toolchain_name, toolchain): (&str, &Toolchain),
+) -> Result<Files> {
     let name = toolchain.starter.clone();
     let name = name.ok_or_else(|| {
         Error::input(format_args!(
@@ -114,7 +199,7 @@ fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(
         true => path.extension() == name.extension(),
         false => is_rust(path) == is_rust(&name),
     };
-    let starter = match &spec.starter {
+    let starter = match own {
         Some(path) if fits(path) => Some(course_file(config, path)?),
         _ if is_other_language(&name) => in_other_language(problem, toolchain, &name),
         _ => reference(problem, embedded).map(str::to_owned),
@@ -125,16 +210,14 @@ fn project(config: &Config, problem: &str, toolchain_name: &str) -> Result<Vec<(
         ))
     })?;
 
-    let starter = if is_other_language(&name) {
-        starter
-    } else {
-        dress(&starter, toolchain)
+    let starter = match is_other_language(&name) {
+        true => starter,
+        false => dress(&starter, toolchain),
     };
-    let mut files = vec![(name, starter)];
-    files.extend(statement(config, problem)?.map(|text| ("statement.md".into(), text)));
+    let mut files = Files::from([(name.to_string_lossy().into_owned(), starter.into())]);
     if let Some(manifest) = toolchain.detect.files.first() {
         let template = reference("projects", &format!("{toolchain_name}.in"));
-        files.extend(template.map(|template| (manifest.into(), template.to_owned())));
+        files.extend(template.map(|template| (manifest.clone(), template.into())));
     }
     Ok(files)
 }

@@ -6,9 +6,10 @@ use include_dir::{Dir, include_dir};
 
 use super::Work;
 use crate::config::Config;
-use crate::programs::course_file;
+use crate::programs::Starters;
 use crate::support::embedded::reference;
 use crate::support::error::Result;
+use crate::support::text::decode;
 
 static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 static PROBLEMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/problems");
@@ -39,8 +40,8 @@ pub fn starters(config: &Config, problem: &str) -> Result<Work> {
     for (folder, name) in embedded {
         work.add(Path::new(name), reference(folder, name).unwrap_or_default());
     }
-    if let Some(path) = &config.problem(problem)?.1.starter {
-        work.add(path, &course_file(config, path)?);
+    for (path, code) in Starters::course_code(config, config.problem(problem)?.1)? {
+        work.add(Path::new(&path), &decode(&code));
     }
     Ok(work)
 }

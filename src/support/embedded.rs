@@ -19,6 +19,19 @@ pub fn reference(folder: &str, name: &str) -> Option<&'static str> {
         .contents_utf8()
 }
 
+/// The text files in and below reference/FOLDER/, by their paths from there.
+pub fn reference_folder(folder: &str) -> Vec<(String, &'static str)> {
+    let (mut folders, mut files) = (Vec::from_iter(REFERENCE.get_dir(folder)), Vec::new());
+    while let Some(next) = folders.pop() {
+        folders.extend(next.dirs());
+        files.extend(next.files().filter_map(|file| {
+            let path = file.path().strip_prefix(folder).ok()?.to_str()?;
+            Some((path.to_owned(), file.contents_utf8()?))
+        }));
+    }
+    files
+}
+
 /// If `path` names an embedded file of inputs/, copies it to the cache and returns the copy's path.
 pub fn input(path: &Path) -> Result<Option<PathBuf>> {
     let inside = path.strip_prefix("inputs").ok();

@@ -53,8 +53,9 @@ pub fn quantity(amount: f64, unit: &str) -> String {
         .into_iter()
         .find(|(scale, _)| amount >= *scale)
         .unwrap_or((1.0, ""));
-    // A one-letter unit joins its prefix, as in `MH/s`. A word does not, as in `M pairs/s`.
-    let gap = if unit.len() > 1 && !prefix.is_empty() {
+    // A symbol joins its prefix, as in `MH/s` and `GFLOP/s`. A word does not, as in `M pairs/s`.
+    let is_word = unit.len() > 1 && unit.contains(char::is_lowercase);
+    let gap = if is_word && !prefix.is_empty() {
         " "
     } else {
         ""
@@ -76,8 +77,12 @@ mod tests {
         assert_eq!(times, ["1.00 s", "999 ms", "100 ms", "12.3 µs", "1234 s"]);
         assert_eq!(interval(1.01, [0.99, 1.2]), "0.99–1.20");
         assert_eq!(
-            [rate(3.8e10, "H"), rate(2.5e6, "pairs")],
-            ["38.0 GH/s", "2.50 M pairs/s"]
+            [
+                rate(3.8e10, "H"),
+                rate(2.5e6, "pairs"),
+                rate(1.2e10, "FLOP")
+            ],
+            ["38.0 GH/s", "2.50 M pairs/s", "12.0 GFLOP/s"]
         );
     }
 }

@@ -1,15 +1,16 @@
 //! The site as judge.toml describes it now. While that file is broken, the last good site stays.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use axum::extract::FromRef;
+use walkdir::{DirEntry, WalkDir};
 
 use super::site::Site;
-use crate::config::Config;
+use crate::config::{Config, PROBLEM_FILE};
 use crate::course::check_secret;
+use crate::programs::is_tool_folder;
 use crate::support::error::{Error, Result};
 use crate::support::file_stamp::FileStamp;
 use crate::support::mutex::lock;
@@ -87,17 +88,24 @@ impl LiveSite {
     }
 }
 
-/// Of judge.toml, and of the files that the site shows.
+/// Of the settings, and of the files that the site shows or hands out.
 fn stamps(config: &Config) -> Stamps {
-    let shown = config
-        .problems
-        .values()
-        .flat_map(|problem| [&problem.statement, &problem.starter]);
-    let files = config
-        .file()
-        .into_iter()
-        .chain(shown.flatten().map(|path| config.resolve(path)));
-    files.map(|path: PathBuf| FileStamp::of(&path)).collect()
+    let shown = config.problems.values().flat_map(|problem| {
+        let named = problem.named_paths().into_iter();
+        let settings = problem.from.iter().map(|folder| folder.join(PROBLEM_FILE));
+        named.map(|(_, path)| path.to_owned()).chain(settings)
+    });
+    let files = shown.flat_map(|path| {
+        let walk = WalkDir::new(config.resolve(path)).sort_by_file_name();
+        let walk = walk.into_iter().filter_entry(|found| {
+            found.depth() == 0 || !is_tool_folder(&found.file_name().to_string_lossy())
+        });
+        // A reference may be the course's own folder, whose store changes all the time.
+        let walk = walk.flatten().map(DirEntry::into_path);
+        walk.take_while(|path| path.canonicalize().ok().as_deref() != config.folder())
+    });
+    let files = config.file().into_iter().chain(files);
+    files.map(|path| FileStamp::of(&path)).collect()
 }
 
 fn successor(old: &Site) -> Result<Arc<Site>> {

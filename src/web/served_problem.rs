@@ -4,7 +4,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use crate::config::{Config, LeaderboardSpec};
 use crate::programs::hand_in::HandIn;
-use crate::programs::{statement, write_project};
+use crate::programs::{starter_toolchains, statement, write_project};
 use crate::support::error::Result;
 use crate::support::files::Scratch;
 
@@ -38,7 +38,8 @@ impl ServedProblem {
             false => format!("podium submit {name} . --practice"),
         };
         let mut starters = Vec::new();
-        for &toolchain in &toolchains {
+        let offered = starter_toolchains(config, spec);
+        for &toolchain in toolchains.iter().filter(|name| offered.contains(name)) {
             let scratch = Scratch::new()?;
             let folder = scratch.path().join(format!("{name}-{toolchain}"));
             if write_project(config, name, toolchain, &folder, &command).is_ok() {

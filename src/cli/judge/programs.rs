@@ -6,7 +6,7 @@ use super::Arguments;
 use crate::config::{Config, Problem};
 use crate::judge::{Contestant, Draw, Event, Events, Judge};
 use crate::programs::hand_in::HandIn;
-use crate::programs::{Source, choose_toolchain};
+use crate::programs::{Author, Source, choose_toolchain};
 use crate::support::error::{Error, Result};
 
 pub struct GivenProgram {
@@ -97,7 +97,7 @@ impl Arguments {
                 &source,
             )?;
             let mut contestant =
-                Contestant::build(judge, &source.marked(problem), toolchain, false)?;
+                Contestant::build(judge, (problem, Author::Student), &source, toolchain, false)?;
             let word = path.to_string_lossy().into_owned();
             let numbered = (2..).map(|number| format!("{} ({number})", source.name));
             let mut names = [source.name.clone(), word.clone()]
