@@ -18,24 +18,22 @@ fn refine(lts: &System) -> (Vec<u32>, usize) {
     let mut classes = vec![0; lts.offsets.len() - 1];
     let mut count = 1;
     loop {
-        // 1. Each state's signature: its (label, class) pairs, sorted and without repeats.
-        let mut signatures = Vec::new();
+        let mut numbers = HashMap::new();
+        let mut next = Vec::with_capacity(classes.len());
         for ends in lts.offsets.windows(2) {
+            // 1. The state's signature: its (label, class) pairs, sorted and without repeats.
             let steps = lts.steps[ends[0]..ends[1]].iter();
-            let mut pairs: Vec<_> = steps
+            let mut signature: Vec<(u32, u32)> = steps
                 .map(|&(label, target)| (label, classes[target as usize]))
                 .collect();
-            pairs.sort_unstable();
-            pairs.dedup();
-            signatures.push(pairs);
-        }
+            signature.sort_unstable();
+            signature.dedup();
 
-        // 2. States with equal signatures share a class.
-        let mut numbers = HashMap::new();
-        for (class, signature) in classes.iter_mut().zip(signatures) {
+            // 2. States with equal signatures share a class.
             let unused = numbers.len() as u32;
-            *class = *numbers.entry(signature).or_insert(unused);
+            next.push(*numbers.entry(signature).or_insert(unused));
         }
+        classes = next;
 
         // Classes only ever split.
         if numbers.len() == count {

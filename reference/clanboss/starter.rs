@@ -98,17 +98,17 @@ fn wins(ranges: &Ranges, mut index: u64) -> bool {
                 next = i;
             }
         }
-        if boss_meter.max(team[next].meter) < FULL_METER {
-            continue;
-        }
         if boss_meter > team[next].meter {
+            if boss_meter < FULL_METER {
+                continue;
+            }
             boss_meter = 0;
             boss_turns += 1;
             let deadly = boss_turns > 3 && boss_turns % 3 != 0;
             if deadly && team.iter().any(|champion| champion.shield <= 0) {
                 return false;
             }
-        } else {
+        } else if team[next].meter >= FULL_METER {
             team[next].meter = 0;
             team[next].shield -= 1;
             team[next].buff -= 1;

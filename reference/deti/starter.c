@@ -31,21 +31,23 @@ static uint32_t sha1_first_word(const unsigned char block[64]) {
         w[t] = (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
     }
     uint32_t a = 0x67452301, b = 0xefcdab89, c = 0x98badcfe, d = 0x10325476, e = 0xc3d2e1f0;
-    for (int t = 0; t < 80; t++) {
-        if (t >= 16) {
-            uint32_t earlier = w[(t - 3) & 15] ^ w[(t - 8) & 15] ^ w[(t - 14) & 15] ^ w[t & 15];
-            w[t & 15] = rotate_left(earlier, 1);
+    for (int stage = 0; stage < 4; stage++) {
+        for (int t = 20 * stage; t < 20 * stage + 20; t++) {
+            if (t >= 16) {
+                uint32_t earlier = w[(t - 3) & 15] ^ w[(t - 8) & 15] ^ w[(t - 14) & 15] ^ w[t & 15];
+                w[t & 15] = rotate_left(earlier, 1);
+            }
+            uint32_t sum = rotate_left(a, 5) + e + w[t & 15];
+            if (stage == 0) sum += ((b & c) | (~b & d)) + 0x5a827999;
+            else if (stage == 1) sum += (b ^ c ^ d) + 0x6ed9eba1;
+            else if (stage == 2) sum += ((b & c) | (b & d) | (c & d)) + 0x8f1bbcdc;
+            else sum += (b ^ c ^ d) + 0xca62c1d6;
+            e = d;
+            d = c;
+            c = rotate_left(b, 30);
+            b = a;
+            a = sum;
         }
-        uint32_t sum = rotate_left(a, 5) + e + w[t & 15];
-        if (t < 20) sum += ((b & c) | (~b & d)) + 0x5a827999;
-        else if (t < 40) sum += (b ^ c ^ d) + 0x6ed9eba1;
-        else if (t < 60) sum += ((b & c) | (b & d) | (c & d)) + 0x8f1bbcdc;
-        else sum += (b ^ c ^ d) + 0xca62c1d6;
-        e = d;
-        d = c;
-        c = rotate_left(b, 30);
-        b = a;
-        a = sum;
     }
     return a + 0x67452301;
 }

@@ -22,8 +22,7 @@ struct Tally {
 
 /// The first 32 bits of the SHA-1 of one padded block.
 fn sha1_first_word(block: &[u8; 64]) -> u32 {
-    // The last 16 words of the schedule.
-    let mut w = [0_u32; 16];
+    let mut w = [0_u32; 80];
     for (word, bytes) in w.iter_mut().zip(block.chunks(4)) {
         *word = u32::from_be_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
     }
@@ -31,8 +30,7 @@ fn sha1_first_word(block: &[u8; 64]) -> u32 {
     let [mut a, mut b, mut c, mut d, mut e] = initial;
     for t in 0..80 {
         if t >= 16 {
-            let earlier = w[(t - 3) % 16] ^ w[(t - 8) % 16] ^ w[(t - 14) % 16] ^ w[t % 16];
-            w[t % 16] = earlier.rotate_left(1);
+            w[t] = (w[t - 3] ^ w[t - 8] ^ w[t - 14] ^ w[t - 16]).rotate_left(1);
         }
         let (mixed, constant) = match t / 20 {
             0 => ((b & c) | (!b & d), 0x5a827999),
@@ -40,7 +38,7 @@ fn sha1_first_word(block: &[u8; 64]) -> u32 {
             2 => ((b & c) | (b & d) | (c & d), 0x8f1bbcdc),
             _ => (b ^ c ^ d, 0xca62c1d6),
         };
-        let terms = [a.rotate_left(5), mixed, e, constant, w[t % 16]];
+        let terms = [a.rotate_left(5), mixed, e, constant, w[t]];
         let sum = terms.into_iter().fold(0, u32::wrapping_add);
         (a, b, c, d, e) = (sum, a, b.rotate_left(30), c, d);
     }

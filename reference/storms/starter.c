@@ -35,6 +35,7 @@ static void *zeroed(size_t count, size_t size) {
 static void simulate(int size, const Storm *storms, int storm_count, Peak *peaks) {
     float *layer = (float *)zeroed(size, sizeof(float));
     float *old = (float *)zeroed(size, sizeof(float));
+    float threshold = 0.001f / (float)size;
 
     for (int s = 0; s < storm_count; s++) {
         /* 1. Every particle adds energy to every cell. */
@@ -43,7 +44,7 @@ static void simulate(int size, const Storm *storms, int storm_count, Peak *peaks
             float energy = (float)storms[s].particles[p].energy * 1000;
             for (int k = 0; k < size; k++) {
                 float share = energy / (float)size / sqrtf((float)(llabs(position - k) + 1));
-                if (fabsf(share) >= 0.001f / (float)size) layer[k] += share;
+                if (fabsf(share) >= threshold) layer[k] += share;
             }
         }
 
