@@ -52,6 +52,15 @@ impl Row {
     pub fn entry(&self) -> Option<&Entry> {
         self.results.first().map(|result| &result.entry)
     }
+
+    /// Whether other software took cores while its parallelism was measured.
+    pub fn was_timed_on_busy_machine(&self) -> bool {
+        let mut measured = self
+            .results
+            .iter()
+            .filter_map(|result| result.entry.parallelism);
+        measured.any(|found| found.was_busy)
+    }
 }
 
 impl Gradebook {
@@ -147,6 +156,13 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
         (
             rows.iter().filter(|row| row.stale.is_some()).count(),
             "grades are stale, so they may not be what the present settings give; run `podium grade`",
+        ),
+        (
+            rows.iter()
+                .filter(|row| row.was_timed_on_busy_machine())
+                .count(),
+            "grades may be too low, because other software kept the machine busy while their parallelism \
+             was measured. The CSV export flags them; run `podium grade --again STUDENT` on a quiet machine",
         ),
     ];
     let present = counts.into_iter().filter(|(count, _)| *count > 0);

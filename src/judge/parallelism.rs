@@ -205,12 +205,7 @@ pub fn measure(
     run.entry.scaling = times.iter().map(|timed| timed.point(alone_s)).collect();
     run.entry.parallelism = Some(found);
     let is_weak = (rubric.scaling).is_some_and(|scaling| scaling.kind == ScalingKind::Weak);
-    if is_weak
-        && run
-            .entry
-            .scaling_on(most)
-            .is_some_and(|point| point.is_parallel())
-    {
+    if is_weak && most > 1 {
         measure_weak(judge, suite, run, &steps[1..], times[0].point(alone_s))?;
     }
     Ok(())
@@ -244,8 +239,11 @@ fn measure_weak(
         let scaled = &mut series.runs[0];
         for case in suite.cases_of_kind(CaseKind::Ranked) {
             let grown = Grown::prepare(judge, suite, case, workers)?;
-            scaled.mode.time_limit =
-                allowance(run, case, grown.growth * judge.machine.cores as f64);
+            scaled.mode.time_limit = allowance(
+                run,
+                case,
+                grown.growth * (judge.machine.cores as f64 / workers as f64),
+            );
             scaled.mode.memory_factor = workers as u64;
             time_on(
                 judge,

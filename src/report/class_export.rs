@@ -11,7 +11,7 @@ use crate::support::units;
 
 const SCHEMA: u32 = 1;
 /// New columns go at the end, because instructors' formulas refer to columns by position.
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 19] = [
     "name",
     "email",
     "lms_id",
@@ -29,6 +29,8 @@ const COLUMNS: [&str; 17] = [
     "flags",
     "problem",
     "explanation",
+    "parallel_speedup",
+    "efficiency",
 ];
 
 pub fn csv(book: &Gradebook) -> Vec<u8> {
@@ -42,7 +44,13 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
             .iter()
             .flat_map(|entry| &entry.flags)
             .map(ToString::to_string)
-            .chain(row.stale.map(|_| "stale".to_owned()));
+            .chain(row.stale.map(|_| "stale".to_owned()))
+            .chain(
+                row.was_timed_on_busy_machine()
+                    .then(|| "busy-machine".to_owned()),
+            );
+        let on_all_cores = entry.and_then(|entry| entry.scaling_on(entry.parallelism?.cores));
+        let efficiency = row.score.parts.iter().find_map(|part| part.efficiency);
         [
             inert(&identity.name),
             cell(identity.email.as_ref()),
@@ -73,6 +81,8 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
             Vec::from_iter(flags).join(" "),
             inert(&book.problem),
             inert(&explanation(row).join(". ")),
+            cell(on_all_cores.map(|point| format!("{:.3}", point.speedup))),
+            cell(efficiency.map(|efficiency| format!("{efficiency:.3}"))),
         ]
     };
     Dialect::PLAIN.write(

@@ -10,6 +10,15 @@ const SEARCH: &str = "for (int k = 1; k < size - 1; k++) {";
 const STRIKE: &str = "for (int k = 0; k < size; k++) {";
 const OPENMP: (&str, &str) = ("#include <math.h>", "#include <math.h>\n#include <omp.h>");
 
+/// These change no answer on the assignment's own inputs. Every other fault must fail `core`.
+const EDGE_FAULTS: [&str; 5] = [
+    "plateau-left.c",
+    "plateau-right.c",
+    "minus-one.c",
+    "float-positions.c",
+    "positive-only.c",
+];
+
 /// The quick suite's checks, without its timed cases.
 fn checks_only() -> Workspace {
     let workspace = Workspace::new();
@@ -122,6 +131,11 @@ fn each_known_fault_is_caught() {
     let report = checks_only().judge(&programs, "").exits(1).json();
     for (name, _) in programs {
         assert_verdict(&report, name, "wrong-answer", "expected `");
+        let results = entry(&report, name)["cases"].as_array().unwrap().iter();
+        let mut groups = results.zip(report["cases"].as_array().unwrap());
+        let fails_core =
+            groups.any(|(own, case)| own["verdict"] != "accepted" && case["group"] == "core");
+        assert_eq!(fails_core, !EDGE_FAULTS.contains(&name), "{name}");
     }
 }
 

@@ -84,6 +84,9 @@ pub struct Part {
     /// `None` for a penalty or an override.
     pub out_of: Option<f64>,
     pub reason: String,
+    /// For `scaling`, the efficiency that the points rest on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub efficiency: Option<f64>,
 }
 
 /// Why a part of the rubric has no points, which is not a zero.
@@ -217,6 +220,7 @@ fn part(name: &str, points: f64, out_of: Option<f64>, reason: String) -> Part {
         points: rounded(points),
         out_of,
         reason,
+        efficiency: None,
     }
 }
 

@@ -59,7 +59,18 @@ pub fn scaling(rubric: &Rubric, scaling: Scaling, result: &SuiteVerdict) -> Resu
         to,
         points,
     } = scaling;
-    let earned = |share: f64, reason| Ok(part(SCALING, points * share, Some(points), reason));
+    let series = match kind {
+        ScalingKind::Strong => &result.entry.scaling,
+        ScalingKind::Weak => &result.entry.weak_scaling,
+    };
+    let point = series.iter().find(|point| point.workers == workers);
+    let efficiency = point.map(|point| point.efficiency);
+    let earned = |share: f64, reason| {
+        Ok(Part {
+            efficiency,
+            ..part(SCALING, points * share, Some(points), reason)
+        })
+    };
     if let Some(reason) = bar(rubric, result)? {
         return earned(0.0, reason);
     }
@@ -92,12 +103,11 @@ pub fn scaling(rubric: &Rubric, scaling: Scaling, result: &SuiteVerdict) -> Resu
             "a GPU program has no threads or ranks to count, so these points follow its speed";
         return earned(share, reason.to_owned());
     }
-    let (series, kind) = match kind {
-        ScalingKind::Strong => (&entry.scaling, "strong"),
-        ScalingKind::Weak => (&entry.weak_scaling, "weak"),
+    let kind = match kind {
+        ScalingKind::Strong => "strong",
+        ScalingKind::Weak => "weak",
     };
-    let point = series.iter().find(|point| point.workers == workers);
-    let efficiency = point.ok_or_else(unmeasured)?.efficiency;
+    let efficiency = efficiency.ok_or_else(unmeasured)?;
     let [shown, lowest, highest] = [efficiency, from, to].map(units::percent);
     let reason = format!(
         "{shown} efficiency in {kind} scaling on {workers} workers; the points rise from {lowest} to {highest}"
