@@ -26,7 +26,7 @@ use crate::support::text::shell_line;
 
 /// A variant's time is trusted for this many times as long as it took to measure, within a limit.
 const BASELINE_LIFE_FACTOR: u32 = 10;
-const LONGEST_BASELINE_LIFE: Duration = Duration::from_secs(300);
+const LONGEST_BASELINE_LIFE: Duration = Duration::from_secs(1800);
 
 /// Gets each of the judge's events, with the submission that it is about.
 pub type JobEvents<'a> = &'a (dyn Fn(i64, Event) + Sync);

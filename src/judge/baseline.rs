@@ -18,13 +18,19 @@ const LONGEST_CHECK: Duration = Duration::from_secs(5);
 /// Two times agree if they are within this factor, or this many seconds.
 const AGREEMENT: f64 = 1.05;
 const AGREEMENT_S: f64 = 0.002;
+/// A wrong alarm about the pace costs a long run, so the pace may differ by more.
+const PACE_AGREEMENT: f64 = 1.1;
 /// A check that comes out slower may have been disturbed, so it gets this many tries.
 const TRIES: usize = 3;
 
 /// Whether a time from earlier may stand for one that was measured just now.
 pub fn agrees(earlier_s: f64, now_s: f64) -> bool {
-    earlier_s.max(now_s)
-        <= (earlier_s.min(now_s) * AGREEMENT).max(earlier_s.min(now_s) + AGREEMENT_S)
+    is_within(AGREEMENT, earlier_s, now_s)
+}
+
+fn is_within(factor: f64, one_s: f64, other_s: f64) -> bool {
+    let (shorter, longer) = (one_s.min(other_s), one_s.max(other_s));
+    longer <= shorter * factor || longer <= shorter + AGREEMENT_S
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,18 +61,18 @@ impl CachedTimes {
         let holds = match times.per_run <= LONGEST_CHECK {
             true => {
                 let judged_s = median(times.samples.iter().map(|sample| sample.judged_s))?;
-                still_holds(judged_s, &mut run_again)
+                still_holds(judged_s, AGREEMENT, &mut run_again)
             }
-            false => still_holds(times.pace_s, &mut || Some(pace_s())),
+            false => still_holds(times.pace_s, PACE_AGREEMENT, &mut || Some(pace_s())),
         };
         holds.then_some(times)
     }
 }
 
-fn still_holds(earlier_s: f64, measure: &mut dyn FnMut() -> Option<f64>) -> bool {
+fn still_holds(earlier_s: f64, factor: f64, measure: &mut dyn FnMut() -> Option<f64>) -> bool {
+    let confirms = |now_s: f64| is_within(factor, earlier_s, now_s);
     let mut tries = (0..TRIES).map_while(|_| measure());
-    let telling = tries.find(|&now_s| now_s < earlier_s || agrees(earlier_s, now_s));
-    telling.is_some_and(|now_s| agrees(earlier_s, now_s))
+    tries.find(|&now_s| now_s < earlier_s || confirms(now_s)).is_some_and(confirms)
 }
 
 /// The time of a fixed piece of work on one core, some tens of milliseconds.
@@ -88,7 +94,7 @@ mod tests {
     fn a_cached_time_holds_only_if_a_run_confirms_it() {
         let holds = |runs: &[f64]| {
             let mut runs = runs.iter().copied();
-            still_holds(1.0, &mut || runs.next())
+            still_holds(1.0, AGREEMENT, &mut || runs.next())
         };
         assert!(holds(&[1.04]) && holds(&[0.96]) && holds(&[1.5, 1.2, 1.0]));
         assert!(!holds(&[0.9, 1.0]) && !holds(&[1.1, 1.1, 1.1, 1.0]) && !holds(&[]));

@@ -56,7 +56,13 @@ pub fn measure(judge: &Judge, suite: &PreparedSuite, run: &SuiteRun) -> Result<O
             total.kernel_s += kernel_s;
             total.judged_s += run.entry.case(&case.name)?.judged_s?;
         }
-        Some(total)
+        // The program can forge these figures, and further digits could smuggle a hidden input out.
+        let rounded = |figure: f64| format!("{figure:.2e}").parse().unwrap_or(0.0);
+        Some(KernelTimes {
+            launches: rounded(total.launches as f64) as u64,
+            kernel_s: rounded(total.kernel_s),
+            ..total
+        })
     });
     if let Some(times) = metered {
         return Ok(Some(GpuWork {
