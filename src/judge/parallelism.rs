@@ -23,8 +23,9 @@ use crate::support::error::Result;
 const TIME_ALLOWANCE: f64 = 2.0;
 /// A speedup within this factor of `PARALLEL_SPEEDUP` is measured a second time.
 const CLOSE_CALL: f64 = 1.2;
-/// The machine is busy if it has this many cores fewer than a run needs.
+/// The machine is busy if it lacks both this many cores and this part of those that a run needs.
 const MISSING_CORES: f64 = 0.4;
+const MISSING_SHARE: f64 = 0.06;
 
 /// One contestant, once for each number of workers.
 struct Series {
@@ -64,7 +65,7 @@ impl Series {
                 scaled.mode.time_limit = allowance(run, case, cores as f64 / count as f64);
             }
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |= free.is_some_and(|free| free < needed - MISSING_CORES);
+            was_busy |= free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed));
             if self.has_failed() {
                 break;
             }

@@ -188,7 +188,7 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
     assert_eq!(minus_one.part("group core").0, 30.0);
     assert_eq!(
         minus_one.part("group edge"),
-        (5.0, "passed 2 of 4 checks; not no-particles, slope")
+        (5.0, "passed 2 of 4 checks; not slope, no-particles")
     );
     assert!(
         minus_one.0["verdict"] == "wrong-answer"
