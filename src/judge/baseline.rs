@@ -72,7 +72,9 @@ impl CachedTimes {
 fn still_holds(earlier_s: f64, factor: f64, measure: &mut dyn FnMut() -> Option<f64>) -> bool {
     let confirms = |now_s: f64| is_within(factor, earlier_s, now_s);
     let mut tries = (0..TRIES).map_while(|_| measure());
-    tries.find(|&now_s| now_s < earlier_s || confirms(now_s)).is_some_and(confirms)
+    tries
+        .find(|&now_s| now_s < earlier_s || confirms(now_s))
+        .is_some_and(confirms)
 }
 
 /// The time of a fixed piece of work on one core, some tens of milliseconds.

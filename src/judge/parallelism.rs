@@ -65,7 +65,8 @@ impl Series {
                 scaled.mode.time_limit = allowance(run, case, cores as f64 / count as f64);
             }
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |= free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed));
+            was_busy |=
+                free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed));
             if self.has_failed() {
                 break;
             }
