@@ -6,9 +6,9 @@ use super::cases::Case;
 use super::failure::Failure;
 use super::results::Sample;
 use super::runnable::{Runnable, Workers};
-use super::start::{self, ClockFiles};
+use super::start::ClockFiles;
 use super::verify::{Given, Rejection, is_exact, verify};
-use super::{Flag, Judge, PreparedSuite, Verdict, warm_up};
+use super::{Flag, Judge, PreparedSuite, Verdict, set_up, warm_up};
 use crate::config::{CaseKind, Clock, Seconds};
 use crate::runner::{self, Ending, Process, Run};
 use crate::support::error::{Error, Exit};
@@ -87,11 +87,10 @@ impl CaseRun {
             };
             let run = runner::run(&process)?;
             let is_charged = mode.role == Role::Contestant && case.spec.kind != CaseKind::Check;
-            let ranks = runnable
-                .layout(judge, workers)
-                .map_or(1, |(ranks, _)| ranks);
-            let charged = (run.timing.set_up().filter(|_| is_charged))
-                .map(|set_up| start::charge(judge, &suite.problem, case, ranks, set_up));
+
+            let charged = (run.timing.set_up().filter(|_| is_charged)).map(|time| {
+                set_up::charge(judge, (&suite.problem, case), (runnable, workers), time)
+            });
             Ok::<_, Error>((run, charged.transpose()?, is_warm))
         };
         let (run, charged, is_warm) = match prepare_and_run() {
@@ -122,7 +121,7 @@ impl CaseRun {
         let outcome =
             examine(suite, runnable, case, (&run, charged), &process).and_then(|sample| {
                 match misses_mark && mode.role == Role::Reference {
-                    true => Err(Rejection::new(Verdict::JudgeError, start::NO_MARK)),
+                    true => Err(Rejection::new(Verdict::JudgeError, set_up::NO_MARK)),
                     false => Ok(sample),
                 }
             });

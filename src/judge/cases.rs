@@ -1,14 +1,14 @@
 //! Turns judge.toml's cases into staged inputs with their answer keys.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use super::inputs::Inputs;
 use super::outputs;
 use super::problem::{self, LoadedProblem};
 use super::runnable::Runnable;
+use super::set_up::SetUpTimes;
 use super::{Draw, Event, Judge, Selection};
 use crate::config::placeholders::{self, SEED};
 use crate::config::{CaseKind, CaseSpec, REFERENCE, Suite, pick};
@@ -41,8 +41,7 @@ pub struct Case {
     pub baseline: Option<Runnable>,
     /// Seconds that the reference's process takes, once known.
     pub reference_s: OnceLock<f64>,
-    /// Seconds that the reference takes before the mark, by the number of copies that run at once.
-    pub reference_set_up_s: Mutex<BTreeMap<usize, f64>>,
+    pub set_up_times: SetUpTimes,
 }
 
 pub struct Preparation<'a> {
@@ -279,7 +278,7 @@ impl Preparation<'_> {
             slice: None,
             baseline,
             reference_s: OnceLock::new(),
-            reference_set_up_s: Mutex::default(),
+            set_up_times: SetUpTimes::default(),
         })
     }
 }

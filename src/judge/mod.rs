@@ -32,6 +32,7 @@ mod results;
 mod runnable;
 mod scaling;
 mod self_test;
+mod set_up;
 mod staff_tools;
 mod stages;
 mod start;

@@ -19,7 +19,7 @@ use super::values;
 use super::verify::{Given, Rejection};
 use crate::config::placeholders::{self, ARGUMENTS, INPUT};
 use crate::config::{
-    CaseSpec, Config, GeneratorPrints, Limits, Problem, REFERENCE, Variant, Words,
+    CaseSpec, Config, GeneratorPrints, Limits, Problem, REFERENCE, Start, Variant, Words,
 };
 use crate::gpu::Nvrtc;
 use crate::problems::{self, AnswerKey, Argument, Hardware, Token};
@@ -37,6 +37,8 @@ pub struct LoadedProblem<'a> {
     /// Changes whenever generated inputs, answer keys or the reference's times might.
     pub cache_key: ContentHash,
     pub reference: Contestant,
+    /// In a problem with a start mark, the staff's solutions. A program may set up as long as they do.
+    pub set_up_variants: Vec<Contestant>,
     generator: Option<StaffTool>,
     validator: Option<StaffTool>,
 }
@@ -64,9 +66,12 @@ impl<'a> LoadedProblem<'a> {
                 |words| StaffTool::load(judge, &["problems", &spec.name, key], words, time_limit);
             words.as_deref().map(load).transpose()
         };
+        let marked = (spec.staff_variants.keys()).filter(|_| spec.start == Start::Mark);
+        let set_up_variants = marked.map(|name| contestant(judge, spec, name));
         Ok(Self {
             spec,
             reference,
+            set_up_variants: set_up_variants.collect::<Result<_>>()?,
             generator: tool("generator", &spec.generator)?,
             validator: tool("validator", &spec.validator)?,
             cache_key: built.with(fingerprint::of_problem(judge.config, spec)?),

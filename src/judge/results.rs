@@ -76,7 +76,8 @@ impl Flag {
                 "it never reached the start mark, so its set-up is timed too; keep the template's call of its timer, or of podium_start()"
             }
             Self::SlowSetUp => {
-                "it takes longer than the reference to reach the start mark, and the excess is added to its time"
+                "it takes longer than the staff's programs to reach the start mark, and the excess is added to its time; \
+                 if the template itself is that slow, the problem needs a staff solution made from that template"
             }
             Self::ColdCaches => {
                 "podium could not warm it up on another input, so its time may include compiling its kernels"

@@ -1,30 +1,19 @@
 //! Where a run's clock starts, in a case without an input file or with a mark. docs/timing.md has
 //! the rules.
 
-use std::collections::btree_map::Entry;
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use super::cases::Case;
 use super::context::Judge;
 use super::inputs::Inputs;
-use super::problem::LoadedProblem;
-use super::runnable::{Runnable, Workers};
-use super::statistics::median;
-use super::verify::ended_well;
+use super::runnable::Runnable;
 use crate::config::{GeneratorPrints, Problem, Start, placeholders};
 use crate::problems::Argument;
 use crate::programs::{LATE_ARGUMENT, Preload};
-use crate::runner::{self, Mark, Process};
-use crate::support::error::{Context, Error, Result};
+use crate::runner::{Mark, Process};
+use crate::support::error::{Context, Result};
 use crate::support::files::{self, Scratch};
-use crate::support::mutex::lock;
-
-/// The reference's set-up time is the median of this many runs.
-const SET_UP_RUNS: usize = 3;
-/// Added to the allowance, because a short set-up is mostly noise.
-const SET_UP_SLACK: Duration = Duration::from_millis(5);
 
 /// The files of one run whose opening tells the judge the time. They last as long as this does.
 #[derive(Default)]
@@ -93,82 +82,3 @@ impl ClockFiles {
         Ok(file)
     }
 }
-
-/// The part of a program's `set_up` that goes beyond its allowance. The caller has the machine to
-/// itself.
-pub fn charge(
-    judge: &Judge,
-    problem: &LoadedProblem,
-    case: &Case,
-    ranks: usize,
-    set_up: Duration,
-) -> Result<Duration> {
-    if set_up <= SET_UP_SLACK {
-        return Ok(Duration::ZERO);
-    }
-    let mut known = lock(&case.reference_set_up_s);
-    if let Entry::Vacant(unknown) = known.entry(ranks) {
-        let runs = (0..SET_UP_RUNS).map(|_| reference_set_up(judge, problem, case, ranks));
-        let runs = runs.collect::<Result<Vec<f64>>>()?;
-        unknown.insert(median(runs).unwrap_or_default());
-    }
-    let allowed = Duration::from_secs_f64(known[&ranks] * problem.spec.set_up_allowance());
-    Ok(set_up.saturating_sub(allowed + SET_UP_SLACK))
-}
-
-/// The seconds until the reference reaches the mark. Every rank of an MPI program repeats the
-/// template's set-up, and they slow each other down, so as many copies of the reference run at once.
-fn reference_set_up(
-    judge: &Judge,
-    problem: &LoadedProblem,
-    case: &Case,
-    ranks: usize,
-) -> Result<f64> {
-    let reference = problem.reference.runnable.as_ref();
-    let reference = reference.map_err(|failure| Error::failure(&failure.cause))?;
-    let has_ranks = reference.toolchain().is_some_and(|toolchain| toolchain.mpi);
-    let copies = (0..if has_ranks { 1 } else { ranks }).map(|_| {
-        let inputs = case.inputs.restage()?;
-        let limits = problem.limits(judge.config);
-        let mut process = reference.process(judge, &inputs, Workers::Default, limits);
-        let files = ClockFiles::arrange(
-            judge,
-            (problem.spec, case),
-            (reference, &inputs),
-            &mut process,
-        )?;
-        process
-            .mark
-            .iter_mut()
-            .for_each(|mark| mark.ends_run = true);
-        Ok((process, (inputs, files)))
-    });
-    let copies = copies.collect::<Result<Vec<_>>>()?;
-    let time = |process: &Process| {
-        let run = runner::run(process)?;
-        ended_well(&run, process).map_err(|rejection| {
-            Error::failure(format_args!(
-                "the reference failed in its set-up: {}",
-                rejection.cause
-            ))
-        })?;
-        let set_up = run.timing.set_up().ok_or_else(|| Error::failure(NO_MARK))?;
-        Ok(set_up.as_secs_f64())
-    };
-    std::thread::scope(|scope| {
-        let threads = copies
-            .iter()
-            .map(|(process, _)| scope.spawn(move || time(process)));
-        Vec::from_iter(threads)
-            .into_iter()
-            .try_fold(0.0, |longest: f64, thread| {
-                let seconds: Result<f64> = thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                Ok(longest.max(seconds?))
-            })
-    })
-}
-
-pub const NO_MARK: &str = "the problem has start = \"mark\", but the reference never reaches the mark; call \
-    podium_start() from podium.h in it, or set `mark` to the name of its timer function";

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::common::{Workspace, assert_verdict, entry, finish, have_program};
+use crate::common::{Workspace, assert_verdict, entry, finish, have_gpu, have_program, repo};
 
 /// A template with its own timer. It runs `early` before `main`, and `set_up` before the timer.
 fn template(early: &str, set_up: &str, work: &str) -> String {
@@ -121,6 +121,46 @@ fn set_up_before_the_mark_is_free_up_to_the_references() {
     assert!(
         has_flag(&report, "unmarked.c", "no-mark") && !has_flag(&report, "honest.cpp", "no-mark")
     );
+}
+
+#[test]
+fn a_staff_solutions_longer_set_up_is_free_too() {
+    let programs = [
+        ("reference.c", template("", "", "")),
+        ("staff.c", template("", "usleep(800000)", "")),
+        ("a.c", template("", "usleep(100000)", "")),
+    ];
+    for (variants, is_charged) in [("", true), ("variants.staff = 'staff.c'", false)] {
+        let settings = format!("start = 'mark'\nmark = 'cp_Wtime'\n{variants}");
+        let workspace = course(&settings, &programs);
+        let finished = workspace.run("judge mine a.c --variants none --runs 1 --json");
+        let charged = seconds(&finished.success().json(), "a.c", "charged_s");
+        assert_eq!(charged > Some(0.0), is_charged);
+    }
+}
+
+#[test]
+fn the_sandpile_examples_solutions_and_starter_are_accepted() {
+    let (workspace, example) = (Workspace::new(), repo("examples/sandpile"));
+    let settings = format!("--config '{}/judge.toml'", example.display());
+    let line = format!("new sandpile --toolchain openmp start {settings}");
+    workspace.run(&line).success();
+    let wrong = example.join("wrong/in-place.c");
+    let programs = format!("start '{}'", wrong.display());
+    let line = format!("judge sandpile {programs} --runs 1 --seed 3 --json {settings}");
+    let report = workspace.run(&line).exits(1).json();
+    for name in ["seq", "openmp", "start"] {
+        assert!(seconds(&report, name, "set_up_s").is_some());
+    }
+    assert_verdict(&report, "in-place.c", "wrong-answer", "token 1");
+    if have_program("nvcc") {
+        let (verdict, said) = if have_gpu() {
+            ("accepted", "")
+        } else {
+            ("skipped", "it compiles")
+        };
+        assert_verdict(&report, "cuda", verdict, said);
+    }
 }
 
 #[test]
