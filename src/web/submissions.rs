@@ -11,6 +11,7 @@ use crate::course::{
     Detail, Job, JobState, Labels, Queue, Search, Staleness, Student, Submission, SuiteResult,
 };
 use crate::judge::Verdict;
+use crate::programs::Source;
 use crate::support::error::Result;
 
 pub const PAGE: usize = 100;
@@ -49,15 +50,24 @@ impl UserView<'_> {
 
     pub fn with_reports(&self, id: i64) -> WebResult<api::Submission> {
         let submission = self.submission(id)?;
-        let mut record = self
-            .describe(std::slice::from_ref(&submission), Detail::Full)?
-            .remove(0);
-        record.left_out = self.store.left_out(id)?;
+        let mut record = self.without_grade(&submission)?;
         // Clients ask again and again while they wait, so the grade is worked out only at the end.
         if record.state == JobState::Done {
             self.add_grade(&submission, &mut record)?;
         }
         Ok(record)
+    }
+
+    /// `with_reports`, for a page that does not show the grade.
+    pub fn without_grade(&self, submission: &Submission) -> Result<api::Submission> {
+        let described = self.describe(std::slice::from_ref(submission), Detail::Full)?.remove(0);
+        Ok(api::Submission { left_out: self.store.left_out(submission.id)?, ..described })
+    }
+
+    /// A submission with its reports and its files.
+    pub fn with_source(&self, id: i64) -> WebResult<(api::Submission, Source)> {
+        let submission = self.submission(id)?;
+        Ok((self.without_grade(&submission)?, self.store.source(&submission)?))
     }
 
     /// Whether the server has no more work on a submission.

@@ -70,13 +70,7 @@ pub async fn show(
     Query(asked): Query<Comparison>,
 ) -> WebResult<Response> {
     user.with_view(move |view| {
-        let side = |id| {
-            WebResult::Ok((
-                view.with_reports(id)?,
-                view.store.source(&view.submission(id)?)?,
-            ))
-        };
-        let ((old, old_source), (new, new_source)) = (side(asked.with)?, side(id)?);
+        let ((old, old_source), (new, new_source)) = (view.with_source(asked.with)?, view.with_source(id)?);
         let body = html! { (times([&old, &new])) (changes(&old_source, &new_source)) };
         Ok(Page::new(
             "/submissions",

@@ -108,8 +108,8 @@ pub async fn show(
     Path((id, file)): Path<(i64, PathBuf)>,
 ) -> WebResult<Response> {
     user.with_view(move |view| {
-        let (record, source) = (view.with_reports(id)?, view.store.source(&view.submission(id)?)?);
-        let bytes = source.files.get(&file);
+        let (record, source) = view.with_source(id)?;
+let bytes = source.files.get(&file);
         let bytes = bytes.ok_or_else(|| Refusal::missing(format_args!("submission {id} has no such file")))?;
         let body = html! {
             p { "From " a href={ "/submissions/" (id) } { "submission " (id) ", " (Plain(&record.name)) } }

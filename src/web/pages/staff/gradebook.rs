@@ -16,7 +16,7 @@ use crate::web::refusal::{Refusal, WebResult};
 use crate::web::view::UserView;
 
 /// Staff wait this long for a new gradebook before they get the old one.
-const PATIENCE: Duration = Duration::from_millis(180);
+const PATIENCE: Duration = Duration::from_millis(150);
 
 pub async fn show(
     Extension(user): Extension<SignedIn>,
