@@ -1,10 +1,14 @@
 //! `podium submit`
 
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
 use clap::Args;
+use zip::ZipArchive;
 
-use crate::client::api::{Submission, UploadOptions};
+use crate::client::api::{self, Submission, UploadOptions};
 use crate::client::{Account, Client};
 use crate::course::Queue;
 use crate::judge::{Event, OwnCase, Report};
@@ -14,15 +18,16 @@ use crate::report::progress::Progress;
 use crate::report::terminal;
 use crate::support::error::{Context, Error, Exit, Result};
 use crate::support::output::{Output, remark, warn};
-use crate::support::text::{one_line, read_bytes};
+use crate::support::text::{one_line, read_bytes, shell_line};
+use crate::support::files::Scratch;
 
 #[derive(Args)]
 pub struct Arguments {
     /// A problem of the course
-    #[arg(required_unless_present = "follow")]
+    #[arg(required_unless_present_any = ["follow", "repeat"])]
     problem: Option<String>,
     /// A source file, a project folder or an archive
-    #[arg(required_unless_present = "follow")]
+    #[arg(required_unless_present_any = ["follow", "repeat"])]
     path: Option<PathBuf>,
     /// Practise on a case of your own: the arguments that the program gets. Files among them are sent too
     #[arg(last = true, value_name = "ARGS", requires = "problem")]
@@ -49,6 +54,9 @@ pub struct Arguments {
     /// Wait for an earlier submission, or print its report again
     #[arg(long, value_name = "NUMBER", conflicts_with_all = ["problem", "practice", "sanitize", "profile", "toolchain", "no_wait"])]
     follow: Option<i64>,
+    /// Download a submission that failed a public case into a new folder, and run that case here
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["problem", "practice", "sanitize", "profile", "toolchain", "no_wait", "follow", "json"])]
+    repeat: Option<i64>,
 
     /// The judge's address
     #[arg(
@@ -94,7 +102,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         ));
     }
 
-    let mut id = arguments.follow.unwrap_or_default();
+    let mut id = arguments.follow.or(arguments.repeat).unwrap_or_default();
     if let (Some(problem), Some(source)) = (&arguments.problem, &source) {
         let received = client.submit(
             &course,
@@ -121,17 +129,49 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     if arguments.no_wait {
         return out.line(id).map(|()| Exit::Success);
     }
-    let judged = client.follow(id).map_err(|error| match error {
+    let mut judged = client.follow(id).map_err(|error| match error {
         Error::Failure(cause) => Error::failure(format_args!(
             "{cause}; to go on, run `podium submit --follow {id}`"
         )),
         other => other,
     })?;
+    let kit = arguments.repeat.map(|id| client.repeat_kit(id)).transpose()?;
     drop(progress);
+    if let Some(kit) = kit {
+        return repeat(&judged, &kit);
+    }
+    for entry in judged.reports.iter_mut().flat_map(|report| &mut report.entries) {
+        if let Some(command) = &mut entry.repeat {
+            *command += &format!(" --server {}", shell_line([&account.server]));
+        }
+    }
     let exit = print(&judged, arguments.json, out);
     out.flush()?;
     tell_grade(&judged);
     exit
+}
+
+/// Unpacks `kit` here, and runs the submission's command in it.
+fn repeat(judged: &Submission, kit: &[u8]) -> Result<Exit> {
+    let (folder, words) = (PathBuf::from(api::repeat_folder(judged.id)), judged.repeat.as_deref().unwrap_or_default());
+    let Some((_, flags)) = words.split_first().filter(|(_, flags)| flags.first().is_some_and(|verb| verb == "judge")) else {
+        return Err(Error::input(format_args!("submission {} has no failure that can be repeated", judged.id)));
+    };
+    let by_hand = one_line(&format!("cd {} && {}", folder.display(), shell_line(words)));
+    if folder.symlink_metadata().is_ok() {
+        return Err(Error::in_file(&folder, format_args!("it exists already; remove it, or run: {by_hand}")));
+    }
+    let scratch = Scratch::inside(Path::new("."))?;
+    let unpacked = ZipArchive::new(Cursor::new(kit)).and_then(|mut zip| zip.extract(scratch.path()));
+    unpacked.cannot("unpack the download")?;
+    fs::rename(scratch.path().join(&folder), &folder).map_err(|cause| Error::unwritable(&folder, &cause))?;
+    drop(scratch);
+    remark(format_args!("running: {by_hand}"));
+    let podium = env::current_exe().cannot("find podium")?;
+    let status = Command::new(podium).args(flags).current_dir(&folder).status();
+    let code = status.cannot("run podium judge")?.code();
+    let exits = [Exit::Success, Exit::Rejected, Exit::BadInput];
+    Ok(exits.into_iter().find(|&exit| code == Some(exit as i32)).unwrap_or(Exit::JudgeFailed))
 }
 
 fn tell_grade(judged: &Submission) {

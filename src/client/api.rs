@@ -103,6 +103,11 @@ pub struct Submission {
     pub grade: Option<Grade>,
     /// Comes with `grade`, if this submission takes the place of a better one.
     pub warning: Option<String>,
+    /// Whether it failed a case whose input it may have. Lists leave it out.
+    #[serde(default)]
+    pub has_public_failure: bool,
+    /// The command that runs that case again in `repeat_folder`. Lists leave it out.
+    pub repeat: Option<Vec<String>>,
     /// While it runs: what the judge has begun so far.
     pub stages: Vec<String>,
     pub verdict: Option<Verdict>,
@@ -128,6 +133,11 @@ pub struct Refused {
 /// An upload may exceed `upload_bytes` by this much, for what the server drops from it: a `.git`
 /// folder, built programs, a report beside the project.
 pub const DROPPED_BYTES: u64 = 64 << 20;
+
+/// The folder in the download that repeats a submission's failure.
+pub fn repeat_folder(id: i64) -> String {
+    format!("repeat-{id}")
+}
 
 pub fn too_large(upload_bytes: u64) -> String {
     format!(

@@ -30,6 +30,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A refusal that ends sooner than this is waited out.
 const SHORT_WAIT: Duration = Duration::from_secs(10);
 
+const MAX_ANSWER_BYTES: u64 = 1 << 30;
+
+type Sent = Result<Response<Body>, ureq::Error>;
+
 pub struct Client<'a> {
     account: &'a Account,
     agent: Agent,
@@ -140,6 +144,11 @@ impl<'a> Client<'a> {
         }
     }
 
+    /// The zip that repeats a submission's failure.
+    pub fn repeat_kit(&self, id: i64) -> Result<Vec<u8>> {
+        self.retry(PATIENCE, || self.body_of(self.ask(&format!("/submissions/{id}/repeat"))))
+    }
+
     fn retry<T>(
         &self,
         patience: Duration,
@@ -170,14 +179,26 @@ impl<'a> Client<'a> {
     }
 
     fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RequestError> {
-        let request = self.agent.get(self.address(path));
-        self.read(request.header(header::AUTHORIZATION, self.bearer()).call())
+        self.read(self.ask(path))
     }
 
-    fn read<T: DeserializeOwned>(
-        &self,
-        sent: Result<Response<Body>, ureq::Error>,
-    ) -> Result<T, RequestError> {
+    fn ask(&self, path: &str) -> Sent {
+        let request = self.agent.get(self.address(path));
+        request.header(header::AUTHORIZATION, self.bearer()).call()
+    }
+
+    fn foreign(&self, status: StatusCode) -> RequestError {
+        RequestError::Final(Error::failure(format_args!(
+            "{} does not answer as this version of podium expects ({status}); check the address",
+            self.account.server
+        )))
+    }
+
+    fn read<T: DeserializeOwned>(&self, sent: Sent) -> Result<T, RequestError> {
+        serde_json::from_slice(&self.body_of(sent)?).map_err(|_| self.foreign(StatusCode::OK))
+    }
+
+    fn body_of(&self, sent: Sent) -> Result<Vec<u8>, RequestError> {
         let server = &self.account.server;
         let away = |cause: &dyn std::fmt::Display| {
             let error = Error::failure(format_args!("cannot reach {server}: {cause}"));
@@ -185,18 +206,12 @@ impl<'a> Client<'a> {
         };
         let mut response = sent.map_err(|cause| away(&cause))?;
         let body = response
-            .body_mut()
-            .read_to_vec()
+            .body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()
             .map_err(|cause| away(&cause))?;
         let status = response.status();
-        let foreign = || {
-            RequestError::Final(Error::failure(format_args!(
-                "{server} does not answer as this version of podium expects ({status}); check the address"
-            )))
-        };
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(|_| foreign());
-        }
+return Ok(body);
+}
         let wait = response.headers().get(header::RETRY_AFTER);
         let wait = wait.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
         let wait = wait
@@ -215,7 +230,7 @@ impl<'a> Client<'a> {
             (Err(_), _) if status == StatusCode::PAYLOAD_TOO_LARGE => RequestError::Final(
                 Error::input("the server's proxy refuses an upload of this size"),
             ),
-            (Err(_), _) => foreign(),
+            (Err(_), _) => self.foreign(status),
         })
     }
 }

@@ -26,8 +26,7 @@ pub fn judge(judge: &Judge, job: &Job, source: &Source, case: &OwnCase) -> Resul
     )?;
     let (sanitize, profile) = job.round.diagnostics();
     let sanitize = sanitize.then_some(source);
-
-    let (landmarks, entry) = case.judge(judge, problem, contestant, sanitize, profile)?;
+    let (landmarks, entry) = case.judge(judge, (problem, suite), contestant, sanitize, profile)?;
     Ok(SuiteResult {
         suite: SUITE.to_owned(),
         draw: None,

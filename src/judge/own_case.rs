@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::num::NonZeroU16;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ use super::{
     CheckedSuite, Contestant, Entry, Event, Judge, Options, PreparedSuite, Report, Selection,
     Verdict, problem,
 };
-use crate::config::{Config, Problem, REFERENCE};
+use crate::config::{Config, Limits, Problem, REFERENCE, Seconds};
 use crate::problems::Argument;
 use crate::programs::Source;
 use crate::runner::{self, Ending};
@@ -25,6 +26,8 @@ use crate::support::files::Scratch;
 use crate::support::text::quote;
 
 const MAX_NAME_BYTES: usize = 200;
+/// The queue waits while the reference works on an own case, however patient the suite is.
+const MAX_REFERENCE_TIME: Duration = Duration::from_secs(60);
 const SHOWN_LINES: usize = 6;
 /// progpow's reference needs no dataset with this word, but the judge would write one of up to 17 GiB.
 const LIGHT_DATASET: &str = "light";
@@ -38,6 +41,15 @@ pub struct OwnCase {
 
 impl OwnCase {
     pub const MAX_ARGUMENTS: usize = 100;
+
+    /// The limits within which the reference must answer an own case, where practice runs `suite`.
+    pub fn reference_limits(config: &Config, problem: &Problem, suite: &str) -> Limits {
+        let (suite, mut limits) = (problem.suites().remove(suite).unwrap_or_default(), config.limits);
+        let time_limit = suite.time_limit.unwrap_or(limits.time_limit);
+        limits.time_limit = Seconds(time_limit.0.min(MAX_REFERENCE_TIME));
+        limits.memory_mb = suite.memory_mb.unwrap_or(limits.memory_mb);
+        limits
+    }
 
     /// The error tells the student what to change.
     pub fn check(&self, config: &Config, problem: &Problem) -> Result<(), String> {
@@ -86,13 +98,13 @@ impl OwnCase {
     pub fn judge(
         &self,
         judge: &Judge,
-        problem: &Problem,
-        contestant: Contestant,
+        (problem, suite): (&Problem, &str),
+contestant: Contestant,
         sanitize: Option<&Source>,
         profile: bool,
     ) -> Result<(Report, Entry)> {
         let scratch = Scratch::new()?;
-        let prepared = self.prepare(judge, problem, scratch.path());
+        let prepared = self.prepare(judge, problem, suite, scratch.path());
         let timed =
             prepared.and_then(|suite| CheckedSuite::start(judge, suite, Vec::new())?.time(judge));
         let cause = match timed {
@@ -124,7 +136,8 @@ impl OwnCase {
         &self,
         judge: &Judge,
         problem: &'a Problem,
-        folder: &Path,
+suite: &str,
+folder: &Path,
     ) -> Result<PreparedSuite<'a>> {
         // The course may have gained a file since the upload.
         self.check(judge.config, problem).map_err(Error::Input)?;
@@ -136,8 +149,10 @@ impl OwnCase {
             false => word.clone(),
         };
         let words = Vec::from_iter(self.arguments.iter().map(locate));
+        let limits = Self::reference_limits(judge.config, problem, suite);
+        // Sorting a built-in problem's words may build public data, so there the trial comes first.
         if problem.is_built_in() {
-            try_within_limits(judge, problem, &words)?;
+            try_within(limits, judge, problem, words.iter().cloned().map(Argument::Text).collect())?;
         }
         // `check` only looks at words. This asks the code that turns them into files.
         let sorted =
@@ -147,11 +162,13 @@ impl OwnCase {
             .any(|argument| matches!(argument, Argument::Input(path) if !path.starts_with(folder)))
         {
             return Err(Error::input(
-                "an argument names a file that you did not send",
-            ));
+                "an argument names a file that you did not send"));
+        } else if !problem.is_built_in() {
+            try_within(limits, judge, problem, sorted)?;
         }
         let options = Options {
-            selection: Selection::Own(words),
+            suite: Some(suite.to_owned()),
+selection: Selection::Own(words),
             runs: Some(NonZeroU16::MIN),
             ..Options::new(judge.config.clock)
         };
@@ -159,15 +176,16 @@ impl OwnCase {
     }
 }
 
-/// podium answers a built-in problem in its own process, where no limit holds. So the reference,
-/// which is the slowest variant, must first solve the case under a program's limits.
-fn try_within_limits(judge: &Judge, problem: &Problem, words: &[String]) -> Result<()> {
-    let (limits, _machine) = (judge.config.limits, judge.share_machine()?);
+/// The judge is patient with the reference, and answers a built-in problem in its own process, where
+/// no limit holds. So the reference, which is the slowest variant, must first solve the case here.
+fn try_within(limits: Limits, judge: &Judge, problem: &Problem, arguments: Vec<Argument>) -> Result<()> {
+    // Building takes the machine's lock itself.
+    let reference = problem::runnable(judge, problem, REFERENCE)?;
+    let _machine = judge.share_machine()?;
     judge.tell(Event::Stage(
         "trying your case with the reference".to_owned(),
     ));
-    let inputs = Inputs::stage(words.iter().cloned().map(Argument::Text).collect())?;
-    let reference = problem::runnable(judge, problem, REFERENCE)?;
+    let inputs = Inputs::stage(arguments)?;
     let mut process = reference.process(judge, &inputs, Workers::Default, limits);
     process.resources = limits.process().resources;
     let run = runner::run(&process)?;

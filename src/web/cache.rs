@@ -27,8 +27,10 @@ struct Kept<T> {
 
 pub struct Cached<T> {
     pub value: Arc<T>,
-    /// Whether a newer value is due.
-    pub is_outdated: bool,
+    /// Whether it is older than the revision that was asked for.
+pub is_outdated: bool,
+/// Whether a newer value is being worked out, perhaps only because of its age.
+pub is_renewing: bool,
 }
 
 impl<T: Send + Sync + 'static> Cache<T> {
@@ -73,7 +75,8 @@ impl<T: Send + Sync + 'static> Cache<T> {
             .unwrap_or(Err("a page took too long to work out".into()));
         Ok(Cached {
             value: value.map_err(Error::Failure)?,
-            is_outdated: kept.is_renewing || kept.revision < revision,
+            is_outdated: kept.revision < revision,
+is_renewing: kept.is_renewing,
         })
     }
 

@@ -11,6 +11,9 @@ use super::access::SignedIn;
 use super::disclosure::without_server_paths;
 use super::refusal::{Refusal, WebResult};
 use crate::course::{Detail, Gradebook, View, check_class};
+use crate::client::api;
+use crate::programs::Source;
+use crate::programs::hand_in::Files;
 use crate::report::class_export;
 
 const ZIP: &str = "application/zip";
@@ -41,6 +44,27 @@ pub async fn source(
 ) -> WebResult<Response> {
     let zip = user.with_view(move |view| Ok(view.store.source(&view.submission(id)?)?.zipped()?));
     Ok(attachment(&format!("submission-{id}.zip"), ZIP, zip.await?))
+}
+
+pub async fn pack(Extension(user): Extension<SignedIn>, Path(problem): Path<String>) -> WebResult<Response> {
+    user.with_view(move |view| {
+        let name = format!("{}-pack", view.site.served(&problem)?.name);
+        folder(name, Files::clone(&*view.site.pack(&problem)?))
+    }).await
+}
+
+pub async fn repeat_kit(Extension(user): Extension<SignedIn>, Path(id): Path<i64>) -> WebResult<Response> {
+    user.with_view(move |view| folder(api::repeat_folder(id), view.repeat_kit(&view.submission(id)?)?)).await
+}
+
+pub async fn failing_input(Extension(user): Extension<SignedIn>, Path(id): Path<i64>) -> WebResult<Response> {
+    user.with_view(move |view| folder(format!("input-{id}"), view.input_files(&view.submission(id)?)?)).await
+}
+
+/// A zip with `files` in one folder.
+fn folder(name: String, files: Files) -> WebResult<Response> {
+    let zip_name = format!("{name}.zip");
+    Ok(attachment(&zip_name, ZIP, Source { name, ..Source::from_files(files) }.zipped()?))
 }
 
 pub async fn grades(

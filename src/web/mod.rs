@@ -22,6 +22,7 @@ mod live;
 mod log;
 mod pages;
 mod refusal;
+mod repeat;
 mod routes;
 mod served_problem;
 mod site;

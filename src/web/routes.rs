@@ -84,6 +84,9 @@ pub fn router(site: LiveSite) -> Router {
         .route("/submissions", get(history::show))
         .route("/submissions/{id}", get(submission::show))
         .route("/submissions/{id}/source", get(downloads::source))
+.route("/submissions/{id}/repeat", get(downloads::repeat_kit))
+.route("/submissions/{id}/input", get(downloads::failing_input))
+.route("/problems/{problem}/pack", get(downloads::pack))
         .route("/submissions/{id}/files/{*path}", get(source::show))
         .route("/submissions/{id}/diff", get(diff::show))
         .route("/sign-out", post(sign_in::leave))
@@ -110,6 +113,9 @@ pub fn router(site: LiveSite) -> Router {
         .route("/submissions", get(json::own_submissions))
         .route("/submissions/{id}", get(json::submission))
         .route("/submissions/{id}/source", get(downloads::source))
+.route("/submissions/{id}/repeat", get(downloads::repeat_kit))
+.route("/submissions/{id}/input", get(downloads::failing_input))
+.route("/problems/{problem}/pack", get(downloads::pack))
         .merge(staff_api)
         .route_layer(from_fn_with_state(site.clone(), access::by_token));
 

@@ -15,6 +15,7 @@ use super::stages::Stages;
 use super::standings::Standings;
 use crate::config::Config;
 use crate::course::{Account, CommonFailure, Freshness, Round, Store};
+use crate::programs::hand_in::Files;
 use crate::similar::Findings;
 use crate::support::error::{Context, Error, Result};
 use crate::support::mutex::lock;
@@ -33,7 +34,8 @@ pub struct Site {
     pub standings: Arc<Cache<Standings>>,
     pub failures: Arc<Cache<Vec<CommonFailure>>>,
     pub similar: Arc<Cache<Findings>>,
-    pub toolchains: Arc<Cache<Vec<ToolchainHealth>>>,
+    pub packs: Arc<Cache<Files>>,
+pub toolchains: Arc<Cache<Vec<ToolchainHealth>>>,
     /// By student. Requests without a valid token share the key `None`, because behind a proxy they
     /// share an address too.
     limiter: Arc<DefaultKeyedRateLimiter<Option<i64>>>,
@@ -55,7 +57,8 @@ impl Site {
             standings: Cache::new(TEN_SECONDS),
             failures: Cache::new(MINUTE),
             similar: Cache::new(MINUTE),
-            toolchains: Cache::new(MINUTE),
+            packs: Cache::new(TEN_SECONDS),
+toolchains: Cache::new(MINUTE),
             limiter: Arc::new(RateLimiter::keyed(Quota::per_minute(
                 config.serve.requests_per_minute,
             ))),

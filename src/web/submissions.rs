@@ -229,6 +229,13 @@ impl UserView<'_> {
                 .position(|&other| other == id)
                 .map(|index| index + 1);
             let reported = results.iter().filter(|_| detail == Detail::Full);
+            let mut reports = Vec::from_iter(reported.map(|result| disclosed(config, result.report())));
+            let repeat = self.repeat_command(submission, &results)?;
+            // The judge's own command runs only on the server. The download is for the first failure.
+            let mut in_any_folder = repeat.as_ref().map(|_| format!("podium submit --repeat {id}"));
+            for entry in reports.iter_mut().flat_map(|report| &mut report.entries) {
+                entry.repeat = entry.repeat.take().and_then(|_| in_any_folder.take());
+            }
             Ok(api::Submission {
                 id,
                 student: labels.of(&self.store.student(submission.student)?),
@@ -253,9 +260,9 @@ impl UserView<'_> {
                 failure,
                 stale: stale.map(|why| why.to_string()),
                 left_out: Vec::new(),
-                reports: reported
-                    .map(|result| disclosed(config, result.report()))
-                    .collect(),
+                has_public_failure: results.iter().any(|result| result.entry.repeat.is_some()),
+repeat,
+reports,
             })
         };
         submissions.iter().map(describe).collect()

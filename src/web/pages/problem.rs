@@ -76,7 +76,7 @@ fn page(view: &UserView, problem: &str, refusal: Option<Refusal>) -> WebResult<R
         (team(view, name)?)
         (grade::warning(warning.transpose()?.flatten().as_deref()))
         (upload_form::form(view, served, &summary, &deadline)?)
-        (downloads(served))
+        (downloads(view, served))
         @if let Some(grade) = summary.grade.as_ref().filter(|grade| grade.submission.is_some() || grade.points.is_some()) {
             h2 { "Your points" }
             (grade::details(view, grade)?)
@@ -124,8 +124,11 @@ fn team(view: &UserView, problem: &str) -> Result<Markup> {
     })
 }
 
-fn downloads(served: &ServedProblem) -> Markup {
+fn downloads(view: &UserView, served: &ServedProblem) -> Markup {
     html! {
+        @if view.site.config.serve.packs {
+            p.links { "To judge on your own computer: " a href={ "/problems/" (served.name) "/pack" } { "the problem's pack" } }
+        }
         @if !served.starters.is_empty() {
             p.links { "Starter projects:" @for (toolchain, _) in &served.starters {
                 " " a href={ "/problems/" (served.name) "/starters/" (toolchain) } { (toolchain) }

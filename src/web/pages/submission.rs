@@ -2,25 +2,29 @@
 
 use axum::Extension;
 use axum::extract::{Path, Query};
+use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use maud::{Markup, html};
 
 use super::wording::{self, fragment_for_page, without_remedy};
 use super::{Page, RefreshQuery, csrf_field, diff, grade, listing, problem, source, staff};
-use crate::client::api::Submission;
+use crate::client::api::{Submission, repeat_folder};
 use crate::course::JobState;
 use crate::judge::{Entry, Report};
 use crate::report::html::{Plain, feedback, figures, ranking};
 use crate::support::text::shell_line;
 use crate::support::units;
-use crate::web::access::SignedIn;
+use crate::web::access::{self, SignedIn};
 use crate::web::refusal::WebResult;
 
 pub async fn show(
     Extension(user): Extension<SignedIn>,
     Path(id): Path<i64>,
     Query(refresh): Query<RefreshQuery>,
+    headers: HeaderMap,
 ) -> WebResult<Response> {
+    let scheme = if access::is_https(&headers) { "https" } else { "http" };
+    let server = format!("{scheme}://{}", access::text(&headers, header::HOST).unwrap_or_default());
     user.with_view(move |view| {
         let (submission, mut record) = (view.submission(id)?, view.with_reports(id)?);
         view.add_grade(&submission, &mut record)?;
@@ -54,6 +58,7 @@ pub async fn show(
                 }
             }
             @for report in &record.reports { (suite(report, view.you.staff)) }
+            (at_home(&record, &server))
             @if let Some(files) = &files {
                 h2 { "Files" }
                 (source::file_list(&record, files))
@@ -77,6 +82,26 @@ pub async fn show(
             .render_for(view))
     })
     .await
+}
+
+/// How to run a failed public case on one's own computer.
+fn at_home(record: &Submission, server: &str) -> Markup {
+    let id = record.id;
+    html! {
+        @if record.has_public_failure {
+            h2 { "Run this case at home" }
+            @if let Some(command) = &record.repeat {
+                p {
+                    a #kit href={ "/submissions/" (id) "/repeat" } { (repeat_folder(id)) ".zip" }
+                    " has the problem's pack, your files and the input. Unpack it, and run this in its folder:"
+                }
+                pre #repeat { (Plain(&shell_line(command))) }
+                p { "Or let podium download it, with your token in " code { "PODIUM_TOKEN" } ":" }
+                pre #fetch-and-repeat { "podium submit --repeat " (id) " --server " (Plain(&shell_line([server]))) }
+            }
+            p { a href={ "/submissions/" (id) "/input" } { "Download only the failing input" } }
+        }
+    }
 }
 
 fn headline(record: &Submission) -> Markup {
@@ -118,7 +143,7 @@ fn headline(record: &Submission) -> Markup {
 
 fn suite(report: &Report, is_for_staff: bool) -> Markup {
     let for_reader = |entry: &Entry| {
-        let mut entry = entry.clone();
+        let mut entry = Entry { repeat: None, ..entry.clone() };
         if !entry.verdict.is_judged() && !is_for_staff && report.suite.is_some() {
             entry.message = entry
                 .message

@@ -8,6 +8,7 @@ use super::wording::{size, which_counts};
 use crate::client::api::Problem;
 use crate::config::Counts;
 use crate::course::Deadline;
+use crate::judge::OwnCase;
 use crate::support::error::Result;
 use crate::support::secret;
 use crate::support::units::{self, count};
@@ -64,7 +65,7 @@ pub fn form(
                     @if usable.iter().any(|toolchain| toolchain.has_profiler) {
                         label.choice { input type="checkbox" name="profile" value="true"; "Profiler" }
                     }
-                    @if serve.input_bytes() > 0 { (own_case(view)) }
+                    @if serve.input_bytes() > 0 { (own_case(view, &served.name)?) }
                 } }
                 @if serve.ranked_per_day > 0 && !view.you.staff { div {
                     button #ranked name="queue" value="ranked" disabled[!summary.ranked_is_open] aria-describedby="stakes" { "Submit for ranking" }
@@ -88,9 +89,10 @@ pub fn form(
     })
 }
 
-fn own_case(view: &UserView) -> Markup {
+fn own_case(view: &UserView, problem: &str) -> Result<Markup> {
     let config = &view.site.config;
-    html! {
+    let limits = OwnCase::reference_limits(config, config.problem(problem)?.1, &config.rubric(problem, None).suite);
+    Ok(html! {
         details {
             summary { "Practise on a case of your own" }
             label for="arguments" { "The program's arguments" }
@@ -99,8 +101,8 @@ fn own_case(view: &UserView) -> Markup {
             input #inputs type="file" name="input" multiple;
             p.muted {
                 "At most " (size(config.serve.input_bytes())) " of input. The sequential reference must answer it within "
-                (units::time(config.limits.time_limit.0.as_secs_f64())) " and " (size(config.limits.memory_mb.bytes())) " of memory."
+                (units::time(limits.time_limit.0.as_secs_f64())) " and " (size(limits.memory_mb.bytes())) " of memory."
             }
         }
-    }
+    })
 }

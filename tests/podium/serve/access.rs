@@ -128,6 +128,8 @@ fn every_route_refuses_those_it_should_and_serves_the_rest() {
         };
         let expected = match (route.contains("/staff"), route.contains("/submissions/1")) {
             (true, _) => [403, 403, served],
+// It was accepted, so there is nothing to repeat. `code.rs` has the case in which there is.
+_ if route.ends_with("/repeat") || route.ends_with("/input") => [404; 3],
             (_, true) => [served, 404, served],
             _ => [served; 3],
         };

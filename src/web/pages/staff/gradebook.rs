@@ -38,7 +38,7 @@ fn page(
     let body = html! {
         (super::problem_links(view, "/staff/grades", name))
         (not_stored(view, refusal.as_ref()))
-        @if standings.is_outdated {
+        @if standings.is_outdated || standings.is_renewing {
             p #outdated .note { "This page may lack the newest changes, so load it again in a moment. The download is always up to date." }
         }
         @for warning in &book.warnings { p.note { (super::message(view, warning)) } }
