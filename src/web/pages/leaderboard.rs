@@ -5,7 +5,7 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::{Page, RefreshQuery, problem};
+use super::{Page, RefreshQuery, problem, wording};
 use crate::report::html::{Plain, feedback, ranking};
 use crate::report::terminal;
 use crate::support::units;
@@ -39,7 +39,7 @@ pub async fn show(
                 @match shown.boards.first() {
                     Some(first) => p.muted {
                         "Speedup is relative to the sequential reference. The problem's own solutions are shown for comparison and are not ranked. "
-                        (terminal::method(&first.board.report))
+                        (wording::for_page(&terminal::method(&first.board.report).to_string()))
                     },
                     None => p { "No program has been accepted yet." },
                 }

@@ -20,7 +20,7 @@ const ADVICE: [(&str, &str); 9] = [
         "list the class with `podium roster import`",
         "add them on the Students page",
     ),
-    (" --fresh measures it again.", ""),
+    ("; --fresh measures it again", ""),
 ];
 
 pub fn for_page(text: &str) -> String {
