@@ -17,9 +17,9 @@ use crate::programs::hand_in::{Reader, file_name};
 use crate::report::progress::Progress;
 use crate::report::terminal;
 use crate::support::error::{Context, Error, Exit, Result};
+use crate::support::files::Scratch;
 use crate::support::output::{Output, remark, warn};
 use crate::support::text::{one_line, read_bytes, shell_line};
-use crate::support::files::Scratch;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -135,12 +135,19 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         )),
         other => other,
     })?;
-    let kit = arguments.repeat.map(|id| client.repeat_kit(id)).transpose()?;
+    let kit = arguments
+        .repeat
+        .map(|id| client.repeat_kit(id))
+        .transpose()?;
     drop(progress);
     if let Some(kit) = kit {
         return repeat(&judged, &kit);
     }
-    for entry in judged.reports.iter_mut().flat_map(|report| &mut report.entries) {
+    for entry in judged
+        .reports
+        .iter_mut()
+        .flat_map(|report| &mut report.entries)
+    {
         if let Some(command) = &mut entry.repeat {
             *command += &format!(" --server {}", shell_line([&account.server]));
         }
@@ -153,25 +160,45 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
 /// Unpacks `kit` here, and runs the submission's command in it.
 fn repeat(judged: &Submission, kit: &[u8]) -> Result<Exit> {
-    let (folder, words) = (PathBuf::from(api::repeat_folder(judged.id)), judged.repeat.as_deref().unwrap_or_default());
-    let Some((_, flags)) = words.split_first().filter(|(_, flags)| flags.first().is_some_and(|verb| verb == "judge")) else {
-        return Err(Error::input(format_args!("submission {} has no failure that can be repeated", judged.id)));
+    let (folder, words) = (
+        PathBuf::from(api::repeat_folder(judged.id)),
+        judged.repeat.as_deref().unwrap_or_default(),
+    );
+    let Some((_, flags)) = words
+        .split_first()
+        .filter(|(_, flags)| flags.first().is_some_and(|verb| verb == "judge"))
+    else {
+        return Err(Error::input(format_args!(
+            "submission {} has no failure that can be repeated",
+            judged.id
+        )));
     };
     let by_hand = one_line(&format!("cd {} && {}", folder.display(), shell_line(words)));
     if folder.symlink_metadata().is_ok() {
-        return Err(Error::in_file(&folder, format_args!("it exists already; remove it, or run: {by_hand}")));
+        return Err(Error::in_file(
+            &folder,
+            format_args!("it exists already; remove it, or run: {by_hand}"),
+        ));
     }
     let scratch = Scratch::inside(Path::new("."))?;
-    let unpacked = ZipArchive::new(Cursor::new(kit)).and_then(|mut zip| zip.extract(scratch.path()));
+    let unpacked =
+        ZipArchive::new(Cursor::new(kit)).and_then(|mut zip| zip.extract(scratch.path()));
     unpacked.cannot("unpack the download")?;
-    fs::rename(scratch.path().join(&folder), &folder).map_err(|cause| Error::unwritable(&folder, &cause))?;
+    fs::rename(scratch.path().join(&folder), &folder)
+        .map_err(|cause| Error::unwritable(&folder, &cause))?;
     drop(scratch);
     remark(format_args!("running: {by_hand}"));
     let podium = env::current_exe().cannot("find podium")?;
-    let status = Command::new(podium).args(flags).current_dir(&folder).status();
+    let status = Command::new(podium)
+        .args(flags)
+        .current_dir(&folder)
+        .status();
     let code = status.cannot("run podium judge")?.code();
     let exits = [Exit::Success, Exit::Rejected, Exit::BadInput];
-    Ok(exits.into_iter().find(|&exit| code == Some(exit as i32)).unwrap_or(Exit::JudgeFailed))
+    Ok(exits
+        .into_iter()
+        .find(|&exit| code == Some(exit as i32))
+        .unwrap_or(Exit::JudgeFailed))
 }
 
 fn tell_grade(judged: &Submission) {

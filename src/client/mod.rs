@@ -146,7 +146,9 @@ impl<'a> Client<'a> {
 
     /// The zip that repeats a submission's failure.
     pub fn repeat_kit(&self, id: i64) -> Result<Vec<u8>> {
-        self.retry(PATIENCE, || self.body_of(self.ask(&format!("/submissions/{id}/repeat"))))
+        self.retry(PATIENCE, || {
+            self.body_of(self.ask(&format!("/submissions/{id}/repeat")))
+        })
     }
 
     fn retry<T>(
@@ -206,12 +208,15 @@ impl<'a> Client<'a> {
         };
         let mut response = sent.map_err(|cause| away(&cause))?;
         let body = response
-            .body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()
+            .body_mut()
+            .with_config()
+            .limit(MAX_ANSWER_BYTES)
+            .read_to_vec()
             .map_err(|cause| away(&cause))?;
         let status = response.status();
         if status.is_success() {
-return Ok(body);
-}
+            return Ok(body);
+        }
         let wait = response.headers().get(header::RETRY_AFTER);
         let wait = wait.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
         let wait = wait

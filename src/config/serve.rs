@@ -21,8 +21,8 @@ pub struct ServeSpec {
     pub waiting: NonZeroU16,
     upload_kb: NonZeroU16,
     input_kb: u16,
-/// Whether students can download each problem's pack.
-pub packs: bool,
+    /// Whether students can download each problem's pack.
+    pub packs: bool,
     pub requests_per_minute: NonZeroU32,
     /// By problem. The entry `all` fills in what a problem's own entry leaves out.
     leaderboards: BTreeMap<String, LeaderboardSpec>,
@@ -59,7 +59,7 @@ impl Default for ServeSpec {
             waiting: const { NonZeroU16::new(3).unwrap() },
             upload_kb: const { NonZeroU16::new(1024).unwrap() },
             input_kb: 1024,
-packs: true,
+            packs: true,
             requests_per_minute: const { NonZeroU32::new(300).unwrap() },
             leaderboards: BTreeMap::new(),
         }

@@ -45,14 +45,6 @@ impl Class {
         Self::read(store, config, problem, Some(student))
     }
 
-    pub(super) fn of_group(group: Group) -> Self {
-        Self {
-            group_of: group.members.iter().map(|member| (member.id, 0)).collect(),
-            groups: vec![group],
-            ..Self::default()
-        }
-    }
-
     /// `None` for someone who is not graded on this problem.
     pub fn group(&self, student: i64) -> Option<&Group> {
         self.group_of

@@ -83,18 +83,7 @@ impl Gradebook {
     pub fn load(store: &Store, config: &Config, problem: &str, view: View) -> Result<Self> {
         let problem = config.problem(problem)?.0;
         let class = Class::load(store, config, problem)?;
-        Self::of_class(store, config, problem, view, class, Freshness::default())
-    }
 
-    /// `class` may be a part of the class, such as one team.
-    pub(super) fn of_class(
-        store: &Store,
-        config: &Config,
-        problem: &str,
-        view: View,
-        class: Class,
-        freshness: Freshness,
-    ) -> Result<Self> {
         let toolchain = view.toolchain.map(|name| config.toolchain(name));
         let toolchain = toolchain.transpose()?.map(|(name, _)| name);
         let scorer = Scorer {
@@ -102,7 +91,7 @@ impl Gradebook {
             config,
             problem,
             view: View { toolchain, ..view },
-            freshness,
+            freshness: Freshness::default(),
         };
         let (boards, ranks) = boards(&scorer, &class)?;
         let mut rows = Vec::new();
@@ -171,7 +160,12 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
         .collect()
 }
 
-fn rows_of(scorer: &Scorer, group: &Group, ranks: &HashMap<i64, usize>) -> Result<Vec<Row>> {
+/// A row for each member. The online judge shows a student their own from here too.
+pub(super) fn rows_of(
+    scorer: &Scorer,
+    group: &Group,
+    ranks: &HashMap<i64, usize>,
+) -> Result<Vec<Row>> {
     let (submission, results, score, stale) = match scorer.counted(group)? {
         Some(Scored {
             submission,

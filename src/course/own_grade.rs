@@ -1,8 +1,12 @@
 //! One student's grade. It comes from the gradebook's own code, but reads only their team's
 //! submissions, so it is quick enough for every page.
 
+use std::collections::HashMap;
+
 use super::class::Class;
-use super::{Detail, Freshness, Gradebook, Row, Store, View};
+use super::gradebook::rows_of;
+use super::scorer::Scorer;
+use super::{Detail, Freshness, Row, Store, View};
 use crate::config::Config;
 use crate::support::error::Result;
 
@@ -39,19 +43,20 @@ impl OwnGrade<'_> {
             toolchain: None,
             detail: Detail::Brief,
         };
-        let (class, freshness) = (Class::of_group(group), self.freshness.clone());
-        let book = Gradebook::of_class(
-            self.store,
-            self.config,
-            self.problem,
+        let Self {
+            store,
+            config,
+            problem,
+            ..
+        } = *self;
+        let scorer = Scorer {
+            store,
+            config,
+            problem,
             view,
-            class,
-            freshness,
-        )?;
-        let mut row = (book.rows.into_iter()).find(|row| row.student.id == self.student);
-        for result in row.iter_mut().flat_map(|row| &mut row.results) {
-            result.entry.rank = None;
-        }
-        Ok(row)
+            freshness: self.freshness.clone(),
+        };
+        let mut rows = rows_of(&scorer, &group, &HashMap::new())?.into_iter();
+        Ok(rows.find(|row| row.student.id == self.student))
     }
 }

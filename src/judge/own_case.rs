@@ -44,7 +44,10 @@ impl OwnCase {
 
     /// The limits within which the reference must answer an own case, where practice runs `suite`.
     pub fn reference_limits(config: &Config, problem: &Problem, suite: &str) -> Limits {
-        let (suite, mut limits) = (problem.suites().remove(suite).unwrap_or_default(), config.limits);
+        let (suite, mut limits) = (
+            problem.suites().remove(suite).unwrap_or_default(),
+            config.limits,
+        );
         let time_limit = suite.time_limit.unwrap_or(limits.time_limit);
         limits.time_limit = Seconds(time_limit.0.min(MAX_REFERENCE_TIME));
         limits.memory_mb = suite.memory_mb.unwrap_or(limits.memory_mb);
@@ -99,7 +102,7 @@ impl OwnCase {
         &self,
         judge: &Judge,
         (problem, suite): (&Problem, &str),
-contestant: Contestant,
+        contestant: Contestant,
         sanitize: Option<&Source>,
         profile: bool,
     ) -> Result<(Report, Entry)> {
@@ -136,8 +139,8 @@ contestant: Contestant,
         &self,
         judge: &Judge,
         problem: &'a Problem,
-suite: &str,
-folder: &Path,
+        suite: &str,
+        folder: &Path,
     ) -> Result<PreparedSuite<'a>> {
         // The course may have gained a file since the upload.
         self.check(judge.config, problem).map_err(Error::Input)?;
@@ -152,7 +155,12 @@ folder: &Path,
         let limits = Self::reference_limits(judge.config, problem, suite);
         // Sorting a built-in problem's words may build public data, so there the trial comes first.
         if problem.is_built_in() {
-            try_within(limits, judge, problem, words.iter().cloned().map(Argument::Text).collect())?;
+            try_within(
+                limits,
+                judge,
+                problem,
+                words.iter().cloned().map(Argument::Text).collect(),
+            )?;
         }
         // `check` only looks at words. This asks the code that turns them into files.
         let sorted =
@@ -162,13 +170,14 @@ folder: &Path,
             .any(|argument| matches!(argument, Argument::Input(path) if !path.starts_with(folder)))
         {
             return Err(Error::input(
-                "an argument names a file that you did not send"));
+                "an argument names a file that you did not send",
+            ));
         } else if !problem.is_built_in() {
             try_within(limits, judge, problem, sorted)?;
         }
         let options = Options {
             suite: Some(suite.to_owned()),
-selection: Selection::Own(words),
+            selection: Selection::Own(words),
             runs: Some(NonZeroU16::MIN),
             ..Options::new(judge.config.clock)
         };
@@ -178,7 +187,12 @@ selection: Selection::Own(words),
 
 /// The judge is patient with the reference, and answers a built-in problem in its own process, where
 /// no limit holds. So the reference, which is the slowest variant, must first solve the case here.
-fn try_within(limits: Limits, judge: &Judge, problem: &Problem, arguments: Vec<Argument>) -> Result<()> {
+fn try_within(
+    limits: Limits,
+    judge: &Judge,
+    problem: &Problem,
+    arguments: Vec<Argument>,
+) -> Result<()> {
     // Building takes the machine's lock itself.
     let reference = problem::runnable(judge, problem, REFERENCE)?;
     let _machine = judge.share_machine()?;

@@ -28,9 +28,9 @@ struct Kept<T> {
 pub struct Cached<T> {
     pub value: Arc<T>,
     /// Whether it is older than the revision that was asked for.
-pub is_outdated: bool,
-/// Whether a newer value is being worked out, perhaps only because of its age.
-pub is_renewing: bool,
+    pub is_outdated: bool,
+    /// Whether a newer value is being worked out, perhaps only because of its age.
+    pub is_renewing: bool,
 }
 
 impl<T: Send + Sync + 'static> Cache<T> {
@@ -76,7 +76,7 @@ impl<T: Send + Sync + 'static> Cache<T> {
         Ok(Cached {
             value: value.map_err(Error::Failure)?,
             is_outdated: kept.revision < revision,
-is_renewing: kept.is_renewing,
+            is_renewing: kept.is_renewing,
         })
     }
 

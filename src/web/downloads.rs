@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::access::SignedIn;
 use super::disclosure::without_server_paths;
 use super::refusal::{Refusal, WebResult};
-use crate::course::{Detail, Gradebook, View, check_class};
 use crate::client::api;
+use crate::course::{Detail, Gradebook, View, check_class};
 use crate::programs::Source;
 use crate::programs::hand_in::Files;
 use crate::report::class_export;
@@ -46,25 +46,55 @@ pub async fn source(
     Ok(attachment(&format!("submission-{id}.zip"), ZIP, zip.await?))
 }
 
-pub async fn pack(Extension(user): Extension<SignedIn>, Path(problem): Path<String>) -> WebResult<Response> {
+pub async fn pack(
+    Extension(user): Extension<SignedIn>,
+    Path(problem): Path<String>,
+) -> WebResult<Response> {
     user.with_view(move |view| {
         let name = format!("{}-pack", view.site.served(&problem)?.name);
         folder(name, Files::clone(&*view.site.pack(&problem)?))
-    }).await
+    })
+    .await
 }
 
-pub async fn repeat_kit(Extension(user): Extension<SignedIn>, Path(id): Path<i64>) -> WebResult<Response> {
-    user.with_view(move |view| folder(api::repeat_folder(id), view.repeat_kit(&view.submission(id)?)?)).await
+pub async fn repeat_kit(
+    Extension(user): Extension<SignedIn>,
+    Path(id): Path<i64>,
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        folder(
+            api::repeat_folder(id),
+            view.repeat_kit(&view.submission(id)?)?,
+        )
+    })
+    .await
 }
 
-pub async fn failing_input(Extension(user): Extension<SignedIn>, Path(id): Path<i64>) -> WebResult<Response> {
-    user.with_view(move |view| folder(format!("input-{id}"), view.input_files(&view.submission(id)?)?)).await
+pub async fn failing_input(
+    Extension(user): Extension<SignedIn>,
+    Path(id): Path<i64>,
+) -> WebResult<Response> {
+    user.with_view(move |view| {
+        folder(
+            format!("input-{id}"),
+            view.input_files(&view.submission(id)?)?,
+        )
+    })
+    .await
 }
 
 /// A zip with `files` in one folder.
 fn folder(name: String, files: Files) -> WebResult<Response> {
     let zip_name = format!("{name}.zip");
-    Ok(attachment(&zip_name, ZIP, Source { name, ..Source::from_files(files) }.zipped()?))
+    Ok(attachment(
+        &zip_name,
+        ZIP,
+        Source {
+            name,
+            ..Source::from_files(files)
+        }
+        .zipped()?,
+    ))
 }
 
 pub async fn grades(

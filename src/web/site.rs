@@ -35,7 +35,7 @@ pub struct Site {
     pub failures: Arc<Cache<Vec<CommonFailure>>>,
     pub similar: Arc<Cache<Findings>>,
     pub packs: Arc<Cache<Files>>,
-pub toolchains: Arc<Cache<Vec<ToolchainHealth>>>,
+    pub toolchains: Arc<Cache<Vec<ToolchainHealth>>>,
     /// By student. Requests without a valid token share the key `None`, because behind a proxy they
     /// share an address too.
     limiter: Arc<DefaultKeyedRateLimiter<Option<i64>>>,
@@ -58,7 +58,7 @@ impl Site {
             failures: Cache::new(MINUTE),
             similar: Cache::new(MINUTE),
             packs: Cache::new(TEN_SECONDS),
-toolchains: Cache::new(MINUTE),
+            toolchains: Cache::new(MINUTE),
             limiter: Arc::new(RateLimiter::keyed(Quota::per_minute(
                 config.serve.requests_per_minute,
             ))),

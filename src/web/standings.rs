@@ -139,7 +139,9 @@ impl UserView<'_> {
                 ..Leaderboards::default()
             });
         }
-        let Cached { value, is_outdated, .. } = match frozen_at {
+        let Cached {
+            value, is_outdated, ..
+        } = match frozen_at {
             Some(at) => self.site.frozen_standings(&served.name, at)?,
             None => self.site.standings(self.store, &served.name, PATIENCE)?,
         };

@@ -60,14 +60,22 @@ impl UserView<'_> {
 
     /// `with_reports`, for a page that does not show the grade.
     pub fn without_grade(&self, submission: &Submission) -> Result<api::Submission> {
-        let described = self.describe(std::slice::from_ref(submission), Detail::Full)?.remove(0);
-        Ok(api::Submission { left_out: self.store.left_out(submission.id)?, ..described })
+        let described = self
+            .describe(std::slice::from_ref(submission), Detail::Full)?
+            .remove(0);
+        Ok(api::Submission {
+            left_out: self.store.left_out(submission.id)?,
+            ..described
+        })
     }
 
     /// A submission with its reports and its files.
     pub fn with_source(&self, id: i64) -> WebResult<(api::Submission, Source)> {
         let submission = self.submission(id)?;
-        Ok((self.without_grade(&submission)?, self.store.source(&submission)?))
+        Ok((
+            self.without_grade(&submission)?,
+            self.store.source(&submission)?,
+        ))
     }
 
     /// Whether the server has no more work on a submission.
@@ -229,10 +237,13 @@ impl UserView<'_> {
                 .position(|&other| other == id)
                 .map(|index| index + 1);
             let reported = results.iter().filter(|_| detail == Detail::Full);
-            let mut reports = Vec::from_iter(reported.map(|result| disclosed(config, result.report())));
+            let mut reports =
+                Vec::from_iter(reported.map(|result| disclosed(config, result.report())));
             let repeat = self.repeat_command(submission, &results)?;
             // The judge's own command runs only on the server. The download is for the first failure.
-            let mut in_any_folder = repeat.as_ref().map(|_| format!("podium submit --repeat {id}"));
+            let mut in_any_folder = repeat
+                .as_ref()
+                .map(|_| format!("podium submit --repeat {id}"));
             for entry in reports.iter_mut().flat_map(|report| &mut report.entries) {
                 entry.repeat = entry.repeat.take().and_then(|_| in_any_folder.take());
             }
@@ -261,8 +272,8 @@ impl UserView<'_> {
                 stale: stale.map(|why| why.to_string()),
                 left_out: Vec::new(),
                 has_public_failure: results.iter().any(|result| result.entry.repeat.is_some()),
-repeat,
-reports,
+                repeat,
+                reports,
             })
         };
         submissions.iter().map(describe).collect()

@@ -70,7 +70,8 @@ pub async fn show(
     Query(asked): Query<Comparison>,
 ) -> WebResult<Response> {
     user.with_view(move |view| {
-        let ((old, old_source), (new, new_source)) = (view.with_source(asked.with)?, view.with_source(id)?);
+        let ((old, old_source), (new, new_source)) =
+            (view.with_source(asked.with)?, view.with_source(id)?);
         let body = html! { (times([&old, &new])) (changes(&old_source, &new_source)) };
         Ok(Page::new(
             "/submissions",

@@ -81,9 +81,9 @@ fn one_board(view: &UserView, shown: &ShownBoard, you: Option<&str>) -> Markup {
 
 fn history(view: &UserView, records: &[Record], best: &Record) -> Markup {
     html! {
-        details.history {
-            summary { "The best time so far is " (units::time(best.time_s)) ". See how it fell" }
-            @if let [first, .., last] = records { (chart(view, records, first, last)) }
+        @if let [first, .., last] = records { (chart(view, records, first, last)) }
+        details {
+            summary { "The best time so far is " (units::time(best.time_s)) ", after " (units::count(records.len(), "record")) }
             table.records { tbody { @for record in records.iter().rev() { tr {
                 td { (view.local_time(record.set_at)) }
                 td.name { (Plain(record.holder.as_deref().unwrap_or_default())) }

@@ -23,8 +23,15 @@ pub async fn show(
     Query(refresh): Query<RefreshQuery>,
     headers: HeaderMap,
 ) -> WebResult<Response> {
-    let scheme = if access::is_https(&headers) { "https" } else { "http" };
-    let server = format!("{scheme}://{}", access::text(&headers, header::HOST).unwrap_or_default());
+    let scheme = if access::is_https(&headers) {
+        "https"
+    } else {
+        "http"
+    };
+    let server = format!(
+        "{scheme}://{}",
+        access::text(&headers, header::HOST).unwrap_or_default()
+    );
     user.with_view(move |view| {
         let (submission, mut record) = (view.submission(id)?, view.with_reports(id)?);
         view.add_grade(&submission, &mut record)?;
@@ -143,7 +150,10 @@ fn headline(record: &Submission) -> Markup {
 
 fn suite(report: &Report, is_for_staff: bool) -> Markup {
     let for_reader = |entry: &Entry| {
-        let mut entry = Entry { repeat: None, ..entry.clone() };
+        let mut entry = Entry {
+            repeat: None,
+            ..entry.clone()
+        };
         if !entry.verdict.is_judged() && !is_for_staff && report.suite.is_some() {
             entry.message = entry
                 .message

@@ -91,7 +91,11 @@ pub fn form(
 
 fn own_case(view: &UserView, problem: &str) -> Result<Markup> {
     let config = &view.site.config;
-    let limits = OwnCase::reference_limits(config, config.problem(problem)?.1, &config.rubric(problem, None).suite);
+    let limits = OwnCase::reference_limits(
+        config,
+        config.problem(problem)?.1,
+        &config.rubric(problem, None).suite,
+    );
     Ok(html! {
         details {
             summary { "Practise on a case of your own" }

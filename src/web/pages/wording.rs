@@ -9,7 +9,10 @@ use crate::web::refusal::Refusal;
 
 /// Advice about flags and commands, and what a page says in its place.
 const ADVICE: [(&str, &str); 9] = [
-("run `podium grade --again STUDENT`", "re-judge their submissions"),
+    (
+        "run `podium grade --again STUDENT`",
+        "re-judge their submissions",
+    ),
     ("choose one with --toolchain", "choose one on the form"),
     (" shown only to staff, with --reveal", " not shown"),
     ("; point TMPDIR at a local disk", ""),

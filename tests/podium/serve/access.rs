@@ -128,8 +128,8 @@ fn every_route_refuses_those_it_should_and_serves_the_rest() {
         };
         let expected = match (route.contains("/staff"), route.contains("/submissions/1")) {
             (true, _) => [403, 403, served],
-// It was accepted, so there is nothing to repeat. `code.rs` has the case in which there is.
-_ if route.ends_with("/repeat") || route.ends_with("/input") => [404; 3],
+            // It was accepted, so there is nothing to repeat. `code.rs` has the case in which there is.
+            _ if route.ends_with("/repeat") || route.ends_with("/input") => [404; 3],
             (_, true) => [served, 404, served],
             _ => [served; 3],
         };
@@ -146,7 +146,7 @@ _ if route.ends_with("/repeat") || route.ends_with("/input") => [404; 3],
             "{route}"
         );
         // The pack has the starter, which is called right.c too.
-let (seen, is_pack) = (replies[1].text(), route.ends_with("/pack"));
+        let (seen, is_pack) = (replies[1].text(), route.ends_with("/pack"));
         assert!(
             !seen.contains("owner") && (is_pack || !seen.contains("right.c")),
             "{route}: {seen}"
@@ -428,19 +428,33 @@ fn the_server_will_not_start_unsafely() {
 fn no_page_gives_command_line_advice_or_a_path_of_the_server() {
     let settings = "toolchains.cpp.needs = ['absent-compiler']\ngrading.echo.students.nobody.deadline = 2030-01-01";
     let course = Course::serving(&format!("{settings}\nserve.requests_per_minute = 9999"));
-    let [student, _, _, staff] = ["student", "b", "c", "staff --staff"].map(|who| Person::new(&course, who));
+    let [student, _, _, staff] =
+        ["student", "b", "c", "staff --staff"].map(|who| Person::new(&course, who));
     course.write("notes.txt", "no program");
     course.write("a.cpp", "");
     course.write("tell.c", program("puts(argv[0]); puts(argv[1]); return 1;"));
-    let uploads = ["right.c", "notes.txt", "wrong.c", "a.cpp", "tell.c --practice"];
+    let uploads = [
+        "right.c",
+        "notes.txt",
+        "wrong.c",
+        "a.cpp",
+        "tell.c --practice",
+    ];
     for upload in uploads {
         course.submit(&student.token, &format!("echo {upload}"));
     }
-    let mut paths = Vec::from_iter(routes().iter().filter_map(|route| Some(route.strip_prefix("GET ")?.to_owned())));
+    let mut paths = Vec::from_iter(
+        routes()
+            .iter()
+            .filter_map(|route| Some(route.strip_prefix("GET ")?.to_owned())),
+    );
     paths.extend((2..=uploads.len()).map(|id| format!("/submissions/{id}")));
     let root = course.path("..").canonicalize().unwrap();
     let mut seen = String::new();
-    for (person, path) in [&student, &staff].into_iter().flat_map(|person| paths.iter().map(move |path| (person, path))) {
+    for (person, path) in [&student, &staff]
+        .into_iter()
+        .flat_map(|person| paths.iter().map(move |path| (person, path)))
+    {
         let page = course.page(&person.session, path).text();
         let main = page.split_once("<main>").map_or("", |(_, main)| main);
         // The commands that repeat a failure come last, before the list of files.
@@ -450,7 +464,12 @@ fn no_page_gives_command_line_advice_or_a_path_of_the_server() {
         }
         seen += main;
     }
-    for wanted in ["choose one on the form", "start the final grading", "judge.toml:2", "1-input.txt"] {
+    for wanted in [
+        "choose one on the form",
+        "start the final grading",
+        "judge.toml:2",
+        "1-input.txt",
+    ] {
         assert!(seen.contains(wanted), "{wanted}");
     }
 }

@@ -178,14 +178,25 @@ fn every_page_fits_a_phone_and_is_legible_in_light_and_dark() {
 #[test]
 fn a_printed_repeat_command_runs_in_an_empty_folder() {
     let mut course = Course::new("grading.echo.suite = 'ours'");
-    course.write("judge.toml", course.read("judge.toml") + "suites.ours = { budget = 0.001 }");
+    course.write(
+        "judge.toml",
+        course.read("judge.toml") + "suites.ours = { budget = 0.001 }",
+    );
     course.start("");
-    let Some(browser) = Browser::open(&course) else { return };
+    let Some(browser) = Browser::open(&course) else {
+        return;
+    };
     let token = course.enrol("student");
     let main = format!("#include \"lib/say.h\"\n{}", program("SAY;"));
-    let archive = zip(&[("work/main.c", main.as_bytes()), ("work/lib/say.h", b"#define SAY puts(\"Result: no\")\n")]);
+    let archive = zip(&[
+        ("work/main.c", main.as_bytes()),
+        ("work/lib/say.h", b"#define SAY puts(\"Result: no\")\n"),
+    ]);
     browser.visit_as(&token, "/");
-    assert_eq!(browser.upload(&course.write("my work.zip", archive), "#practice"), "wrong-answer");
+    assert_eq!(
+        browser.upload(&course.write("my work.zip", archive), "#practice"),
+        "wrong-answer"
+    );
     browser.assert_legible();
     let failure = browser.text(".note.rejected");
     assert!(failure.contains("word7"), "{failure}");
@@ -193,14 +204,31 @@ fn a_printed_repeat_command_runs_in_an_empty_folder() {
     let run_at_home = |home: &Workspace, folder: &str, selector: &str| {
         let printed = browser.text(selector);
         let mut command = home.command(printed.strip_prefix("podium ").unwrap());
-        let said = finish(command.current_dir(home.path(folder)).env("PODIUM_TOKEN", &token)).exits(1).stdout;
+        let said = finish(
+            command
+                .current_dir(home.path(folder))
+                .env("PODIUM_TOKEN", &token),
+        )
+        .exits(1)
+        .stdout;
         assert!(said.contains(&failure), "{printed}: {said}");
     };
     run_at_home(&Workspace::new(), "", "#fetch-and-repeat");
 
-    let (home, link) = (Workspace::new(), browser.evaluate("document.querySelector('#kit').pathname").unwrap());
-    let kit = course.page(&course.sign_in(&token), link.as_str().unwrap()).expect(200).body;
-    ::zip::ZipArchive::new(std::io::Cursor::new(kit)).unwrap().extract(home.path("")).unwrap();
+    let (home, link) = (
+        Workspace::new(),
+        browser
+            .evaluate("document.querySelector('#kit').pathname")
+            .unwrap(),
+    );
+    let kit = course
+        .page(&course.sign_in(&token), link.as_str().unwrap())
+        .expect(200)
+        .body;
+    ::zip::ZipArchive::new(std::io::Cursor::new(kit))
+        .unwrap()
+        .extract(home.path(""))
+        .unwrap();
     assert_eq!(home.read("repeat-1/input/1-input.txt"), "word7\n");
     run_at_home(&home, "repeat-1", "#repeat");
 }

@@ -127,11 +127,22 @@ fn only_a_public_failure_can_be_repeated_and_only_by_its_author() {
     let course = Course::serving("");
     let [ann, bob] = ["ann", "bob"].map(|who| course.enrol(who));
     course.write("word", "mine\n");
-    course.write("overrun.c", program(&format!("{ANSWER} ((volatile char *)malloc(argc))[argc] = 1;")));
+    course.write(
+        "overrun.c",
+        program(&format!(
+            "{ANSWER} ((volatile char *)malloc(argc))[argc] = 1;"
+        )),
+    );
     course.submit(&ann, "echo wrong.c").exits(1);
     let reports = [
-        (course.submit_with_case(&ann, "echo wrong.c --json", "word"), "mine"),
-        (course.submit(&ann, "echo overrun.c --sanitize --json"), "under the compiler's sanitizers"),
+        (
+            course.submit_with_case(&ann, "echo wrong.c --json", "word"),
+            "mine",
+        ),
+        (
+            course.submit(&ann, "echo overrun.c --sanitize --json"),
+            "under the compiler's sanitizers",
+        ),
     ];
     for (report, said) in reports {
         let (report, home) = (report.exits(1).json(), Workspace::new());
@@ -142,12 +153,28 @@ fn only_a_public_failure_can_be_repeated_and_only_by_its_author() {
         home.run(&line).refused("exists already");
     }
     for download in ["repeat", "input"] {
-        let status = |token, id| course.api(token, &format!("GET /submissions/{id}/{download}")).status;
-        assert_eq!([status(&ann, 1), status(&ann, 3), status(&bob, 3)], [404, 200, 404]);
-        course.page(&course.sign_in(&bob), &format!("/submissions/3/{download}")).expect(404);
+        let status = |token, id| {
+            course
+                .api(token, &format!("GET /submissions/{id}/{download}"))
+                .status
+        };
+        assert_eq!(
+            [status(&ann, 1), status(&ann, 3), status(&bob, 3)],
+            [404, 200, 404]
+        );
+        course
+            .page(&course.sign_in(&bob), &format!("/submissions/3/{download}"))
+            .expect(404);
     }
-    course.write("judge.toml", format!("serve.packs = false\n{}", course.read("judge.toml")));
-    for (path, status) in [("problems/echo/pack", 404), ("submissions/3/repeat", 404), ("submissions/3/input", 200)] {
+    course.write(
+        "judge.toml",
+        format!("serve.packs = false\n{}", course.read("judge.toml")),
+    );
+    for (path, status) in [
+        ("problems/echo/pack", 404),
+        ("submissions/3/repeat", 404),
+        ("submissions/3/input", 200),
+    ] {
         course.api(&ann, &format!("GET /{path}")).expect(status);
     }
 }

@@ -66,7 +66,8 @@ fn an_own_case_names_no_file_of_the_course() {
 
 #[test]
 fn a_case_that_the_reference_cannot_answer_within_the_limits_is_skipped() {
-    let course = Course::serving("problems.storms.suites.quick.time_limit = 2\nserve.practice_per_day = 3");
+    let course =
+        Course::serving("problems.storms.suites.quick.time_limit = 2\nserve.practice_per_day = 3");
     let token = course.enrol("student");
     course.write("storms.c", RIGHT);
     course.write("storm", "1\n3 100\n");

@@ -60,10 +60,13 @@ impl Kind {
             Self::NotSubmitted => row.submission.is_none(),
             Self::NotGraded => row.submission.is_some() && row.score.points.is_none(),
             Self::Stale => row.stale.is_some(),
-            Self::Flagged => row
-                .results
-                .iter()
-                .any(|result| !result.entry.flags.is_empty()),
+            Self::Flagged => {
+                row.was_timed_on_busy_machine()
+                    || row
+                        .results
+                        .iter()
+                        .any(|result| !result.entry.flags.is_empty())
+            }
             Self::Late => row.score.days_late > 0,
         }
     }
@@ -206,6 +209,7 @@ fn line(view: &UserView, problem: &str, row: &Row) -> Markup {
             "override".to_owned(),
         ),
         (row.stale.is_some(), "stale".to_owned()),
+        (row.was_timed_on_busy_machine(), "busy machine".to_owned()),
     ];
     let notes = notes
         .into_iter()
