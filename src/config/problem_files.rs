@@ -86,6 +86,15 @@ impl FilePattern {
         (Path::new(path).ancestors()).any(|path| self.0.matches_path_with(path, options))
     }
 
+    /// Whether it could match a file with this extension.
+    pub fn allows_extension(&self, extension: &str) -> bool {
+        let name = self.as_str().rsplit('/').next().unwrap_or_default();
+        let own = name
+            .rsplit_once('.')
+            .map(|(_, own)| glob::Pattern::new(own));
+        own.is_none_or(|own| own.is_ok_and(|own| own.matches(extension)))
+    }
+
     /// Whether it matches the file at `path` by its name, and not only by its kind or its folder.
     /// `*_core.*` names files, but `*.c` and `src/` do not.
     pub fn names(&self, path: &str) -> bool {

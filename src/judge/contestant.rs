@@ -36,15 +36,22 @@ impl Contestant {
             return Self::build_alone(judge, &source.marked(problem), toolchain, sanitize);
         };
         let whole = provided.lay_over(source, author);
-        let name = toolchain.or_else(|| detect(judge.config, &whole.source).map(|(name, _)| name));
-        let refusal = (whole.refusal).or_else(|| provided.bypassed_by(name?, &whole.source));
-        let built = match refusal {
+        let detected = detect(judge.config, &whole.source).map(|(name, _)| name);
+        let name = toolchain.or(detected);
+        let bypass = |name: Option<&str>| provided.bypassed_by(name?, &whole.source);
+        let failure = match (whole.refusal, bypass(name), detected) {
+            // The toolchain may have been chosen before the course provided these files.
+            (None, Some(cause), Some(better)) if bypass(detected).is_none() => Some(Failure::new(
+                Verdict::Skipped,
+                format_args!("{cause}; use `{better}`, or submit or grade it again"),
+            )),
+            (refusal, bypass, _) => {
+                (refusal.or(bypass)).map(|cause| Failure::new(Verdict::CompileError, cause))
+            }
+        };
+        let built = match failure {
             None => Self::build_alone(judge, &whole.source.marked(problem), name, sanitize)?,
-            Some(cause) => Self::new(
-                source,
-                name,
-                Err(Failure::new(Verdict::CompileError, cause)),
-            ),
+            Some(failure) => Self::new(source, name, Err(failure)),
         };
         Ok(Self {
             remarks: whole.remarks,

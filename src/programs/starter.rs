@@ -95,7 +95,14 @@ pub fn write_project(
     let mut readme = template
         .replace("{problem}", problem)
         .replace("{command}", judge_command);
-    if let Some(provided) = Provided::of(config, config.problem(problem)?.1)? {
+    let spec = config.problem(problem)?.1;
+    if !spec.suites().contains_key("full") {
+        let lines = readme.split_inclusive('\n');
+        readme = lines
+            .filter(|line| !line.contains("--suite full"))
+            .collect();
+    }
+    if let Some(provided) = Provided::of(config, spec)? {
         readme += &format!("\n{}\n", provided.rules());
     }
     files.entry("README.md".into()).or_insert(readme.into());

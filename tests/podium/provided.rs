@@ -211,7 +211,7 @@ fn a_students_flags_count_but_a_toolchain_cannot_skip_the_makefile() {
     write(
         &course,
         "misnamed",
-        &[("twice.c", RIGHT), ("student.mk", "")],
+        &[("twice.c", RIGHT), ("more.c", ""), ("student.mk", "")],
     );
     let report = judge(&course, "flags default misnamed");
     assert_verdict(&report, "flags", "accepted", "");
@@ -226,8 +226,8 @@ fn a_students_flags_count_but_a_toolchain_cannot_skip_the_makefile() {
     assert_verdict(
         &report,
         "flags",
-        "compile-error",
-        "would not use the provided Makefile",
+        "skipped",
+        "would not use the provided Makefile; use `make`",
     );
 }
 
@@ -257,7 +257,7 @@ fn a_built_in_problem_takes_provided_files_and_hands_them_out() {
 fn class() -> Workspace {
     let course = course(false, "editable = ['twice.c']");
     course.write("secret", "for tests");
-    write(&course, "class/ada", &[("twice.c", RIGHT)]);
+    course.write("class/ada.c", RIGHT);
     write(
         &course,
         "class/bob",
@@ -284,7 +284,10 @@ fn a_class_is_graded_with_the_provided_files_and_again_when_they_change() {
     course.run("grade twice class").success();
     assert_eq!(verdicts(&course), ["accepted", "accepted"]);
     let settings = course.read("judge.toml");
-    course.write("judge.toml", settings.replace("['twice.c']", "['other.c']"));
+    course.write(
+        "judge.toml",
+        settings.replace("['twice.c']", "['other.cpp']"),
+    );
     course.run("grade twice class").exits(1);
     assert_eq!(verdicts(&course), ["compile-error", "compile-error"]);
 }
@@ -302,7 +305,7 @@ fn the_online_judge_names_a_changed_provided_file() {
     let mut course = Course::in_workspace(class());
     course.start("");
     let token = course.enrol("Ada");
-    course.submit(&token, "twice class/ada").success();
+    course.submit(&token, "twice class/ada.c").success();
     let said = course
         .submit(&token, "twice class/bob --practice")
         .exits(1)

@@ -5,8 +5,8 @@ use std::path::Path;
 use memchr::memmem;
 
 use crate::config::{Config, Toolchain};
-use crate::programs::c_code::blanked;
-use crate::programs::fortran::is_fortran;
+use crate::programs::c_code::{self, blanked};
+use crate::programs::fortran::{Unit, is_fortran};
 use crate::programs::hand_in::{Files, file_name, has_main};
 
 const HEADERS: [&str; 7] = ["h", "hh", "hpp", "hxx", "cuh", "inc", "inl"];
@@ -105,4 +105,24 @@ pub fn included_by(code: &[u8]) -> Vec<(String, bool)> {
         Some((path.to_owned(), name.starts_with('"')))
     };
     text.lines().filter_map(included).collect()
+}
+
+/// The names, without folders, of the files that the code at `path` takes in.
+pub fn included_names(path: &str, code: &[u8]) -> Vec<String> {
+    let paths = if is_fortran(Path::new(path)) {
+        Unit::of(code).includes
+    } else if ["rs", "py"].contains(&&*extension(path)) {
+        // These name a file in a string, as in `include_str!("a.txt")`.
+        let text = String::from_utf8_lossy(code);
+        let strings = text
+            .split(['"', '\''])
+            .filter(|text| !text.contains(char::is_whitespace));
+        strings.map(str::to_owned).collect()
+    } else {
+        c_code::included_names(code)
+    };
+    paths
+        .iter()
+        .map(|path| file_name(path).to_owned())
+        .collect()
 }

@@ -8,11 +8,11 @@ mod make_settings;
 mod placement;
 mod shadows;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use self::code::{defines_main, is_build_file, is_header, is_source};
-use super::hand_in::{Files, file_name, includes, is_document, is_folder_mark};
+use super::hand_in::{Files, file_name, is_document, is_folder_mark};
 use super::{Handout, Source, mark};
 use crate::config::{Config, FilePattern, Problem, Toolchain};
 use crate::support::content_hash::ContentHash;
@@ -30,9 +30,13 @@ pub struct Provided<'a> {
     expected: BTreeSet<String>,
     /// The fixed files in which a program starts.
     mains: Vec<String>,
+    /// The words of the provided build files that could be paths.
+    named_in_build: Vec<String>,
+    /// The files that fixed code includes, each with whether its name is in quotes.
+    included: Vec<(String, bool)>,
 }
 
-/// Who wrote a program. A staff solution that is one file may have any name.
+/// Who wrote a program. The staff's may be in a language that `editable` does not allow.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Author {
     Student,
@@ -85,7 +89,16 @@ impl<'a> Provided<'a> {
         if mains.is_empty() {
             mains.extend(code::python_driver(&fixed));
         }
+        let all = fixed.iter().chain(&templates);
+        let build_files = all.filter(|(path, _)| is_build_file(config, path));
         let mut provided = Self {
+            named_in_build: build_files
+                .flat_map(|(_, text)| code::paths_in(text))
+                .collect(),
+            included: fixed
+                .values()
+                .flat_map(|text| code::included_by(text))
+                .collect(),
             config,
             problem,
             fixed,
@@ -129,8 +142,11 @@ impl<'a> Provided<'a> {
     }
 
     /// A project that builds at home. `None` if it would have no file for the student to work on.
-    pub(super) fn add_to_starter(&self, starter: Files) -> Option<Files> {
-        let mut files = self.placed(self.renamed_if_alone(starter));
+    pub(super) fn add_to_starter(&self, mut starter: Files) -> Option<Files> {
+        if let Some(path) = self.lone_source(&starter) {
+            self.rename(&mut starter, &path);
+        }
+        let mut files = self.placed(starter);
         let stems = BTreeSet::from_iter(files.keys().map(|path| code::stem(path).to_owned()));
         for (path, bytes) in &self.templates {
             // The starter's kernel.cu takes the place of the template kernel.c.
@@ -147,12 +163,19 @@ impl<'a> Provided<'a> {
         let own = hand_in.files.iter();
         let own = own.map(|(path, bytes)| (path.to_string_lossy().into_owned(), bytes.clone()));
         let mut own = Files::from_iter(own);
-        let is_staffs_file = author == Author::Staff && self.lone_source(&own).is_some();
-        if is_staffs_file {
-            own = self.renamed_if_alone(own);
-        }
         let mut remarks = Vec::new();
-        let mut files = self.take(self.placed(own), is_staffs_file, &mut remarks);
+        let lone = self.lone_source(&own).filter(|path| {
+            let is_allowed = |own: &FilePattern| own.allows_extension(&code::extension(path));
+            author == Author::Staff
+                || self.problem.editable.is_none()
+                || patterns(self.problem).any(is_allowed)
+        });
+        if let Some(path) = &lone
+            && let Some(name) = self.rename(&mut own, path)
+        {
+            remarks.push(format!("{path} was built as {name}"));
+        }
+        let mut files = self.take(self.placed(own), lone.as_deref(), &mut remarks);
         let refusal = self.refusal(&files);
         for (path, bytes) in &self.templates {
             // A source is never filled in, or a student would get points for the staff's code.
@@ -186,8 +209,22 @@ impl<'a> Provided<'a> {
         }
     }
 
-    /// The files of `own` that are built. With `has_any_name`, they need not be editable.
-    fn take(&self, mut own: Files, has_any_name: bool, remarks: &mut Vec<String>) -> Files {
+    /// Gives the file at `path` the name that is expected for it, and returns that name.
+    fn rename(&self, files: &mut Files, path: &str) -> Option<String> {
+        // A file that is editable stays as it is, unless a build file needs another name.
+        let is_usable = self.is_editable(path)
+            && self.fixed_build_file().is_none()
+            && self.templates.is_empty();
+        let name = self
+            .expected_name(path)
+            .filter(|name| !is_usable && name != path)?;
+        let bytes = files.remove(path)?;
+        files.insert(name.clone(), bytes);
+        Some(name)
+    }
+
+    /// The files of `own` that are built. The `lone` source need not have an editable name.
+    fn take(&self, mut own: Files, lone: Option<&str>, remarks: &mut Vec<String>) -> Files {
         for (path, provided) in &self.fixed {
             if own
                 .remove(path)
@@ -202,10 +239,16 @@ impl<'a> Provided<'a> {
         own.retain(|path, code| {
             file_name(path) != mark::HEADER || !is_same_text(code, mark::header().as_bytes())
         });
+        let code = own
+            .iter()
+            .chain(&self.fixed)
+            .filter(|(path, _)| self.is_code(path));
+        let included =
+            HashSet::from_iter(code.flat_map(|(path, text)| code::included_names(path, text)));
         let mut taken = Files::new();
         for (path, bytes) in &own {
-            let is_editable = has_any_name || self.is_editable(path);
-            let shadow = || self.shadow(path, bytes, &own);
+            let is_editable = lone == Some(path) || self.is_editable(path);
+            let shadow = || self.shadow(path, bytes, &own, &included);
             match is_editable.then(shadow) {
                 Some(None) => drop(taken.insert(path.clone(), bytes.clone())),
                 // Nobody expects a report or a test's data to be built.
@@ -243,18 +286,25 @@ impl<'a> Provided<'a> {
         }
         // A source that another one includes is not compiled by itself, so `#if 0` or a macro could
         // switch it off.
-        let provided = || self.fixed.iter().chain(&self.templates);
-
-        let mut separate = self.fixed.keys().filter(|path| {
-            let is_included = provided().any(|(_, code)| includes(code, file_name(path)));
-            !self.mains.is_empty() && is_source(self.config, path) && !is_included
-        });
-        separate.find_map(|path| {
-            let (own, _) = (taken.iter()).find(|(own, code)| {
-                self.is_code(own) && includes(code, file_name(path)) && !self.has_own_main(own, code)
-            })?;
+        let provided = self.fixed.iter().chain(&self.templates);
+        let shared: HashSet<String> = provided
+            .flat_map(|(path, text)| code::included_names(path, text))
+            .collect();
+        let is_separate = |name: &String| {
+            let is_fixed = || self.fixed.keys().any(|path| file_name(path) == name);
+            !self.mains.is_empty()
+                && is_source(self.config, name)
+                && !shared.contains(name)
+                && is_fixed()
+        };
+        let is_compiled_in =
+            |path: &str| self.is_code(path) && !["rs", "py"].contains(&&*code::extension(path));
+        let mut own = (taken.iter())
+            .filter(|(path, text)| is_compiled_in(path) && !self.has_own_main(path, text));
+        own.find_map(|(path, text)| {
+            let name = code::included_names(path, text).into_iter().find(is_separate)?;
             Some(one_line(&format!(
-                "{own} includes {path}, which is provided and is compiled by itself; include a header instead"
+                "{path} includes {name}, which is provided and is compiled by itself; include a header instead"
             )))
         })
     }

@@ -5,10 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::code::{extension, is_build_file, is_header, is_source, paths_in, stem};
+use super::code::{defines_main, extension, is_header, is_source, stem};
 use super::{Provided, patterns};
 use crate::config::FilePattern;
 use crate::programs::hand_in::{Files, file_name, is_document, is_folder_mark};
+use crate::programs::mark;
 
 impl Provided<'_> {
     /// The templates, the editable code that a provided build file names, and the names in `editable`.
@@ -22,7 +23,11 @@ impl Provided<'_> {
                     .keys()
                     .all(|own| file_name(own) != file_name(path))
         };
-        let named = self.named_in_build().into_iter().filter(is_students);
+        let named = self
+            .named_in_build
+            .iter()
+            .filter(|path| is_students(path))
+            .cloned();
         let literal = patterns(self.problem).map(|own| own.as_str().to_owned());
         let literal = literal.filter(|path| !FilePattern::has_wildcard(path) && self.is_code(path));
         for path in named.chain(literal) {
@@ -34,32 +39,29 @@ impl Provided<'_> {
         paths
     }
 
-    pub(super) fn named_in_build(&self) -> Vec<String> {
-        let files = self.fixed.iter().chain(&self.templates);
-        let build_files = files.filter(|(path, _)| is_build_file(self.config, path));
-        build_files.flat_map(|(_, text)| paths_in(text)).collect()
-    }
-
-    /// The only source among `files`, other than a copy of a fixed one.
+    /// The one file of code among `files` that the provided files do not know, if there is just one and
+    /// no other source. It may have any name, because a class's files are often named after the students.
     pub(super) fn lone_source(&self, files: &Files) -> Option<String> {
-        let mut sources = files.keys().filter(|path| {
-            (files.len() == 1 || is_source(self.config, path))
-                && self.fixed.get(*path) != files.get(*path)
+        let has_name = |path: &str, other: &String| file_name(other) == file_name(path);
+        let own = files.keys().filter(|path| {
+            let is_fixed = self.fixed.keys().any(|other| has_name(path, other));
+            !is_fixed && file_name(path) != mark::HEADER
         });
-        sources.next().filter(|_| sources.next().is_none()).cloned()
+        let (sources, others): (Vec<_>, Vec<_>) =
+            own.partition(|path| is_source(self.config, path));
+        let headers = Vec::from_iter(others.into_iter().filter(|path| is_header(path)));
+        let (([path], _) | ([], [path])) = (&sources[..], &headers[..]) else {
+            return None;
+        };
+        let is_expected = self.expected.iter().any(|other| has_name(path, other));
+        let is_second_main =
+            !self.mains.is_empty() && defines_main(self.config, path, &files[*path]);
+        (!is_expected && !is_second_main).then(|| (*path).clone())
     }
 
-    /// Gives the staff's only source the name that is expected for its language, if there is just one.
-    pub(super) fn renamed_if_alone(&self, mut files: Files) -> Files {
-        let is_expected = |path: &String| {
-            self.expected
-                .iter()
-                .any(|own| file_name(own) == file_name(path))
-        };
-        let Some(path) = self.lone_source(&files).filter(|path| !is_expected(path)) else {
-            return files;
-        };
-        let own = extension(&path);
+    /// The name that is expected for a file in the language of `path`, if there is just one.
+    pub(super) fn expected_name(&self, path: &str) -> Option<String> {
+        let own = extension(path);
         let is_free = |name: &String| {
             self.fixed.keys().all(|other| {
                 file_name(other) != file_name(name)
@@ -67,7 +69,7 @@ impl Provided<'_> {
             })
         };
         // A Makefile may name only kernel.o, and a pattern only `kernel.*`.
-        let objects = self.named_in_build().into_iter();
+        let objects = self.named_in_build.iter();
         let objects = objects.filter_map(|word| Some(word.strip_suffix(".o")?.to_owned()));
         let stems = patterns(self.problem).filter_map(|own| own.as_str().strip_suffix(".*"));
         let stems = stems
@@ -79,11 +81,7 @@ impl Provided<'_> {
         if names.is_empty() {
             names.extend(implied.filter(|name| is_free(name) && self.is_editable(name)));
         }
-        if let (1, Some(name)) = (names.len(), names.pop_first()) {
-            let bytes = files.remove(&path).unwrap_or_default();
-            files.insert(name, bytes);
-        }
-        files
+        names.pop_first().filter(|_| names.is_empty())
     }
 
     /// Moves all the files by the same folders, if that is the one best way to meet the known paths.

@@ -1,13 +1,12 @@
 //! Finds the files of a hand-in that a build would take in place of a provided one.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::code::{
-    defines_main, extension, included_by, is_build_file, is_header, is_source, stem,
-};
+use super::code::{defines_main, extension, is_build_file, is_header, is_source, stem};
 use super::make_settings::is_fragment;
 use super::{Provided, patterns};
-use crate::programs::hand_in::{Files, file_name, includes};
+use crate::programs::hand_in::{Files, file_name};
 
 /// Cargo runs it before the build, if it is there.
 const BUILD_SCRIPT: &str = "build.rs";
@@ -40,8 +39,15 @@ const SYSTEM_FOLDERS: [&str; 3] = [
 ];
 
 impl Provided<'_> {
-    /// Why the file at `path`, which is one of `all`, must be left out.
-    pub(super) fn shadow(&self, path: &str, bytes: &[u8], all: &Files) -> Option<String> {
+    /// Why the file at `path`, which is one of `all`, must be left out. Some code takes in the
+    /// files whose names are `included`.
+    pub(super) fn shadow(
+        &self,
+        path: &str,
+        bytes: &[u8],
+        all: &Files,
+        included: &HashSet<String>,
+    ) -> Option<String> {
         let mut fixed = self.fixed.keys();
         let is_below = |one: &str, other: &str| Path::new(one).starts_with(other);
         let mut provided = self.fixed.keys().chain(self.templates.keys());
@@ -74,7 +80,7 @@ impl Provided<'_> {
         } else if let Some(main) = self.first_main(path, bytes) {
             Some(format!("it has a `main`, and so has the provided {main}"))
         } else {
-            (!self.is_needed(path, all)).then(|| "no other file uses it".to_owned())
+            (!self.is_needed(path, included)).then(|| "no other file uses it".to_owned())
         }
     }
 
@@ -112,8 +118,10 @@ impl Provided<'_> {
         };
         let is_systems =
             TOOL_HEADERS.iter().any(|start| name.starts_with(start)) || ends.any(is_installed);
-        let included = self.fixed.values().flat_map(|code| included_by(code));
-        let mut included = included.filter(|(other, _)| file_name(other) == name);
+        let mut included = self
+            .included
+            .iter()
+            .filter(|(other, _)| file_name(other) == name);
         // With an include path, a file also hides the headers that other headers include.
         included.any(|(_, is_quoted)| is_systems || !is_quoted)
             || (is_systems && self.has_include_path())
@@ -129,23 +137,18 @@ impl Provided<'_> {
 
     /// The provided file with a `main`, if the file at `path` has a second one.
     fn first_main(&self, path: &str, bytes: &[u8]) -> Option<&String> {
-        let is_own_program = || (self.named_in_build().iter()).any(|word| stem(word) == stem(path));
+        let is_own_program = || (self.named_in_build.iter()).any(|word| stem(word) == stem(path));
         self.mains
             .first()
             .filter(|_| defines_main(self.config, path, bytes) && !is_own_program())
     }
 
     /// Other files could only steer the build, as a linker script called libm.so does.
-    fn is_needed(&self, path: &str, all: &Files) -> bool {
-        let name = file_name(path);
-        let code = all
-            .iter()
-            .chain(&self.fixed)
-            .filter(|(own, _)| self.is_code(own));
-        let is_included = || code.into_iter().any(|(_, code)| includes(code, name));
+    fn is_needed(&self, path: &str, included: &HashSet<String>) -> bool {
+        let steers_build = is_fragment(path) || LIBRARIES.contains(&&*extension(path));
         is_source(self.config, path)
             || is_header(path)
-            || (self.named_in_build().iter().any(|word| word == path) && path.contains('.'))
-            || (!is_fragment(path) && !LIBRARIES.contains(&&*extension(path)) && is_included())
+            || (self.named_in_build.iter().any(|word| word == path) && path.contains('.'))
+            || (!steers_build && included.contains(file_name(path)))
     }
 }

@@ -56,7 +56,8 @@ fn files_go_where_the_provided_ones_expect_them() {
             "src/a_core.c student.mk",
         ),
         ("src/a_core.c old/a_core.c", "src/a_core.c"),
-        ("other.c", ""),
+        ("ada.c", "src/a_core.c"),
+        ("one.c other.c", ""),
     ] {
         assert_eq!(
             taken(WITH_MAKE, editable, hand_in, Author::Student),
@@ -73,6 +74,11 @@ fn files_go_where_the_provided_ones_expect_them() {
             "src/a_core.c"
         );
     }
+    assert_eq!(taken(WITH_MAIN, "kernel.c", "ada.cu", Author::Student), "");
+    assert_eq!(
+        taken(WITH_MAIN, "kernel.c", "fast.cu", Author::Staff),
+        "fast.cu"
+    );
     let objects = [("Makefile", "program: main.o kernel.o"), ("main.c", MAIN)];
     assert_eq!(taken(&objects, "", "fast.c", Author::Staff), "kernel.c");
     assert_eq!(
