@@ -137,10 +137,7 @@ fn cases(report: &Report) -> Table {
             let Some(result) = result.filter(|result| result.verdict == Verdict::Accepted) else {
                 continue;
             };
-            let per_second = case
-                .work
-                .zip(result.time_on(report.clock))
-                .map(|(work, seconds)| work / seconds);
+
             let notes = [
                 (!entry.is_accepted()).then(|| "not ranked: it fails another case".to_owned()),
                 result
@@ -160,10 +157,7 @@ fn cases(report: &Report) -> Table {
                 result.reported_s.map(units::time),
                 (!result.samples.is_empty()).then(|| result.samples.len().to_string()),
                 result.speedup.map(units::factor),
-                per_second
-                    .filter(|rate| rate.is_normal())
-                    .zip(report.work_unit.as_ref())
-                    .map(|(rate, unit)| units::rate(rate, unit)),
+                wording::rate(report, result),
                 (!notes.is_empty()).then(|| style(notes).dim().to_string()),
             ];
             table.row(cells.map(Option::unwrap_or_default));

@@ -5,6 +5,15 @@ use crate::course::{Gradebook, Row};
 use crate::judge::{CaseResult, Entry, Report, Verdict, drift};
 use crate::support::units;
 
+/// The work done in a second, as in `12.0 GFLOP/s`. Only a right answer has a rate.
+pub fn rate(report: &Report, result: &CaseResult) -> Option<String> {
+    let case = report.cases.iter().find(|case| case.case == result.case)?;
+    let per_second = case.work? / result.time_on(report.clock)?;
+    let unit = report.work_unit.as_ref()?;
+    (result.verdict == Verdict::Accepted && per_second.is_normal())
+        .then(|| units::rate(per_second, unit))
+}
+
 /// Each entry's rank, with `=` before one that is shared.
 pub fn ranks(entries: &[Entry]) -> Vec<String> {
     let mut holders = std::collections::HashMap::<usize, usize>::new();

@@ -11,13 +11,15 @@ use crate::support::cache;
 /// withheld its input and output; this drops the other numbers, which a program could choose so as
 /// to spell out what it read.
 pub fn disclosed(config: &Config, mut report: Report) -> Report {
+    // A built-in problem counts the work in the hidden input. Any other has it from the settings.
+    let is_work_public = (config.problem(&report.problem)).is_ok_and(|(_, own)| !own.is_built_in());
     let hidden = Vec::from_iter(
         report
             .cases
             .iter_mut()
             .filter(|case| case.hidden)
             .map(|case| {
-                case.work = None;
+                case.work = case.work.filter(|_| is_work_public);
                 case.case.clone()
             }),
     );

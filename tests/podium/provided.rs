@@ -21,7 +21,7 @@ type Project<'a> = &'a [(&'a str, &'a str)];
 
 fn course(with_make: bool, more_keys: &str) -> Workspace {
     let course = Workspace::new();
-    let keys = "reference = 'reference.c'\nprovided = 'given'\nsuites.quick.budget = 0.001\ncases.a.args = '21'";
+    let keys = "reference = 'reference.c'\nprovided = 'given'\nsuites.quick.budget = 0.001\nwork_unit = 'FLOP'\ncases.a = { args = '21 {seed}', work = 1e12 }";
     course.write(
         "judge.toml",
         format!("[problems.twice]\n{keys}\n{more_keys}"),
@@ -306,6 +306,10 @@ fn the_online_judge_names_a_changed_provided_file() {
     course.start("");
     let token = course.enrol("Ada");
     course.submit(&token, "twice class/ada.c").success();
+    let page = course
+        .page(&course.sign_in(&token), "/submissions/1")
+        .text();
+    assert!(page.contains("FLOP/s"), "{page}");
     let said = course
         .submit(&token, "twice class/bob --practice")
         .exits(1)

@@ -72,12 +72,15 @@ fn timed_cases(report: &Report, entry: &Entry) -> Markup {
             .iter()
             .filter(|case| case.kind != CaseKind::Check),
     );
+    let has_rates = timed
+        .iter()
+        .any(|case| wording::rate(report, case).is_some());
     html! {
         @if !timed.is_empty() {
             table {
                 thead { tr {
                     th { "Timed case" } th { "Verdict" } th.number { "Judged" } th.number.wide { "Reported" }
-                    th.number.wide { "Runs" } th.number { "Speedup" }
+                    th.number.wide { "Runs" } th.number { "Speedup" } @if has_rates { th.number.wide { "Rate" } }
                 } }
                 tbody { @for case in timed { tr {
                     (case_name(report, &case.case))
@@ -86,6 +89,7 @@ fn timed_cases(report: &Report, entry: &Entry) -> Markup {
                     td.number.wide { (case.reported_s.map(units::time).unwrap_or_default()) }
                     td.number.wide { @if !case.samples.is_empty() { (case.samples.len()) } }
                     td.number { (case.speedup.map(units::factor).unwrap_or_default()) }
+                    @if has_rates { td.number.wide { (Plain(&wording::rate(report, case).unwrap_or_default())) } }
                 } } }
             }
         }
