@@ -90,6 +90,12 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         .as_ref()
         .map(|name| config.toolchain(name))
         .transpose()?;
+    if toolchain.is_some() && config.has_parts(problem) {
+        return Err(config.fault(
+            &["grading", problem, "parts"],
+            "each part has its own toolchain, so leave out --toolchain",
+        ));
+    }
     let read = |store: &Store, source| {
         let intake = Intake {
             store,

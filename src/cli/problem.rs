@@ -94,7 +94,12 @@ fn check(named: &Named, suite: Option<&str>, out: &mut Output) -> Result<Exit> {
     let problem = named.find(&config)?;
     let suites = match suite {
         Some(name) => vec![pick("suite", name, &problem.suites())?.0.to_owned()],
-        None if problem.is_built_in() => config.rubric(&problem.name, None).suites(),
+        None if problem.is_built_in() => {
+            let parts = config.parts(&problem.name, None);
+            Vec::from_iter(std::collections::BTreeSet::from_iter(
+                parts.iter().flat_map(|part| part.rubric.suites()),
+            ))
+        }
         None => problem.suites().into_keys().collect(),
     };
     let (_cache, progress) = (CacheInUse::new()?, Progress::start());

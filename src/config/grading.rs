@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::course::Moment;
+use super::part::PartKeys;
 use super::rubric::{RubricKeys, with_rubric_keys};
 use super::values::Amount;
 use super::{Config, Rubric};
@@ -16,6 +17,7 @@ with_rubric_keys! {
     #[serde(deny_unknown_fields, default)]
     pub struct Grading {
         toolchains: BTreeMap<String, RubricKeys>,
+        pub(super) parts: BTreeMap<String, PartKeys>,
         /// Every submission is built with this toolchain, whatever its files suggest.
         pub toolchain: Option<String>,
         pub counts: Counts,
@@ -76,10 +78,21 @@ impl Config {
         self.grading.get(problem).unwrap_or(&UNSET)
     }
 
+    /// For a hand-in that is one program.
     pub fn rubric(&self, problem: &str, toolchain: Option<&str>) -> Rubric {
+        self.rubric_under(RubricKeys::default(), problem, toolchain)
+    }
+
+    /// `keys` win over the toolchain's, and those over the problem's.
+    pub(super) fn rubric_under(
+        &self,
+        keys: RubricKeys,
+        problem: &str,
+        toolchain: Option<&str>,
+    ) -> Rubric {
         let grading = self.grading(problem);
         let own = toolchain.and_then(|name| grading.toolchains.get(name));
-        let keys = own.cloned().unwrap_or_default().over(grading.rubric_keys());
+        let keys = keys.over(own.cloned().unwrap_or_default().over(grading.rubric_keys()));
         let usual_suite = toolchain.and_then(|name| self.toolchains.get(name)?.suite.as_deref());
         keys.resolve(self.problems.get(problem), usual_suite)
     }
@@ -117,7 +130,8 @@ impl Grading {
                 return Err(fault(&["toolchains", name, key], &cause));
             }
         }
-        for name in config.toolchains.keys() {
+        config.validate_parts(problem)?;
+        for name in config.toolchains.keys().filter(|_| self.parts.is_empty()) {
             if let Some(cause) = config.rubric(problem, Some(name)).scaling_fault(spec) {
                 let is_own = self
                     .toolchains

@@ -11,10 +11,11 @@ use super::{Detail, Submission, SuiteResult};
 use crate::judge::{Entry, Fingerprint, Report, rank};
 use crate::support::error::Result;
 
-/// One toolchain on one set of cases on one kind of hardware. It is safe to publish.
+/// One part or toolchain on one set of cases on one kind of hardware. It is safe to publish.
 #[derive(Debug, Clone, Serialize)]
 pub struct Board {
     pub toolchain: String,
+    pub part: Option<String>,
     /// Its results are from older settings.
     pub stale: bool,
     /// A sentence for a board that is stale, or that holds only a part of its toolchain's programs.
@@ -27,28 +28,52 @@ pub struct Board {
     pub fingerprint: Fingerprint,
 }
 
+impl Board {
+    pub fn name(&self) -> &str {
+        self.part.as_ref().unwrap_or(&self.toolchain)
+    }
+}
+
+/// By submission and part.
+pub type Ranks = HashMap<(i64, Option<String>), usize>;
+
 /// The results on one board, each with its submission's number.
 struct Field {
     first: SuiteResult,
     entries: Vec<(i64, Entry)>,
 }
 
-/// The toolchain, whether it is stale, the cases' fingerprint and the hardware.
+/// The board's name, whether it is stale, the cases' fingerprint and the hardware.
 type BoardKey = (String, bool, String, String);
 
 /// The boards, and the rank of each submission in its class.
-pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, HashMap<i64, usize>)> {
+pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, Ranks)> {
     let mut fields: BTreeMap<BoardKey, Field> = BTreeMap::new();
+    let Scorer {
+        config,
+        problem,
+        view,
+        ..
+    } = scorer;
+    let parts = Vec::from_iter(
+        config
+            .parts(problem, None)
+            .into_iter()
+            .filter_map(|part| part.name),
+    );
     for group in &class.groups {
-        for (toolchain, candidates) in group.by_toolchain(scorer.config) {
-            if scorer
-                .view
-                .toolchain
-                .is_some_and(|wanted| wanted != toolchain)
-            {
-                continue;
-            }
-            let Some((submission, result)) = standing(scorer, group, &candidates)? else {
+        let mut lines = group.by_toolchain(config);
+        lines.retain(|toolchain, _| {
+            parts.is_empty() && view.toolchain.is_none_or(|wanted| wanted == *toolchain)
+        });
+        lines.extend(
+            parts
+                .iter()
+                .map(|part| (part.as_str(), group.candidates(config, view.toolchain))),
+        );
+        for (board, candidates) in lines {
+            let part = Some(board).filter(|_| !parts.is_empty());
+            let Some((submission, result)) = standing(scorer, group, &candidates, part)? else {
                 continue;
             };
             let is_stale = scorer
@@ -65,7 +90,7 @@ pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, HashMap<i64
                 flags,
                 ..result.entry.clone()
             };
-            let field = fields.entry((toolchain.to_owned(), is_stale, cases, hardware));
+            let field = fields.entry((board.to_owned(), is_stale, cases, hardware));
             let field = field.or_insert_with(|| Field {
                 first: result,
                 entries: Vec::new(),
@@ -74,8 +99,11 @@ pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, HashMap<i64
         }
     }
     let (mut boards, mut ranks) = (Vec::new(), HashMap::new());
-    for ((toolchain, stale, ..), field) in &fields {
-        let related = Vec::from_iter(fields.keys().filter(|(other, ..)| other == toolchain));
+    for ((name, stale, ..), field) in &fields {
+        let Entry {
+            toolchain, part, ..
+        } = &field.first.entry;
+        let related = Vec::from_iter(fields.keys().filter(|(other, ..)| other == name));
         let is_split = related.len() > 1;
         // The best of those who happen to have been judged again is not the best of the class.
         let is_half_judged = is_split && related.iter().any(|(_, stale, ..)| *stale);
@@ -85,7 +113,7 @@ pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, HashMap<i64
                 .entries
                 .iter()
                 .find(|placed| !placed.built_in && placed.name == entry.name);
-            ranks.extend(placed.and_then(|placed| Some((*id, placed.rank?))));
+            ranks.extend(placed.and_then(|placed| Some(((*id, part.clone()), placed.rank?))));
         }
         let note = match (stale, is_split) {
             (true, _) => Some(
@@ -93,13 +121,18 @@ pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, HashMap<i64
                     .to_owned(),
             ),
             (false, true) => Some(format!(
-                "This board holds the programs that ran on {} and on this hardware. The other {toolchain} programs are on another board.",
+                "This board holds the programs that ran on {} and on this hardware. The other {name} programs are on another board.",
                 field.first.describe_cases()
             )),
             (false, false) => None,
         };
         boards.push(Board {
-            toolchain: toolchain.clone(),
+            toolchain: toolchain
+                .as_ref()
+                .filter(|_| part.is_some())
+                .unwrap_or(name)
+                .clone(),
+            part: part.clone(),
             stale: *stale,
             note,
             report,
@@ -143,6 +176,7 @@ fn standing<'a>(
     scorer: &Scorer,
     group: &Group,
     candidates: &[&'a Submission],
+    part: Option<&str>,
 ) -> Result<Option<(&'a Submission, SuiteResult)>> {
     let mut best: Option<(&Submission, SuiteResult)> = None;
     for submission in candidates {
@@ -150,7 +184,7 @@ fn standing<'a>(
             .score(group, submission, Detail::Brief)?
             .results
             .into_iter()
-            .next();
+            .find(|result| result.entry.part.as_deref() == part);
         let Some(result) = ranked.filter(|result| result.entry.verdict.is_judged()) else {
             continue;
         };

@@ -306,7 +306,10 @@ impl Group {
     /// The most that the rubric gives with a toolchain that the group has used, or else with any.
     fn total(&self, config: &Config, problem: &str) -> f64 {
         let total = |toolchain: &String| {
-            Score::ungraded(&config.rubric(problem, Some(toolchain)), "").out_of
+            Score::sum(&config.parts(problem, Some(toolchain)), |part| {
+                Score::ungraded(&part.rubric, "")
+            })
+            .out_of
         };
         let used = self.submissions.iter().filter_map(|s| s.toolchain.as_ref());
         let most = used.map(total).reduce(f64::max);

@@ -9,7 +9,7 @@ use super::job::Round;
 use super::submission::Submission;
 use super::suite_result::SuiteResult;
 use crate::config::Config;
-use crate::judge::fingerprint;
+use crate::judge::{Entry, fingerprint};
 use crate::support::error::Result;
 use crate::support::mutex::lock;
 
@@ -61,7 +61,8 @@ pub struct Freshness(Arc<Mutex<HashMap<Subject, Kept>>>);
 enum Subject {
     /// The problem, the suite and the draw's label.
     Cases(String, String, Option<String>),
-    Toolchain(Option<String>),
+    /// The problem, the part and the toolchain.
+    Program(String, Option<String>, Option<String>),
 }
 
 struct Kept {
@@ -104,9 +105,23 @@ impl Freshness {
             let draw = round.draw(config)?;
             fingerprint::of_cases(config, config.problem(problem)?.1, &result.suite, &draw)
         });
-        let built = self.current(Subject::Toolchain(toolchain.clone()), || {
-            fingerprint::of_toolchain(config, toolchain.as_deref())
-        });
+        let Entry {
+            part,
+            toolchain: built_with,
+            ..
+        } = &result.entry;
+        let used = if part.is_some() {
+            built_with
+        } else {
+            toolchain
+        };
+        let built = self.current(
+            Subject::Program(problem.clone(), part.clone(), used.clone()),
+            || {
+                let part = config.part(problem, part.as_deref(), toolchain.as_deref());
+                fingerprint::of_part(config, &part, built_with.as_deref())
+            },
+        );
         match cases.zip(built) {
             None => Some(Staleness::Unknown),
             Some((cases, _)) if cases != result.fingerprint.cases => Some(Staleness::Cases),

@@ -1,10 +1,8 @@
 //! A graded class as plain data: a row for each student, and the leaderboards.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 
-use super::boards::{Board, boards};
+use super::boards::{Board, Ranks, boards};
 use super::class::{Class, Group};
 use super::freshness::{Freshness, Staleness};
 use super::scorer::{Scored, Scorer, View};
@@ -12,7 +10,7 @@ use super::{
     Round, Score, Store, Student, Submission, SuiteResult, Unmatched, fold, unchanged_starters,
 };
 use crate::config::Config;
-use crate::judge::Entry;
+use crate::judge::{Entry, Verdict};
 use crate::support::error::{Exit, Result};
 
 #[derive(Debug, Clone)]
@@ -20,9 +18,11 @@ pub struct Gradebook {
     /// The course's title, which may be empty.
     pub title: String,
     pub problem: String,
+    /// The names of the assignment's parts, if it has any.
+    pub parts: Vec<String>,
     /// Sorted by name.
     pub rows: Vec<Row>,
-    /// Sorted by toolchain.
+    /// Sorted by part, or else by toolchain.
     pub boards: Vec<Board>,
     pub unmatched: Vec<Unmatched>,
     /// For staff, such as an extension for a name that no student has.
@@ -40,7 +40,7 @@ pub struct Row {
     pub deadline: Option<Timestamp>,
     /// The submission that counts.
     pub submission: Option<Submission>,
-    /// Its result on each suite of the rubric, the ranked one first.
+    /// Part by part, its result on each suite of the rubric, the ranked one first.
     pub results: Vec<SuiteResult>,
     pub score: Score,
     /// Why `podium grade` may give other points.
@@ -48,9 +48,45 @@ pub struct Row {
 }
 
 impl Row {
-    /// On the ranked suite, with its rank on its leaderboard.
+    /// On the ranked suite, with its rank on its leaderboard. An assignment with several parts has none.
     pub fn entry(&self) -> Option<&Entry> {
-        self.results.first().map(|result| &result.entry)
+        self.ranked()
+            .next()
+            .filter(|_| self.score.subtotals.len() < 2)
+            .map(|result| &result.entry)
+    }
+
+    /// Each part's result on its ranked suite.
+    pub fn ranked(&self) -> impl Iterator<Item = &SuiteResult> {
+        self.results
+            .chunk_by(|a, b| a.entry.part == b.entry.part)
+            .map(|part| &part[0])
+    }
+
+    pub fn entry_of(&self, part: &str) -> Option<&Entry> {
+        self.ranked()
+            .map(|result| &result.entry)
+            .find(|entry| entry.part.as_deref() == Some(part))
+    }
+
+    /// On the ranked suite. Of several parts, the first that is not accepted decides.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let verdict = self
+            .ranked()
+            .map(|result| result.entry.verdict)
+            .min_by_key(|verdict| *verdict == Verdict::Accepted);
+        verdict.filter(|own| {
+            *own != Verdict::Accepted || self.ranked().count() >= self.score.subtotals.len()
+        })
+    }
+
+    /// An assignment's named parts each have their own.
+    pub fn toolchain(&self) -> Option<&str> {
+        self.submission
+            .as_ref()?
+            .toolchain
+            .as_deref()
+            .filter(|_| self.score.subtotals.is_empty())
     }
 
     /// Whether other software took cores while its parallelism was measured.
@@ -70,7 +106,7 @@ impl Gradebook {
             (None, _) => Exit::Success,
             _ if matches!(row.stale, Some(Staleness::PassedOver(_))) => Exit::JudgeFailed,
             (Some(submission), None) if submission.refusal.is_none() => Exit::JudgeFailed,
-            _ if row.entry().is_some()
+            _ if row.verdict().is_some()
                 && row.results.iter().all(|result| result.entry.is_accepted()) =>
             {
                 Exit::Success
@@ -111,6 +147,11 @@ impl Gradebook {
         Ok(Self {
             title: config.course.title.clone(),
             problem: problem.to_owned(),
+            parts: config
+                .parts(problem, None)
+                .into_iter()
+                .filter_map(|part| part.name)
+                .collect(),
             rows,
             boards,
             unmatched: store.unmatched(problem)?,
@@ -161,11 +202,7 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
 }
 
 /// A row for each member. The online judge shows a student their own from here too.
-pub(super) fn rows_of(
-    scorer: &Scorer,
-    group: &Group,
-    ranks: &HashMap<i64, usize>,
-) -> Result<Vec<Row>> {
+pub(super) fn rows_of(scorer: &Scorer, group: &Group, ranks: &Ranks) -> Result<Vec<Row>> {
     let (submission, results, score, stale) = match scorer.counted(group)? {
         Some(Scored {
             submission,
@@ -173,8 +210,9 @@ pub(super) fn rows_of(
             score,
             stale,
         }) => {
-            if let Some(ranked) = results.first_mut() {
-                ranked.entry.rank = ranks.get(&submission.id).copied();
+            for part in results.chunk_by_mut(|a, b| a.entry.part == b.entry.part) {
+                let ranked = &mut part[0].entry;
+                ranked.rank = ranks.get(&(submission.id, ranked.part.clone())).copied();
             }
             let submission = Submission {
                 submitted_at: group.deadline.submitted_at(submission),
@@ -183,11 +221,13 @@ pub(super) fn rows_of(
             (Some(submission), results, score, stale)
         }
         None => {
-            let rubric = scorer.config.rubric(scorer.problem, scorer.view.toolchain);
+            let parts = scorer.config.parts(scorer.problem, scorer.view.toolchain);
             (
                 None,
                 Vec::new(),
-                Score::ungraded(&rubric, "no submission"),
+                Score::sum(&parts, |part| {
+                    Score::ungraded(&part.rubric, "no submission")
+                }),
                 None,
             )
         }

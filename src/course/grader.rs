@@ -138,13 +138,21 @@ impl<'a> Grader<'a> {
         let (own, batch): (Vec<_>, Vec<_>) =
             batch.iter().partition(|(job, _)| job.own_case.is_some());
         for (job, source) in own {
-            let run = |case| self.for_job(job, |judge| own_case::judge(judge, job, source, case));
-            deliver(job, job.own_case.iter().map(run).collect::<Result<_>>()?)?;
+            let each = job
+                .own_case
+                .iter()
+                .flat_map(|case| job.suites.iter().map(move |own| (own, case)));
+            let run = |(own, case)| {
+                self.for_job(job, |judge| {
+                    own_case::judge(judge, (job, own), source, case)
+                })
+            };
+            deliver(job, each.map(run).collect::<Result<_>>()?)?;
         }
         // Taken before anything runs, so that a file which changes meanwhile makes the result stale.
-        let (mut current, mut fingerprints) = (Fingerprints::new(self.judge.config), Vec::new());
+        let mut current = Fingerprints::new(self.judge.config);
         for (job, _) in &batch {
-            let own = job.suites.iter().map(|suite| current.of(job, suite));
+            let own = job.suites.iter().map(|suite| current.of(job, suite, None));
             let own = own.collect::<Result<Vec<_>>>()?;
             for (key, Fingerprint { cases, .. }) in suite_keys(job).zip(&own) {
                 if self
@@ -157,7 +165,6 @@ impl<'a> Grader<'a> {
                     self.suites.insert(key, ready);
                 }
             }
-            fingerprints.push(own);
         }
         let threads = self.parallel_jobs().min(batch.len().max(1));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
@@ -166,8 +173,7 @@ impl<'a> Grader<'a> {
             each.map(|(job, source)| self.check(job, source))
                 .collect::<Result<_>>()
         })?;
-        for (((job, source), mut runs), fingerprints) in batch.iter().zip(checked).zip(fingerprints)
-        {
+        for ((job, source), mut runs) in batch.iter().zip(checked) {
             // Its neighbours may have slowed it down, so it is checked again without them.
             if threads > 1
                 && (runs.iter().flat_map(|run| &run.entry.cases))
@@ -175,10 +181,18 @@ impl<'a> Grader<'a> {
             {
                 runs = self.check(job, source)?;
             }
-            let each = suite_keys(job).zip(runs).zip(fingerprints);
-            let results =
-                each.map(|((key, run), fingerprint)| self.time(job, &key, run, fingerprint));
-            deliver(job, results.collect::<Result<_>>()?)?;
+            let mut results = Vec::new();
+            for ((wanted, key), run) in job.suites.iter().zip(suite_keys(job)).zip(runs) {
+                let fingerprint = current.of(job, wanted, run.entry.toolchain.as_deref())?;
+                results.push(self.time(
+                    job,
+                    &job.part(self.judge.config, wanted).rubric,
+                    &key,
+                    run,
+                    fingerprint,
+                )?);
+            }
+            deliver(job, results)?;
         }
         Ok(())
     }
@@ -269,20 +283,26 @@ impl<'a> Grader<'a> {
             matches!(job.round, Round::Practice { sanitize: true, .. }).then_some(source);
         self.for_job(job, |judge| {
             let problem = (judge.config.problem(&job.problem)?.1, Author::Student);
-            let contestant =
-                Contestant::build(judge, problem, source, job.toolchain.as_deref(), false)?;
-            let check = |key| {
-                self.suites[&key]
-                    .timed
-                    .check(judge, contestant.clone(), sanitize)
-            };
-            suite_keys(job).map(check).collect()
+            let (mut keys, mut runs) = (suite_keys(job), Vec::new());
+            for suites in job.suites.chunk_by(|a, b| a.part == b.part) {
+                let part = job.part(judge.config, &suites[0]);
+                let contestant = Contestant::build_part(judge, problem, source, &part, false)?;
+                for key in keys.by_ref().take(suites.len()) {
+                    runs.push(self.suites[&key].timed.check(
+                        judge,
+                        contestant.clone(),
+                        sanitize,
+                    )?);
+                }
+            }
+            Ok(runs)
         })
     }
 
     fn time(
         &self,
         job: &Job,
+        rubric: &Rubric,
         key: &SuiteKey,
         run: SuiteRun,
         fingerprint: Fingerprint,
@@ -291,8 +311,7 @@ impl<'a> Grader<'a> {
             &self.suites[key],
             matches!(job.round, Round::Practice { profile: true, .. }),
         );
-        let rubric = job.rubric(self.judge.config);
-        let rubric = Some(&rubric).filter(|rubric| rubric.suite == key.1);
+        let rubric = Some(rubric).filter(|rubric| rubric.suite == key.1);
         rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric));
         let entry = self.for_job(job, |judge| {
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
@@ -343,5 +362,5 @@ fn suite_keys(job: &Job) -> impl Iterator<Item = SuiteKey> {
     };
     job.suites
         .iter()
-        .map(move |suite| (job.problem.clone(), suite.clone(), round.clone()))
+        .map(move |own| (job.problem.clone(), own.suite.clone(), round.clone()))
 }

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::submission::Submission;
-use crate::config::{Config, Rubric};
+use super::suite_result::SuiteResult;
+use crate::config::{Config, Part};
 use crate::judge::{Draw, Fingerprint, OwnCase, fingerprint};
 use crate::support::error::Result;
 
@@ -66,12 +67,35 @@ impl Round {
     }
 }
 
+/// A suite, and the part of the assignment that runs it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PartSuite {
+    pub part: Option<String>,
+    pub suite: String,
+}
+
+impl PartSuite {
+    /// What `part` must be run on, its ranked suite first.
+    pub fn all_of(part: &Part) -> impl Iterator<Item = Self> + use<> {
+        let name = part.name.clone();
+        part.rubric.suites().into_iter().map(move |suite| Self {
+            part: name.clone(),
+            suite,
+        })
+    }
+
+    pub fn is_of(&self, result: &SuiteResult) -> bool {
+        self.part == result.entry.part && self.suite == result.suite
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub submission: i64,
     pub problem: String,
+    /// That of the whole hand-in. A named part has its own.
     pub toolchain: Option<String>,
-    pub suites: Vec<String>,
+    pub suites: Vec<PartSuite>,
     pub round: Round,
     /// A practice run uses this case in place of the suite's.
     #[serde(default)]
@@ -79,24 +103,33 @@ pub struct Job {
 }
 
 impl Job {
-    /// On every suite of the rubric. Practice runs only the ranked suite.
+    /// On every suite of each part's rubric. Practice runs only the ranked suites.
     pub fn new(config: &Config, submission: &Submission, round: Round) -> Self {
-        let rubric = config.rubric(&submission.problem, submission.toolchain.as_deref());
+        let parts = config.parts(&submission.problem, submission.toolchain.as_deref());
+        let most = if matches!(round, Round::Practice { .. }) {
+            1
+        } else {
+            usize::MAX
+        };
         Self {
             submission: submission.id,
             problem: submission.problem.clone(),
             toolchain: submission.toolchain.clone(),
-            suites: match round {
-                Round::Practice { .. } => vec![rubric.suite],
-                _ => rubric.suites(),
-            },
+            suites: parts
+                .iter()
+                .flat_map(|part| PartSuite::all_of(part).take(most))
+                .collect(),
             round,
             own_case: None,
         }
     }
 
-    pub fn rubric(&self, config: &Config) -> Rubric {
-        config.rubric(&self.problem, self.toolchain.as_deref())
+    pub fn part(&self, config: &Config, run: &PartSuite) -> Part {
+        config.part(
+            &self.problem,
+            run.part.as_deref(),
+            self.toolchain.as_deref(),
+        )
     }
 }
 
@@ -119,7 +152,8 @@ impl fmt::Display for JobState {
 pub struct Fingerprints<'a> {
     config: &'a Config,
     cases: BTreeMap<(String, String, Round), String>,
-    toolchains: BTreeMap<Option<String>, String>,
+    /// By problem, part and toolchain.
+    toolchains: BTreeMap<(String, Option<String>, Option<String>), String>,
 }
 
 impl<'a> Fingerprints<'a> {
@@ -131,8 +165,15 @@ impl<'a> Fingerprints<'a> {
         }
     }
 
-    /// The fingerprint that `job` would get on `suite` now.
-    pub fn of(&mut self, job: &Job, suite: &str) -> Result<Fingerprint> {
+    /// The fingerprint that `job` would get on `run` now. `built_with` is the toolchain that the
+    /// part's files have chosen, once that is known.
+    pub fn of(
+        &mut self,
+        job: &Job,
+        run: &PartSuite,
+        built_with: Option<&str>,
+    ) -> Result<Fingerprint> {
+        let suite = &run.suite;
         let (config, key) = (
             self.config,
             (job.problem.clone(), suite.to_owned(), job.round.clone()),
@@ -144,13 +185,21 @@ impl<'a> Fingerprints<'a> {
                 fingerprint::of_cases(config, problem, suite, &draw)?,
             );
         }
-        if !self.toolchains.contains_key(&job.toolchain) {
-            let found = fingerprint::of_toolchain(config, job.toolchain.as_deref())?;
-            self.toolchains.insert(job.toolchain.clone(), found);
+        let part = job.part(config, run);
+        let built = (
+            job.problem.clone(),
+            part.name.clone(),
+            part.toolchain.clone().or(built_with.map(str::to_owned)),
+        );
+        if !self.toolchains.contains_key(&built) {
+            self.toolchains.insert(
+                built.clone(),
+                fingerprint::of_part(config, &part, built_with)?,
+            );
         }
         Ok(Fingerprint {
             cases: self.cases[&key].clone(),
-            toolchain: self.toolchains[&job.toolchain].clone(),
+            toolchain: self.toolchains[&built].clone(),
         })
     }
 }

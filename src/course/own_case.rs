@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::job::{Fingerprints, Job};
+use super::job::{Fingerprints, Job, PartSuite};
 use super::suite_result::SuiteResult;
 use crate::judge::{Contestant, Fingerprint, Judge, OwnCase};
 use crate::programs::{Author, Source};
@@ -13,15 +13,20 @@ use crate::support::error::Result;
 /// The name that such a result has in place of a suite's.
 const SUITE: &str = "own";
 
-pub fn judge(judge: &Judge, job: &Job, source: &Source, case: &OwnCase) -> Result<SuiteResult> {
-    let (config, suite) = (judge.config, &job.suites[0]);
-    let of_suite = Fingerprints::new(config).of(job, suite)?;
+pub fn judge(
+    judge: &Judge,
+    (job, run): (&Job, &PartSuite),
+    source: &Source,
+    case: &OwnCase,
+) -> Result<SuiteResult> {
+    let (config, suite) = (judge.config, &run.suite);
+    let of_suite = Fingerprints::new(config).of(job, run, None)?;
     let problem = config.problem(&job.problem)?.1;
-    let contestant = Contestant::build(
+    let contestant = Contestant::build_part(
         judge,
         (problem, Author::Student),
         source,
-        job.toolchain.as_deref(),
+        &job.part(config, run),
         false,
     )?;
     let (sanitize, profile) = job.round.diagnostics();

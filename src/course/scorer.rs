@@ -2,7 +2,7 @@
 
 use super::class::Group;
 use super::freshness::{Freshness, Staleness};
-use super::{Detail, Score, Store, Submission, SuiteResult, SuiteVerdict};
+use super::{Detail, PartSuite, Score, Store, Submission, SuiteResult, SuiteVerdict};
 use crate::config::{Config, Counts};
 use crate::judge::Verdict;
 use crate::support::error::Result;
@@ -25,7 +25,7 @@ pub struct Scorer<'a> {
 /// A submission that might count.
 pub struct Scored<'a> {
     pub submission: &'a Submission,
-    /// On each suite of the rubric, the ranked one first.
+    /// Part by part, on each suite of its rubric, the ranked one first.
     pub results: Vec<SuiteResult>,
     pub score: Score,
     pub stale: Option<Staleness>,
@@ -54,18 +54,21 @@ impl Scorer<'_> {
         submission: &'a Submission,
         detail: Detail,
     ) -> Result<Scored<'a>> {
-        let rubric = self
+        let parts = self
             .config
-            .rubric(self.problem, submission.toolchain.as_deref());
-        let mut stored = self.store.results(submission.id, detail)?;
-        let results = Vec::from_iter(rubric.suites().iter().map_while(|suite| {
-            let index = stored.iter().position(|result| result.suite == *suite)?;
-            Some(stored.remove(index))
-        }));
+            .parts(self.problem, submission.toolchain.as_deref());
+        let (mut stored, mut results) = (self.store.results(submission.id, detail)?, Vec::new());
+        for part in &parts {
+            results.extend(PartSuite::all_of(part).map_while(|run| {
+                Some(stored.remove(stored.iter().position(|result| run.is_of(result))?))
+            }));
+        }
         let earned = match &submission.refusal {
-            Some(cause) => Score::ungraded(&rubric, format_args!("refused: {cause}")),
-            None => Score::earned(
-                &rubric,
+            Some(cause) => Score::sum(&parts, |part| {
+                Score::ungraded(&part.rubric, format_args!("refused: {cause}"))
+            }),
+            None => Score::earned_on(
+                &parts,
                 &Vec::from_iter(results.iter().map(SuiteVerdict::from)),
             ),
         };

@@ -39,6 +39,14 @@ impl SuiteResult {
         }
     }
 
+    /// The suite's name, after that of the part.
+    pub fn title(&self) -> String {
+        match &self.entry.part {
+            Some(part) => format!("{part}, {}", self.suite),
+            None => self.suite.clone(),
+        }
+    }
+
     pub fn describe_cases(&self) -> String {
         match self.draw.as_deref() {
             None => "public cases".to_owned(),

@@ -6,9 +6,9 @@ use super::failure::Failure;
 use super::results::Verdict;
 use super::runnable::Runnable;
 use super::self_test::SelfTest;
-use super::{blame, fingerprint};
-use crate::config::{GpuUse, Problem, Toolchain};
-use crate::programs::{Author, BuildFailure, Provided, Source, detect};
+use super::{blame, fingerprint, part_source};
+use crate::config::{GpuUse, Part, Problem, Toolchain};
+use crate::programs::{Author, BuildFailure, Source, describe_programs, detect};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -20,6 +20,8 @@ pub struct Contestant {
     pub path: Option<String>,
     /// What its author should know about the files that were built.
     pub remarks: Vec<String>,
+    /// The part of its hand-in that it was built from.
+    pub part: Option<Part>,
 }
 
 impl Contestant {
@@ -32,29 +34,37 @@ impl Contestant {
         toolchain: Option<&str>,
         sanitize: bool,
     ) -> Result<Self> {
-        let Some(provided) = Provided::of(judge.config, problem)? else {
-            return Self::build_alone(judge, &source.marked(problem), toolchain, sanitize);
-        };
-        let whole = provided.lay_over(source, author);
-        let detected = detect(judge.config, &whole.source).map(|(name, _)| name);
-        let name = toolchain.or(detected);
-        let bypass = |name: Option<&str>| provided.bypassed_by(name?, &whole.source);
-        let failure = match (whole.refusal, bypass(name), detected) {
-            // The toolchain may have been chosen before the course provided these files.
-            (None, Some(cause), Some(better)) if bypass(detected).is_none() => Some(Failure::new(
-                Verdict::Skipped,
-                format_args!("{cause}; use `{better}`, or submit or grade it again"),
-            )),
-            (refusal, bypass, _) => {
-                (refusal.or(bypass)).map(|cause| Failure::new(Verdict::CompileError, cause))
-            }
-        };
-        let built = match failure {
-            None => Self::build_alone(judge, &whole.source.marked(problem), name, sanitize)?,
-            Some(failure) => Self::new(source, name, Err(failure)),
-        };
+        let whole = judge.config.part(&problem.name, None, toolchain);
+        Self::build_part(judge, (problem, author), source, &whole, sanitize)
+    }
+
+    /// `build`, for one of a hand-in's programs.
+    pub fn build_part(
+        judge: &Judge,
+        (problem, author): (&Problem, Author),
+        source: &Source,
+        part: &Part,
+        sanitize: bool,
+    ) -> Result<Self> {
+        let mut remarks = Vec::new();
+        let built =
+            match part_source::prepare(judge, (problem, author), source, part, &mut remarks)? {
+                Ok((chosen, toolchain)) => {
+                    let program = (&chosen.source.marked(problem), chosen.target.as_deref());
+                    let mut built =
+                        Self::build_target(judge, program, toolchain.as_deref(), sanitize)?;
+                    if let (Err(failure), None) = (&mut built.runnable, &chosen.target)
+                        && let Some(programs) = describe_programs(judge.config, &chosen.source)
+                    {
+                        failure.cause += &format!("; {programs}");
+                    }
+                    built
+                }
+                Err((failure, toolchain)) => Self::new(source, toolchain.as_deref(), Err(failure)),
+            };
         Ok(Self {
-            remarks: whole.remarks,
+            remarks,
+            part: Some(part.clone()),
             ..built
         })
     }
@@ -66,9 +76,20 @@ impl Contestant {
         toolchain: Option<&str>,
         sanitize: bool,
     ) -> Result<Self> {
+        Self::build_target(judge, (source, None), toolchain, sanitize)
+    }
+
+    fn build_target(
+        judge: &Judge,
+        (source, target): (&Source, Option<&str>),
+        toolchain: Option<&str>,
+        sanitize: bool,
+    ) -> Result<Self> {
         let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
         let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
-            Some((name, Some(toolchain))) => compile(judge, source, (name, toolchain), sanitize)?,
+            Some((name, Some(toolchain))) => {
+                compile(judge, (source, target), (name, toolchain), sanitize)?
+            }
             Some((name, None)) => Err(Failure::new(
                 Verdict::Skipped,
                 format_args!(
@@ -91,19 +112,20 @@ impl Contestant {
             runnable,
             path: Some(source.name.clone()),
             remarks: Vec::new(),
+            part: None,
         }
     }
 }
 
 fn compile(
     judge: &Judge,
-    source: &Source,
+    (source, target): (&Source, Option<&str>),
     (name, toolchain): (&str, &Toolchain),
     sanitize: bool,
 ) -> Result<Result<Runnable, Failure>> {
     let builder = judge.builder()?;
     let fingerprint = fingerprint::of_toolchain(judge.config, Some(name))?;
-    let build = || builder.build(source, toolchain, &fingerprint, sanitize);
+    let build = || builder.build_target((source, target), toolchain, &fingerprint, sanitize);
     let mut machine = judge.share_machine()?;
     judge.tell(Event::Stage(format!("building {}", source.name)));
     match SelfTest::first_use(judge, (name, toolchain)) {

@@ -4,7 +4,7 @@
 use super::case_run::{CaseRun, Role, RunMode};
 use super::runnable::Runnable;
 use super::{Contestant, Entry, Event, Judge, PreparedSuite, Selection, SuiteRun, checks};
-use crate::config::{CaseKind, Problem, Toolchain};
+use crate::config::{CaseKind, Part, Problem, Toolchain};
 use crate::programs::{Author, Source};
 use crate::support::error::Result;
 
@@ -24,7 +24,7 @@ pub fn sanitize(
     let passes = sanitizer_passes(
         judge,
         program,
-        run.contestant.toolchain.as_deref(),
+        run.contestant.part.as_ref(),
         (suite.problem.spec, source),
     )?;
     if passes.is_empty() {
@@ -74,20 +74,17 @@ pub fn sanitize(
 fn sanitizer_passes(
     judge: &Judge,
     (runnable, toolchain): (&Runnable, &Toolchain),
-    toolchain_name: Option<&str>,
+    part: Option<&Part>,
     (problem, source): (&Problem, &Source),
 ) -> Result<Vec<Pass>> {
     let mut passes = Vec::new();
     let build = toolchain.build.as_deref().unwrap_or_default();
-    if build.iter().any(|word| word == "{sanitize}") && toolchain.sanitize_flags.is_some() {
-        let rebuilt = Contestant::build(
-            judge,
-            (problem, Author::Student),
-            source,
-            toolchain_name,
-            true,
-        )?
-        .runnable;
+    if build.iter().any(|word| word == "{sanitize}")
+        && toolchain.sanitize_flags.is_some()
+        && let Some(part) = part
+    {
+        let rebuilt =
+            Contestant::build_part(judge, (problem, Author::Student), source, part, true)?.runnable;
         let rebuilt = rebuilt.map_err(|failure| format!("{}\n{}", failure.cause, failure.output));
         passes.push(("the compiler's sanitizers".to_owned(), rebuilt));
     }

@@ -11,7 +11,7 @@ use super::draw::Draw;
 use super::named_files::NamedFiles;
 use crate::config::{
     CaseSpec, Config, FieldKind, FieldRule, FilePattern, GeneratorPrints, GpuUse, Limits,
-    Megabytes, Patience, Problem, Seconds, Start, Suite, Toolchain,
+    Megabytes, Part, Patience, Problem, ProgramChoice, Seconds, Start, Suite, Toolchain,
 };
 use crate::problems::Tolerance;
 use crate::programs::Provided;
@@ -166,6 +166,31 @@ pub fn of_cases(
         "time_limit": time_limit.map(seconds),
         "budget": budget.map(seconds),
         "memory": memory_mb.map(Megabytes::bytes),
+    })))
+}
+
+/// That of the toolchain, with what chooses a named part's program. `built_with` is the toolchain
+/// that such a part got from its files.
+pub fn of_part(config: &Config, part: &Part, built_with: Option<&str>) -> Result<String> {
+    let Part {
+        name,
+        toolchain,
+        choice: ProgramChoice {
+            folder,
+            files,
+            target,
+        },
+        rubric: _,
+    } = part;
+    if name.is_none() {
+        return of_toolchain(config, toolchain.as_deref());
+    }
+    Ok(digest(json!({
+        "toolchain": of_toolchain(config, toolchain.as_deref().or(built_with))?,
+        "named_toolchain": toolchain,
+        "folder": folder,
+        "files": files.as_ref().map(|files| Vec::from_iter(files.iter().map(|own| own.as_str()))),
+        "target": target,
     })))
 }
 

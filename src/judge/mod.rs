@@ -26,6 +26,7 @@ mod outputs;
 mod own_case;
 mod parallel_results;
 mod parallelism;
+mod part_source;
 mod problem;
 mod rank;
 mod results;

@@ -181,6 +181,8 @@ pub struct Entry {
     pub flags: BTreeSet<Flag>,
     pub built_in: bool,
     pub toolchain: Option<String>,
+    /// The part of the assignment that this program is.
+    pub part: Option<String>,
     /// Whether every answer was the reference's very text. `None` unless accepted.
     pub bit_exact: Option<bool>,
     /// Why the program was not accepted.

@@ -42,6 +42,7 @@ impl SuiteRun {
             name: contestant.name.clone(),
             built_in: contestant.path.is_none(),
             toolchain: contestant.toolchain.clone(),
+            part: contestant.part.as_ref().and_then(|part| part.name.clone()),
             bit_exact: Some(true),
             remarks: contestant.remarks.clone(),
             ..Entry::default()
@@ -281,6 +282,15 @@ impl SuiteRun {
         }
         words.extend(["judge".to_owned(), suite.problem.spec.name.clone()]);
         words.extend(self.contestant.path.clone());
+        let choice = self
+            .contestant
+            .part
+            .as_ref()
+            .and_then(|part| match &part.name {
+                Some(name) => Some(["--part", name]),
+                None => Some(["--target", part.choice.target.as_ref()?]),
+            });
+        words.extend(choice.into_iter().flatten().map(String::from));
         let variants = if self.entry.built_in {
             &self.entry.name
         } else {

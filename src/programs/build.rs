@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::program::{BuildFailure, Program};
 use super::{Source, Tools, cargo, compiled_files, product, python};
-use crate::config::{Config, GpuUse, Toolchain};
+use crate::config::{BuildTool, Config, GpuUse, Toolchain};
 use crate::gpu::Device;
 use crate::machine::Machine;
 use crate::runner::{self, Confinement, Ending, Isolation, Limit, Process, Product};
@@ -66,6 +66,48 @@ impl Builder<'_> {
         fingerprint: &str,
         sanitize: bool,
     ) -> Result<Program, BuildFailure> {
+        self.build_target((source, None), toolchain, fingerprint, sanitize)
+    }
+
+    /// The commands that make would run for `target`. This runs in the sandbox, because a Makefile
+    /// can start programs even in a dry run.
+    pub fn make_recipe(
+        &self,
+        source: &Source,
+        toolchain: &Toolchain,
+        target: &str,
+    ) -> Result<String, BuildFailure> {
+        let plain = Toolchain {
+            needs: vec!["make".to_owned()],
+            ..toolchain.clone()
+        };
+        let tools = Tools::find(&plain).map_err(BuildFailure::Skipped)?;
+        let (mut source, unpacked) = (source.clone(), Scratch::new()?);
+        source.convert_for(toolchain);
+        let command = ["make", "--dry-run", "--always-make", target].map(String::from);
+        let mut process = self.process(
+            &command,
+            &mut source,
+            &HashSet::new(),
+            &plain,
+            &tools,
+            false,
+        )?;
+        source
+            .unpack(unpacked.path())
+            .cannot("unpack a submission")?;
+        process.starting_files = Some(unpacked.path().to_owned());
+        Ok(runner::run(&process)?.stdout.text())
+    }
+
+    /// `build`, for one target of make or CMake.
+    pub fn build_target(
+        &self,
+        (source, target): (&Source, Option<&str>),
+        toolchain: &Toolchain,
+        fingerprint: &str,
+        sanitize: bool,
+    ) -> Result<Program, BuildFailure> {
         let mut tools = Tools::find(toolchain).map_err(BuildFailure::Skipped)?;
         let needs_executable = toolchain.needs_executable();
         let (folder, executable) = match &toolchain.build {
@@ -88,6 +130,7 @@ impl Builder<'_> {
                 (folder, executable)
             }
             Some(template) => {
+                let template = &with_target(template, toolchain, target);
                 if has_cxx(source) && !toolchain.sources.is_empty() && !tools.add("c++") {
                     return Err(BuildFailure::Skipped(
                         "`c++` is not on the PATH; install g++".to_owned(),
@@ -123,7 +166,8 @@ impl Builder<'_> {
                     }
                     built => built,
                 }?;
-                let executable = needs_executable.then(|| product::find_executable(&folder));
+                let executable =
+                    needs_executable.then(|| product::find_executable(&folder, target));
                 (folder, executable.transpose()?)
             }
         };
@@ -188,6 +232,16 @@ impl Builder<'_> {
         }
         Ok(process)
     }
+}
+
+fn with_target(template: &[String], toolchain: &Toolchain, target: Option<&str>) -> Vec<String> {
+    let mut words = template.to_vec();
+    match target.zip(toolchain.build_tool()) {
+        Some((target, BuildTool::Make)) => words.push(target.to_owned()),
+        Some((target, BuildTool::Cmake)) => words.insert(1, format!("-DTARGET={target}")),
+        None => {}
+    }
+    words
 }
 
 fn has_cxx(source: &Source) -> bool {

@@ -4,6 +4,7 @@ mod build;
 mod built_in_starter;
 mod c_code;
 mod cargo;
+mod choice;
 mod compiled_files;
 mod detect;
 mod fortran;
@@ -23,6 +24,10 @@ mod test_program;
 mod tools;
 
 pub use build::Builder;
+pub use choice::{
+    Chosen, SEVERAL_PROGRAMS, choose_program, cmake_recipe, describe_programs, in_folder,
+    toolchain_for_recipe,
+};
 pub use detect::{choose_toolchain, detect, detect_as_first_released};
 pub use handout::{Handout, staff_only_paths, write_new_files};
 pub use preload::{LATE_ARGUMENT, Preload};

@@ -71,7 +71,8 @@ fn checksum(folder: &Path) -> Result<String> {
     Ok(hash.key())
 }
 
-pub fn find_executable(folder: &Path) -> Result<PathBuf, BuildFailure> {
+/// `target` is what make or CMake was asked to build.
+pub fn find_executable(folder: &Path, target: Option<&str>) -> Result<PathBuf, BuildFailure> {
     let entries = USUAL_FOLDERS
         .iter()
         .filter_map(|name| fs::read_dir(folder.join(name)).ok());
@@ -89,7 +90,8 @@ pub fn find_executable(folder: &Path) -> Result<PathBuf, BuildFailure> {
             .extend((everywhere.map(|entry| entry.into_path())).filter(|path| is_executable(path)));
     }
     found.sort();
-    let preferred = found.iter().find(|path| path.ends_with(PREFERRED_NAME));
+    let named = |name| found.iter().find(|path| path.ends_with(name));
+    let preferred = target.and_then(named).or_else(|| named(PREFERRED_NAME));
     match (&found[..], preferred) {
         ([], _) => Err(BuildFailure::rejected("the build made no executable")),
         ([chosen], _) | (_, Some(chosen)) => Ok(chosen.clone()),

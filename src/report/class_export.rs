@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::markdown::{Markdown, code};
 use super::review::{Review, Status, Test};
 use super::{gradescope, junit, wording};
-use crate::course::{Gradebook, Part, Row, SuiteResult};
+use crate::course::{Gradebook, Part, Row, Subtotal, SuiteResult};
 use crate::support::sheet::{Dialect, inert};
 use crate::support::units;
 
@@ -33,6 +33,9 @@ const COLUMNS: [&str; 19] = [
     "efficiency",
 ];
 
+/// Each part of an assignment adds these, after its name.
+const PART_COLUMNS: [&str; 4] = ["points", "verdict", "speedup", "rank"];
+
 pub fn csv(book: &Gradebook) -> Vec<u8> {
     fn cell(value: Option<impl ToString>) -> String {
         value.map_or(String::new(), |value| inert(&value.to_string()))
@@ -40,10 +43,8 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
     let record = |row: &Row| -> [String; COLUMNS.len()] {
         let (identity, entry, submission) =
             (&row.student.identity, row.entry(), row.submission.as_ref());
-        let flags = entry
-            .iter()
-            .flat_map(|entry| &entry.flags)
-            .map(ToString::to_string)
+        let flags = wording::flags(row)
+            .into_iter()
             .chain(row.stale.map(|_| "stale".to_owned()))
             .chain(
                 row.was_timed_on_busy_machine()
@@ -59,8 +60,8 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
             inert(&row.pseudonym),
             cell(row.score.points),
             row.score.out_of.to_string(),
-            cell(entry.map(|entry| entry.verdict)),
-            cell(submission.and_then(|submission| submission.toolchain.as_ref())),
+            cell(row.verdict()),
+            cell(row.toolchain()),
             cell(
                 entry
                     .and_then(|entry| entry.speedup)
@@ -85,11 +86,32 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
             cell(efficiency.map(|efficiency| format!("{efficiency:.3}"))),
         ]
     };
-    Dialect::PLAIN.write(
-        [COLUMNS.map(String::from)]
-            .into_iter()
-            .chain(book.rows.iter().map(record)),
-    )
+    let titles = book
+        .parts
+        .iter()
+        .flat_map(|part| PART_COLUMNS.map(|column| format!("{part}_{column}")));
+    let titles = Vec::from_iter(COLUMNS.map(String::from).into_iter().chain(titles));
+    let with_parts = |row: &Row| {
+        let cells = |own: &Subtotal| -> [String; PART_COLUMNS.len()] {
+            let entry = row.entry_of(&own.part);
+            [
+                cell(own.points),
+                cell(entry.map(|entry| entry.verdict)),
+                cell(
+                    entry
+                        .and_then(|entry| entry.speedup)
+                        .map(|speedup| format!("{speedup:.3}")),
+                ),
+                cell(entry.and_then(|entry| entry.rank)),
+            ]
+        };
+        Vec::from_iter(
+            record(row)
+                .into_iter()
+                .chain(row.score.subtotals.iter().flat_map(cells)),
+        )
+    };
+    Dialect::PLAIN.write([titles].into_iter().chain(book.rows.iter().map(with_parts)))
 }
 
 /// One line for each part of the grade, or the reason why the student is not graded. A stale grade
@@ -136,6 +158,7 @@ pub fn title(book: &Gradebook) -> String {
 pub fn json(book: &Gradebook) -> String {
     let on_suite = |result: &SuiteResult| {
         json!({
+            "part": result.entry.part,
             "suite": result.suite,
             "draw": result.draw,
             "judged_at": result.judged_at,
@@ -157,7 +180,8 @@ pub fn json(book: &Gradebook) -> String {
             "not_graded": row.score.not_graded,
             "stale": row.stale.map(|why| why.to_string()),
             "parts": row.score.parts,
-            "verdict": entry.map(|entry| entry.verdict),
+            "subtotals": row.score.subtotals,
+            "verdict": row.verdict(),
             "speedup": entry.and_then(|entry| entry.speedup),
             "rank": entry.and_then(|entry| entry.rank),
             "deadline": row.deadline,
@@ -182,7 +206,7 @@ pub fn markdown(book: &Gradebook, is_public: bool) -> String {
     let mut page = Markdown::default();
     page.paragraph(&format!("# {}", code(&title(book))));
     for board in &book.boards {
-        page.paragraph(&format!("## Leaderboard: {}", code(&board.toolchain)));
+        page.paragraph(&format!("## Leaderboard: {}", code(board.name())));
         page.setting(&board.report);
         board
             .note
@@ -195,9 +219,7 @@ pub fn markdown(book: &Gradebook, is_public: bool) -> String {
             [
                 code(&row.label),
                 code(&row.pseudonym),
-                row.entry()
-                    .map(|entry| entry.verdict.to_string())
-                    .unwrap_or_default(),
+                wording::verdicts(row).join(", "),
                 row.entry()
                     .and_then(|entry| entry.speedup)
                     .map(units::factor)
@@ -248,15 +270,17 @@ fn tests(row: &Row) -> Vec<Test> {
 pub fn junit(book: &Gradebook) -> String {
     let suite = |row: &Row| junit::Suite {
         name: format!("{}: {}", book.problem, row.label),
-        outcome: row.entry().map(wording::outcome).unwrap_or_default(),
+        outcome: row
+            .entry()
+            .map_or_else(|| wording::verdicts(row).join(", "), wording::outcome),
         tests: tests(row),
     };
     junit::document(&Vec::from_iter(book.rows.iter().map(suite)))
 }
 
 pub fn gradescope_results(row: &Row) -> Value {
-    let speedup = row.entry().and_then(|entry| entry.speedup);
-    gradescope::results(row.score.points, &total(row), &tests(row), speedup)
+    let ranked = Vec::from_iter(row.ranked().map(|result| &result.entry));
+    gradescope::results(row.score.points, &total(row), &tests(row), &ranked)
 }
 
 /// Every student's results.json. The key is their email, or their name if they have no email.

@@ -7,7 +7,7 @@ use console::style;
 use super::table::Table;
 use super::{terminal, wording};
 use crate::config::CourseSpec;
-use crate::course::{Board, Gradebook, Row, Score, SuiteResult};
+use crate::course::{Board, Gradebook, Row, Score, Subtotal, SuiteResult};
 use crate::judge::Entry;
 use crate::support::text::one_line;
 use crate::support::units;
@@ -20,31 +20,45 @@ pub struct Class<'a>(pub &'a Gradebook);
 impl fmt::Display for Class<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Self(book) = self;
-        let mut table = Table::new(&[
+        let titles = [
             "student",
             "team",
             "toolchain",
             "verdict",
             ">speedup",
             ">rank",
-            ">points",
-            "",
-        ]);
+        ];
+        let parts = book.parts.iter().map(String::as_str);
+        let mut table = Table::new(&Vec::from_iter(
+            titles.into_iter().chain(parts).chain([">points", ""]),
+        ));
         for row in &book.rows {
             let entry = row.entry();
             let cells = [
                 Some(one_line(&row.label)),
                 row.team.as_deref().map(one_line),
-                row.submission
-                    .as_ref()
-                    .and_then(|s| s.toolchain.as_deref().map(one_line)),
-                entry.map(|entry| terminal::verdict(entry.verdict).to_string()),
+                row.toolchain().map(one_line),
+                row.verdict()
+                    .filter(|_| book.parts.is_empty())
+                    .map(|verdict| terminal::verdict(verdict).to_string()),
                 entry.and_then(|entry| entry.speedup).map(units::factor),
                 wording::rank_of(book, row),
-                Some(points(&row.score)),
-                Some(console::truncate_str(&note(row), NOTE_WIDTH, "…").into_owned()),
             ];
-            table.row(cells.map(Option::unwrap_or_default));
+            let of_part = |own: &Subtotal| {
+                let verdict = terminal::verdict(row.entry_of(&own.part)?.verdict);
+                Some(
+                    own.points
+                        .map_or(verdict.to_string(), |points| format!("{points}, {verdict}")),
+                )
+            };
+            let end = [
+                points(&row.score),
+                console::truncate_str(&note(row), NOTE_WIDTH, "…").into_owned(),
+            ];
+            let cells = cells
+                .into_iter()
+                .chain(row.score.subtotals.iter().map(of_part));
+            table.row(cells.map(Option::unwrap_or_default).chain(end));
         }
         writeln!(out, "{table}")?;
         if !book.unmatched.is_empty() {
@@ -86,11 +100,11 @@ fn note(row: &Row) -> String {
     let late =
         (score.days_late > 0).then(|| units::count(score.days_late as usize, "day") + " late");
     let is_overridden = score.parts.iter().any(|part| part.name == "override");
-    let flags = row.entry().into_iter().flat_map(|entry| &entry.flags);
+
     let notes = (row.stale.iter().map(|why| format!("stale: {why}")))
         .chain(late)
         .chain(is_overridden.then(|| "overridden".to_owned()))
-        .chain(flags.map(ToString::to_string))
+        .chain(wording::flags(row))
         .chain(score.not_graded.clone());
     one_line(&Vec::from_iter(notes).join("; "))
 }
@@ -99,15 +113,10 @@ pub struct Leaderboard<'a>(pub &'a Board);
 
 impl fmt::Display for Leaderboard<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Self(Board {
-            toolchain,
-            report,
-            note,
-            ..
-        }) = self;
+        let Self(board @ Board { report, note, .. }) = self;
         let title = style(format!(
             "{}, {}",
-            one_line(toolchain),
+            one_line(board.name()),
             terminal::title(report)
         ))
         .bold();
@@ -148,15 +157,17 @@ impl fmt::Display for Explanation<'_> {
         writeln!(out)?;
         let (submission, ranked) = (row.submission.as_ref(), row.results.first());
         let time = |instant| course.local_time(instant);
-        let toolchain = submission.and_then(|s| s.toolchain.clone());
-        let rank = wording::rank_of(book, row).zip(toolchain);
+        let ranks = row.ranked().filter_map(|SuiteResult { entry, .. }| {
+            let board = entry.part.as_deref().or(row.toolchain())?;
+            Some(format!(
+                "{} in {board}",
+                wording::rank_with(book, row, entry)?
+            ))
+        });
         let facts = [
             ("pseudonym", Some(row.pseudonym.clone())),
             ("team", row.team.clone()),
-            (
-                "rank",
-                rank.map(|(rank, toolchain)| format!("{rank} in {toolchain}")),
-            ),
+            ("rank", Some(Vec::from_iter(ranks).join(", "))),
             (
                 "submission",
                 submission.map(|s| format!("{}, from {}", s.id, s.origin)),
@@ -177,7 +188,7 @@ impl fmt::Display for Explanation<'_> {
                 ranked.map(|o| format!("{}, on {}", time(o.judged_at), o.describe_cases())),
             ),
         ];
-        let commands = ranked.iter().flat_map(|result| &result.commands);
+        let commands = row.ranked().flat_map(|result| &result.commands);
         let commands = commands.map(|command| ("command", Some(command.clone())));
         for (label, fact) in facts.into_iter().chain(commands) {
             if let Some(fact) = fact.filter(|fact| !fact.is_empty()) {
@@ -214,7 +225,7 @@ impl fmt::Display for Replay<'_> {
         };
         let mut table = Table::new(&["suite", "as graded", "replayed", ""]);
         for new in *replayed {
-            let old = row.results.iter().find(|old| old.suite == new.suite);
+            let old = row.results.iter().find(|old| old.title() == new.title());
             let hardware = |result: &SuiteResult| result.landmarks.machine.hardware_id();
             let changes = old.into_iter().flat_map(|old| {
                 [
@@ -226,7 +237,7 @@ impl fmt::Display for Replay<'_> {
                 ]
             });
             table.row([
-                one_line(&new.suite),
+                one_line(&new.title()),
                 old.map_or("not judged".to_owned(), summary),
                 summary(new),
                 Vec::from_iter(changes.flatten()).join("; "),

@@ -79,11 +79,15 @@ impl<'a> Review<'a> {
         self.report.exit().max(speed)
     }
 
-    /// `tests`, each with the suite's name before its own.
+    /// `tests`, each with the names of the part and the suite before its own.
     pub fn tests_in_suite(&self, entry: &Entry) -> Vec<Test> {
         let suite = self.report.suite.as_deref().unwrap_or_default();
+        let part = entry
+            .part
+            .as_ref()
+            .map_or(String::new(), |part| format!("{part}, "));
         let in_suite = |test: Test| Test {
-            name: format!("{suite}: {}", test.name),
+            name: format!("{part}{suite}: {}", test.name),
             ..test
         };
         self.tests(entry).into_iter().map(in_suite).collect()

@@ -71,15 +71,13 @@ impl Request {
             Format::Markdown => markdown::of_reviews(reviews),
             Format::Html => feedback::page(reviews),
             Format::Gradescope => {
-                let results = |review: &Review| {
-                    Vec::from_iter(review.subjects().map(|entry| {
-                        format!(
-                            "{:#}\n",
-                            gradescope::autograde(review, entry, rubric_reports, config)
-                        )
-                    }))
+                let results = |review| {
+                    format!(
+                        "{:#}\n",
+                        gradescope::autograde(review, rubric_reports, config)
+                    )
                 };
-                reviews.iter().flat_map(results).collect()
+                reviews.iter().map(results).collect()
             }
         };
         files::write(&self.path, |file| file.write_all(text.as_bytes()))

@@ -28,14 +28,31 @@ pub fn ranks(entries: &[Entry]) -> Vec<String> {
     )
 }
 
+/// The verdict on the ranked suite, or that of each part.
+pub fn verdicts(row: &Row) -> Vec<String> {
+    let said = |Entry { part, verdict, .. }: &Entry| {
+        part.as_ref()
+            .map_or(verdict.to_string(), |part| format!("{part}: {verdict}"))
+    };
+    Vec::from_iter(row.ranked().map(|result| said(&result.entry)))
+}
+
+/// The timing flags on the ranked suite of any part.
+pub fn flags(row: &Row) -> Vec<String> {
+    let flags =
+        std::collections::BTreeSet::from_iter(row.ranked().flat_map(|result| &result.entry.flags));
+    Vec::from_iter(flags.into_iter().map(ToString::to_string))
+}
+
 /// A student's rank as their leaderboard shows it.
 pub fn rank_of(book: &Gradebook, row: &Row) -> Option<String> {
-    let rank = row.entry()?.rank?;
-    let toolchain = row.submission.as_ref()?.toolchain.as_ref()?;
-    let mut boards = book
-        .boards
-        .iter()
-        .filter(|board| board.toolchain == *toolchain);
+    rank_with(book, row, row.entry()?)
+}
+
+/// The rank of one of a student's entries.
+pub fn rank_with(book: &Gradebook, row: &Row, entry: &Entry) -> Option<String> {
+    let (rank, name) = (entry.rank?, entry.part.as_deref().or(row.toolchain())?);
+    let mut boards = book.boards.iter().filter(|board| board.name() == name);
     let is_shared = boards.any(|board| {
         let holders = || {
             board

@@ -107,6 +107,11 @@ impl Excerpt {
         self.lines
     }
 
+    /// The start and the end of the stream, without what lay between them.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&[&self.head[..], &self.tail].concat()).into_owned()
+    }
+
     pub fn contains(&self, words: &str) -> bool {
         memchr::memmem::find(&[&self.head[..], &self.tail].concat(), words.as_bytes()).is_some()
     }

@@ -143,6 +143,11 @@ impl UserView<'_> {
         source: &Source,
         options: &UploadOptions,
     ) -> WebResult<Option<String>> {
+        let config = &self.site.config;
+        // Each part has its own. That of the whole hand-in only tells Slurm whether to ask for a GPU.
+        if config.has_parts(&served.name) {
+            return Ok(choose_toolchain(config, &served.name, None, source)?.map(str::to_owned));
+        }
         let chosen = options.toolchain.as_deref();
         // An unknown name is refused below, with the names that the course takes.
         let found =

@@ -71,7 +71,7 @@ pub async fn leaderboard(
                         "time_s": entry.time_s, "interval_s": entry.interval_s, "speedup": entry.speedup })
             });
             let records = records.iter().map(|record| json!({ "set_at": record.set_at, "time_s": record.time_s, "name": record.holder }));
-            json!({ "toolchain": board.toolchain, "stale": board.stale, "note": board.note, "suite": board.report.suite,
+            json!({ "toolchain": board.toolchain, "part": board.part, "stale": board.stale, "note": board.note, "suite": board.report.suite,
                     "machine": board.report.machine, "entries": Value::from_iter(entries),
                     "left_out": left_out, "records": Value::from_iter(records) })
         };

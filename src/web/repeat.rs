@@ -70,6 +70,7 @@ impl UserView<'_> {
             entry
                 .toolchain
                 .iter()
+                .filter(|_| entry.part.is_none())
                 .flat_map(|name| ["--toolchain".to_owned(), name.clone()]),
         );
         let job = self.store.server_job(submission.id)?;

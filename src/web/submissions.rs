@@ -253,7 +253,10 @@ impl UserView<'_> {
                 problem: submission.problem.clone(),
                 queue: submission.queue,
                 name: submission.name.clone(),
-                toolchain: submission.toolchain.clone(),
+                toolchain: submission
+                    .toolchain
+                    .clone()
+                    .filter(|_| !config.has_parts(&submission.problem)),
                 submitted_at: deadline.submitted_at(submission),
                 late: submission.queue == Queue::Ranked && deadline.lateness(submission).days > 0,
                 state,
@@ -267,7 +270,10 @@ impl UserView<'_> {
                 warning: None,
                 stages: self.site.stages.of(id),
                 verdict,
-                speedup: results.first().and_then(|result| result.entry.speedup),
+                speedup: results
+                    .first()
+                    .filter(|result| result.entry.part.is_none())
+                    .and_then(|result| result.entry.speedup),
                 failure,
                 stale: stale.map(|why| why.to_string()),
                 left_out: Vec::new(),
@@ -296,7 +302,7 @@ impl UserView<'_> {
             return Ok((results, None));
         };
         let suites = Job::new(config, submission, round).suites;
-        let place = |result: &SuiteResult| suites.iter().position(|suite| *suite == result.suite);
+        let place = |result: &SuiteResult| suites.iter().position(|run| run.is_of(result));
         let is_complete = results.iter().filter_map(place).count() == suites.len();
         if submission.queue == Queue::Ranked || is_complete {
             results.retain(|result| place(result).is_some());

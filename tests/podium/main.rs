@@ -28,6 +28,7 @@ mod mining;
 mod mpi;
 mod nvrtc;
 mod own_problem;
+mod parts;
 mod points;
 mod problem_folder;
 mod progpow;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use crate::cli::ConfigFlag;
-use crate::config::{Clock, Config, Seconds, pick};
+use crate::config::{Clock, Config, Seconds, check_target, pick};
 use crate::judge::{Draw, Options, Selection};
 use crate::report::saved::Request;
 use crate::runner::Isolation;
@@ -41,6 +41,12 @@ pub struct Arguments {
     /// Build the programs with this toolchain, whatever their files suggest
     #[arg(long)]
     pub(super) toolchain: Option<String>,
+    /// In a project with several programs, judge this one: a target of make or CMake, a source file or a folder; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = check_target, requires = "programs", conflicts_with = "part")]
+    pub(super) target: Vec<String>,
+    /// Judge only this part of the assignment [default: all that judge.toml names]
+    #[arg(long, value_name = "NAME", requires = "programs")]
+    pub(super) part: Option<String>,
     /// Print the report as JSON
     #[arg(long)]
     pub(super) json: bool,

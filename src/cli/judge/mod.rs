@@ -14,6 +14,7 @@ use crate::judge::{
     CheckedSuite, Draw, Entry, Event, Judge, Options, PreparedSuite, Report, SandboxPolicy,
     Selection,
 };
+use crate::report::points::Total;
 use crate::report::progress::Progress;
 use crate::report::review::Review;
 use crate::report::saved::check_destination;
@@ -154,10 +155,16 @@ impl Arguments {
         out: &mut Output,
     ) -> Result<()> {
         let points = self.points(config, reports, rubric_reports);
+        let totals = Vec::from_iter(
+            reports
+                .iter()
+                .flat_map(|report| Total::all(&config.parts(&report.problem, None), &points)),
+        );
         if self.json {
             let json = match reports {
                 [report] if self.points => serde_json::to_value(report).and_then(|mut report| {
                     points.iter().for_each(|points| points.add_to(&mut report));
+                    totals.iter().for_each(|total| total.add_to(&mut report));
                     serde_json::to_string_pretty(&report)
                 }),
                 [report] if !self.wants_all() => serde_json::to_string_pretty(report),
@@ -167,6 +174,9 @@ impl Arguments {
         } else if self.points {
             for points in &points {
                 out.line(for_log(&points.to_string()))?;
+            }
+            for total in &totals {
+                out.line(for_log(&total.to_string()))?;
             }
             out.line(rubrics::caveat(config))?;
         }
@@ -238,7 +248,12 @@ impl Arguments {
         let rubric_of = |entry: &Entry| {
             let rubric = judge
                 .config
-                .rubric(&problem.name, entry.toolchain.as_deref());
+                .part(
+                    &problem.name,
+                    entry.part.as_deref(),
+                    entry.toolchain.as_deref(),
+                )
+                .rubric;
             Some(rubric).filter(|rubric| self.points && is_ranked(rubric))
         };
         timed.diagnose(judge, &workers, self.profile && is_shown, &rubric_of)?;

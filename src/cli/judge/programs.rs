@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::Arguments;
-use crate::config::{Config, Problem};
+use crate::config::{Config, Part, Problem, Rubric};
 use crate::judge::{Contestant, Draw, Event, Events, Judge};
 use crate::programs::hand_in::HandIn;
-use crate::programs::{Author, Source, choose_toolchain};
+use crate::programs::{Author, SEVERAL_PROGRAMS, Source, choose_toolchain};
 use crate::support::error::{Error, Result};
 
 pub struct GivenProgram {
@@ -16,7 +16,73 @@ pub struct GivenProgram {
     pub contestant: Contestant,
 }
 
+impl GivenProgram {
+    pub fn rubric(&self, config: &Config, problem: &str) -> Rubric {
+        let Contestant {
+            part, toolchain, ..
+        } = &self.contestant;
+        config
+            .part(
+                problem,
+                part.as_ref().and_then(|part| part.name.as_deref()),
+                toolchain.as_deref(),
+            )
+            .rubric
+    }
+}
+
 impl Arguments {
+    /// The programs of `source` to judge, each with what its name ends in. Without --part, --target or
+    /// --toolchain, these are the assignment's parts.
+    fn parts(
+        &self,
+        config: &Config,
+        problem: &str,
+        source: &Source,
+    ) -> Result<Vec<(Part, String)>> {
+        let given = self
+            .toolchain
+            .as_deref()
+            .map(|name| config.toolchain(name))
+            .transpose()?
+            .map(|(name, _)| name);
+        let parts = if let Some(name) = &self.part {
+            let part = config.named_part(problem, name)?;
+            vec![Part {
+                toolchain: given.map(str::to_owned).or(part.toolchain),
+                ..part
+            }]
+        } else if !self.target.is_empty() {
+            let with_target = |target: &String| {
+                let mut part = config.part(
+                    problem,
+                    None,
+                    given.or(config.grading(problem).toolchain.as_deref()),
+                );
+                part.choice.target = Some(target.clone());
+                part
+            };
+            self.target.iter().map(with_target).collect()
+        } else if given.is_none() && config.has_parts(problem) {
+            config.parts(problem, None)
+        } else {
+            vec![config.part(
+                problem,
+                None,
+                choose_toolchain(config, problem, given, source)?,
+            )]
+        };
+        let ending = |part: &Part| {
+            part.name
+                .as_ref()
+                .or(part.choice.target.as_ref())
+                .map(|name| format!(":{name}"))
+        };
+        Ok(Vec::from_iter(parts.into_iter().map(|part| {
+            (part.clone(), ending(&part).unwrap_or_default())
+        })))
+    }
+
     /// A submission must not choose the judge's settings, nor point it at the user's own files.
     pub(super) fn check_paths(&self, config: &Config, draw: &Draw) -> Result<Option<String>> {
         if let Some(link) = self
@@ -90,43 +156,62 @@ impl Arguments {
             for item in left_out {
                 events(Event::Warning(format!("in {}, {item}", path.display())));
             }
-            let toolchain = choose_toolchain(
-                judge.config,
-                &problem.name,
-                self.toolchain.as_deref(),
-                &source,
-            )?;
-            let mut contestant =
-                Contestant::build(judge, (problem, Author::Student), &source, toolchain, false)?;
             let word = path.to_string_lossy().into_owned();
-            let numbered = (2..).map(|number| format!("{} ({number})", source.name));
-            let mut names = [source.name.clone(), word.clone()]
-                .into_iter()
-                .chain(numbered);
-            contestant.name = names.find(|name| !taken.contains(name)).unwrap_or_default();
-            taken.push(contestant.name.clone());
-            contestant.path = Some(word);
-            programs.push(GivenProgram {
-                path: if path.is_dir() {
-                    path.join(root)
-                } else {
-                    path.clone()
-                },
-                source,
-                contestant,
-            });
+            for (part, ending) in self.parts(judge.config, &problem.name, &source)? {
+                let mut contestant = Contestant::build_part(
+                    judge,
+                    (problem, Author::Student),
+                    &source,
+                    &part,
+                    false,
+                )?;
+                if let Err(failure) = &mut contestant.runnable
+                    && ending.is_empty()
+                    && failure.cause.contains(SEVERAL_PROGRAMS)
+                {
+                    failure.cause += "; choose one with --target";
+                }
+                let numbered = (2..).map(|number| format!("{} ({number})", source.name));
+                let names = [source.name.clone(), word.clone()]
+                    .into_iter()
+                    .chain(numbered);
+                contestant.name = names
+                    .map(|name| name + &ending)
+                    .find(|name| !taken.contains(name))
+                    .unwrap_or_default();
+                taken.push(contestant.name.clone());
+                contestant.path = Some(word.clone());
+                let folder = root.join(part.choice.folder.as_deref().unwrap_or_default());
+                programs.push(GivenProgram {
+                    path: if path.is_dir() {
+                        path.join(folder)
+                    } else {
+                        path.clone()
+                    },
+                    source: source.clone(),
+                    contestant,
+                });
+            }
         }
         Ok(programs)
     }
 }
 
-/// A toolchain's own suite, which applies if all the programs agree on it.
+/// A part's or a toolchain's own suite, which applies if all the programs agree on it.
 pub fn agreed_suite(
     config: &Config,
     problem: &Problem,
     programs: &[GivenProgram],
 ) -> Option<String> {
     let mut suites = programs.iter().map(|program| {
+        if let Some(Part {
+            name: Some(_),
+            rubric,
+            ..
+        }) = &program.contestant.part
+        {
+            return Some(&rubric.suite);
+        }
         let toolchain = config
             .toolchains
             .get(program.contestant.toolchain.as_ref()?)?;

@@ -15,9 +15,7 @@ impl Arguments {
         problem: &str,
         programs: &[GivenProgram],
     ) -> Vec<Rubric> {
-        let rubric = |program: &GivenProgram| {
-            config.rubric(problem, program.contestant.toolchain.as_deref())
-        };
+        let rubric = |program: &GivenProgram| program.rubric(config, problem);
         programs
             .iter()
             .filter(|_| self.points)
@@ -54,11 +52,19 @@ impl Arguments {
                     .flat_map(Rubric::suites)
                     .map(|suite| (suite, false)),
             );
-        } else if let Some(program) = programs.first().filter(|_| is_autograded) {
-            let rubric = config.rubric(&report.problem, program.contestant.toolchain.as_deref());
-            let rubric = rubric.for_correctness();
-            let all = rubric.suites().into_iter();
-            suites.extend(all.map(|suite| (suite.clone(), !rubric.scores_suite(&suite))));
+        } else if is_autograded {
+            let rubrics = Vec::from_iter(
+                programs
+                    .iter()
+                    .map(|program| program.rubric(config, &report.problem).for_correctness()),
+            );
+            let is_scored = |suite: &str| rubrics.iter().any(|rubric| rubric.scores_suite(suite));
+            suites.extend(
+                rubrics
+                    .iter()
+                    .flat_map(Rubric::suites)
+                    .map(|suite| (suite.clone(), !is_scored(&suite))),
+            );
         }
         suites.retain(|(suite, _)| Some(suite) != report.suite.as_ref());
         suites.sort();
@@ -78,7 +84,13 @@ impl Arguments {
         };
         let programs = report.entries.iter().filter(|entry| !entry.built_in);
         Vec::from_iter(programs.map(|program| {
-            let rubric = config.rubric(&report.problem, program.toolchain.as_deref());
+            let rubric = config
+                .part(
+                    &report.problem,
+                    program.part.as_deref(),
+                    program.toolchain.as_deref(),
+                )
+                .rubric;
             Points::of(&rubric, program, shown.iter().chain(others))
         }))
     }

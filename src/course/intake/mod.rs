@@ -123,7 +123,10 @@ impl Intake<'_> {
                     "{names} would become the same student; {remedy}"
                 )));
             }
-            doubt(doubts::in_programs(&run.programs, layout))?;
+            doubt(
+                doubts::in_programs(&run.programs, layout)
+                    .filter(|_| !self.config.has_parts(self.problem)),
+            )?;
             run.finish(path, class.path)
         })
     }

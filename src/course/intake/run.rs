@@ -109,8 +109,7 @@ impl Run<'_> {
             );
         }
         work.remarks.extend(
-            work.programs
-                .are_many()
+            (work.programs.are_many() && !self.config.has_parts(self.problem))
                 .then(|| doubts::holds(&work.programs)),
         );
         (self.sorted.warnings).extend(work.remarks.iter().map(|remark| format!("{name} {remark}")));

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::deadline::Lateness;
 use super::suite_result::SuiteResult;
-use crate::config::{Rubric, Target};
+use crate::config::{self, Rubric, Target};
 use crate::judge::{Entry, Report};
 
 /// What the scorer needs to know about a program on one suite.
+#[derive(Clone, Copy)]
 pub struct SuiteVerdict<'a> {
     pub suite: &'a str,
     pub entry: &'a Entry,
@@ -74,6 +75,15 @@ pub struct Score {
     /// They add up to `points`.
     pub parts: Vec<Part>,
     pub days_late: u32,
+    /// One for each named part of the assignment, before any penalty or override.
+    pub subtotals: Vec<Subtotal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Subtotal {
+    pub part: String,
+    pub points: Option<f64>,
+    pub out_of: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -185,6 +195,56 @@ impl Score {
             Ok(parts) => Self::ungraded(rubric, "").with(parts),
             Err(unscored) => Self::ungraded(rubric, unscored.why),
         }
+    }
+
+    /// The sum over an assignment's parts, each of which `score` scores. It is not graded while one
+    /// of them is not.
+    pub fn sum(parts: &[config::Part], score: impl Fn(&config::Part) -> Self) -> Self {
+        let (mut total, mut reasons) = (Self::default(), Vec::new());
+        for part in parts {
+            let own = score(part);
+            let Some(name) = &part.name else {
+                return own;
+            };
+            total.out_of = rounded(total.out_of + own.out_of);
+            total.subtotals.push(Subtotal {
+                part: name.clone(),
+                points: own.points,
+                out_of: own.out_of,
+            });
+            total.parts.extend(own.parts.into_iter().map(|line| Part {
+                name: format!("{name}: {}", line.name),
+                ..line
+            }));
+            reasons.extend(own.not_graded.map(|why| (name, why)));
+        }
+        let is_common =
+            reasons.len() == parts.len() && reasons.iter().all(|(_, why)| *why == reasons[0].1);
+        let not_graded = match reasons.first() {
+            None => return total.with([]),
+            Some((_, why)) if is_common => why.clone(),
+            Some(_) => Vec::from_iter(
+                reasons
+                    .iter()
+                    .map(|(name, why)| format!("part {name}: {why}")),
+            )
+            .join("; "),
+        };
+        Self {
+            not_graded: Some(not_graded),
+            parts: Vec::new(),
+            ..total
+        }
+    }
+
+    /// What `results` earn on all the `parts`, before any penalty or override.
+    pub fn earned_on(parts: &[config::Part], results: &[SuiteVerdict]) -> Self {
+        Self::sum(parts, |part| {
+            let own = results
+                .iter()
+                .filter(|result| result.entry.part == part.name);
+            Self::earned(&part.rubric, &Vec::from_iter(own.copied()))
+        })
     }
 
     /// Takes the late penalty from what was earned.

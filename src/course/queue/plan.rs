@@ -57,15 +57,21 @@ pub fn final_jobs(
                 Job::new(config, submission, round.clone()),
             );
             let mut due = Vec::new();
-            for suite in &job.suites {
-                let now = fingerprints.of(&job, suite)?;
+            for run in &job.suites {
+                let result = results.iter().find(|result| run.is_of(result));
+                let now = fingerprints.of(
+                    &job,
+                    run,
+                    result.and_then(|own| own.entry.toolchain.as_deref()),
+                )?;
                 let stays = |result: &SuiteResult| {
                     let entry = &result.entry;
                     result.fingerprint == now
-                        && !SuiteVerdict::from(result).is_too_little_for(&job.rubric(config))
+                        && !SuiteVerdict::from(result)
+                            .is_too_little_for(&job.part(config, run).rubric)
                         && (entry.is_accepted() || (entry.verdict.is_judged() && !again.rejected))
                 };
-                due.extend((is_forced || !results.iter().any(stays)).then(|| suite.clone()));
+                due.extend((is_forced || !result.is_some_and(stays)).then(|| run.clone()));
             }
             job.suites = due;
             jobs.extend((!job.suites.is_empty()).then_some((job, is_forced)));
@@ -101,12 +107,16 @@ fn may_count<'a>(
     let mut unrecognised = group.candidates(config, None);
     unrecognised.truncate(if counts_best { usize::MAX } else { 1 });
     unrecognised.retain(|submission| submission.toolchain.is_none());
+    let lines = match config.has_parts(problem) {
+        true => vec![group.candidates(config, None)],
+        false => group
+            .by_toolchain(config)
+            .into_values()
+            .chain([unrecognised])
+            .collect(),
+    };
     let mut chosen = Vec::new();
-    for candidates in group
-        .by_toolchain(config)
-        .into_values()
-        .chain([unrecognised])
-    {
+    for candidates in lines {
         for submission in candidates {
             chosen.extend(submission.refusal.is_none().then_some(submission));
             // The upload before a skipped one may count in its place.

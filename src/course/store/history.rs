@@ -53,14 +53,14 @@ impl Store {
         let query = "SELECT student, submitted_at, brief ->> 'time_s' AS time_s FROM results r
              JOIN submissions s ON s.id = r.submission
              WHERE landmarks = (SELECT id FROM landmarks WHERE cases_fingerprint = ? AND hardware = ?)
-             AND toolchain_fingerprint = ? AND toolchain = ? AND queue = 'ranked' AND verdict = 'accepted'
+             AND toolchain_fingerprint = ? AND coalesce(part, toolchain) = ? AND queue = 'ranked' AND verdict = 'accepted'
              AND set_aside_by IS NULL AND submitted_at IS NOT NULL AND time_s IS NOT NULL
              ORDER BY submitted_at, r.id";
         let values = (
             &board.fingerprint.cases,
             board.report.machine.hardware_id(),
             &board.fingerprint.toolchain,
-            &board.toolchain,
+            board.name(),
         );
         self.rows(query, values, |row| {
             Ok(DatedTime {

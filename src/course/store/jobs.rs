@@ -6,7 +6,7 @@ use rusqlite::Row;
 use super::Store;
 use super::results::{json, parse};
 use super::submissions::by_any_of;
-use crate::course::{Job, JobState, Queue, Round, Submission, SuiteResult};
+use crate::course::{Job, JobState, PartSuite, Queue, Round, Submission, SuiteResult};
 use crate::support::error::Result;
 
 /// Picks an owner's jobs, given `Owner::values` as the first two parameters.
@@ -35,7 +35,7 @@ pub struct QueuedJob {
     pub submission: i64,
     pub round: Round,
     /// `None` for all the suites of the rubric.
-    pub suites: Option<Vec<String>>,
+    pub suites: Option<Vec<PartSuite>>,
     pub state: JobState,
     pub starts: u32,
     /// Why it was given up. This is for staff.
@@ -112,7 +112,7 @@ impl Store {
              WHERE owner = 'serve' AND state = 'done' AND round != 'practice' AND starts < ?
              AND (failure IS NOT NULL OR EXISTS (SELECT 1 FROM results WHERE verdict IN ('judge-error', 'skipped')
                 AND id IN (SELECT max(id) FROM results r WHERE r.submission = jobs.submission
-                    AND r.round = jobs.round GROUP BY suite)))
+                    AND r.round = jobs.round GROUP BY part, suite)))
              AND NOT (round = 'leaderboard' AND submission IN (SELECT submission FROM results WHERE round = 'final'))",
             [max_starts],
         )

@@ -40,7 +40,7 @@ impl Store {
                 let (landmarks, report) = self.keep_landmarks(result)?;
                 let entry = measured(result.entry.clone(), &report);
                 self.execute(
-                    "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     (
                         submission,
                         &result.suite,
@@ -54,6 +54,7 @@ impl Store {
                         json(&brief(&entry))?,
                         json(&entry)?,
                         round.name(),
+                        &entry.part,
                     ),
                 )?;
             }
@@ -166,7 +167,7 @@ impl Store {
         )
     }
 
-    /// The result that counts on each suite, in the order of judging: the newest, except that a
+    /// The result that counts on each part and suite, in the order of judging: the newest, except that a
     /// leaderboard result never replaces a final one.
     pub fn results(&self, submission: i64, detail: Detail) -> Result<Vec<SuiteResult>> {
         let entry = match detail {
@@ -177,7 +178,7 @@ impl Store {
             "SELECT suite, draw, cases_fingerprint, toolchain_fingerprint, commands, judged_at, passed_checks,
                 l.id, accepted, {entry} FROM results r JOIN landmarks l ON l.id = r.landmarks
              WHERE r.id IN (SELECT coalesce(max(id) FILTER (WHERE round = 'final'), max(id))
-                FROM results WHERE submission = ? GROUP BY suite) ORDER BY r.id"
+                FROM results WHERE submission = ? GROUP BY part, suite) ORDER BY r.id"
         );
         self.rows(&query, [submission], |row| {
             Ok(SuiteResult {

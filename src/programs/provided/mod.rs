@@ -9,7 +9,7 @@ mod placement;
 mod shadows;
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::code::{defines_main, is_build_file, is_header, is_source};
 use super::hand_in::{Files, file_name, is_document, is_folder_mark};
@@ -113,6 +113,23 @@ impl<'a> Provided<'a> {
     /// Whether the build file or a `main` is provided.
     pub fn defines_program(&self) -> bool {
         self.fixed_build_file().is_some() || !self.mains.is_empty()
+    }
+
+    /// The fixed files that belong to each part. Where several programs are provided, none does.
+    pub fn shared_files(&self) -> Vec<PathBuf> {
+        Vec::from_iter(
+            self.fixed
+                .keys()
+                .filter(|_| self.mains.len() < 2)
+                .map(PathBuf::from),
+        )
+    }
+
+    pub fn has_folder(&self, folder: &str) -> bool {
+        self.fixed
+            .keys()
+            .chain(self.templates.keys())
+            .any(|path| Path::new(path).starts_with(folder))
     }
 
     pub fn files(&self) -> Files {

@@ -28,7 +28,7 @@ pub fn leaderboards(book: &Gradebook, you: Option<&str>) -> Markup {
 }
 
 fn heading(board: &Board) -> Markup {
-    html! { h2 { (Plain(&board.toolchain)) " leaderboard" } (feedback::setting(&board.report)) (note(board)) }
+    html! { h2 { (Plain(board.name())) " leaderboard" } (feedback::setting(&board.report)) (note(board)) }
 }
 
 fn note(board: &Board) -> Markup {
@@ -53,13 +53,13 @@ pub fn personal_page(book: &Gradebook, row: &Row, leaderboard: Option<&str>) -> 
         }
         (grade(book, row))
         @for board in book.boards.iter().filter(is_theirs) {
-            h2 { "Your place among the " (Plain(&board.toolchain)) " programs" }
+            h2 { "Your place among the " (Plain(board.name())) " programs" }
             (note(board))
             (super::dot_plot::chart(&board.report.entries, Some(&row.pseudonym)))
         }
         @if let Some(address) = leaderboard { p { a href=(address) { "The whole leaderboard" } } }
         @for result in &row.results {
-            h2 { "Suite " (Plain(&result.suite)) }
+            (feedback::suite_heading(&result.suite, &result.entry))
             (feedback::setting(&result.landmarks))
             (feedback::details(&result.landmarks, &result.entry))
         }

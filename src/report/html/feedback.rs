@@ -136,3 +136,10 @@ fn scaling(entry: &Entry) -> Markup {
         @if entry.scaling.len() > 1 { figure.scaling { (PreEscaped(scaling::chart_of(entry).to_string())) } }
     }
 }
+
+pub fn suite_heading(suite: &str, entry: &Entry) -> Markup {
+    html! { h2 {
+        @match &entry.part { Some(part) => { "Part " (Plain(part)) ", suite " }, None => "Suite " }
+        (Plain(suite))
+    } }
+}

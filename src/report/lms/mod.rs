@@ -210,6 +210,7 @@ mod tests {
         Gradebook {
             title: String::new(),
             problem: "storms".to_owned(),
+            parts: Vec::new(),
             rows: vec![row],
             boards: Vec::new(),
             unmatched: Vec::new(),

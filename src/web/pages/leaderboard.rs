@@ -70,7 +70,7 @@ fn one_board(view: &UserView, shown: &ShownBoard, you: Option<&str>) -> Markup {
         left_out,
     } = shown;
     html! {
-        h2 { (Plain(&board.toolchain)) " leaderboard" }
+        h2 { (Plain(board.name())) " leaderboard" }
         (feedback::setting(&board.report))
         @if let Some(note) = &board.note { p.note { (Plain(note)) } }
         @if *left_out > 0 { p.muted { "This board shows the top and your neighbours, and leaves out " (units::count(*left_out, "program")) "." } }

@@ -3,15 +3,22 @@
 use maud::{Markup, html};
 
 use super::table_of;
-use crate::config::{Config, Rubric, Scale, Scaling, ScalingKind, Speed, Target};
+use crate::config::{Config, Part, Rubric, Scale, Scaling, ScalingKind, Speed, Target};
 use crate::support::units;
 use crate::web::served_problem::ServedProblem;
 
 /// A part's name as it is in a grade, what earns its points, and how many there are.
 type Line = (String, String, String);
 
-/// One table, or one for each set of toolchains with a rubric of its own.
+/// One table, or one for each part, or for each set of toolchains with a rubric of its own.
 pub fn tables(config: &Config, served: &ServedProblem) -> Markup {
+    if config.has_parts(&served.name) {
+        return html! { div #rubric { @for part in config.parts(&served.name, None) {
+            h3 { "Part " (part.name.as_deref().unwrap_or_default()) }
+            (program(&part))
+            (table_of(lines(part.rubric).into_iter()))
+        } } };
+    }
     let mut kinds: Vec<(Vec<Line>, Vec<&str>)> = Vec::new();
     for toolchain in &served.toolchains {
         let lines = lines(config.rubric(&served.name, Some(toolchain)));
@@ -26,6 +33,25 @@ pub fn tables(config: &Config, served: &ServedProblem) -> Markup {
             (table_of(lines.iter().cloned()))
         } }
     }
+}
+
+/// Where the judge looks for a part's program.
+fn program(
+    Part {
+        toolchain, choice, ..
+    }: &Part,
+) -> Markup {
+    let files = choice
+        .files
+        .as_ref()
+        .map(|files| Vec::from_iter(files.iter().map(|own| own.as_str())).join(" "));
+    let facts = [
+        ("Folder", &choice.folder),
+        ("Sources", &files),
+        ("Target", &choice.target),
+        ("Toolchain", toolchain),
+    ];
+    html! { p.muted { @for (label, fact) in facts { @if let Some(fact) = fact { (label) ": " code { (fact) } ". " } } } }
 }
 
 fn lines(rubric: Rubric) -> Vec<Line> {

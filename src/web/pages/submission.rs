@@ -118,7 +118,7 @@ fn headline(record: &Submission) -> Markup {
         .take(1)
         .flat_map(|report| &report.entries);
     let time = entries
-        .find(|entry| !entry.built_in)
+        .find(|entry| !entry.built_in && entry.part.is_none())
         .and_then(|entry| entry.time_s);
     let label = if record.state == JobState::Done {
         "Verdict"
@@ -163,7 +163,10 @@ fn suite(report: &Report, is_for_staff: bool) -> Markup {
     };
     html! {
         @for entry in report.entries.iter().filter(|entry| !entry.built_in) {
-            h2 { @match &report.suite { Some(suite) => { "Suite " (Plain(suite)) }, None => "Your own case" } }
+            @match &report.suite {
+                Some(suite) => (feedback::suite_heading(suite, entry)),
+                None => h2 { "Your own case" @if let Some(part) = &entry.part { ", part " (Plain(part)) } },
+            }
             @if !report.cases.is_empty() { (feedback::setting(report)) }
             (fragment_for_page(feedback::details(report, &for_reader(entry))))
             @if entry.time_s.is_some() {

@@ -43,13 +43,13 @@ pub fn form(
             div.columns {
                 div { label for="files" { "Source files, or a zip" } input #files type="file" name="file" multiple; }
                 div.wide { label for="folder" { "Or a folder" } input #folder type="file" name="file" webkitdirectory; }
-                div {
+                @if !config.has_parts(&served.name) { div {
                     label for="toolchain" { "Toolchain" }
                     select #toolchain name="toolchain" {
                         option value="" { "detect from the files" }
                         @for toolchain in &usable { option { (toolchain.name) } }
                     }
-                }
+                } }
             }
             p #limits .muted {
                 "At most " (size(serve.upload_bytes())) " once unpacked, and "

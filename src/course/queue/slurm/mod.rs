@@ -108,7 +108,10 @@ impl<'a> Cluster<'a> {
         };
         let (mut unsent, mut fingerprints) = (BTreeMap::new(), Fingerprints::new(self.config));
         for job in jobs {
-            let own = job.suites.iter().map(|suite| fingerprints.of(job, suite));
+            let own = job
+                .suites
+                .iter()
+                .map(|suite| fingerprints.of(job, suite, None));
             unsent.insert(
                 job.submission,
                 Ticket {
@@ -224,12 +227,25 @@ impl<'a> Cluster<'a> {
         abandoned
     }
 
+    /// A part without a toolchain of its own may need whatever the whole hand-in does.
+    fn needs_gpu(&self, job: &Job) -> bool {
+        let mut toolchains = job.suites.iter().filter_map(|run| {
+            job.part(self.config, run)
+                .toolchain
+                .or(job.toolchain.clone())
+        });
+        toolchains.any(|name| {
+            self.config
+                .toolchains
+                .get(&name)
+                .is_some_and(|own| own.gpu == GpuUse::Required)
+        })
+    }
+
     fn submit(&mut self, tickets: Vec<Ticket>) -> Result<()> {
         let mut kinds: BTreeMap<(bool, usize), Vec<Ticket>> = BTreeMap::new();
         for ticket in tickets {
-            let toolchain = ticket.job.toolchain.as_ref();
-            let toolchain = toolchain.and_then(|name| self.config.toolchains.get(name));
-            let needs_gpu = toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Required);
+            let needs_gpu = self.needs_gpu(&ticket.job);
             // A retry goes alone, in case it was a companion that brought the task down.
             let per_task = match self.losses.contains_key(&ticket.job.submission) {
                 true => 1,

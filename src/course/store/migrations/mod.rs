@@ -9,6 +9,7 @@ const STEPS: &[M] = &[
     M::up(include_str!("2.sql")),
     M::up(include_str!("3.sql")),
     M::up(include_str!("4.sql")),
+    M::up(include_str!("5.sql")),
 ];
 
 /// The error completes a sentence about the store's file.

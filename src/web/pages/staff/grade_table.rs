@@ -85,8 +85,8 @@ impl Column {
             of(other).partial_cmp(&of(one)).unwrap_or(Ordering::Equal)
         };
         let verdict = |row: &Row| {
-            row.entry()
-                .map(|entry| entry.verdict as u8)
+            row.verdict()
+                .map(|verdict| verdict as u8)
                 .unwrap_or(u8::MAX)
         };
         let time = |row: &Row| row.submission.as_ref()?.submitted_at;
@@ -183,7 +183,8 @@ pub fn table(view: &UserView, book: &Gradebook, selection: &Selection) -> Markup
                     (selection.heading(Column::Student, "Student", ""))
                     (selection.heading(Column::Points, "Points", "number"))
                     (selection.heading(Column::Verdict, "Verdict", ""))
-                    (selection.heading(Column::Speedup, "Speedup", "number wide"))
+                    @for part in &book.parts { th.number.wide { (part) } }
+                    @if book.parts.is_empty() { (selection.heading(Column::Speedup, "Speedup", "number wide")) }
                     (selection.heading(Column::Submitted, "Submitted", "wide"))
                 } }
                 tbody { @for row in rows { (line(view, &book.problem, row)) } }
@@ -237,7 +238,8 @@ fn line(view: &UserView, problem: &str, row: &Row) -> Markup {
             }
             @if !notes.is_empty() { div.muted { (notes.join(", ")) } }
         }
-        td.number.wide { (row.entry().and_then(|entry| entry.speedup).map(units::factor).unwrap_or_default()) }
+        @for own in &row.score.subtotals { td.number.wide { @match own.points { Some(points) => (points), None => "–" } } }
+        @if row.score.subtotals.is_empty() { td.number.wide { (row.entry().and_then(|entry| entry.speedup).map(units::factor).unwrap_or_default()) } }
         td.word.wide.muted { @if let Some(at) = row.submission.as_ref().and_then(|counted| counted.submitted_at) { (view.local_time(at)) } }
     } }
 }

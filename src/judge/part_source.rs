@@ -1,0 +1,109 @@
+//! From a hand-in to what is built for one part: its files with the provided ones, and its toolchain.
+
+use super::context::Judge;
+use super::failure::Failure;
+use super::results::Verdict;
+use crate::config::{BuildTool, Part, Problem};
+use crate::programs::{
+    Author, Chosen, Provided, Source, choose_program, cmake_recipe, detect, in_folder,
+    toolchain_for_recipe,
+};
+use crate::support::error::Result;
+
+/// The program, or why there is none. Each comes with the name of its toolchain.
+type Prepared = Result<(Chosen, Option<String>), (Failure, Option<String>)>;
+
+pub fn prepare(
+    judge: &Judge,
+    (problem, author): (&Problem, Author),
+    hand_in: &Source,
+    part: &Part,
+    remarks: &mut Vec<String>,
+) -> Result<Prepared> {
+    let (config, provided) = (judge.config, Provided::of(judge.config, problem)?);
+    let refused =
+        |cause, toolchain| Ok(Err((Failure::new(Verdict::CompileError, cause), toolchain)));
+    let chosen = with_provided(provided.as_ref(), author, hand_in.clone(), part, remarks).and_then(
+        |source| {
+            let shared = provided
+                .as_ref()
+                .map(Provided::shared_files)
+                .unwrap_or_default();
+            choose_program(
+                config,
+                source,
+                &part.choice,
+                part.toolchain.as_deref(),
+                &shared,
+            )
+        },
+    );
+    let chosen = match chosen {
+        Ok(chosen) => chosen,
+        Err(cause) => return refused(cause, part.toolchain.clone()),
+    };
+    let toolchain = match &part.toolchain {
+        Some(name) => Some(name.clone()),
+        None => match suggested_toolchain(judge, &chosen)? {
+            Ok(name) => name,
+            Err(failure) => return Ok(Err((failure, None))),
+        },
+    };
+    let is_courses_choice =
+        part.name.is_some() && (part.toolchain.is_some() || part.choice.files.is_some());
+    let bypass = provided
+        .filter(|_| !is_courses_choice)
+        .and_then(|provided| provided.bypassed_by(toolchain.as_ref()?, &chosen.source));
+    match bypass {
+        Some(cause) => refused(cause, toolchain),
+        None => Ok(Ok((chosen, toolchain))),
+    }
+}
+
+/// The provided files go into the part's folder, unless they have such a folder themselves.
+fn with_provided(
+    provided: Option<&Provided>,
+    author: Author,
+    mut source: Source,
+    part: &Part,
+    remarks: &mut Vec<String>,
+) -> Result<Source, String> {
+    let mut folder = part.choice.folder.as_deref();
+    if let Some(provided) = provided {
+        if let Some(folder) = folder.take_if(|folder| !provided.has_folder(folder)) {
+            source = in_folder(source, folder)?;
+        }
+        let whole = provided.lay_over(&source, author);
+        (source, *remarks) = (whole.source, whole.remarks);
+        whole.refusal.map_or(Ok(()), Err)?;
+    }
+    match folder {
+        Some(folder) => in_folder(source, folder),
+        None => Ok(source),
+    }
+}
+
+/// One target of a project may need less than the whole project does.
+fn suggested_toolchain(
+    judge: &Judge,
+    Chosen { source, target }: &Chosen,
+) -> Result<Result<Option<String>, Failure>> {
+    let Some((name, whole)) = detect(judge.config, source) else {
+        return Ok(Ok(None));
+    };
+    let Some((target, tool)) = target.as_ref().zip(whole.build_tool()) else {
+        return Ok(Ok(Some(name.to_owned())));
+    };
+    let recipe = match tool {
+        BuildTool::Cmake => cmake_recipe(source, target),
+        BuildTool::Make => {
+            let _machine = judge.share_machine()?;
+            match judge.builder()?.make_recipe(source, whole, target) {
+                Ok(recipe) => Some(recipe),
+                Err(failure) => return Ok(Err(failure.into())),
+            }
+        }
+    };
+    let own = recipe.and_then(|recipe| toolchain_for_recipe(judge.config, source, tool, &recipe));
+    Ok(Ok(Some(own.unwrap_or(name).to_owned())))
+}
