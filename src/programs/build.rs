@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::choice::mpi_compilers;
 use super::program::{BuildFailure, Program};
 use super::{Source, Tools, cargo, compiled_files, product, python};
 use crate::config::{BuildTool, Config, GpuUse, Toolchain};
@@ -85,6 +86,7 @@ impl Builder<'_> {
         let (mut source, unpacked) = (source.clone(), Scratch::new()?);
         source.convert_for(toolchain);
         let command = ["make", "--dry-run", "--always-make", target].map(String::from);
+let command = [&command[..], &mpi_compilers(&source)].concat();
         let mut process = self.process(
             &command,
             &mut source,
@@ -130,7 +132,9 @@ impl Builder<'_> {
                 (folder, executable)
             }
             Some(template) => {
-                let template = &with_target(template, toolchain, target);
+                let mut template = with_target(template, toolchain, target);
+if toolchain.mpi && toolchain.build_tool() == Some(BuildTool::Make) { template.extend(mpi_compilers(source)); }
+let template = &template;
                 if has_cxx(source) && !toolchain.sources.is_empty() && !tools.add("c++") {
                     return Err(BuildFailure::Skipped(
                         "`c++` is not on the PATH; install g++".to_owned(),
