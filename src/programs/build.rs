@@ -86,7 +86,7 @@ impl Builder<'_> {
         let (mut source, unpacked) = (source.clone(), Scratch::new()?);
         source.convert_for(toolchain);
         let command = ["make", "--dry-run", "--always-make", target].map(String::from);
-let command = [&command[..], &mpi_compilers(&source)].concat();
+        let command = [&command[..], &mpi_compilers(&source)].concat();
         let mut process = self.process(
             &command,
             &mut source,
@@ -133,8 +133,10 @@ let command = [&command[..], &mpi_compilers(&source)].concat();
             }
             Some(template) => {
                 let mut template = with_target(template, toolchain, target);
-if toolchain.mpi && toolchain.build_tool() == Some(BuildTool::Make) { template.extend(mpi_compilers(source)); }
-let template = &template;
+                if toolchain.mpi && toolchain.build_tool() == Some(BuildTool::Make) {
+                    template.extend(mpi_compilers(source));
+                }
+                let template = &template;
                 if has_cxx(source) && !toolchain.sources.is_empty() && !tools.add("c++") {
                     return Err(BuildFailure::Skipped(
                         "`c++` is not on the PATH; install g++".to_owned(),

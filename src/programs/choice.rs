@@ -39,7 +39,7 @@ pub fn choose_program(
             .is_some(),
     );
     let names_source = |name: &str| given.is_none() && is_source(config, Path::new(name));
-if let Some(name) = target.take_if(|name| !has_targets || names_source(name)) {
+    if let Some(name) = target.take_if(|name| !has_targets || names_source(name)) {
         source = named_program(config, source, &name)?;
     }
     if let Some(patterns) = &choice.files {
@@ -317,15 +317,36 @@ fn only_program_for(config: &Config, source: &Source, name: &str) -> Option<Sour
 /// On a Cray, `cc` and `CC` are MPI's compilers, and Makefiles from there say so. These settings
 /// for make put the usual ones in their place.
 pub fn mpi_compilers(source: &Source) -> Vec<String> {
-let is_makefile = |path: &Path| ["Makefile", "makefile", "GNUmakefile"].iter().any(|name| path == Path::new(name));
-let texts = Vec::from_iter(source.files.iter().filter(|(path, _)| is_makefile(path)).map(|(_, bytes)| text::decode(bytes)));
-let setting = |line: &str| {
-let (name, value) = line.split('#').next()?.split_once('=')?;
-let name = Some(name.trim_matches([' ', ':', '?'])).filter(|name| name.starts_with("MPI") && name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_'))?;
-let (_, usual) = [("cc", "mpicc"), ("CC", "mpicxx"), ("ftn", "mpif90")].into_iter().find(|(cray, _)| *cray == value.trim())?;
-Some(format!("{name}={usual}"))
-};
-texts.iter().flat_map(|text| text.lines()).filter_map(setting).collect()
+    let is_makefile = |path: &Path| {
+        ["Makefile", "makefile", "GNUmakefile"]
+            .iter()
+            .any(|name| path == Path::new(name))
+    };
+    let texts = Vec::from_iter(
+        source
+            .files
+            .iter()
+            .filter(|(path, _)| is_makefile(path))
+            .map(|(_, bytes)| text::decode(bytes)),
+    );
+    let setting = |line: &str| {
+        let (name, value) = line.split('#').next()?.split_once('=')?;
+        let name = Some(name.trim_matches([' ', ':', '?'])).filter(|name| {
+            name.starts_with("MPI")
+                && name
+                    .chars()
+                    .all(|letter| letter.is_ascii_uppercase() || letter == '_')
+        })?;
+        let (_, usual) = [("cc", "mpicc"), ("CC", "mpicxx"), ("ftn", "mpif90")]
+            .into_iter()
+            .find(|(cray, _)| *cray == value.trim())?;
+        Some(format!("{name}={usual}"))
+    };
+    texts
+        .iter()
+        .flat_map(|text| text.lines())
+        .filter_map(setting)
+        .collect()
 }
 
 /// The names before a `:` that may be programs.
@@ -468,12 +489,16 @@ mod tests {
     }
 
     #[test]
-fn only_crays_names_for_the_mpi_compilers_are_replaced() {
-let makefile = "CC=cc\nMPICC = cc # Cray\r\nMPICXX ?= CC\nMPIF90=mpifort\n#MPI_CC=cc\n";
-assert_eq!(mpi_compilers(&source(&[("Makefile", makefile)])), ["MPICC=mpicc", "MPICXX=mpicxx"]);
-}
+    fn only_crays_names_for_the_mpi_compilers_are_replaced() {
+        let makefile = "CC=cc\nMPICC = cc # Cray\r\nMPICXX ?= CC\nMPIF90=mpifort\n#MPI_CC=cc\n";
+        assert_eq!(
+            mpi_compilers(&source(&[("Makefile", makefile)])),
+            ["MPICC=mpicc", "MPICXX=mpicxx"]
+        );
+    }
 
-#[test] fn only_a_makefiles_programs_are_listed() {
+    #[test]
+    fn only_a_makefiles_programs_are_listed() {
         let makefile = "CC := cc\nURL=http://x\n.PHONY: all\nhelp:\n\t@echo a: b\n%.o: %.c\nseq omp: a.o\n$(X): y\nclean:\r\n";
         assert_eq!(make_targets(makefile), ["seq", "omp"]);
     }

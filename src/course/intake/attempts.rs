@@ -5,7 +5,7 @@ use super::contents::{Programs, completed, program_of};
 use super::download::{Download, Entry};
 use super::git::Repository;
 use super::layouts::Layout;
-use super::parts::{Attempts, Part};
+use super::pieces::{Attempts, Piece};
 use super::uploads::{self, Upload};
 use super::work::{Version, Work};
 use crate::config::Config;
@@ -78,7 +78,7 @@ impl Gatherer<'_> {
         Ok(work)
     }
 
-    fn gather(&mut self, parts: &[Part], work: &mut Work) -> Refusable<Source> {
+    fn gather(&mut self, parts: &[Piece], work: &mut Work) -> Refusable<Source> {
         let (mut reader, mut uploads) = (Reader::default(), Vec::new());
         for part in parts {
             let mut files = self.download.read(&part.entry, &part.file, &mut reader)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::contents::{lacking, program_of};
 use super::git::{Commit, Repository};
-use super::parts::Attempt;
+use super::pieces::Attempt;
 use super::work::Work;
 use crate::config::Config;
 use crate::course::Deadline;

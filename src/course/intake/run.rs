@@ -8,7 +8,7 @@ use super::contents::Programs;
 use super::doubts;
 use super::layouts::Layout;
 use super::owners::Owners;
-use super::parts::{Attempts, Sorted};
+use super::pieces::{Attempts, Sorted};
 use super::reading::{Reading, Taken};
 use super::reread::Keeper;
 use super::work::{Version, Work};

@@ -1,7 +1,7 @@
 //! What one student handed in: the versions that become submissions.
 
 use super::contents::{Programs, program_of};
-use super::parts::Attempt;
+use super::pieces::Attempt;
 use crate::config::Config;
 use crate::programs::Source;
 use crate::programs::hand_in::{LeftOut, Refusable};

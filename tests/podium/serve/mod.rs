@@ -10,6 +10,7 @@ mod hand_ins;
 mod health;
 mod limits;
 mod own_cases;
+mod parts;
 mod queue;
 mod roster;
 mod settings;

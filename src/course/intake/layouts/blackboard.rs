@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 
 use crate::course::Identity;
 use crate::course::intake::download::{Download, Entry};
-use crate::course::intake::parts::{Attempt, Part, Sorted};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted};
 use crate::programs::hand_in::Refusable;
 use crate::support::text::{self, quote};
 
@@ -84,7 +84,7 @@ pub fn sort<'a>(
             name: format!("attempt of {}", name.time.strftime("%F %T")),
         };
         match name.file {
-            Some(file) => sorted.add(who, attempt, Part::new(entry, file)),
+            Some(file) => sorted.add(who, attempt, Piece::new(entry, file)),
             // An attempt without a file still makes its student known.
             None => {
                 _ = sorted

@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::course::Identity;
 use crate::course::intake::download::Entry;
-use crate::course::intake::parts::{Attempt, Part, Sorted, is_number};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted, is_number};
 use crate::programs::hand_in::Refusable;
 use crate::support::text::one_line;
 
@@ -66,7 +66,7 @@ pub fn sort<'a>(
             is_late: false,
             name: format!("attempt of {}", time.strftime("%F %R")),
         };
-        sorted.add(who, attempt, Part::new(entry, &fields[at + 1..].join(GAP)));
+        sorted.add(who, attempt, Piece::new(entry, &fields[at + 1..].join(GAP)));
         assignments.insert(assignment);
     }
     if assignments.len() > 1 {

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use crate::course::Identity;
 use crate::course::intake::download::Entry;
-use crate::course::intake::parts::{Attempt, Part, Sorted, is_number};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted, is_number};
 
 /// What follows USER for a hand-in that is not a file.
 const PAGES: [&str; 2] = ["text.html", "link.html"];
@@ -53,9 +53,9 @@ pub fn sort<'a>(
                     is_late: late.contains(&only.who.label()),
                     ..Attempt::default()
                 };
-                let part = Part {
+                let part = Piece {
                     attachment: Some(only.attachment.unwrap_or(0)),
-                    ..Part::new(entry, &only.file)
+                    ..Piece::new(entry, &only.file)
                 };
                 if only.mark.as_ref().is_some_and(|mark| mark != "LATE") {
                     sorted.warnings.push(format!(

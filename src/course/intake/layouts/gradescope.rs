@@ -8,7 +8,7 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::course::Identity;
 use crate::course::intake::download::{Download, Entry};
-use crate::course::intake::parts::{Attempt, Part, Sorted, is_number};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted, is_number};
 use crate::programs::hand_in::Refusable;
 use crate::support::text;
 
@@ -67,7 +67,7 @@ pub fn sort<'a>(
         has_groups |= people.len() > 1;
         for who in people {
             let file = if entry.is_folder { "" } else { name };
-            sorted.add(who, attempt.clone(), Part::new(entry, file));
+            sorted.add(who, attempt.clone(), Piece::new(entry, file));
         }
     }
     for name in entries.into_keys() {

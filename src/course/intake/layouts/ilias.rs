@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::course::Identity;
 use crate::course::intake::download::Entry;
-use crate::course::intake::parts::{Attempt, Part, Sorted, is_number};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted, is_number};
 
 /// What ILIAS calls the folder of the submissions, in English and German.
 const FOLDERS: [&str; 2] = ["Submissions", "Abgaben"];
@@ -44,7 +44,7 @@ pub fn sort<'a>(mut entries: Vec<&'a Entry>, sorted: &mut Sorted) -> Vec<&'a Ent
                     is_late: *is_late,
                     name,
                 };
-                sorted.add(who.clone(), attempt, Part::new(&part.entry, &part.file));
+                sorted.add(who.clone(), attempt, Piece::new(&part.entry, &part.file));
             }
         }
         has_teams |= !members.is_empty() && person(entry).is_none();
@@ -86,9 +86,9 @@ fn person(entry: &Entry) -> Option<Identity> {
 }
 
 /// The newest version of each file in a student's folder, on time and late, and whether it is late.
-fn files(folder: &Entry, sorted: &mut Sorted) -> Vec<(bool, Part)> {
+fn files(folder: &Entry, sorted: &mut Sorted) -> Vec<(bool, Piece)> {
     let Some(children) = folder.children().filter(|children| !children.is_empty()) else {
-        return vec![(false, Part::new(folder, ""))];
+        return vec![(false, Piece::new(folder, ""))];
     };
     let unmarked = Vec::from_iter(children.iter().map(|entry| {
         match entry.name.split_once(GAP) {
@@ -119,7 +119,7 @@ fn files(folder: &Entry, sorted: &mut Sorted) -> Vec<(bool, Part)> {
             let path = format!("{}/{}", folder.name, older.name);
             sorted.leave_out(&path, "it was replaced by another version of the same file");
         }
-        Some((is_late, Part::new(newest, &name)))
+        Some((is_late, Piece::new(newest, &name)))
     };
     versions.into_iter().filter_map(newest).collect()
 }

@@ -18,7 +18,7 @@ use jiff::civil::DateTime;
 pub use self::canvas::before_renaming;
 pub use self::plain::one_project_in;
 use super::download::{Download, Entry};
-use super::parts::Sorted;
+use super::pieces::Sorted;
 use crate::programs::hand_in::Refusable;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]

@@ -3,7 +3,7 @@
 
 use crate::course::Identity;
 use crate::course::intake::download::Entry;
-use crate::course::intake::parts::{Attempt, Part, Sorted, is_number};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted, is_number};
 
 const MARK: &str = "_assignsubmission_";
 
@@ -18,7 +18,7 @@ pub fn owner(entry: &Entry) -> Option<Identity> {
 /// Returns the entries that have other names.
 pub fn sort<'a>(mut entries: Vec<&'a Entry>, sorted: &mut Sorted) -> Vec<&'a Entry> {
     entries.retain(|entry| {
-        let add = |(who, file)| sorted.add(who, Attempt::default(), Part::new(entry, file));
+        let add = |(who, file)| sorted.add(who, Attempt::default(), Piece::new(entry, file));
         split(&entry.name).map(add).is_none()
     });
     entries

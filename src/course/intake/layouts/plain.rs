@@ -7,7 +7,7 @@ use jiff::civil::Date;
 
 use crate::course::Identity;
 use crate::course::intake::download::{Download, Entry};
-use crate::course::intake::parts::{Attempt, Part, Sorted};
+use crate::course::intake::pieces::{Attempt, Piece, Sorted};
 use crate::programs::hand_in::{archive_stem, has_main, includes};
 use crate::programs::is_compiled;
 use crate::support::text::quote;
@@ -30,7 +30,7 @@ pub fn sort<'a>(mut entries: Vec<&'a Entry>, sorted: &mut Sorted) -> Vec<&'a Ent
         let is_stranger = who.name.is_empty() || entry.name.starts_with('.');
         if !is_stranger {
             let file = if entry.is_folder { "" } else { &entry.name };
-            sorted.add(who, Attempt::default(), Part::new(entry, file));
+            sorted.add(who, Attempt::default(), Piece::new(entry, file));
         }
         is_stranger
     });

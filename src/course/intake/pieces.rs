@@ -17,7 +17,7 @@ pub struct Attempt {
     pub name: String,
 }
 
-pub struct Part {
+pub struct Piece {
     pub entry: Entry,
     /// The entry's name as the student gave it; empty for the student's own folder.
     pub file: String,
@@ -26,7 +26,7 @@ pub struct Part {
 }
 
 /// One student's attempts, oldest first.
-pub type Attempts = BTreeMap<Attempt, Vec<Part>>;
+pub type Attempts = BTreeMap<Attempt, Vec<Piece>>;
 
 #[derive(Default)]
 pub struct Sorted {
@@ -35,7 +35,7 @@ pub struct Sorted {
     pub warnings: Vec<String>,
 }
 
-impl Part {
+impl Piece {
     pub fn new(entry: &Entry, file: &str) -> Self {
         Self {
             entry: entry.clone(),
@@ -46,7 +46,7 @@ impl Part {
 }
 
 impl Sorted {
-    pub fn add(&mut self, who: Identity, attempt: Attempt, part: Part) {
+    pub fn add(&mut self, who: Identity, attempt: Attempt, part: Piece) {
         let attempts = self.students.entry(who).or_default();
         attempts.entry(attempt).or_default().push(part);
     }
