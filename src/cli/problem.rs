@@ -1,5 +1,6 @@
 //! `podium problem`
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 

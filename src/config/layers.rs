@@ -235,9 +235,8 @@ fn normalise<'a>(
         let path = [path, &[key.get_ref().to_string()]].concat();
         let line = 1 + newlines.partition_point(|&newline| newline < key.span().start);
         let earlier = origin.lines.insert(path.clone(), line);
-        // A staff variant or a toolchain may be called `gpu`, and the value here is a path.
-        let is_path =
-            matches!(&path[..], [_, _, table, _] if table == "variants" || table == "starter");
+        // A staff variant or a toolchain may be called `gpu`, and the value here is a path or a target.
+        let is_path = matches!(&path[..], [_, _, table, _] if ["variants", "starter", "targets"].contains(&&**table));
         match value.get_mut() {
             DeValue::Table(inner) => {
                 *inner = normalise(std::mem::take(inner), &path, newlines, origin)?

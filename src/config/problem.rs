@@ -45,6 +45,8 @@ pub struct Problem {
     /// The staff's solutions, by name.
     #[serde(rename = "variants")]
     pub staff_variants: BTreeMap<String, PathBuf>,
+    /// By variant, what to build of a project that has several programs.
+    pub targets: BTreeMap<String, String>,
     pub generator: Option<Words>,
     pub generator_prints: GeneratorPrints,
     pub start: Start,

@@ -1,12 +1,14 @@
 //! The keys of a problem that name files, and where their paths start.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{Config, Problem};
+use super::part::check_target;
+use super::{Config, Problem, Variant};
 use crate::support::error::Result;
 
 /// Holds the keys of `[problems.NAME]` in a problem's folder.
@@ -223,6 +225,13 @@ impl Problem {
                 let known = config.toolchain(name);
                 known.map_err(|cause| self.fault(config, &["starter", name], cause))?;
             }
+        }
+        for (name, target) in &self.targets {
+            let fault = |cause: &dyn Display| self.fault(config, &["targets", name], cause);
+            if let Variant::BuiltIn(_) = self.variant(name).map_err(|cause| fault(&cause))? {
+                return Err(fault(&"this variant is built in"));
+            }
+            check_target(target).map_err(|cause| fault(&cause))?;
         }
         if self.editable.as_ref().is_some_and(Vec::is_empty) {
             let cause = "the list is empty, so nothing would be taken from a hand-in";

@@ -38,6 +38,7 @@ fn translate(store: Store, config: &Config) -> Result<Store> {
             && problem.public_data.is_empty()
             && problem.provided.is_none()
             && problem.editable.is_none()
+            && problem.targets.is_empty()
             && old_of_cases(config, problem, &suite, &draw).is_ok_and(|found| found == old)
             && let Ok(new) = fingerprint::of_cases(config, problem, &suite, &draw)
         {

@@ -38,6 +38,59 @@ impl Contestant {
         Self::build_part(judge, (problem, author), source, &whole, sanitize)
     }
 
+    /// Builds the staff's solution called `variant`. Of a project with several programs, that is its
+    /// entry in `targets`, or the part of the same name, or the only part that it has the files for.
+    pub fn build_solution(
+        judge: &Judge,
+        problem: &Problem,
+        variant: &str,
+        source: &Source,
+    ) -> Result<Self> {
+        let whole = judge.config.part(&problem.name, None, None);
+        let build = |part: &Part| -> Result<Self> {
+            let built = Self::build_part(judge, (problem, Author::Staff), source, part, false)?;
+            Ok(Self {
+                part: None,
+                ..built
+            })
+        };
+        let mut parts = judge.config.parts(&problem.name, None);
+        parts.retain(|part| part.name.is_some());
+        if let Some(target) = problem.targets.get(variant) {
+            let mut chosen = whole;
+            chosen.choice.target = Some(target.clone());
+            return build(&chosen);
+        }
+        let built = build(&whole)?;
+        let source_is_one_program =
+            problem.provided.is_none() && describe_programs(judge.config, source).is_none();
+        if built.runnable.is_ok() || source_is_one_program {
+            return Ok(built);
+        } else if let Some(part) = parts
+            .iter()
+            .find(|part| part.name.as_deref() == Some(variant))
+        {
+            return build(part);
+        }
+        let mut fitting = parts.iter().map(build).collect::<Result<Vec<_>>>()?;
+        fitting.retain(Self::may_compile);
+        if fitting.iter().any(|own| own.runnable.is_ok()) {
+            fitting.retain(|own| own.runnable.is_ok());
+        }
+        Ok(fitting
+            .pop()
+            .filter(|_| fitting.is_empty())
+            .unwrap_or(built))
+    }
+
+    /// False only if its build has shown a fault of its own.
+    pub fn may_compile(&self) -> bool {
+        !self
+            .runnable
+            .as_ref()
+            .is_err_and(|failure| failure.verdict.is_judged())
+    }
+
     /// `build`, for one of a hand-in's programs.
     pub fn build_part(
         judge: &Judge,

@@ -51,12 +51,18 @@ pub fn prepare(
     };
     let is_courses_choice =
         part.name.is_some() && (part.toolchain.is_some() || part.choice.files.is_some());
-    let bypass = provided
-        .filter(|_| !is_courses_choice)
-        .and_then(|provided| provided.bypassed_by(toolchain.as_ref()?, &chosen.source));
-    match bypass {
-        Some(cause) => refused(cause, toolchain),
-        None => Ok(Ok((chosen, toolchain))),
+    let provided = provided.filter(|_| !is_courses_choice);
+    let bypass = |name: &str| provided.as_ref()?.bypassed_by(name, &chosen.source);
+    let Some(cause) = toolchain.as_deref().and_then(bypass) else {
+        return Ok(Ok((chosen, toolchain)));
+    };
+    match detect(config, &chosen.source).filter(|(name, _)| bypass(name).is_none()) {
+        // The toolchain may have been chosen before the course provided these files.
+        Some((better, _)) => {
+            let cause = format!("{cause}; use `{better}`, or submit or grade it again");
+            Ok(Err((Failure::new(Verdict::Skipped, cause), toolchain)))
+        }
+        None => refused(cause, toolchain),
     }
 }
 

@@ -286,7 +286,8 @@ pub fn runnable(judge: &Judge, problem: &Problem, name: &str) -> Result<Runnable
 /// reference, which they may have.
 fn build_variant(judge: &Judge, problem: &Problem, name: &str, path: &Path) -> Result<Contestant> {
     let keys = keys_of(problem, name);
-    let mut built = staff_tools::build_solution(judge, problem, &keys, path)?;
+    let source = staff_tools::read(judge, &keys, path)?;
+    let mut built = Contestant::build_solution(judge, problem, name, &source)?;
     if let (Err(failure), false) = (&mut built.runnable, name == REFERENCE) {
         failure.output = format!("`podium problem check {}` shows why", problem.name);
         built.remarks.clear();

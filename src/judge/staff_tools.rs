@@ -11,9 +11,9 @@ use super::context::Judge;
 use super::results::Verdict;
 use super::runnable::Runnable;
 use super::verify::Rejection;
-use crate::config::Problem;
+
 use crate::programs::hand_in::HandIn;
-use crate::programs::{Author, Source, Tools};
+use crate::programs::{Source, Tools};
 use crate::runner::{self, Ending, Process};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
@@ -30,18 +30,8 @@ const INTERPRETERS: [&str; 22] = [
     "Rscript", "julia", "lua", "php", "awk", "gawk", "env", "nice", "timeout", "uv", "dotnet",
 ];
 
-/// Builds a solution that the settings name at `keys`, with the problem's provided files.
-pub fn build_solution(
-    judge: &Judge,
-    problem: &Problem,
-    keys: &[&str],
-    path: &Path,
-) -> Result<Contestant> {
-    let source = read(judge, keys, path)?;
-    Contestant::build(judge, (problem, Author::Staff), &source, None, false)
-}
-
-fn read(judge: &Judge, keys: &[&str], path: &Path) -> Result<Source> {
+/// The program that the settings name at `keys`.
+pub fn read(judge: &Judge, keys: &[&str], path: &Path) -> Result<Source> {
     let hand_in = HandIn::read(judge.config, &judge.config.resolve(path), &[]);
     let hand_in = hand_in.map_err(|error| judge.config.fault(keys, error))?;
     Ok(hand_in.source)

@@ -357,3 +357,39 @@ fn a_provided_python_script_is_the_one_that_runs() {
         assert_verdict(&report, name, verdict, "");
     }
 }
+
+#[test]
+fn the_staffs_files_build_one_program_of_a_makefile_with_several() {
+    if !have_program("make") {
+        return;
+    }
+    let course = course(
+        false,
+        "editable = ['*_core.c']\ntargets.seq = 'Plain'\nvariants = { fast = 'b_core.c', a = 'all' }\n\
+         [grading.twice]\nparts = { a.target = 'one', b.target = 'two' }",
+    );
+    course.write(
+        "judge.toml",
+        course
+            .read("judge.toml")
+            .replace("reference.c", "seq_core.c"),
+    );
+    let rules = "all: Plain one two\nPlain: seq_core.c\none: a_core.c\ntwo: b_core.c\n\
+        Plain one two:\n\t$(CC) main.c $^ -o $@\n";
+    course.write("given/Makefile", rules);
+    course.write("all/b_core.c", WRONG);
+    for path in ["seq_core.c", "b_core.c", "all/a_core.c", "mine/a_core.c"] {
+        course.write(path, format!("// {path}\n{RIGHT}"));
+    }
+    course.run("problem pack twice").success();
+    for (flags, accepted) in [
+        ("", &["seq", "fast", "a", "mine:a"][..]),
+        ("--config twice-pack/judge.toml", &["seq", "mine:a"]),
+    ] {
+        let report = judge(&course, &format!("mine {flags}"));
+        accepted
+            .iter()
+            .for_each(|name| assert_verdict(&report, name, "accepted", ""));
+        assert_verdict(&report, "mine:b", "compile-error", "b_core.c");
+    }
+}

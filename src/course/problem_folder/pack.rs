@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use crate::config::{CaseKind, Config, DEFAULT_SUITE, FILE_NAME, Mention, Problem, edit_paths};
+use crate::config::{
+    CaseKind, Config, DEFAULT_SUITE, FILE_NAME, Mention, Problem, REFERENCE, edit_paths,
+};
 use crate::judge::imported_by;
 use crate::programs::hand_in::Files;
 use crate::programs::{Handout, Provided, Source, starter_toolchains, statement};
@@ -101,6 +103,9 @@ impl Packer<'_> {
         settings.retain(|key, _| SHARED_SECTIONS.contains(&key));
         problem.retain(|key, _| !STAFFS_PROBLEM_KEYS.contains(&key));
         grading.retain(|key, _| !STAFFS_GRADING_KEYS.contains(&key));
+        if let Some(targets) = problem.get_mut("targets").and_then(Value::as_table_mut) {
+            targets.retain(|variant, _| variant == REFERENCE);
+        }
         self.drop_speed_against_staff(&mut grading);
         self.drop_staff_baselines(&mut problem);
         self.choose_practice_suites(&mut settings);

@@ -15,22 +15,45 @@ use crate::programs::{
 use crate::support::error::Result;
 
 impl Checker<'_> {
-    fn build(&self, name: String, source: &Source, author: Author) -> Result<Contestant> {
-        let config = self.judge.config;
-        let toolchain = match author {
-            Author::Student => choose_toolchain(config, &self.problem.name, None, source)?,
-            Author::Staff => None,
-        };
-        let built =
-            Contestant::build(self.judge, (self.problem, author), source, toolchain, false)?;
-        Ok(Contestant { name, ..built })
+    /// As a student's hand-in. A starter for one toolchain need not have the other parts.
+    fn build_starter(&self, toolchain: &str) -> Result<Vec<Contestant>> {
+        let (config, problem) = (self.judge.config, self.problem);
+        let source = Source::from_files(starter_project(config, &problem.name, toolchain)?);
+        let detected = choose_toolchain(config, &problem.name, None, &source)?;
+        let mut built = Vec::new();
+        for part in config.parts(&problem.name, detected) {
+            let own = Contestant::build_part(
+                self.judge,
+                (problem, Author::Student),
+                &source,
+                &part,
+                false,
+            )?;
+            let name = match part.name {
+                Some(part) => format!("the part `{part}` of the starter for {toolchain}"),
+                None => format!("the starter for {toolchain}"),
+            };
+            built.push(Contestant {
+                name,
+                part: None,
+                ..own
+            });
+        }
+        if built.iter().any(Contestant::may_compile)
+            && matches!(problem.starter, Some(Starter::ByToolchain(_)))
+        {
+            built.retain(Contestant::may_compile);
+        }
+        Ok(built)
     }
 
     fn build_file(&self, name: String, key: &[&str], path: &Path) -> Result<Contestant> {
         let config = self.judge.config;
         let read = HandIn::read(config, &config.resolve(path), &[]);
         let read = read.map_err(|error| self.problem.fault(config, key, error))?;
-        self.build(name, &read.source, Author::Staff)
+        let variant = key.get(1).copied().unwrap_or_default();
+        let built = Contestant::build_solution(self.judge, self.problem, variant, &read.source)?;
+        Ok(Contestant { name, ..built })
     }
 
     pub(super) fn staff_solutions(&self) -> Result<Vec<Contestant>> {
@@ -58,7 +81,7 @@ impl Checker<'_> {
         paths.iter().map(|path| build(path)).collect()
     }
 
-    /// Built as a student's hand-in is. podium's own starters are left out.
+    /// podium's own starters are left out.
     pub(super) fn starters(&self) -> Result<Vec<Contestant>> {
         let (config, problem) = (self.judge.config, self.problem);
         let mut toolchains = starter_toolchains(config, problem);
@@ -70,11 +93,8 @@ impl Checker<'_> {
             // One file suits many toolchains, and the first is for plain C if that is among them.
             _ => toolchains.truncate(1),
         }
-        let build = |name: &str| {
-            let source = Source::from_files(starter_project(config, &problem.name, name)?);
-            self.build(format!("the starter for {name}"), &source, Author::Student)
-        };
-        toolchains.into_iter().map(build).collect()
+        let built = toolchains.into_iter().map(|name| self.build_starter(name));
+        Ok(built.collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub(super) fn staff_solutions_pass(
