@@ -89,7 +89,7 @@ fn displacement(before: &Row, after: &Row, is_judged: bool) -> Option<String> {
         .score
         .points
         .filter(|&points| points > 0.0 && old != new)?;
-    let speedup = |row: &Row| row.entry()?.speedup;
+
     let replaces = format!("submission {new} replaces submission {old}");
     Some(match after.score.points {
         Some(now) if now < had => format!(
@@ -100,17 +100,31 @@ fn displacement(before: &Row, after: &Row, is_judged: bool) -> Option<String> {
             format!("{replaces}, which earned {had} points, and has no grade itself")
         }
         None => format!("{replaces}, which earned {had} points, even if it earns fewer"),
-        Some(_) => match (speedup(before)?, speedup(after)) {
-            (was, None) => format!(
-                "{replaces}, which was on the leaderboard with {}",
+        Some(_) => format!("{replaces}, which {}", lost_speed(before, after)?),
+    })
+}
+
+/// A clause about the earlier submission, if it had a better place on some leaderboard.
+fn lost_speed(before: &Row, after: &Row) -> Option<String> {
+    before.ranked().find_map(|old| {
+        let (part, was) = (&old.entry.part, old.entry.speedup?);
+        let new = after.ranked().find(|new| new.entry.part == *part);
+        let place = part
+            .as_ref()
+            .map(|name| format!(" in part {name}"))
+            .unwrap_or_default();
+        match new.and_then(|new| new.entry.speedup) {
+            None => Some(format!(
+                "was on the leaderboard{place} with {}",
                 units::factor(was)
-            ),
-            (was, Some(now)) if was > now * NOTICEABLY_SLOWER => format!(
-                "{replaces}, which was faster: {} against {}",
-                units::factor(was),
-                units::factor(now)
-            ),
-            _ => return None,
-        },
+            )),
+            Some(now) => (was > now * NOTICEABLY_SLOWER).then(|| {
+                format!(
+                    "was faster{place}: {} against {}",
+                    units::factor(was),
+                    units::factor(now)
+                )
+            }),
+        }
     })
 }

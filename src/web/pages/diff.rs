@@ -83,23 +83,46 @@ pub async fn show(
     .await
 }
 
-fn own_entry(record: &api::Submission) -> Option<&Entry> {
+/// One for each part and suite, the ranked suite first.
+fn own_entries(record: &api::Submission) -> impl Iterator<Item = &Entry> {
     record
         .reports
-        .first()?
-        .entries
         .iter()
-        .find(|entry| !entry.built_in)
+        .flat_map(|report| &report.entries)
+        .filter(|entry| !entry.built_in)
+}
+
+/// By the row's label: the time of each part, and of each timed case.
+fn times_of(record: &api::Submission) -> Vec<(String, Option<f64>)> {
+    let mut rows = Vec::new();
+    for entries in Vec::from_iter(own_entries(record)).chunk_by(|a, b| a.part == b.part) {
+        let part = entries[0]
+            .part
+            .as_ref()
+            .map(|name| format!(" of {name}"))
+            .unwrap_or_default();
+        rows.push((format!("Time{part}"), entries[0].time_s));
+        let timed = entries[0]
+            .cases
+            .iter()
+            .filter(|case| case.kind != CaseKind::Check);
+        rows.extend(timed.map(|case| (format!("Case {}{part}", case.case), case.judged_s)));
+    }
+    rows
 }
 
 fn times(records: [&api::Submission; 2]) -> Markup {
-    let entries = records.map(own_entry);
-    let cases = entries.iter().flatten().flat_map(|entry| &entry.cases);
-    let cases = BTreeSet::from_iter(
-        cases
-            .filter(|case| case.kind != CaseKind::Check)
-            .map(|case| &case.case),
-    );
+    let (times, mut seen) = (records.map(times_of), BTreeSet::new());
+    let timed = times
+        .iter()
+        .flatten()
+        .filter(|(label, time)| time.is_some() && seen.insert(label.clone()));
+    let labels = Vec::from_iter(timed.map(|(label, _)| label));
+    let both = |label: &String| {
+        times
+            .each_ref()
+            .map(|own| own.iter().find(|(known, _)| known == label)?.1)
+    };
     let row = |label: &str, times: [Option<f64>; 2]| {
         html! { tr {
             td.name { (Plain(label)) }
@@ -124,11 +147,10 @@ fn times(records: [&api::Submission; 2]) -> Markup {
             tbody {
                 tr { td { "Verdict" } @for record in records { td.verdict { (listing::status(record)) } } td {} }
                 tr { td { "Speedup" } @for record in records { td.number { (record.speedup.map(units::factor).unwrap_or_default()) } } td {} }
-                (row("Time", entries.map(|entry| entry?.time_s)))
-                @for &case in &cases { (row(&format!("Case {case}"), entries.map(|entry| entry?.case(case)?.judged_s))) }
+                @for &label in &labels { (row(label, both(label))) }
             }
         }
-        @if !cases.is_empty() && setting(records[0]) != setting(records[1]) { p.muted { "The two did not run on the same inputs, so compare their times with care." } }
+        @if !labels.is_empty() && setting(records[0]) != setting(records[1]) { p.muted { "The two did not run on the same inputs, so compare their times with care." } }
     }
 }
 
