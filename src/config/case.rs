@@ -86,9 +86,9 @@ impl CaseSpec {
             slice_work: None,
             ..self.clone()
         };
-        let words = grown.generate.as_mut().or(grown.args.as_mut());
-        let words = words.ok_or("it has no words")?;
-        let (index, start, size) = self.size_in(words).ok_or_else(|| match &self.grow {
+        let mut lists = grown.generate.iter_mut().chain(&mut grown.args);
+        let found = lists.find_map(|words| Some((self.size_in(words)?, words)));
+        let ((index, start, size), words) = found.ok_or_else(|| match &self.grow {
             Some(word) => format!("no whole number follows `{word}`"),
             None => "no whole number sets its size".to_owned(),
         })?;

@@ -111,10 +111,12 @@ fn timed(results: &[CaseResult], workers: usize, clock: Clock, pick: Pick) -> Op
         let each = results.iter().map(|result| pick(of(&result.samples)));
         geometric_mean(each.collect::<Option<Vec<f64>>>()?)
     };
+    // Set-up that is charged to the time came before the processor time was counted.
+    let cpu_s = |run: &Sample| Some(run.cpu_s? + run.charged_s.unwrap_or(0.0));
     Some(Timed {
         workers,
         time_s: over_cases(&|samples| times_on(samples, clock).collect())?,
-        cpu_s: over_cases(&|samples| samples.iter().filter_map(|run| run.cpu_s).collect())?,
+        cpu_s: over_cases(&|samples| samples.iter().filter_map(cpu_s).collect())?,
     })
 }
 

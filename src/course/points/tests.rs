@@ -107,7 +107,7 @@ fn points(score: &Score) -> Vec<f64> {
 fn a_new_course_gives_what_a_teacher_would() {
     let config = new_course("storms", 16, 16);
     let on_gpu = |does_the_work, launches| Judged {
-        gpu: json!({ "does_the_work": does_the_work, "kernels": { "launches": launches } }),
+        gpu: json!({ "does_the_work": does_the_work, "kernels": { "launches": launches, "kernel_s": 0.001, "judged_s": 0.004 } }),
         ..program(0.002, [1.0; 2], &[])
     };
     let honest = |failed| program(0.125, [4.4, 8.0], failed);

@@ -127,8 +127,16 @@ impl Packer<'_> {
         name.is_some_and(|name| self.problem.staff_variants.contains_key(name))
     }
 
-    fn drop_speed_against_staff(&self, rubric: &mut Table) {
-        rubric.retain(|_, value| !self.is_staffs(value.get("against")));
+    /// The pack's rubric then has no points for speed. Without the key it would get the default ones.
+    fn drop_speed_against_staff(&mut self, rubric: &mut Table) {
+        if self.is_staffs(rubric.get("against")) {
+            rubric.retain(|key, _| !["against", "curve"].contains(&key));
+            rubric.insert("thresholds".into(), Value::Array(Vec::new()));
+            let note = "Speed is measured against a staff solution, so `podium judge --points` leaves those points out at home.";
+            if !self.pack.differences.iter().any(|known| known == note) {
+                self.pack.differences.push(note.to_owned());
+            }
+        }
         let inner = rubric
             .iter_mut()
             .filter_map(|(_, value)| value.as_table_mut());
