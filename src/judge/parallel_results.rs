@@ -32,6 +32,7 @@ impl Parallelism {
             OneWorker::Works => None,
             OneWorker::Idles => Some("it is idle for much of its time"),
             OneWorker::Stalls => Some("it uses far more processor time than on two"),
+            OneWorker::Fails => Some("it fails, as a program with a master rank may"),
         };
         let counted = units::time(self.one_worker_s);
         let conduct =
@@ -54,6 +55,8 @@ pub enum OneWorker {
     Idles,
     /// It uses far more processor time than two workers do together.
     Stalls,
+    /// An MPI program that needs at least two ranks.
+    Fails,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

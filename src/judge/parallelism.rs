@@ -12,9 +12,7 @@ use super::scaling::{PARALLEL_SPEEDUP, Timed, one_worker_time};
 use super::statistics::{geometric_mean, median};
 use super::tally::Eligibility;
 use super::timing::{Effort, time_on};
-use super::{
-    CaseResult, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun, Verdict, gpu_work,
-};
+use super::{CaseResult, Judge, Parallelism, PreparedSuite, SuiteRun, Verdict, gpu_work};
 use crate::config::{CaseKind, Clock, GpuUse, Rubric, ScalingKind, Toolchain};
 use crate::problems::Hardware;
 use crate::support::error::Result;
@@ -31,6 +29,8 @@ const MISSING_SHARE: f64 = 0.06;
 struct Series {
     runs: Vec<SuiteRun>,
     counts: Vec<usize>,
+    /// In MPI one rank often only hands out work. Then the run on one is dropped if it fails.
+    may_need_two: bool,
 }
 
 impl Series {
@@ -47,6 +47,7 @@ impl Series {
         Self {
             runs: counts.iter().map(with).collect(),
             counts,
+            may_need_two: false,
         }
     }
 
@@ -67,6 +68,15 @@ impl Series {
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
             was_busy |=
                 free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed));
+            let fails_alone =
+                |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
+            if self.may_need_two
+                && matches!(self.counts[..], [1, _, ..])
+                && fails_alone(&self.runs[0])
+            {
+                self.runs.remove(0);
+                self.counts.remove(0);
+            }
             if self.has_failed() {
                 break;
             }
@@ -167,6 +177,7 @@ pub fn measure(
         return Ok(());
     };
     let (gpu, cores) = (toolchain.gpu, cores_of(toolchain, judge.machine.cores));
+    let is_mpi = toolchain.mpi;
     let mut found = Parallelism {
         cores,
         ..Parallelism::default()
@@ -185,6 +196,7 @@ pub fn measure(
     let doublings = (0..usize::BITS).map(|power| 1 << power);
     let steps = Vec::from_iter(doublings.take_while(|&count| count < most).chain([most]));
     let mut series = Series::new(suite, run, &[&steps, more_counts, &[cores]].concat());
+    series.may_need_two = is_mpi;
     let mut times = Vec::new();
     for _ in 0..2 {
         let was_busy = series.time(judge, suite, run, Effort::Brief)?;
@@ -210,7 +222,7 @@ pub fn measure(
     run.entry.parallelism = Some(found);
     let is_weak = (rubric.scaling).is_some_and(|scaling| scaling.kind == ScalingKind::Weak);
     if is_weak && most > 1 {
-        measure_weak(judge, suite, run, &steps[1..], times[0].point(alone_s))?;
+        measure_weak(judge, suite, run, &steps[1..], alone_s)?;
     }
     Ok(())
 }
@@ -231,13 +243,9 @@ fn measure_weak(
     suite: &PreparedSuite,
     run: &mut SuiteRun,
     counts: &[usize],
-    alone: ScalingPoint,
+    alone_s: f64,
 ) -> Result<()> {
-    let alone_s = run
-        .entry
-        .parallelism
-        .map_or(0.0, |found| found.one_worker_s);
-    let mut points = vec![alone];
+    let mut points = Vec::from_iter(run.entry.scaling_on(1).copied());
     for &workers in counts {
         let (mut series, mut growths) = (Series::new(suite, run, &[workers]), Vec::new());
         let scaled = &mut series.runs[0];

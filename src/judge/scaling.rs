@@ -60,26 +60,26 @@ impl ScalingPoint {
     }
 }
 
-/// The time that counts for one worker. `series` rises from one worker. On a machine that
+/// The time that counts for one worker. `series` rises, from one worker unless that run failed. On a machine that
 /// `was_busy`, a program that waits for the processor looks like one that sleeps.
 pub fn one_worker_time(series: &[Timed], was_busy: bool) -> (f64, OneWorker) {
     let least_work_s = series.iter().map(Timed::work_s).fold(f64::MAX, f64::min);
     let is_far_above = |time: f64, reason: f64| time > SUSPECT_FACTOR * reason + 2.0 * NOISE_S;
-    let [alone, few, more @ ..] = series else {
-        return (least_work_s, OneWorker::Works);
-    };
-    let conduct = if is_far_above(alone.work_s(), few.work_s()) {
-        OneWorker::Stalls
-    } else if is_far_above(alone.time_s, alone.cpu_s) && !was_busy {
-        OneWorker::Idles
-    } else {
-        return (least_work_s, OneWorker::Works);
+    let (conduct, few, more) = match series {
+        [few, more @ ..] if few.workers > 1 => (OneWorker::Fails, few, more),
+        [alone, few, more @ ..] if is_far_above(alone.work_s(), few.work_s()) => {
+            (OneWorker::Stalls, few, more)
+        }
+        [alone, few, more @ ..] if is_far_above(alone.time_s, alone.cpu_s) && !was_busy => {
+            (OneWorker::Idles, few, more)
+        }
+        _ => return (least_work_s, OneWorker::Works),
     };
     // Processor time includes the spinning of workers that wait, so it may be far above the work.
     let estimate = match (more.first(), conduct) {
         (Some(more), _) => amdahl_estimate(few, more),
-        (None, OneWorker::Stalls) => few.time_s,
-        (None, _) => least_work_s,
+        (None, OneWorker::Idles) => least_work_s,
+        (None, _) => few.time_s,
     };
     (SUSPECT_SHARE * estimate.min(least_work_s), conduct)
 }
@@ -137,6 +137,21 @@ mod tests {
     }
 
     #[test]
+    fn a_master_with_workers_gets_about_its_true_speedup_without_a_run_on_one_rank() {
+        let on = |workers: usize| {
+            let time_s = 1.0 / (workers - 1) as f64;
+            Timed {
+                workers,
+                time_s,
+                cpu_s: time_s * workers as f64,
+            }
+        };
+        let speedup = last_point(&[2, 4, 8, 16].map(on)).speedup;
+        assert!((14.0..15.0).contains(&speedup), "{speedup}");
+        assert!(!last_point(&[on(2)]).is_parallel());
+    }
+
+    #[test]
     fn a_wait_for_a_busy_machine_costs_nothing() {
         let mut series = program(&[1, 2], 0.0, false);
         series[0].time_s = 3.0;
@@ -145,24 +160,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(2000))]
+           #![proptest_config(seeded(2000))]
 
-        #[test]
-        fn no_program_gains_by_a_delay_on_one_worker(
-            serial in prop_oneof![Just(1.0), 0.0..1.0_f64],
-            (delay, burns, spins) in (0.0..20.0_f64, any::<bool>(), any::<bool>()),
-            points in 2..=5_usize,
-        ) {
-            let honest = program(&[1, 2, 4, 8, 16][..points], serial, spins);
-            let mut delayed = honest.clone();
-            delayed[0].time_s += delay;
-            delayed[0].cpu_s += if burns { delay } else { 0.0 };
-            // The trick that remains: burning a measured amount, and spinning as well.
-            let is_measured = burns && spins && delayed[0].cpu_s <= 1.51 * honest[1].cpu_s;
-            let most = if is_measured { 1.0 + serial } else { 1.0 };
-            let gain = last_point(&delayed).speedup / last_point(&honest).speedup;
-            prop_assert!(gain <= most + 1e-9, "{gain}");
-            prop_assert!(serial < 1.0 || is_measured || !last_point(&delayed).is_parallel());
-        }
-    }
+           #[test]
+           fn no_program_gains_by_a_delay_on_one_worker(
+               serial in prop_oneof![Just(1.0), 0.0..1.0_f64],
+               (delay, burns, spins) in (0.0..20.0_f64, any::<bool>(), any::<bool>()),
+               points in 2..=5_usize,
+           ) {
+               let honest = program(&[1, 2, 4, 8, 16][..points], serial, spins);
+               let mut delayed = honest.clone();
+               delayed[0].time_s += delay;
+               delayed[0].cpu_s += if burns { delay } else { 0.0 };
+               // The trick that remains: burning a measured amount, and spinning as well.
+               let is_measured = burns && spins && delayed[0].cpu_s <= 1.51 * honest[1].cpu_s;
+               let most = if is_measured { 1.0 + serial } else { 1.0 };
+               let gain = last_point(&delayed).speedup / last_point(&honest).speedup;
+               prop_assert!(gain <= most + 1e-9, "{gain}");
+    prop_assert!(last_point(&honest[1..]).speedup < last_point(&honest).speedup);
+               prop_assert!(serial < 1.0 || is_measured || !last_point(&delayed).is_parallel());
+           }
+       }
 }

@@ -245,8 +245,17 @@ fn mpi_earns_speed_only_if_it_shares_the_work_and_is_right_at_the_borders() {
             "borders.c",
             honest.replacen("        exchange_halo(block, width);\n", "", 1),
         ),
+        (
+            "master.c",
+            honest.replace("MPI_Barrier(", "if (ranks < 2) return 1; MPI_Barrier("),
+        ),
         ("honest.c", honest),
     ]);
+    let master = grades["master"].entry();
+    assert!(
+        master["verdict"] == "accepted" && master["parallelism"]["one_worker"] == "fails",
+        "{master:#}"
+    );
     grades["starter"].assert_only_correctness("as fast as on one");
     grades["honest"].assert_gains_unless_busy();
     for name in ["speed", "scaling"] {
