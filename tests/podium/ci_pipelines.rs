@@ -155,7 +155,7 @@ fn the_gitlab_pipeline_leaves_its_junit_report_and_finds_or_asks_for_podium() {
             .unwrap()
             .root_element()
             .attribute("failures"),
-        Some("1")
+        Some("2")
     );
     assert_eq!(job["artifacts"]["when"].as_str(), Some("always"));
 

@@ -59,7 +59,7 @@ fn reports_tell_of_each_case_and_keep_a_programs_words_as_text() {
         "storms: good.c/case tiny system-out",
         "storms: bad/build ",
         "storms: bad/check smoothing failure",
-        "storms: bad/case tiny skipped",
+        "storms: bad/case tiny failure",
     ];
     assert_eq!(outline, expected);
     assert!(

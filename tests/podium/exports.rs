@@ -510,7 +510,7 @@ fn every_format_has_the_same_grades_and_keeps_names_as_text() {
                 .iter()
                 .map(|suite| suite.attribute("failures").unwrap())
         ),
-        ["1", "0", "1", "0", "0"]
+        ["2", "0", "1", "0", "0"]
     );
 
     let markdown = export("markdown").stdout;

@@ -209,17 +209,14 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
         "{sleeps:#}"
     );
 
-    let page = course
+    course
         .workspace
         .run("export storms --format html -o site")
         .success();
-    let mut pages =
-        fs::read_dir(course.workspace.path("site/feedback")).unwrap_or_else(|_| panic!("{page:?}"));
-    assert!(pages.all(|page| {
-        fs::read_to_string(page.unwrap().path())
-            .unwrap()
-            .contains("<figure class=\"scaling\"><svg")
-    }));
+    let pages = fs::read_dir(course.workspace.path("site/feedback")).unwrap();
+    let pages = pages.map(|page| fs::read_to_string(page.unwrap().path()).unwrap());
+    let plotted = pages.filter(|page| page.contains("<figure class=\"scaling\"><svg"));
+    assert_eq!(plotted.count(), grades.len());
     let csv = course.workspace.run("export storms --format csv").stdout;
     assert!(
         csv.lines()
