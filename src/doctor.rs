@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::gpu::{Device, Nvrtc};
-use crate::judge::{Judge, SandboxPolicy, SelfTest, Workers};
+use crate::judge::{Judge, SandboxPolicy, SelfTest, Verdict, Workers};
 use crate::machine::Machine;
 use crate::problems;
 use crate::programs::Tools;
@@ -147,6 +147,9 @@ fn toolchain(judge: Result<&Judge, &Error>, toolchain: &Toolchain) -> (State, St
             State::Works,
             format!("{about}; a test program builds and runs"),
         ),
+        Ok((SelfTest::Broken(failure), _)) if failure.verdict == Verdict::Skipped => {
+            (State::Missing, failure.cause)
+        }
         Ok((SelfTest::Broken(failure), _)) => (
             State::Broken,
             format!("podium's test program fails: {}", failure.summary()),

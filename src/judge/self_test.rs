@@ -12,7 +12,7 @@ use super::runnable::{Runnable, Workers};
 use super::verify::result_line;
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::problems::Argument;
-use crate::programs::{BuildFailure, Program, TEST_ANSWER, Tools, discard, test_program};
+use crate::programs::{BuildFailure, Preload, Program, TEST_ANSWER, Tools, discard, test_program};
 use crate::runner::{self, Confinement};
 use crate::support::error::Result;
 use crate::support::{cache, secret};
@@ -171,6 +171,8 @@ fn run(
     confinement: Confinement,
     workers: Workers,
 ) -> Result<Result<(), Failure>> {
+    // A program is not at fault if the library that starts MPI or CUDA fails here.
+    let preload = Preload::of(&judge.builder()?, &program, false)?;
     let runnable = Runnable::Program {
         program: Box::new(program),
         confinement,
@@ -179,7 +181,8 @@ fn run(
     // A toolchain's `run` may need an argument, to redirect standard input from it.
     let inputs = Inputs::stage(vec![Argument::Text("/dev/null".to_owned())])?;
     // The limits of a run may be too tight for anything but the course's own problem.
-    let process = runnable.process(judge, &inputs, workers, judge.config.build_limits);
+    let mut process = runnable.process(judge, &inputs, workers, judge.config.build_limits);
+    preload.unwrap_or_default().apply(&mut process);
     let run = runner::run(&process)?;
     let failure = match result_line(&run, &process) {
         Ok(result) if result.trim() == TEST_ANSWER => return Ok(Ok(())),

@@ -145,14 +145,14 @@ fn the_sandpile_examples_solutions_and_starter_are_accepted() {
     let settings = format!("--config '{}/judge.toml'", example.display());
     let line = format!("new sandpile --toolchain openmp start {settings}");
     workspace.run(&line).success();
-    let wrong = example.join("wrong/in-place.c");
-    let programs = format!("start '{}'", wrong.display());
-    let line = format!("judge sandpile {programs} --runs 1 --seed 3 --json {settings}");
+    let wrong = std::fs::read(example.join("wrong/in-place.c")).unwrap();
+    workspace.write("simulate.c", wrong);
+    let line = format!("judge sandpile start simulate.c --runs 1 --seed 3 --json {settings}");
     let report = workspace.run(&line).exits(1).json();
     for name in ["seq", "openmp", "start"] {
         assert!(seconds(&report, name, "set_up_s").is_some());
     }
-    assert_verdict(&report, "in-place.c", "wrong-answer", "token 1");
+    assert_verdict(&report, "simulate.c", "wrong-answer", "token 1");
     if have_program("nvcc") {
         let (verdict, said) = if have_gpu() {
             ("accepted", "")
