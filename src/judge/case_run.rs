@@ -89,7 +89,12 @@ impl CaseRun {
             let is_charged = mode.role == Role::Contestant && case.spec.kind != CaseKind::Check;
 
             let charged = (run.timing.set_up().filter(|_| is_charged)).map(|time| {
-                set_up::charge(judge, (&suite.problem, case), (runnable, workers), time)
+                set_up::charge(
+                    judge,
+                    (&suite.problem, case),
+                    (runnable, workers),
+                    (time, run.timing.judged()),
+                )
             });
             Ok::<_, Error>((run, charged.transpose()?, is_warm))
         };
@@ -118,13 +123,17 @@ impl CaseRun {
             runnable.hardware().is_some() && run.ending == Ending::Exited(Exit::JudgeFailed as i32);
         let misses_mark =
             process.mark.is_some() && run.timing.watched && run.timing.set_up().is_none();
-        let outcome =
-            examine(suite, runnable, case, (&run, charged), &process).and_then(|sample| {
-                match misses_mark && mode.role == Role::Reference {
-                    true => Err(Rejection::new(Verdict::JudgeError, set_up::NO_MARK)),
-                    false => Ok(sample),
-                }
-            });
+        let outcome = examine(
+            suite,
+            runnable,
+            case,
+            (&run, charged.map(|charge| charge.time)),
+            &process,
+        )
+        .and_then(|sample| match misses_mark && mode.role == Role::Reference {
+            true => Err(Rejection::new(Verdict::JudgeError, set_up::NO_MARK)),
+            false => Ok(sample),
+        });
         let outcome = outcome.map_err(|mut rejection| {
             if mode.role == Role::Reference || gave_up {
                 rejection.verdict = Verdict::JudgeError;
@@ -143,6 +152,7 @@ impl CaseRun {
             {
                 Some(Flag::InputNotOpened)
             }
+            _ if charged.is_some_and(|charge| charge.is_doubtful) => Some(Flag::ChangedSetUp),
             _ if !is_warm => Some(Flag::ColdCaches),
             _ => None,
         };

@@ -56,6 +56,7 @@ pub enum Flag {
     Estimated,
     NoMark,
     SlowSetUp,
+    ChangedSetUp,
     ColdCaches,
 }
 
@@ -78,6 +79,9 @@ impl Flag {
             Self::SlowSetUp => {
                 "it takes longer than the staff's programs to reach the start mark, and the excess is added to its time; \
                  if the template itself is that slow, the problem needs a staff solution made from that template"
+            }
+            Self::ChangedSetUp => {
+                "its code before the start mark differs from the staff's, and takes most of its time; staff should check that it does none of the work there"
             }
             Self::ColdCaches => {
                 "podium could not warm it up on another input, so its time may include compiling its kernels"

@@ -1,7 +1,8 @@
 //! Charges a program for the time that it takes before the start mark, beyond what the staff's own
 //! programs take. Otherwise it could do its work there.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
@@ -20,22 +21,33 @@ use crate::support::mutex::lock;
 
 pub const NO_MARK: &str = "the problem has start = \"mark\", but the reference never reaches the mark; call \
     podium_start() from podium.h in it, or set `mark` to the name of its timer function";
-/// A staff program's set-up time is the median of this many runs.
+/// How often a staff program's set-up is timed.
 const RUNS: usize = 3;
 /// Added to the allowance, because a short set-up is mostly noise.
 const SLACK: Duration = Duration::from_millis(5);
+/// The slack for a program that has changed the code before the mark.
+const STRICT_SLACK: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy)]
+pub struct Charge {
+    /// The part of the set-up that is added to the run's time.
+    pub time: Duration,
+    /// The program has changed the code before the mark, and most of its time goes there free of
+    /// charge. It may have made the set-up faster, to do its work there.
+    pub is_doubtful: bool,
+}
 
 /// Seconds that the staff's programs take on one case, by the program's name and a number of ranks.
 #[derive(Default)]
-pub struct SetUpTimes(Mutex<BTreeMap<(String, usize), f64>>);
+pub struct SetUpTimes(Mutex<BTreeMap<(String, usize), Vec<f64>>>);
 
-/// The part of a run's `set_up` that is added to its time. The caller has the machine to itself.
+/// `judged` is the run's time after the mark. The caller has the machine to itself.
 pub fn charge(
     judge: &Judge,
     (problem, case): (&LoadedProblem, &Case),
     (runnable, workers): (&Runnable, Workers),
-    set_up: Duration,
-) -> Result<Duration> {
+    (set_up, judged): (Duration, Duration),
+) -> Result<Charge> {
     let ranks = runnable
         .layout(judge, workers)
         .map_or(1, |(ranks, _)| ranks);
@@ -43,29 +55,47 @@ pub fn charge(
     let kind = |runnable: &Runnable| {
         (runnable.toolchain()).map(|toolchain| (toolchain.mpi, toolchain.gpu == GpuUse::Required))
     };
-    let is_alike = |other: &Runnable| kind(other) == kind(runnable);
-    let variants = (problem.set_up_variants.iter())
-        .filter(|variant| variant.runnable.as_ref().is_ok_and(is_alike));
-    let mut charged = set_up.saturating_sub(SLACK);
-    let mut known = lock(&case.set_up_times.0);
-    for model in [&problem.reference].into_iter().chain(variants) {
-        let (false, Ok(program)) = (charged.is_zero(), &model.runnable) else {
+    let code = |runnable: &Runnable| match runnable {
+        Runnable::Program { program, .. } => program.code_before_mark(problem.spec),
+        Runnable::BuiltIn { .. } => BTreeSet::new(),
+    };
+    let staff = [&problem.reference]
+        .into_iter()
+        .chain(&problem.set_up_variants);
+    let staff = staff.filter_map(|model| Some((&model.name, model.runnable.as_ref().ok()?)));
+    let (mut models, own_code) = (Vec::from_iter(staff), code(runnable));
+    let is_unchanged = models.iter().any(|(_, model)| code(model) == own_code);
+    models
+        .retain(|(name, model)| **name == problem.reference.name || kind(model) == kind(runnable));
+
+    // Room for noise is also room to hide work in, so a program that has moved the mark gets none.
+    let is_strict = !is_unchanged && problem.spec.set_up_allowance.is_none();
+    let after_slack = set_up.saturating_sub(if is_strict { STRICT_SLACK } else { SLACK });
+    let (mut charged, mut known) = (after_slack, lock(&case.set_up_times.0));
+    for (name, model) in models {
+        if charged.is_zero() {
             break;
-        };
-        let key = (model.name.clone(), ranks);
-        let seconds = match known.get(&key) {
-            Some(&seconds) => seconds,
-            None => {
-                let runs =
-                    (0..RUNS).map(|_| time(judge, (problem, case), (&model.name, program), ranks));
-                median(runs.collect::<Result<Vec<f64>>>()?).unwrap_or_default()
+        }
+        let times = match known.entry((name.clone(), ranks)) {
+            Entry::Occupied(times) => times.into_mut(),
+            Entry::Vacant(unknown) => {
+                let runs = (0..RUNS).map(|_| time(judge, (problem, case), (name, model), ranks));
+                unknown.insert(runs.collect::<Result<_>>()?)
             }
         };
-        known.insert(key, seconds);
-        let allowed = Duration::from_secs_f64(seconds * problem.spec.set_up_allowance());
-        charged = charged.min(set_up.saturating_sub(allowed + SLACK));
+        let allowed = match is_strict {
+            true => times.iter().copied().reduce(f64::min),
+            false => {
+                median(times.iter().copied()).map(|usual| usual * problem.spec.set_up_allowance())
+            }
+        };
+        let allowed = Duration::from_secs_f64(allowed.unwrap_or_default());
+        charged = charged.min(after_slack.saturating_sub(allowed));
     }
-    Ok(charged)
+    Ok(Charge {
+        time: charged,
+        is_doubtful: !is_unchanged && set_up - charged > judged + charged + SLACK,
+    })
 }
 
 /// The seconds until a staff program reaches the mark, or 0 if it never does. Every rank of an MPI

@@ -111,6 +111,24 @@ pub fn mentions(code: &[u8], name: &str) -> Vec<Mention> {
     memmem::find_iter(&bare, name).filter_map(mention).collect()
 }
 
+/// The function that first calls `name`, up to that call, without comments and blanks.
+pub fn leading_to(code: &[u8], name: &str) -> Option<Vec<u8>> {
+    let call = mentions(code, name)
+        .into_iter()
+        .find_map(|mention| match mention {
+            Mention::Call(call) => Some(call.start),
+            Mention::Definition(_) => None,
+        })?;
+    let (bare, mut depth, mut body) = (blanked(&code[..call]), 0_usize, 0);
+    for (at, &byte) in bare.iter().enumerate() {
+        if byte == b'{' && depth == 0 {
+            body = at;
+        }
+        depth = (depth + usize::from(byte == b'{')).saturating_sub(usize::from(byte == b'}'));
+    }
+    Some((bare[body..].iter().copied().filter(u8::is_ascii_graphic)).collect())
+}
+
 /// The place after the bracket that closes the one at `start`.
 fn closing_bracket(bare: &[u8], start: usize) -> Option<usize> {
     /// Keeps the search quick in a file whose brackets never close.

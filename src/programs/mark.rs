@@ -1,12 +1,15 @@
 //! Puts the start mark into the copy of a hand-in that is built. The student's files stay as they are.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::PathBuf;
 
 use memchr::memmem;
+use walkdir::{DirEntry, WalkDir};
 
-use super::Source;
 use super::c_code::{self, Mention};
-use super::source::C_FAMILY;
+use super::source::{C_FAMILY, is_compiled};
+use super::{Program, Source};
 use crate::config::Problem;
 use crate::support::embedded::reference;
 
@@ -70,6 +73,19 @@ impl Source {
             self.files
                 .extend([(path.with_file_name(HEADER), header().into()), (path, code)]);
         }
+    }
+}
+
+impl Program {
+    /// The code that leads to the start mark, in each source that its build has left. Programs have
+    /// the same code here if they are from one template, and nobody has moved the mark.
+    pub fn code_before_mark(&self, problem: &Problem) -> BTreeSet<Vec<u8>> {
+        let name = problem.mark.as_deref().unwrap_or("podium_start");
+        let files = WalkDir::new(&self.folder).into_iter().flatten();
+        let sources =
+            files.filter(|found| found.file_type().is_file() && is_compiled(found.path()));
+        let code = |found: DirEntry| c_code::leading_to(&fs::read(found.path()).ok()?, name);
+        sources.filter_map(code).collect()
     }
 }
 

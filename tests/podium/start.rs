@@ -115,11 +115,36 @@ fn set_up_before_the_mark_is_free_up_to_the_references() {
     assert_eq!(seconds("honest.cpp", "charged_s"), 0.0);
     let charged = seconds("hasty.c", "charged_s");
     assert!(charged > 0.0 && seconds("hasty.c", "judged_s") >= charged);
-    assert!(seconds("hasty.c", "set_up_s") - charged >= 0.25);
+    assert!(seconds("hasty.c", "set_up_s") - charged >= 0.2);
     assert!(has_flag(&report, "hasty.c", "slow-set-up"));
     assert!(seconds("unmarked.c", "judged_s") >= 0.2);
     assert!(
         has_flag(&report, "unmarked.c", "no-mark") && !has_flag(&report, "honest.cpp", "no-mark")
+    );
+}
+
+#[test]
+fn only_an_unchanged_template_gets_room_for_noise() {
+    // Both take a fifth longer than the reference, but one has changed only a helper.
+    let with =
+        |pause: u32, set_up: &str| format!("#define PAUSE {pause}\n{}", template("", set_up, ""));
+    let programs = [
+        ("reference.c", with(500_000, "usleep(PAUSE)")),
+        ("same.c", with(600_000, "/* a note */ usleep( PAUSE )")),
+        ("moved.c", with(500_000, "usleep(PAUSE); usleep(100000)")),
+    ];
+    let workspace = course("start = 'mark'\nmark = 'cp_Wtime'", &programs);
+    let report = workspace
+        .run("judge mine same.c moved.c --runs 1 --json")
+        .success()
+        .json();
+    let free = |name| {
+        seconds(&report, name, "set_up_s").unwrap() - seconds(&report, name, "charged_s").unwrap()
+    };
+    assert!(free("same.c") >= 0.6 && !has_flag(&report, "same.c", "changed-set-up"));
+    assert!(
+        has_flag(&report, "moved.c", "changed-set-up")
+            || has_flag(&report, "moved.c", "slow-set-up")
     );
 }
 
