@@ -6,18 +6,9 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::DEFAULT_SUITE;
-use super::case::{CORE, CaseKind, GroupName};
+use super::case::{CHECKS, CORE, CaseKind, GroupName};
 use super::problem::{Problem, REFERENCE};
 use super::values::Amount;
-
-/// In `correctness`, stands for the checks of the ranked suite.
-pub const CHECKS: &str = "checks";
-const DEFAULT_CORRECTNESS: f64 = 60.0;
-const DEFAULT_CURVE: Scale = Scale::Curve {
-    from: 1.0,
-    to: 8.0,
-    points: 100.0 - DEFAULT_CORRECTNESS,
-};
 
 /// The rubric's keys as one table of judge.toml sets them.
 #[derive(Debug, Clone, Default, Deserialize)]

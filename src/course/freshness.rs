@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::job::Round;
+use super::round::Round;
 use super::submission::Submission;
 use super::suite_result::SuiteResult;
 use crate::config::Config;

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::job::{Fingerprints, Job, Round};
+use super::job::{Fingerprints, Job};
 use super::own_case;
+use super::round::Round;
 use super::suite_result::{KnownLandmarks, SuiteResult};
 use crate::config::{Config, REFERENCE, Rubric};
 use crate::judge::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::job::Round;
+use super::round::Round;
 use super::submission::{Queue, Submission};
 use crate::config::Config;
 use crate::judge::{Entry, Fingerprint, Report, rank};

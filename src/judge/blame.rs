@@ -2,7 +2,7 @@
 //! returns the `judge-error` that takes the rejection's place, if there is one. The caller holds the
 //! machine's lock.
 
-use super::cases::Case;
+use super::case::Case;
 use super::context::Judge;
 use super::failure::Failure;
 use super::results::Verdict;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::cases::Case;
+use super::case::Case;
 use super::failure::Failure;
 use super::results::Sample;
 use super::runnable::{Runnable, Workers};

@@ -3,8 +3,8 @@
 use std::num::NonZeroU16;
 use std::time::{Duration, Instant};
 
+use super::case::Case;
 use super::case_run::{CaseRun, Role, TimeLimit};
-use super::cases::Case;
 use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict};
 use crate::config::{CORE, CaseKind};
 use crate::support::error::Result;

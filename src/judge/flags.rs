@@ -1,6 +1,6 @@
 //! Finds the times that are odd enough to earn a flag.
 
-use super::cases::Case;
+use super::case::Case;
 use super::results::{CaseResult, Flag};
 use super::runnable::Runnable;
 use super::statistics::median;

@@ -3,8 +3,8 @@
 use std::env;
 use std::path::PathBuf;
 
+use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
-use super::cases::Case;
 use super::parallel_results::{GpuWork, KernelTimes};
 use super::runnable::Runnable;
 use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict};

@@ -1,7 +1,8 @@
 //! A case that has grown with the workers, for weak scaling.
 
+use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
-use super::cases::{Case, Preparation};
+use super::preparation::Preparation;
 use super::runnable::Workers;
 use super::{Event, Judge, PreparedSuite};
 use crate::support::cache;

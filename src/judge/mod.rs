@@ -6,8 +6,8 @@
 
 mod baseline;
 mod blame;
+mod case;
 mod case_run;
-mod cases;
 mod checks;
 mod contestant;
 mod context;
@@ -27,6 +27,7 @@ mod own_case;
 mod parallel_results;
 mod parallelism;
 mod part_source;
+mod preparation;
 mod problem;
 mod rank;
 mod results;

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
-use super::scaling::PARALLEL_SPEEDUP;
 use crate::support::units;
+
+/// A program that is not this much faster than on one worker does not count as parallel.
+pub const PARALLEL_SPEEDUP: f64 = 1.2;
 
 /// What was measured for `speed.parallel` and `scaling`, besides the scaling points.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

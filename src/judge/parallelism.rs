@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::case::Case;
 use super::case_run::TimeLimit;
-use super::cases::Case;
 use super::growth::Grown;
 use super::rank::times_on;
 use super::results::Sample;

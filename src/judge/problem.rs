@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::cases::Case;
+use super::case::Case;
 use super::contestant::Contestant;
 use super::context::Judge;
 use super::failure::Failure;

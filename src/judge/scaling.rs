@@ -1,7 +1,7 @@
 //! From times on several numbers of workers to speedups that a program cannot raise by being slow
 //! on one worker. This file is arithmetic only. docs/points.md explains the rules.
 
-use super::parallel_results::OneWorker;
+use super::parallel_results::{OneWorker, PARALLEL_SPEEDUP};
 use super::results::ScalingPoint;
 
 /// A run on one worker is suspect if it takes this many times as long as there is a reason for.
@@ -10,9 +10,6 @@ const SUSPECT_FACTOR: f64 = 1.5;
 const SUSPECT_SHARE: f64 = 0.9;
 /// A smaller difference between two times may be noise.
 const NOISE_S: f64 = 0.001;
-/// A program that is not this much faster than on one worker does not count as parallel.
-pub const PARALLEL_SPEEDUP: f64 = 1.2;
-
 /// A program's times with one number of workers.
 #[derive(Debug, Clone, Copy)]
 pub struct Timed {

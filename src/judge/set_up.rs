@@ -1,13 +1,12 @@
 //! Charges a program for the time that it takes before the start mark, beyond what the staff's own
 //! programs take. Otherwise it could do its work there.
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
-use super::cases::Case;
+use super::case::Case;
 use super::context::Judge;
 use super::problem::LoadedProblem;
 use super::runnable::{Runnable, Workers};
@@ -36,10 +35,6 @@ pub struct Charge {
     /// charge. It may have made the set-up faster, to do its work there.
     pub is_doubtful: bool,
 }
-
-/// Seconds that the staff's programs take on one case, by the program's name and a number of ranks.
-#[derive(Default)]
-pub struct SetUpTimes(Mutex<BTreeMap<(String, usize), Vec<f64>>>);
 
 /// `judged` is the run's time after the mark. The caller has the machine to itself.
 pub fn charge(
@@ -71,7 +66,7 @@ pub fn charge(
     // Room for noise is also room to hide work in, so a program that has moved the mark gets none.
     let is_strict = !is_unchanged && problem.spec.set_up_allowance.is_none();
     let after_slack = set_up.saturating_sub(if is_strict { STRICT_SLACK } else { SLACK });
-    let (mut charged, mut known) = (after_slack, lock(&case.set_up_times.0));
+    let (mut charged, mut known) = (after_slack, lock(&case.set_up_times));
     for (name, model) in models {
         if charged.is_zero() {
             break;

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::cases::Case;
+use super::case::Case;
 use super::context::Judge;
 use super::inputs::Inputs;
 use super::runnable::Runnable;

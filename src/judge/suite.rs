@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::cases::{Case, Preparation};
+use super::case::Case;
+use super::preparation::Preparation;
 use super::problem::{self, LoadedProblem};
 use super::results::{CaseSummary, SCHEMA};
 use super::{Contestant, Entry, Event, Flag, Judge, Options, Report, Selection, rank};

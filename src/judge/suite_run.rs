@@ -3,8 +3,8 @@
 use std::num::NonZeroU16;
 use std::time::Duration;
 
+use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
-use super::cases::Case;
 use super::failure::Failure;
 use super::runnable::{Runnable, Workers};
 use super::{

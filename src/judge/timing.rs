@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::baseline::CachedTimes;
 
+use super::case::Case;
 use super::case_run::{CaseRun, Role};
-use super::cases::Case;
 use super::results::Sample;
 use super::runnable::Runnable;
 use super::statistics::{ENOUGH_FOR_RANKS, median};

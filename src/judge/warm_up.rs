@@ -8,8 +8,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::cases::{Case, Preparation};
+use super::case::Case;
 use super::inputs::Inputs;
+use super::preparation::Preparation;
 use super::runnable::{Runnable, Workers};
 use super::{Draw, Event, Judge, PreparedSuite, outputs};
 use crate::config::{CaseKind, CaseSpec};

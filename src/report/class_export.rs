@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::markdown::{Markdown, code};
 use super::review::{Review, Status, Test};
 use super::{gradescope, junit, wording};
-use crate::course::{Gradebook, Part, Row, Subtotal, SuiteResult};
+use crate::course::{Award, Gradebook, Row, Subtotal, SuiteResult};
 use crate::support::sheet::{Dialect, inert};
 use crate::support::units;
 
@@ -117,7 +117,7 @@ pub fn csv(book: &Gradebook) -> Vec<u8> {
 /// One line for each part of the grade, or the reason why the student is not graded. A stale grade
 /// says so first.
 pub fn explanation(row: &Row) -> Vec<String> {
-    let part = |part: &Part| {
+    let line = |part: &Award| {
         format!(
             "{}: {} ({})",
             part.name,
@@ -134,7 +134,7 @@ pub fn explanation(row: &Row) -> Vec<String> {
     stale
         .into_iter()
         .chain(ungraded)
-        .chain(row.score.parts.iter().map(part))
+        .chain(row.score.parts.iter().map(line))
         .collect()
 }
 

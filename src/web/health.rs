@@ -1,7 +1,7 @@
 //! What the server's machine can run, and whether it is well.
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -11,9 +11,7 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 use super::site::Site;
-use crate::config::{GpuUse, Toolchain};
-use crate::gpu::Device;
-use crate::programs::Tools;
+use super::toolchain_health::ToolchainHealth;
 use crate::runner::MachineLock;
 use crate::support::cache;
 use crate::support::error::Result;
@@ -21,14 +19,6 @@ use crate::support::error::Result;
 const LOW_DISK_BYTES: u64 = 256 << 20;
 /// No step of judging takes this long, unless something holds it up.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
-
-pub struct ToolchainHealth {
-    pub name: String,
-    /// Why the server cannot run its programs.
-    pub fault: Option<String>,
-    pub has_sanitizer: bool,
-    pub has_profiler: bool,
-}
 
 pub struct Disk {
     pub purpose: &'static str,
@@ -39,31 +29,6 @@ pub struct Disk {
 impl Disk {
     pub fn is_low(&self) -> bool {
         self.free_bytes < Some(LOW_DISK_BYTES)
-    }
-}
-
-impl ToolchainHealth {
-    /// A cluster's nodes may have what this machine lacks, so there the settings alone decide.
-    fn of(name: &str, toolchain: &Toolchain, on_slurm: bool) -> Self {
-        static HAS_GPU: LazyLock<bool> = LazyLock::new(|| Device::find().is_ok());
-        let found = if on_slurm {
-            Ok(Tools::default())
-        } else {
-            Tools::find(toolchain)
-        };
-        let lacks_gpu = !on_slurm && toolchain.gpu == GpuUse::Required && !*HAS_GPU;
-        let mut tools = found.clone().unwrap_or_default();
-        let mut has =
-            |command: &[String]| on_slurm || command.first().is_some_and(|tool| tools.add(tool));
-        Self {
-            name: name.to_owned(),
-            has_sanitizer: toolchain.sanitize_flags.is_some()
-                || toolchain.sanitizers.iter().any(|words| has(words)),
-            has_profiler: toolchain.profiler.as_deref().is_some_and(has),
-            fault: found
-                .err()
-                .or(lacks_gpu.then(|| "this machine has no NVIDIA GPU".to_owned())),
-        }
     }
 }
 

@@ -6,8 +6,8 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use super::access::SignedIn;
+use super::leaderboards::ShownBoard;
 use super::refusal::WebResult;
-use super::standings::ShownBoard;
 use super::submissions::Filter;
 use super::upload::Upload;
 use crate::client::api::{Course, Submission};

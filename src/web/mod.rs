@@ -18,6 +18,7 @@ mod downloads;
 mod grades;
 mod health;
 mod json;
+mod leaderboards;
 mod live;
 mod log;
 mod pages;
@@ -29,6 +30,7 @@ mod site;
 mod stages;
 mod standings;
 mod submissions;
+mod toolchain_health;
 mod upload;
 mod view;
 

@@ -8,11 +8,11 @@ use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
 use super::cache::Cache;
-use super::health::ToolchainHealth;
 use super::refusal::{Refusal, WebResult};
 use super::served_problem::ServedProblem;
 use super::stages::Stages;
 use super::standings::Standings;
+use super::toolchain_health::ToolchainHealth;
 use crate::config::Config;
 use crate::course::{Account, CommonFailure, Freshness, Round, Store};
 use crate::programs::hand_in::Files;

@@ -115,3 +115,19 @@ fn only_the_store_speaks_sql_and_only_one_file_decodes_text() {
         }
     }
 }
+
+#[test]
+fn no_two_files_of_a_folder_import_each_other() {
+    let imports = |from: &Path, other: &Path| {
+        let path = format!("super::{}::", name_of(other));
+        fs::read_to_string(from).is_ok_and(|text| text.contains(&path))
+    };
+    for (file, _) in rust_files() {
+        for other in entries(file.parent().unwrap()) {
+            assert!(
+                !(imports(&file, &other) && imports(&other, &file)),
+                "{file:?} and {other:?}"
+            );
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Points for checks, for groups of checks, and for whole suites.
 
-use super::{Part, SuiteVerdict, Unscored, part};
+use super::{Award, SuiteVerdict, Unscored, award};
 use crate::config::{CaseKind, Rubric, Target};
 use crate::judge::{Tally, Verdict};
 use crate::support::units;
@@ -13,7 +13,7 @@ pub fn score(
     rubric: &Rubric,
     (target, worth): (Target, f64),
     result: &SuiteVerdict,
-) -> Result<Part, Unscored> {
+) -> Result<Award, Unscored> {
     let (share, reason) = match target {
         Target::Suite(_) => whole(
             result,
@@ -23,7 +23,7 @@ pub fn score(
         Target::Checks => of_checks(rubric, result, |_| true)?,
         Target::Group(group) => of_checks(rubric, result, |check| rubric.group_of(check) == group)?,
     };
-    Ok(part(
+    Ok(award(
         &target.to_string(),
         worth * share,
         Some(worth),

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::deadline::Lateness;
 use super::suite_result::SuiteResult;
-use crate::config::{self, Rubric, Target};
+use crate::config::{Part, Rubric, Target};
 use crate::judge::{Entry, Report};
 
 /// What the scorer needs to know about a program on one suite.
@@ -73,7 +73,7 @@ pub struct Score {
     /// Why there are no points.
     pub not_graded: Option<String>,
     /// They add up to `points`.
-    pub parts: Vec<Part>,
+    pub parts: Vec<Award>,
     pub days_late: u32,
     /// One for each named part of the assignment, before any penalty or override.
     pub subtotals: Vec<Subtotal>,
@@ -87,7 +87,7 @@ pub struct Subtotal {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Part {
+pub struct Award {
     /// `checks`, `group NAME`, `suite NAME`, `speed`, `scaling`, `late` or `override`.
     pub name: String,
     pub points: f64,
@@ -133,7 +133,7 @@ impl Unscored {
 pub struct Item {
     pub name: String,
     pub out_of: f64,
-    pub earned: Result<Part, Unscored>,
+    pub earned: Result<Award, Unscored>,
 }
 
 impl Item {
@@ -199,7 +199,7 @@ impl Score {
 
     /// The sum over an assignment's parts, each of which `score` scores. It is not graded while one
     /// of them is not.
-    pub fn sum(parts: &[config::Part], score: impl Fn(&config::Part) -> Self) -> Self {
+    pub fn sum(parts: &[Part], score: impl Fn(&Part) -> Self) -> Self {
         let (mut total, mut reasons) = (Self::default(), Vec::new());
         for part in parts {
             let own = score(part);
@@ -212,7 +212,7 @@ impl Score {
                 points: own.points,
                 out_of: own.out_of,
             });
-            total.parts.extend(own.parts.into_iter().map(|line| Part {
+            total.parts.extend(own.parts.into_iter().map(|line| Award {
                 name: format!("{name}: {}", line.name),
                 ..line
             }));
@@ -238,7 +238,7 @@ impl Score {
     }
 
     /// What `results` earn on all the `parts`, before any penalty or override.
-    pub fn earned_on(parts: &[config::Part], results: &[SuiteVerdict]) -> Self {
+    pub fn earned_on(parts: &[Part], results: &[SuiteVerdict]) -> Self {
         Self::sum(parts, |part| {
             let own = results
                 .iter()
@@ -256,17 +256,17 @@ impl Score {
         };
         let percent = rounded(lateness.percent_off.min(100.0));
         let reason = format!("{}: {percent}% off", why());
-        score.with([part("late", -points * percent / 100.0, None, reason)])
+        score.with([award("late", -points * percent / 100.0, None, reason)])
     }
 
     pub fn overridden(self, points: f64, why: &str) -> Self {
         let was = self.points.map_or("no grade".into(), |was| was.to_string());
         let reason = format!("set to {points} in place of {was}: {why}");
         let change = points - self.points.unwrap_or(0.0);
-        self.with([part("override", change, None, reason)])
+        self.with([award("override", change, None, reason)])
     }
 
-    fn with(mut self, parts: impl IntoIterator<Item = Part>) -> Self {
+    fn with(mut self, parts: impl IntoIterator<Item = Award>) -> Self {
         self.parts.extend(parts);
         self.points = Some(rounded(self.parts.iter().map(|part| part.points).sum()));
         self.not_graded = None;
@@ -274,8 +274,8 @@ impl Score {
     }
 }
 
-fn part(name: &str, points: f64, out_of: Option<f64>, reason: String) -> Part {
-    Part {
+fn award(name: &str, points: f64, out_of: Option<f64>, reason: String) -> Award {
+    Award {
         name: name.to_owned(),
         points: rounded(points),
         out_of,

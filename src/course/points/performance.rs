@@ -1,6 +1,6 @@
 //! Points for speed and for scaling.
 
-use super::{Part, SuiteVerdict, Unscored, part};
+use super::{Award, SuiteVerdict, Unscored, award};
 use crate::config::{Rubric, Scale, Scaling, ScalingKind, Speed};
 use crate::judge::{Eligibility, Parallelism, drift, ranked_time};
 use crate::support::units;
@@ -8,7 +8,7 @@ use crate::support::units;
 pub const SPEED: &str = "speed";
 pub const SCALING: &str = "scaling";
 
-pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Part, Unscored> {
+pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> {
     let Speed {
         scale, parallel, ..
     } = &rubric.speed;
@@ -51,7 +51,11 @@ fn for_speedup(speed: &Speed, result: &SuiteVerdict) -> Result<(f64, String), Un
     ))
 }
 
-pub fn scaling(rubric: &Rubric, scaling: Scaling, result: &SuiteVerdict) -> Result<Part, Unscored> {
+pub fn scaling(
+    rubric: &Rubric,
+    scaling: Scaling,
+    result: &SuiteVerdict,
+) -> Result<Award, Unscored> {
     let Scaling {
         kind,
         workers,
@@ -66,9 +70,9 @@ pub fn scaling(rubric: &Rubric, scaling: Scaling, result: &SuiteVerdict) -> Resu
     let point = series.iter().find(|point| point.workers == workers);
     let efficiency = point.map(|point| point.efficiency);
     let earned = |share: f64, reason| {
-        Ok(Part {
+        Ok(Award {
             efficiency,
-            ..part(SCALING, points * share, Some(points), reason)
+            ..award(SCALING, points * share, Some(points), reason)
         })
     };
     if let Some(reason) = bar(rubric, result)? {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::config::CaseKind;
-use crate::course::job::Round;
+use crate::course::round::Round;
 use crate::course::suite_result::{KnownLandmarks, SuiteResult};
 use crate::judge::{CaseResult, Entry, Fingerprint, Report, rank};
 use crate::support::error::{Context, Result};

@@ -10,9 +10,10 @@ use crate::report::html::{Plain, feedback, ranking};
 use crate::report::terminal;
 use crate::support::units;
 use crate::web::access::SignedIn;
+use crate::web::leaderboards::ShownBoard;
 use crate::web::refusal::WebResult;
 use crate::web::served_problem::ServedProblem;
-use crate::web::standings::{Record, ShownBoard};
+use crate::web::standings::Record;
 use crate::web::view::UserView;
 
 const CHART_HEIGHT: f64 = 90.0;

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
+use super::case::Case;
 use super::inputs::Inputs;
 use super::outputs;
 use super::problem::{self, LoadedProblem};
 use super::runnable::Runnable;
-use super::set_up::SetUpTimes;
+
 use super::{Draw, Event, Judge, Selection};
 use crate::config::placeholders::{self, SEED};
 use crate::config::{CaseKind, CaseSpec, REFERENCE, Suite, pick};
@@ -23,26 +24,6 @@ const OWN_CASE: &str = "own";
 const DEFAULT_SEED: u64 = 1;
 /// A drawn `{seed}` is positive and fits an `int`, which is how most programs read it.
 const SEED_RANGE: u64 = i32::MAX as u64 - 1;
-
-pub struct Case {
-    pub name: String,
-    pub spec: CaseSpec,
-    /// Nothing of its input, answer or output may be shown.
-    pub hidden: bool,
-    pub inputs: Inputs,
-    pub input_bytes: u64,
-    pub public_bytes: u64,
-    pub key: AnswerKey,
-    /// What the reference wrote to `{output}`. The key then only sums that up.
-    pub answer_file: Option<Vec<u8>>,
-    /// The smaller case on which the reference is timed instead.
-    pub slice: Option<Box<Case>>,
-    /// The variant that is timed instead of the reference.
-    pub baseline: Option<Runnable>,
-    /// Seconds that the reference's process takes, once known.
-    pub reference_s: OnceLock<f64>,
-    pub set_up_times: SetUpTimes,
-}
 
 pub struct Preparation<'a> {
     pub judge: &'a Judge<'a>,
@@ -278,7 +259,7 @@ impl Preparation<'_> {
             slice: None,
             baseline,
             reference_s: OnceLock::new(),
-            set_up_times: SetUpTimes::default(),
+            set_up_times: Mutex::default(),
         })
     }
 }
