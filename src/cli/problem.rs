@@ -1,6 +1,5 @@
 //! `podium problem`
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 

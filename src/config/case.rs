@@ -9,12 +9,6 @@ use super::values::{Amount, Megabytes, Seconds, Words, Work};
 
 /// In `correctness`, stands for the checks of the ranked suite.
 pub const CHECKS: &str = "checks";
-const DEFAULT_CORRECTNESS: f64 = 60.0;
-const DEFAULT_CURVE: Scale = Scale::Curve {
-    from: 1.0,
-    to: 8.0,
-    points: 100.0 - DEFAULT_CORRECTNESS,
-};
 
 /// The group of a check that names none.
 pub const CORE: &str = "core";

@@ -10,6 +10,13 @@ use super::case::{CHECKS, CORE, CaseKind, GroupName};
 use super::problem::{Problem, REFERENCE};
 use super::values::Amount;
 
+const DEFAULT_CORRECTNESS: f64 = 60.0;
+const DEFAULT_CURVE: Scale = Scale::Curve {
+    from: 1.0,
+    to: 8.0,
+    points: 100.0 - DEFAULT_CORRECTNESS,
+};
+
 /// The rubric's keys as one table of judge.toml sets them.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]

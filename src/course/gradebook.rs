@@ -142,6 +142,7 @@ impl Gradebook {
             scorer.freshness.errors(),
             doubts(config, problem, &rows),
             Vec::from_iter(starters),
+            Vec::from_iter(unread_commits(store, problem, &rows)?),
         ]
         .concat();
         Ok(Self {
@@ -199,6 +200,20 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
     present
         .map(|(count, doubt)| format!("{count} of the {doubt}"))
         .collect()
+}
+
+/// A clone's last commit in time is stored only if the deadline was known when the clone was read.
+fn unread_commits(store: &Store, problem: &str, rows: &[Row]) -> Result<Option<String>> {
+    let mut count = 0;
+    for row in rows.iter().filter(|row| row.score.days_late > 0) {
+        if let Some((submission, due)) = row.submission.as_ref().zip(row.deadline) {
+            count += usize::from(store.has_unread_commits(problem, submission.student, due)?);
+        }
+    }
+    Ok((count > 0).then(|| format!(
+        "{count} of the grades may be too low: their git clones were read before the deadline was set or moved \
+         earlier, so commits that came in time are missing. Give `podium grade` the folder with the clones again"
+    )))
 }
 
 /// A row for each member. The online judge shows a student their own from here too.

@@ -8,8 +8,8 @@ use super::failure::Failure;
 use super::results::Verdict;
 use super::runnable::{Runnable, Workers};
 use super::self_test::SelfTest;
-use crate::config::Toolchain;
-use crate::programs::{discard, is_intact};
+use crate::config::{Config, Toolchain};
+use crate::programs::{Source, Tools, discard, is_intact, other_languages};
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
 use crate::support::files::Scratch;
@@ -17,12 +17,24 @@ use crate::support::files::Scratch;
 /// With less room than this, a compiler or MPI may have failed to write its own files.
 const NEEDED_ROOM: usize = 16 << 20;
 
+/// A toolchain's test program is in one language, and `source` may have more.
 pub fn after_build(
     judge: &Judge,
-    toolchain: (&str, &Toolchain),
+    (toolchain, source): ((&str, &Toolchain), &Source),
     rejection: &Failure,
 ) -> Option<Failure> {
-    as_failure(check_machine(judge, toolchain, Workers::Default, rejection))
+    let check = || {
+        let mut fault = check_machine(judge, toolchain, Workers::Default, rejection)?;
+        for name in other_languages(source).filter(|name| *name != toolchain.0) {
+            let plain = &Config::defaults()?.toolchains[name];
+            // A compiler that is absent was not used: the build says so where it misses one.
+            if fault.is_none() && Tools::find(plain).is_ok() {
+                fault = SelfTest::run(judge, plain, Workers::Default)?.explains(name, rejection);
+            }
+        }
+        Ok(fault)
+    };
+    as_failure(check())
 }
 
 /// `toolchain` is the name of the runnable's toolchain.

@@ -197,7 +197,8 @@ fn compile(
         )));
     }
     if let Err(failure @ (BuildFailure::Rejected { .. } | BuildFailure::TimedOut { .. })) = built {
-        if let Some(fault) = blame::after_build(judge, (name, toolchain), &failure.into()) {
+        if let Some(fault) = blame::after_build(judge, ((name, toolchain), source), &failure.into())
+        {
             return Ok(Err(fault));
         }
         // A fault of the machine may have passed already, so only a second failure counts.

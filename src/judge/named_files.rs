@@ -174,12 +174,19 @@ pub fn imported_by(path: &Path) -> Vec<PathBuf> {
     let files = statements.flat_map(|(keyword, rest)| {
         let names = rest.split([' ', ',', '"', '\'']);
         let names = names.filter(|name| !name.is_empty());
+        // In `from A import B`, B may be a file of the folder A.
+        let package = rest.split(' ').next().unwrap_or_default();
         names.flat_map(move |name| match keyword {
             "#include" | "include" => vec![name.to_owned()],
             "source" | "." => Vec::from_iter(name.rsplit('/').next().map(str::to_owned)),
-            "import" | "from" => [".py", "/__init__.py"]
-                .map(|end| name.replace('.', "/") + end)
-                .into(),
+            "import" | "from" => {
+                let modules = [name.to_owned(), format!("{package}.{name}")];
+                let paths = modules.map(|module| module.trim_start_matches('.').replace('.', "/"));
+                (paths
+                    .iter()
+                    .flat_map(|path| [".py", "/__init__.py"].map(|end| format!("{path}{end}"))))
+                .collect()
+            }
             _ => Vec::new(),
         })
     });
@@ -187,4 +194,21 @@ pub fn imported_by(path: &Path) -> Vec<PathBuf> {
     files
         .filter(|file| file.is_file() && file.starts_with(&folder))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_that_is_imported_from_a_folder_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().canonicalize().unwrap().join(name);
+        fs::create_dir(path("tools")).unwrap();
+        for name in ["tools/compare.py", "tools/unused.py"] {
+            fs::write(path(name), "").unwrap();
+        }
+        fs::write(path("check.py"), "from tools import compare\n").unwrap();
+        assert_eq!(imported_by(&path("check.py")), [path("tools/compare.py")]);
+    }
 }

@@ -3,10 +3,10 @@
 use super::context::Judge;
 use super::failure::Failure;
 use super::results::Verdict;
-use crate::config::{BuildTool, Part, Problem};
+use crate::config::{BuildTool, Part, Problem, ProgramChoice};
 use crate::programs::{
     Author, Chosen, Provided, Source, choose_program, cmake_recipe, detect, in_folder,
-    toolchain_for_recipe,
+    is_written_for, mains, toolchain_for_recipe,
 };
 use crate::support::error::Result;
 
@@ -42,6 +42,28 @@ pub fn prepare(
         Ok(chosen) => chosen,
         Err(cause) => return refused(cause, part.toolchain.clone()),
     };
+    let has_rivals = part.name.is_some() && config.parts(&problem.name, None).len() > 1;
+    // Otherwise one sequential program would earn the points of every part.
+    if let Some(name) = part
+        .toolchain
+        .as_ref()
+        .filter(|_| has_rivals && part.choice == ProgramChoice::default())
+        && !is_written_for(config, &chosen.source, name)
+    {
+        let cause = format!("it has no program for the toolchain `{name}`");
+        return refused(cause, part.toolchain.clone());
+    }
+    if part.choice.files.is_some()
+        && part.choice.target.is_none()
+        && provided.as_ref().is_some_and(Provided::has_several_mains)
+        && mains(config, &chosen.source).is_empty()
+    {
+        let cause = "the course provides several files with a `main`, and this part's `files` names none of them";
+        return Ok(Err((
+            Failure::new(Verdict::Skipped, cause),
+            part.toolchain.clone(),
+        )));
+    }
     let toolchain = match &part.toolchain {
         Some(name) => Some(name.clone()),
         None => match suggested_toolchain(judge, &chosen)? {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::choice::mpi_compilers;
+use super::named_compilers::{missed_by, named_compilers};
 use super::program::{BuildFailure, Program};
 use super::{Source, Tools, cargo, compiled_files, product, python};
 use crate::config::{BuildTool, Config, GpuUse, Toolchain};
@@ -142,6 +143,8 @@ impl Builder<'_> {
                         "`c++` is not on the PATH; install g++".to_owned(),
                     ));
                 }
+                let mut absent = named_compilers(self.config, source);
+                absent.retain(|name| toolchain.build_tool().is_some() && !tools.add(name));
                 let build = |left_out: &HashSet<PathBuf>| {
                     let mut source = source.clone();
                     source.convert_for(toolchain);
@@ -169,6 +172,13 @@ impl Builder<'_> {
                             BuildFailure::Rejected { .. } => first,
                             other => other,
                         })
+                    }
+                    Err(BuildFailure::Rejected { output, .. })
+                        if let Some(name) = missed_by(&output, &absent) =>
+                    {
+                        Err(BuildFailure::Skipped(format!(
+                            "its build needs `{name}`, which is not on the PATH; install it, or name another compiler in the build file"
+                        )))
                     }
                     built => built,
                 }?;
@@ -250,7 +260,7 @@ fn with_target(template: &[String], toolchain: &Toolchain, target: Option<&str>)
     words
 }
 
-fn has_cxx(source: &Source) -> bool {
+pub(super) fn has_cxx(source: &Source) -> bool {
     source.with_extensions(&CXX_EXTENSIONS).next().is_some()
 }
 

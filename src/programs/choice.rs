@@ -165,7 +165,7 @@ fn name_of(path: &Path) -> &str {
         .unwrap_or_default()
 }
 
-fn is_build_file(config: &Config, path: &Path) -> bool {
+pub(super) fn is_build_file(config: &Config, path: &Path) -> bool {
     (config.toolchains.values().flat_map(|own| &own.detect.files)).any(|name| name == name_of(path))
 }
 
@@ -177,7 +177,7 @@ fn is_source(config: &Config, path: &Path) -> bool {
 }
 
 /// The sources in which a program starts. Any Python file may be one.
-fn mains(config: &Config, source: &Source) -> Vec<PathBuf> {
+pub fn mains(config: &Config, source: &Source) -> Vec<PathBuf> {
     let starts = |path: &Path, code: &[u8]| match path.extension() {
         Some(extension) if extension == "py" => memchr::memmem::find(code, b"__main__").is_some(),
         _ if fortran::is_fortran(path) => text::decode(code)
@@ -198,11 +198,20 @@ fn own_folder<'a>(main: &'a Path, mains: &[PathBuf]) -> Option<&'a Path> {
     (top != main && mains.iter().filter(|other| other.starts_with(top)).count() == 1).then_some(top)
 }
 
-/// The project in `folder`.
+/// The project in `folder`. That may lie deeper, as when a report lies beside the folder with the code.
 pub fn in_folder(source: Source, folder: &str) -> Result<Source, String> {
+    let folders = source
+        .files
+        .keys()
+        .flat_map(|path| path.ancestors().skip(1));
+    let found = BTreeSet::from_iter(folders.filter(|own| own.ends_with(folder)));
+    let place = match found.first() {
+        Some(only) if found.len() == 1 => only.to_path_buf(),
+        _ => PathBuf::from(folder),
+    };
     let inside = |(path, bytes): (PathBuf, _)| {
         let rest = path
-            .strip_prefix(folder)
+            .strip_prefix(&place)
             .ok()
             .filter(|rest| rest.iter().count() > 0)?;
         Some((rest.to_owned(), bytes))

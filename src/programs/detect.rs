@@ -39,6 +39,16 @@ pub fn detect<'a>(config: &'a Config, source: &Source) -> Option<(&'a str, &'a T
         .or_else(|| best(config.toolchains.iter(), source, true))
 }
 
+/// False if `source` lacks what the toolchain `name` recognises its programs by, such as MPI's header.
+pub fn is_written_for(config: &Config, source: &Source, name: &str) -> bool {
+    let own = config.toolchains.get_key_value(name);
+    let has_rule = |(_, own): (_, &Toolchain)| {
+        let rule = &own.detect;
+        !(rule.extensions.is_empty() && rule.lines.is_empty() && rule.imports.is_empty())
+    };
+    !own.is_some_and(has_rule) || best(own.into_iter(), source, true).is_some()
+}
+
 /// The toolchain that podium's first release chose, with which a hand-in may have been graded.
 pub fn detect_as_first_released<'a>(config: &'a Config, source: &Source) -> Option<&'a str> {
     best(config.established_toolchains(), source, false).map(|(name, _)| name)

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::hand_in::{Files, HandIn, Reader, is_document, is_folder_mark};
+use super::hand_in::{Files, HandIn, Reader, file_name, includes, is_document, is_folder_mark};
 use super::source::{Source, is_runnable};
 use crate::config::{Config, PROBLEM_FILE, Problem};
 use crate::support::error::{Error, Result};
@@ -83,10 +83,35 @@ impl<'a> Handout<'a> {
         let files = read.map_err(|cause| {
             (self.problem).fault(self.config, &[key], Error::in_file(path, cause))
         })?;
+        let files = files
+            .into_iter()
+            .filter(|(name, _)| !self.is_made_from_solution(&real.join(name)));
         let files = Source::from_files(files).converted().files.into_iter();
         Ok(Files::from_iter(files.map(|(path, bytes)| {
             (path.to_string_lossy().into_owned(), bytes)
         })))
+    }
+
+    /// An editor's backup such as `fast.c~`, or a compiler's output such as `fast.o`, beside a solution.
+    fn is_made_from_solution(&self, real: &Path) -> bool {
+        let name = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        let mut beside =
+            (self.staff_only.iter()).filter(|own| own.parent() == real.parent() && own.is_file());
+        beside.any(|own| {
+            let ending = name(real)
+                .trim_start_matches('#')
+                .strip_prefix(&name(own))
+                .map(str::to_owned);
+            ending.is_some_and(|ending| ending.starts_with(['~', '.', '#']))
+                || ["", "o", "s", "ptx", "cubin"]
+                    .iter()
+                    .any(|kind| own.with_extension(kind) == real)
+        })
     }
 
     /// Fails if `files` hold a copy of a whole staff solution, under any names. `what` is their
@@ -102,6 +127,20 @@ impl<'a> Handout<'a> {
             // A solution that is one file brings along the headers beside it, which may be public.
             let (source, is_file) = (&solution.source, self.config.resolve(path).is_file());
             let is_alone = is_file && source.files.contains_key(Path::new(&source.name));
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let is_its_own = |other: &&String| {
+                let other = file_name(other);
+                is_alone
+                    && other.starts_with(&*stem)
+                    && includes(&source.files[Path::new(&source.name)], other)
+                    && !files.values().any(|text| includes(text, other))
+            };
+            if let Some(header) = files.keys().find(is_its_own) {
+                let cause = format!(
+                    "students would get {header}, which only this staff solution includes; move the two into a folder of their own"
+                );
+                return Err(self.problem.fault(self.config, &["variants", name], cause));
+            }
             let is_code = |path: &str| match is_alone {
                 true => path == source.name,
                 false => !is_document(path) && !is_folder_mark(path),

@@ -12,6 +12,7 @@ pub mod hand_in;
 mod handout;
 mod mark;
 pub mod mpi;
+mod named_compilers;
 mod preload;
 mod product;
 mod program;
@@ -25,10 +26,10 @@ mod tools;
 
 pub use build::Builder;
 pub use choice::{
-    Chosen, SEVERAL_PROGRAMS, choose_program, cmake_recipe, describe_programs, in_folder,
+    Chosen, SEVERAL_PROGRAMS, choose_program, cmake_recipe, describe_programs, in_folder, mains,
     toolchain_for_recipe,
 };
-pub use detect::{choose_toolchain, detect, detect_as_first_released};
+pub use detect::{choose_toolchain, detect, detect_as_first_released, is_written_for};
 pub use handout::{Handout, staff_only_paths, write_new_files};
 pub use preload::{LATE_ARGUMENT, Preload};
 pub use product::{cached, discard, is_intact};
@@ -36,7 +37,7 @@ pub use program::{BuildFailure, Program};
 pub use provided::{Author, Provided};
 pub use source::{Source, is_code, is_compiled, is_tool_folder};
 pub use starter::{Starters, starter_project, starter_toolchains, statement, write_project};
-pub use test_program::{TEST_ANSWER, test_program};
+pub use test_program::{TEST_ANSWER, other_languages, test_program};
 pub use tools::Tools;
 
 #[cfg(test)]

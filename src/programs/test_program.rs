@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::Source;
+use super::build::has_cxx;
 use super::built_in_starter::with_lines;
+use super::fortran::is_fortran;
 use crate::config::{GpuUse, Toolchain};
 use crate::support::embedded::reference;
 
@@ -60,6 +62,15 @@ pub fn test_program(toolchain: &Toolchain, mark: &str) -> Source {
     };
     let manifest = manifest.map(|(name, text)| (name.to_owned(), text.into_bytes()));
     Source::from_files([(name, code.into_bytes())].into_iter().chain(manifest))
+}
+
+/// The default toolchains that use the compilers which `source` needs beside the C compiler.
+pub fn other_languages(source: &Source) -> impl Iterator<Item = &'static str> {
+    let has_fortran = source.files.keys().any(|path| is_fortran(path));
+    let found = [(has_cxx(source), "cpp"), (has_fortran, "fortran")];
+    found
+        .into_iter()
+        .filter_map(|(is_there, name)| is_there.then_some(name))
 }
 
 fn embedded(name: &str) -> String {

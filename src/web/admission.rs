@@ -73,7 +73,7 @@ impl UserView<'_> {
         }
         let HandIn {
             source, left_out, ..
-        } = upload.hand_in(&self.site.config)?;
+        } = upload.hand_in(&self.site.config, &served.name)?;
         let left_out = Vec::from_iter(left_out.iter().map(ToString::to_string));
         let draft = Submission {
             problem: served.name.clone(),

@@ -186,9 +186,9 @@ impl Upload {
         Ok(())
     }
 
-    pub fn hand_in(&mut self, config: &Config) -> WebResult<HandIn> {
+    pub fn hand_in(&mut self, config: &Config, problem: &str) -> WebResult<HandIn> {
         let limit = config.serve.upload_bytes();
-        let mut reader = Reader::within(limit + api::DROPPED_BYTES);
+        let mut reader = Reader::within(limit + api::DROPPED_BYTES).for_problem(config, problem);
         self.contents.rewind().cannot("read an upload")?;
         let files = reader.read_form(&self.files, &mut self.contents);
         let hand_in = files.and_then(|files| HandIn::of(config, reader, files));

@@ -90,6 +90,34 @@ fn a_broken_toolchain_gives_no_grade_until_it_is_mended() {
 }
 
 #[test]
+fn a_makefiles_own_compiler_that_is_missing_or_broken_gives_no_zero() {
+    if !have_program("make") || !have_program("c++") {
+        return;
+    }
+    let compiler = Compiler::new();
+    let course = compiler.course();
+    for (who, compiler, file, code) in [
+        ("ann", "gcc-1", "a.c", RIGHT),
+        ("bob", "cc", "a.cpp", RIGHT),
+        ("cy", "cc", "a.c", BROKEN),
+    ] {
+        let makefile = format!("OLD = gcc-1\nprogram:\n\t{compiler} {file} -o program -lm\n");
+        course.write(&format!("made/{who}/Makefile"), makefile);
+        course.write(&format!("made/{who}/{file}"), code);
+    }
+    compiler.breaks(&format!("case \"$*\" in *.cpp*) {CANNOT_BUILD};; esac"));
+    compiler.run(&course, "grade storms made").exits(3);
+    assert_eq!(
+        course.summary(&["verdict", "points"]),
+        [
+            "ann: skipped -",
+            "bob: judge-error -",
+            "cy: compile-error 0"
+        ]
+    );
+}
+
+#[test]
 fn doctor_tries_each_toolchain() {
     let compiler = Compiler::new();
     let course = compiler.course();

@@ -332,3 +332,17 @@ fn a_shared_rank_is_marked_on_the_students_own_page() {
         assert!(shown.contains(&format!(" {rank} in c")), "{shown}");
     }
 }
+
+#[test]
+fn a_student_with_the_name_of_a_member_of_staff_is_graded() {
+    let course = Course::new(RUBRIC);
+    course.run("roster add 'Kim Lee' --staff").success();
+    course.write("roster.csv", "name,email\nKim Lee,kim@example.test\n");
+    let imported = course.run("roster import roster.csv").success();
+    assert!(imported.stdout.contains("kim@example.test"), "{imported:?}");
+    course.write("dl/Kim Lee_7_assignsubmission_file/main.c", program(ANSWER));
+    course.run("grade echo dl").success();
+    let csv = course.run("export echo --format csv").success().stdout;
+    let row = csv.lines().find(|row| row.contains("kim@example.test"));
+    assert!(row.is_some_and(|row| row.contains("accepted")), "{csv}");
+}

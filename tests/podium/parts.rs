@@ -207,6 +207,44 @@ fn a_part_that_cannot_run_here_leaves_no_total_and_the_penalty_comes_off_the_sum
 }
 
 #[test]
+fn a_parts_folder_is_found_when_it_is_alone_or_lies_deeper() {
+    let course = Course::new(
+        "[grading.storms]\nspeed = {}\n[grading.storms.parts]\na.folder = 'a'\nb.folder = 'b'",
+    );
+    for path in ["ann/b/main.c", "bob/lab/a/main.c", "bob/lab/b/main.c"] {
+        course.write(&format!("class/{path}"), RIGHT);
+    }
+    course.write("class/bob/report.pdf", "%PDF");
+    let lone = crate::common::course::zip(&[("lab/a/main.c", RIGHT.as_bytes())]);
+    course.write("class/cy.zip", lone);
+    course.run("grade storms class").exits(1);
+    assert_eq!(
+        course.summary(&["a_points", "b_points"]),
+        ["ann: 0 60", "bob: 60 60", "cy: 60 0"]
+    );
+    for path in ["class/ann", "class/ann/b"] {
+        course
+            .run(&format!("judge storms {path} --part b --variants none"))
+            .success();
+    }
+}
+
+#[test]
+fn one_program_does_not_earn_the_points_of_another_toolchains_part() {
+    let course = Course::new(
+        "[grading.storms]\nspeed = {}\n[grading.storms.parts]\nseq.toolchain = 'c'\nomp.toolchain = 'openmp'",
+    );
+    course.write("class/ann/one.c", RIGHT);
+    course.write("class/bob/one.c", RIGHT);
+    course.write("class/bob/two.c", format!("#include <omp.h>\n{RIGHT}"));
+    course.run("grade storms class").exits(1);
+    assert_eq!(
+        course.summary(&["seq_points", "omp_points"]),
+        ["ann: 60 0", "bob: 60 60"]
+    );
+}
+
+#[test]
 fn a_part_that_cannot_work_is_refused_with_its_line() {
     let course = Course::new("");
     for (keys, cause) in [

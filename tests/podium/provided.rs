@@ -242,9 +242,24 @@ fn a_built_in_problem_takes_provided_files_and_hands_them_out() {
         storms_program(&[("{ return solve(argc, argv); }", hook)]),
     );
     course.write("given/core.c", "int ready(void) { return 0; }");
+    course.write("given/staff.h", "#define READY 7");
+    course.write(
+        "given/staff.c",
+        "#include \"staff.h\"\nint ready(void) { return READY; }",
+    );
+    course
+        .run("new storms mine")
+        .refused("only this staff solution includes");
     course.write("given/staff.c", "int ready(void) { return 7; }");
+    let secrets = ["staff.c~", "staff.c.orig", "staff.o"];
+    for name in secrets {
+        course.write(&format!("given/{name}"), "an older version");
+    }
     course.run("new storms mine").success();
-    assert!(course.path("mine/main.c").exists() && !course.path("mine/staff.c").exists());
+    assert!(course.path("mine/main.c").exists());
+    for name in secrets.iter().chain(&["staff.c"]) {
+        assert!(!course.path("mine").join(name).exists(), "{name}");
+    }
     course.write("done/core.c", "int ready(void) { return 1; }");
     let report = course
         .run("judge storms mine done --variants staff --runs 1 --json")

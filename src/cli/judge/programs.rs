@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Arguments;
 use crate::config::{Config, Part, Problem, Rubric};
 use crate::judge::{Contestant, Draw, Event, Events, Judge};
-use crate::programs::hand_in::HandIn;
+use crate::programs::hand_in::{HandIn, Reader};
 use crate::programs::{Author, SEVERAL_PROGRAMS, Source, choose_toolchain};
 use crate::support::error::{Error, Result};
 
@@ -131,7 +131,10 @@ impl Arguments {
         let sources = self
             .programs
             .iter()
-            .map(|path| HandIn::read(judge.config, path, &private))
+            .map(|path| {
+                let reader = Reader::default().for_problem(judge.config, &problem.name);
+                HandIn::read_with(reader, judge.config, path, &private)
+            })
             .collect::<Result<Vec<_>>>()?;
         self.programs
             .iter()

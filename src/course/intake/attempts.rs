@@ -11,14 +11,13 @@ use super::work::{Version, Work};
 use crate::config::Config;
 use crate::course::Deadline;
 use crate::programs::Source;
-use crate::programs::hand_in::{
-    HandIn, LeftOut, Reader, Refusable, archive_stem, is_document, without_wrapping_folders,
-};
+use crate::programs::hand_in::{HandIn, LeftOut, Reader, Refusable, archive_stem, is_document};
 use crate::support::error::Result;
 use crate::support::text::quote;
 
 pub struct Gatherer<'a> {
     pub config: &'a Config,
+    pub problem: &'a str,
     pub download: &'a mut Download,
     pub layout: Layout,
 }
@@ -31,9 +30,11 @@ impl Gatherer<'_> {
             if let ([part], Layout::Plain, Ok(present)) = (&parts[..], self.layout, &source)
                 && let Some(clone) = clone_in(&part.entry)
             {
+                work.is_clone = true;
                 let repository = Repository::copy(self.download, &clone)?;
                 match repository.and_then(|copy| {
-                    History::of(self.config, copy, present)?.add_to(&mut work, deadline)
+                    History::of(self.config, self.problem, copy, present)?
+                        .add_to(&mut work, deadline)
                 }) {
                     Ok(()) => continue,
                     Err(cause) if deadline.due.is_some() => {
@@ -79,7 +80,10 @@ impl Gatherer<'_> {
     }
 
     fn gather(&mut self, parts: &[Piece], work: &mut Work) -> Refusable<Source> {
-        let (mut reader, mut uploads) = (Reader::default(), Vec::new());
+        let (mut reader, mut uploads) = (
+            Reader::default().for_problem(self.config, self.problem),
+            Vec::new(),
+        );
         for part in parts {
             let mut files = self.download.read(&part.entry, &part.file, &mut reader)?;
             // A Canvas upload is opened now, so that its files replace those of earlier uploads.
@@ -87,7 +91,8 @@ impl Gatherer<'_> {
                 && archive_stem(&part.file).is_some()
                 && let Some((name, bytes)) = files.pop_first()
             {
-                files = without_wrapping_folders(reader.read_archive(&name, &bytes)?);
+                let inner = reader.read_archive(&name, &bytes)?;
+                files = reader.without_wrapping_folders(inner);
             }
             uploads.push(Upload {
                 attachment: part.attachment,

@@ -20,6 +20,7 @@ const SHORT_HASH: usize = 10;
 
 pub struct History<'a> {
     config: &'a Config,
+    problem: &'a str,
     repository: Repository,
     /// Oldest first.
     commits: Vec<Commit>,
@@ -28,9 +29,15 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn of(config: &'a Config, repository: Repository, present: &'a Source) -> Refusable<Self> {
+    pub fn of(
+        config: &'a Config,
+        problem: &'a str,
+        repository: Repository,
+        present: &'a Source,
+    ) -> Refusable<Self> {
         Ok(Self {
             config,
+            problem,
             commits: repository.history()?,
             repository,
             present,
@@ -113,7 +120,7 @@ impl<'a> History<'a> {
     }
 
     fn source(&self, commit: &Commit) -> Refusable<Source> {
-        let mut reader = Reader::default();
+        let mut reader = Reader::default().for_problem(self.config, self.problem);
         let files = self.repository.files(commit, &mut reader)?;
         let mut source = HandIn::of(self.config, reader, files)?.source;
         // git keeps no empty folder, such as a Makefile's `bin/`.

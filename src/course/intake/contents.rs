@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::config::Config;
+use crate::config::{Config, Toolchain};
 use crate::programs::hand_in::{
     Files, Reader, archive_stem, file_name, has_main, includes, is_document, is_folder_mark,
     wrapping_folders,
 };
-use crate::programs::{Source, is_code};
+use crate::programs::{Source, detect, is_code};
 
 /// How deep `Programs::among` looks into archives within archives.
 const MAX_DEPTH: usize = 3;
+/// So many folders or archives with a program each are a class, and not one student's versions.
+pub const CLASS_SIZE: usize = 3;
 
 /// The entries at the top of some files that each hold a `main`.
 #[derive(Debug, Default)]
@@ -58,6 +60,12 @@ impl Programs {
         }
     }
 
+    /// Whether they are students' folders, although a build file lies beside them.
+    pub fn are_a_class(config: &Config, mut files: Files) -> bool {
+        files.retain(|path, _| !is_build_file(config, path));
+        Self::among(config, &files).containers >= CLASS_SIZE
+    }
+
     /// More than an old version beside the program.
     pub fn are_many(&self) -> bool {
         self.containers >= 2 || self.names.len() >= 3
@@ -85,14 +93,34 @@ fn holds_main(
 
 fn is_main(config: &Config, path: &str, bytes: &[u8]) -> bool {
     // A script that plots the results has a `main` too, but does not replace the program.
-    let is_script = Path::new(path)
-        .extension()
-        .is_some_and(|extension| extension == "py");
-    let toolchains = config.established_toolchains().map(|(_, own)| own);
-    let takes_scripts = toolchains
-        .flat_map(|own| own.sources.iter().chain(&own.detect.extensions))
-        .any(|own| own == "py");
-    is_source(config, Path::new(path)) && has_main(bytes) && (takes_scripts || !is_script)
+    let mut toolchains = config.established_toolchains();
+    let is_program = !is_script(Path::new(path)) || toolchains.any(|(_, own)| takes_scripts(own));
+    is_source(config, Path::new(path)) && has_main(bytes) && is_program
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "py")
+}
+
+fn takes_scripts(toolchain: &Toolchain) -> bool {
+    (toolchain.sources.iter().chain(&toolchain.detect.extensions)).any(|own| own == "py")
+}
+
+/// False if the Python files of `source` can only be tools, such as one that plots the results.
+fn may_run_scripts(config: &Config, source: &Source) -> bool {
+    let is_courses_choice = config.problems.keys().any(|problem| {
+        let named = config.grading(problem).toolchain.as_ref();
+        config.has_parts(problem)
+            || named
+                .and_then(|name| config.toolchains.get(name))
+                .is_some_and(takes_scripts)
+    });
+    let starts_python = |(path, text): (&PathBuf, &Vec<u8>)| {
+        is_build_file(config, name_of(path)) && memmem::find(text, ".py".as_bytes()).is_some()
+    };
+    is_courses_choice
+        || source.files.iter().any(starts_python)
+        || detect(config, source).is_none_or(|(_, own)| takes_scripts(own))
 }
 
 fn is_build_file(config: &Config, path: &str) -> bool {
@@ -114,7 +142,11 @@ fn name_of(path: &Path) -> &str {
 /// The files that can change the program. Notes, reports and measurements cannot.
 pub fn program_of<'a>(config: &Config, source: &'a Source) -> Vec<(&'a PathBuf, &'a Vec<u8>)> {
     let is_build_file = |path: &Path| is_build_file(config, name_of(path));
-    let is_read = |(path, _): &(&PathBuf, _)| is_source(config, path) || is_build_file(path);
+    let has_tools =
+        source.files.keys().any(|path| is_script(path)) && !may_run_scripts(config, source);
+    let is_read = |(path, _): &(&PathBuf, _)| {
+        (is_source(config, path) && !(has_tools && is_script(path))) || is_build_file(path)
+    };
     let code = Vec::from_iter(source.files.iter().filter(is_read));
     let is_used = |path: &Path| {
         let name = name_of(path);

@@ -1,13 +1,10 @@
 //! Signs that a download was misread. Each is a reason to stop, and to store nothing.
 
-use super::contents::Programs;
+use super::contents::{CLASS_SIZE, Programs};
 use super::download::Download;
 use super::layouts::{Layout, one_project_in};
 use super::wrappers::Level;
 use crate::support::text::quote;
-
-/// So many folders or archives with a program each are a class, and not one student's versions.
-const CLASS_SIZE: usize = 3;
 
 /// What the names of the entries show.
 pub fn in_names(download: &mut Download, class: &Level, layout: Layout) -> Option<String> {

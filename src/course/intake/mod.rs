@@ -104,6 +104,7 @@ impl Intake<'_> {
                 intake,
                 gatherer: Gatherer {
                     config: self.config,
+                    problem: self.problem,
                     download: &mut download,
                     layout,
                 },

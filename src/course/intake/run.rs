@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::attempts::Gatherer;
-use super::contents::Programs;
+use super::contents::{Programs, program_of};
 use super::doubts;
 use super::layouts::Layout;
 use super::owners::Owners;
@@ -66,6 +66,19 @@ impl Run<'_> {
         }
         let student = self.owners.keep(who, known.as_ref())?;
         let earlier = store.ranked_submissions(problem, Some(student.id))?;
+        if work.is_clone {
+            store.note_clone(problem, student.id, deadline.due)?;
+        }
+        if let ([only], Some(last), false) = (&mut drafts[..], earlier.last(), is_plain)
+            && let Some(stored) = self.unchanged_program(only, last)?
+        {
+            only.0 = Submission {
+                origin: origin.clone(),
+                ..last.clone()
+            };
+            only.1 = stored;
+            work.remarks.push("has handed in again without a change to the program, so the earlier hand-in stands".to_owned());
+        }
         for (draft, _) in &mut drafts {
             draft.student = student.id;
             if is_plain && draft.submitted_at.is_none() {
@@ -115,6 +128,32 @@ impl Run<'_> {
         (self.sorted.warnings).extend(work.remarks.iter().map(|remark| format!("{name} {remark}")));
         self.programs.push((name, work.programs));
         Ok(())
+    }
+
+    /// Canvas and Moodle give only a student's newest upload, which may be just a report. Returns the
+    /// files of `last` if the `draft` would spoil that submission without changing its program.
+    fn unchanged_program(
+        &self,
+        (draft, source): &(Submission, Source),
+        last: &Submission,
+    ) -> Result<Option<Source>> {
+        let has_no_program = draft
+            .refusal
+            .as_ref()
+            .is_some_and(|why| why.starts_with(NO_PROGRAM));
+        let is_newly_late =
+            draft.marked_late && !last.marked_late && draft.source_hash != last.source_hash;
+        let is_undated = |own: &Submission| own.submitted_at.is_none();
+        if !(has_no_program || is_newly_late)
+            || last.refusal.is_some()
+            || !is_undated(draft)
+            || !is_undated(last)
+        {
+            return Ok(None);
+        }
+        let stored = self.store.source(last)?;
+        let is_same = program_of(self.config, &stored) == program_of(self.config, source);
+        Ok((has_no_program || is_same).then_some(stored))
     }
 
     /// A submission for each of the versions in `work`, with its files. It has no student yet.

@@ -23,6 +23,7 @@ pub struct Work {
     pub remarks: Vec<String>,
     /// In the last attempt.
     pub programs: Programs,
+    pub is_clone: bool,
 }
 
 impl Work {

@@ -123,7 +123,7 @@ pub fn find_class(
         let files = download.read(folder, "", &mut Reader::default());
         // A whole class may be larger than one hand-in may be.
         files.map_or(levels[deepest].entries.len() > 2, |files| {
-            Programs::among(config, &files).names.len() > 1
+            Programs::among(config, &files).names.len() > 1 || Programs::are_a_class(config, files)
         })
     };
     let is_class = deepest > named

@@ -12,7 +12,7 @@ pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> 
     let Speed {
         scale, parallel, ..
     } = &rubric.speed;
-    let nothing = |reason| Ok(part(SPEED, 0.0, Some(scale.most()), reason));
+    let nothing = |reason| Ok(award(SPEED, 0.0, Some(scale.most()), reason));
     if let Some(reason) = bar(rubric, result)? {
         return nothing(reason);
     } else if *parallel {
@@ -26,7 +26,7 @@ pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> 
         }
     }
     let (points, reason) = for_speedup(&rubric.speed, result)?;
-    Ok(part(SPEED, points, Some(scale.most()), reason))
+    Ok(award(SPEED, points, Some(scale.most()), reason))
 }
 
 fn for_speedup(speed: &Speed, result: &SuiteVerdict) -> Result<(f64, String), Unscored> {

@@ -335,7 +335,7 @@ fn the_highest_threshold_that_is_met_counts() {
 
 #[test]
 fn a_penalty_never_goes_below_zero_or_grades_the_ungraded() {
-    let earned = Score::default().with([part("checks", 33.33, None, String::new())]);
+    let earned = Score::default().with([award("checks", 33.33, None, String::new())]);
     let late = Lateness {
         days: 15,
         percent_off: 150.0,

@@ -77,6 +77,33 @@ impl Store {
         )
     }
 
+    pub fn note_clone(
+        &self,
+        problem: &str,
+        student: i64,
+        deadline: Option<Timestamp>,
+    ) -> Result<()> {
+        let at = deadline.map(Timestamp::as_millisecond);
+        self.execute(
+            "REPLACE INTO clone_readings VALUES (?, ?, ?)",
+            (problem, student, at),
+        )
+    }
+
+    /// Whether the student's clone may have commits from before `deadline` that were not read.
+    pub fn has_unread_commits(
+        &self,
+        problem: &str,
+        student: i64,
+        deadline: Timestamp,
+    ) -> Result<bool> {
+        let query = "SELECT 1 FROM clone_readings WHERE problem = ? AND student = ? AND coalesce(deadline > ?, 1)";
+        let found = self.row(query, (problem, student, deadline.as_millisecond()), |_| {
+            Ok(())
+        })?;
+        Ok(found.is_some())
+    }
+
     /// Gives a stored submission the toolchain and the times of `wanted`, which has its id.
     pub fn amend(&self, intake: i64, wanted: &Submission) -> Result<()> {
         self.keep_amendable(intake, wanted.id)?;

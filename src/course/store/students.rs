@@ -81,6 +81,13 @@ impl Store {
         })?;
         let wanted = Vec::from_iter(account.iter().chain([name]).map(|text| fold(text)));
         found.retain(|(known, _)| known.identity.aliases().any(|own| wanted.contains(&own)));
+        if email.is_some() || who.lms_id().is_some() {
+            // A student must not become the member of staff who has the same name.
+            let staff = self.staff()?;
+            found.retain(|(known, _)| {
+                !staff.contains(&known.id) || fold(&known.identity.name) != fold(name)
+            });
+        }
         if found.iter().any(|(_, is_set_aside)| !is_set_aside) {
             found.retain(|(_, is_set_aside)| !is_set_aside);
         }

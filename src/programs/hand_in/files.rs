@@ -89,11 +89,6 @@ pub fn wrapping_folders(files: &Files) -> String {
     shared.last().unwrap_or_default().to_owned()
 }
 
-pub fn without_wrapping_folders(files: Files) -> Files {
-    let wrapper = wrapping_folders(&files);
-    below(files, &wrapper)
-}
-
 /// The files in the folder `prefix`, which is empty or ends in `/`, by their paths from there.
 pub fn below(files: Files, prefix: &str) -> Files {
     let inside = |(path, bytes): (String, _)| Some((path.strip_prefix(prefix)?.to_owned(), bytes));

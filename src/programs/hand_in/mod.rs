@@ -11,7 +11,7 @@ mod reader;
 
 pub use files::{
     Files, archive_stem, file_name, has_main, includes, is_document, is_folder_mark, is_mentioned,
-    without_wrapping_folders, wrapping_folders,
+    wrapping_folders,
 };
 pub use project::HandIn;
 pub use reader::{LeftOut, Reader, Refusable, zip_entries};

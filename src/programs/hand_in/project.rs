@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::companions;
 use super::files::{
-    Files, archive_stem, below, file_name, has_main, is_folder_mark, is_mentioned,
-    without_wrapping_folders, wrapping_folders,
+    Files, archive_stem, below, file_name, has_main, is_folder_mark, is_mentioned, wrapping_folders,
 };
 use super::left_overs::tidy;
 use super::reader::{LeftOut, Reader, Refusable};
@@ -30,13 +29,32 @@ pub struct HandIn {
 impl HandIn {
     /// The project in the file or folder that a user has named.
     pub fn read(config: &Config, path: &Path, private: &[PathBuf]) -> Result<Self> {
-        let mut reader = Reader::default();
+        Self::read_with(Reader::default(), config, path, private)
+    }
+
+    pub fn read_with(
+        mut reader: Reader,
+        config: &Config,
+        path: &Path,
+        private: &[PathBuf],
+    ) -> Result<Self> {
+        let name = Source::name_of(path);
         let hand_in = reader.read_path(path, private).and_then(|mut files| {
             companions::add(config, &mut reader, (path, private), &mut files)?;
-            Self::of(config, reader, files)
+            if !(path.is_dir() && reader.is_part_folder(&name)) || reader.has_part_in(&files, "") {
+                return Self::of(config, reader, files);
+            }
+            let files = files
+                .into_iter()
+                .map(|(path, bytes)| (format!("{name}/{path}"), bytes));
+            let part = Self::of(config, reader, files.collect())?;
+            Ok(Self {
+                root: "..".into(),
+                ..part
+            })
         });
         let mut hand_in = hand_in.map_err(|cause| Error::in_file(path, cause))?;
-        hand_in.source.name = Source::name_of(path);
+        hand_in.source.name = name;
         Ok(hand_in)
     }
 
@@ -45,7 +63,8 @@ impl HandIn {
         let mut root = PathBuf::new();
         for depth in 0.. {
             let wrapper = wrapping_folders(&files);
-            files = below(files, &wrapper);
+            let wrapper = reader.removable(&files, &wrapper);
+            files = below(files, wrapper);
             root.push(wrapper);
             let archives = Vec::from_iter(
                 files
@@ -72,7 +91,8 @@ impl HandIn {
             }
         }
         let project = project_root(config, &files).unwrap_or_default();
-        let mut files = below(files, &project);
+        let project = reader.removable(&files, &project);
+        let mut files = below(files, project);
         tidy(&mut files);
         if let Some(path) = files.keys().find(|path| !can_be_written(path, &files)) {
             return Err(format!("no folder can hold a file called {}", quote(path)));
@@ -102,7 +122,7 @@ fn open_beside_program(reader: &mut Reader, files: &mut Files, archive: &str) ->
             .any(|(path, bytes)| is_code(Path::new(path)) && has_main(bytes))
     };
     let inner = match reader.read_archive(archive, &files[archive]) {
-        Ok(inner) => without_wrapping_folders(inner),
+        Ok(inner) => reader.without_wrapping_folders(inner),
         // The program's `main` must be in it.
         Err(cause) if !is_program(files) => return Err(cause),
         Err(_) => {
@@ -138,7 +158,7 @@ fn open_beside_program(reader: &mut Reader, files: &mut Files, archive: &str) ->
 
 /// Where both have a file, the one outside the archive stays.
 fn merge(reader: &mut Reader, files: &mut Files, archive: &str, inner: Files) {
-    for (path, bytes) in without_wrapping_folders(inner) {
+    for (path, bytes) in reader.without_wrapping_folders(inner) {
         if *files.entry(path.clone()).or_insert_with(|| bytes.clone()) != bytes {
             let (path, reason) = (
                 format!("{archive}/{path}"),

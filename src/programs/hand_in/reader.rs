@@ -11,8 +11,9 @@ use walkdir::{DirEntry, WalkDir};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::files::{FOLDER_MARK, Files};
+use super::files::{FOLDER_MARK, Files, below, wrapping_folders};
 use super::left_overs::tidy;
+use crate::config::Config;
 use crate::programs::source::is_tool_folder;
 use crate::support::error::describe;
 use crate::support::text::one_line;
@@ -48,6 +49,8 @@ pub struct Reader {
     files_left: usize,
     /// The links in the folder or archive that is being read: each one's path and target.
     links: Vec<(String, String)>,
+    /// The folders of the assignment's parts. They look like wrapping folders, but must stay.
+    part_folders: Vec<String>,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -70,8 +73,43 @@ impl Reader {
             bytes_left: max_bytes,
             files_left: MAX_FILES,
             links: Vec::new(),
+            part_folders: Vec::new(),
             left_out: Vec::new(),
         }
+    }
+
+    pub fn for_problem(self, config: &Config, problem: &str) -> Self {
+        let parts = config.parts(problem, None).into_iter();
+        Self {
+            part_folders: parts
+                .filter_map(|part| Some(part.choice.folder? + "/"))
+                .collect(),
+            ..self
+        }
+    }
+
+    /// As much of the folders in `prefix` as can go without taking a part's folder along.
+    pub(super) fn removable<'a>(&self, files: &Files, prefix: &'a str) -> &'a str {
+        let ends = prefix.rmatch_indices('/').map(|(slash, _)| slash + 1);
+        let mut starts = ends.chain([0]).map(|end| &prefix[..end]);
+        starts
+            .find(|start| self.has_part_in(files, start))
+            .unwrap_or(prefix)
+    }
+
+    pub(super) fn has_part_in(&self, files: &Files, folder: &str) -> bool {
+        let mut paths = files.keys().filter_map(|path| path.strip_prefix(folder));
+        paths.any(|path| self.part_folders.iter().any(|own| path.starts_with(own)))
+    }
+
+    pub(super) fn is_part_folder(&self, name: &str) -> bool {
+        self.part_folders.contains(&format!("{name}/"))
+    }
+
+    pub fn without_wrapping_folders(&self, files: Files) -> Files {
+        let wrapper = wrapping_folders(&files);
+        let wrapper = self.removable(&files, &wrapper);
+        below(files, wrapper)
     }
 
     /// The file or folder that a user has named, without the `private` paths in it.

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use self::code::{defines_main, is_build_file, is_header, is_source};
-use super::hand_in::{Files, file_name, is_document, is_folder_mark};
+use super::hand_in::{Files, file_name, includes, is_document, is_folder_mark};
 use super::{Handout, Source, mark};
 use crate::config::{Config, FilePattern, Problem, Toolchain};
 use crate::support::content_hash::ContentHash;
@@ -115,13 +115,24 @@ impl<'a> Provided<'a> {
         self.fixed_build_file().is_some() || !self.mains.is_empty()
     }
 
-    /// The fixed files that belong to each part. Where several programs are provided, none does.
+    pub fn has_several_mains(&self) -> bool {
+        self.mains.len() > 1
+    }
+
+    /// The fixed files that belong to each part. Where several programs are provided, only the
+    /// helpers do that need neither MPI nor CUDA.
     pub fn shared_files(&self) -> Vec<PathBuf> {
+        let is_shared = |(path, text): &(&String, &Vec<u8>)| {
+            let is_special = self.mains.contains(path)
+                || code::extension(path) == "cu"
+                || includes(text, "mpi.h");
+            !(self.has_several_mains() && is_special)
+        };
         Vec::from_iter(
             self.fixed
-                .keys()
-                .filter(|_| self.mains.len() < 2)
-                .map(PathBuf::from),
+                .iter()
+                .filter(is_shared)
+                .map(|(path, _)| path.into()),
         )
     }
 

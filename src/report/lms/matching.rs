@@ -117,6 +117,14 @@ impl<'a> Directory<'a> {
         };
         let person = (self.only(MatchedBy::Id, id.to_owned()))
             .filter(|&person| !self.is_someone_else(who, person));
+        // The store may have joined a roster's email to the id of a namesake who is not on it.
+        if person
+            .zip(by_email())
+            .is_some_and(|(person, (_, other))| other != [person])
+            && who.canvas_id.as_deref() == Some(id)
+        {
+            return None;
+        }
         // Canvas has one number for each person, and gives a group's hand-in that of a member.
         if who.canvas_id.as_deref() == Some(id) {
             return person

@@ -31,6 +31,7 @@ fn the_last_commit_in_time_counts_and_later_code_is_a_late_submission() {
     for (who, day, file, text) in [
         ("notes", 4, "main.c", RIGHT),
         ("notes", 20, "NOTES.md", "For the exam"),
+        ("notes", 21, "plot.py", "import matplotlib"),
         ("mended", 4, "main.c", WRONG),
         ("mended", 6, "main.c", RIGHT),
         ("spoiled", 3, "main.c", WRONG),
@@ -55,4 +56,29 @@ fn the_last_commit_in_time_counts_and_later_code_is_a_late_submission() {
         course.summary(&["points"]),
         ["mended: 60", "notes: 60", "spoiled: 0", "uncommitted: 60"]
     );
+}
+
+#[test]
+fn a_deadline_that_is_set_later_asks_for_the_clones_again() {
+    if !have_program("git") {
+        return;
+    }
+    let course = Course::new(RUBRIC);
+    commit(&course, "ann", 4, "main.c", RIGHT);
+    commit(&course, "ann", 20, "main.c", &format!("{RIGHT}// tidied"));
+    commit(&course, "bob", 6, "main.c", RIGHT);
+    course.run("grade storms dl").success();
+    course.configure(&format!(
+        "{RUBRIC}deadline = \"2025-03-05 18:00\"\nlate.max_days = 2"
+    ));
+    let warns = || {
+        course
+            .run("export storms --format csv")
+            .stderr
+            .contains("clones again")
+    };
+    assert!(warns());
+    course.run("grade storms dl").success();
+    assert!(!warns());
+    assert_eq!(course.summary(&["points"]), ["ann: 60", "bob: 54"]);
 }

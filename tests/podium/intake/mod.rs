@@ -371,3 +371,30 @@ fn an_extension_never_shortens_the_deadline() {
     course.run("grade storms class").success();
     assert_eq!(course.summary(&["points"]), ["ada: 60"]);
 }
+
+#[test]
+fn a_late_report_leaves_the_program_that_came_in_time() {
+    let course = Course::new(RUBRIC);
+    course.write("first/ann_7_1_main.c", RIGHT);
+    course.write("first/bob_8_2_main.c", RIGHT);
+    course.run("grade storms first").success();
+    course.write("second/ann_LATE_7_3_report.pdf", "%PDF");
+    course.write("second/bob_LATE_8_4_report.pdf", "%PDF");
+    course.write("second/bob_LATE_8_5_main.c", RIGHT);
+    let graded = course.run("grade storms second").success();
+    assert!(
+        graded.stderr.contains("earlier hand-in stands"),
+        "{graded:?}"
+    );
+    assert_eq!(course.summary(&["points"]), ["ann: 60", "bob: 60"]);
+}
+
+#[test]
+fn a_class_with_a_makefile_beside_it_does_not_become_one_student() {
+    let course = Course::new(RUBRIC);
+    course.write("dl/spring/Makefile", "all:\n");
+    for name in ["ann", "bob", "cy"] {
+        course.write(&format!("dl/spring/{name}/main.c"), RIGHT);
+    }
+    course.run("grade storms dl").refused("Nothing was stored");
+}

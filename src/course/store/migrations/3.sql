@@ -41,6 +41,14 @@ CREATE TABLE added_ids (
     account TEXT
 ) STRICT;
 
+-- The deadline under which a student's git clone was last read. Earlier commits were left unread.
+CREATE TABLE clone_readings (
+    problem TEXT NOT NULL,
+    student INTEGER NOT NULL REFERENCES students,
+    deadline INTEGER,
+    PRIMARY KEY (problem, student)
+) STRICT;
+
 -- Until now only `origin` named the download, as in `submissions.zip: Ada`.
 INSERT INTO intake_steps (problem, subject, is_removal)
 SELECT problem, substr(origin, 1, instr(origin, ': ') - 1) AS download, 0 FROM submissions
