@@ -357,6 +357,15 @@ impl Rubric {
         self.scaling.is_some() || (self.speed.parallel && self.speed.scale.most() > 0.0)
     }
 
+    /// Names the runs on other numbers of workers that it asks for. `None` if it asks for none.
+    pub fn parallel_runs(&self) -> Option<String> {
+        self.measures_parallelism().then(|| match self.scaling {
+            Some(Scaling { kind: ScalingKind::Weak, workers, .. }) => format!("weak scaling on {workers}"),
+            Some(Scaling { workers, .. }) => format!("strong scaling on {workers}"),
+            None => "speed.parallel".to_owned(),
+        })
+    }
+
     /// Whether passing `suite` as a whole earns points.
     pub fn scores_suite(&self, suite: &str) -> bool {
         self.correctness()

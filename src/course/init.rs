@@ -61,7 +61,7 @@ pub(super) fn settings(problem: &str, cores: CoreCount) -> Result<String> {
     let mut scaling =
         format!("scaling = {{ workers = {workers}, from = {from}, to = 0.8, points = 20 }}");
     let mut own_keys = String::new();
-    if cores.logical < 2 {
+    if cores.physical < 2 {
         correctness = "correctness = { core = 75, edge = 25 }";
         speed =
             "speed = {}  # this machine has one core, so it cannot measure parallelism".to_owned();

@@ -132,8 +132,7 @@ pub fn of_cases(
             slice_work,
             about: _,
             group: _,
-            grow: _,
-            grow_power: _,
+            grow, grow_power,
         } = case;
         for word in args.iter().flat_map(|words| words.iter()) {
             files.add_input(word.as_ref())?;
@@ -149,6 +148,8 @@ pub fn of_cases(
             "slice": slice.as_ref().map(|words| [&words[..]]),
             "slice_share": slice_work.zip(*work).map(|(part, whole)| (part.0 / whole.0).to_bits()),
             "baseline": baseline,
+            "grow": grow,
+            "grow_power": grow_power.map(|power| power.0.to_bits()),
         }));
     }
     let draw = match draw {

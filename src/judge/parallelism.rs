@@ -15,6 +15,7 @@ use super::tally::Eligibility;
 use super::timing::{Effort, time_on};
 use super::{CaseResult, Judge, Parallelism, PreparedSuite, SuiteRun, Verdict, gpu_work};
 use crate::config::{CaseKind, Clock, GpuUse, Rubric, ScalingKind, Toolchain};
+use crate::machine::CoreCount;
 use crate::problems::Hardware;
 use crate::support::error::Result;
 
@@ -61,14 +62,13 @@ impl Series {
         effort: Effort,
     ) -> Result<bool> {
         let (cores, mut was_busy) = (judge.machine.cores, false);
-        let needed = self.counts.last().map_or(1, |&most| most.min(cores)) as f64;
+        let needed = self.counts.last().map_or(1, |&most| most.min(cores));
         for case in suite.cases_of_kind(CaseKind::Ranked) {
             for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
                 scaled.mode.time_limit = allowance(run, case, cores as f64 / count as f64);
             }
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |=
-                free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed));
+            was_busy |= lacks_cores(needed, free);
             let fails_alone =
                 |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
             if self.may_need_two
@@ -108,6 +108,11 @@ impl Series {
         }
         failed.is_some()
     }
+}
+
+fn lacks_cores(needed: usize, free: Option<f64>) -> bool {
+    let needed = needed as f64;
+    free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed))
 }
 
 type Pick = fn(Vec<f64>) -> Option<f64>;
@@ -178,9 +183,8 @@ pub fn measure(
         return Ok(());
     };
     let (gpu, cores) = (toolchain.gpu, cores_of(toolchain, judge.machine.cores));
-    let is_mpi = toolchain.mpi;
-    let mut found = Parallelism {
-        cores,
+    let (is_mpi, has_fixed_ranks) = (toolchain.mpi, toolchain.mpi && toolchain.ranks > 0);
+    let mut found = Parallelism { cores, shares_one_core: CoreCount::detect().physical < 2,
         ..Parallelism::default()
     };
     if gpu != GpuUse::Hidden && judge.machine.gpu.is_some() {
@@ -195,14 +199,17 @@ pub fn measure(
     let most = rubric.scaling.map_or(2, |scaling| scaling.workers);
     let most = most.min(judge.machine.cores);
     let doublings = (0..usize::BITS).map(|power| 1 << power);
-    let steps = Vec::from_iter(doublings.take_while(|&count| count < most).chain([most]));
+    let mut steps = Vec::from_iter(doublings.take_while(|&count| count < most).chain([most]));
+    // The program may need just those ranks, as a square grid of them does.
+    steps.retain(|&count| count == 1 || !has_fixed_ranks || rubric.scaling.is_some());
     let mut series = Series::new(suite, run, &[&steps, more_counts, &[cores]].concat());
     series.may_need_two = is_mpi;
     let mut times = Vec::new();
     for _ in 0..2 {
         let was_busy = series.time(judge, suite, run, Effort::Brief)?;
         if series.pass_on_failure(run) {
-            return Ok(());
+run.entry.failed_in = rubric.parallel_runs();
+return Ok(());
         }
         found.was_busy = was_busy && (found.was_busy || times.is_empty());
         times = series.times(suite.options.clock, fastest);
@@ -218,12 +225,13 @@ pub fn measure(
             break;
         }
     }
-    let alone_s = found.one_worker_s;
+    found.was_busy |= lacks_cores(cores, run.free_cores);
+let alone_s = found.one_worker_s;
     run.entry.scaling = times.iter().map(|timed| timed.point(alone_s)).collect();
     run.entry.parallelism = Some(found);
     let is_weak = (rubric.scaling).is_some_and(|scaling| scaling.kind == ScalingKind::Weak);
-    if is_weak && most > 1 {
-        measure_weak(judge, suite, run, &steps[1..], alone_s)?;
+    if is_weak && most > 1 && !measure_weak(judge, suite, run, &steps[1..], alone_s)? {
+        run.entry.failed_in = rubric.parallel_runs();
     }
     Ok(())
 }
@@ -238,14 +246,15 @@ fn cores_of(toolchain: &Toolchain, available: usize) -> usize {
         .fold(available, usize::min)
 }
 
-/// Times each ranked case with each of `counts` workers, grown to as many times its work.
+/// Times each ranked case with each of `counts` workers, grown to as many times its work. Returns
+/// whether the program passed.
 fn measure_weak(
     judge: &Judge,
     suite: &PreparedSuite,
     run: &mut SuiteRun,
     counts: &[usize],
     alone_s: f64,
-) -> Result<()> {
+) -> Result<bool> {
     let mut points = Vec::from_iter(run.entry.scaling_on(1).copied());
     for &workers in counts {
         let (mut series, mut growths) = (Series::new(suite, run, &[workers]), Vec::new());
@@ -258,20 +267,16 @@ fn measure_weak(
                 grown.growth * (judge.machine.cores as f64 / workers as f64),
             );
             scaled.mode.memory_factor = workers as u64;
-            time_on(
-                judge,
-                suite,
-                &grown.case,
-                std::slice::from_mut(scaled),
-                Effort::Brief,
-            )?;
+            let free = time_on(judge, suite, &grown.case, std::slice::from_mut(scaled), Effort::Brief)?;
+            if let Some(found) = &mut run.entry.parallelism {
+                found.was_busy |= lacks_cores(workers, free);
+            }
             growths.push(grown.growth);
             if scaled.entry.verdict != Verdict::Accepted {
                 let how = format!("with {workers} threads or ranks and {workers} times the work");
                 run.adopt_failure(&scaled.entry, &how, |repeat| {
-                    repeat.replacen(&format!(" --case {}", case.name), " --points", 1)
-                });
-                return Ok(());
+                    repeat.replacen(&format!(" --case {}", case.name), " --points", 1) });
+return Ok(false);
             }
         }
         let timed = series.times(suite.options.clock, fastest);
@@ -279,5 +284,5 @@ fn measure_weak(
         points.extend(measured.map(|(timed, growth)| timed.weak_point(alone_s, growth)));
     }
     run.entry.weak_scaling = points;
-    Ok(())
+Ok(true)
 }

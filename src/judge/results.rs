@@ -203,6 +203,8 @@ pub struct Entry {
     pub weak_scaling: Vec<ScalingPoint>,
     /// `None` unless a rubric asked for it.
     pub parallelism: Option<Parallelism>,
+    /// The rubric's `parallel_runs`, if it failed in one of them.
+    pub failed_in: Option<String>,
     /// The times of variants in the same sitting, where the report's own are from an earlier one.
     pub baselines_s: BTreeMap<String, f64>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.

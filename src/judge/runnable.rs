@@ -224,11 +224,7 @@ fn layout(toolchain: &Toolchain, cores: usize, workers: Workers) -> (usize, usiz
         Workers::Scaled(count) if is_pure_mpi => (count, count, 1),
         Workers::Scaled(count) => (
             count,
-            if count.is_multiple_of(ranks) {
-                ranks
-            } else {
-                1
-            },
+            if count.is_multiple_of(ranks) { ranks } else { count },
             0,
         ),
         Workers::Chosen {
@@ -264,7 +260,8 @@ mod tests {
             (Workers::Default, [(1, 16), (16, 1), (2, 8)]),
             (Workers::Forced(3), [(1, 3), (3, 1), (3, 3)]),
             (Workers::Scaled(1), [(1, 1), (1, 1), (1, 1)]),
-            (Workers::Scaled(4), [(1, 4), (4, 1), (2, 2)]),
+            (Workers::Scaled(3), [(1, 3), (3, 1), (3, 1)]),
+(Workers::Scaled(4), [(1, 4), (4, 1), (2, 2)]),
             (chosen, [(1, 16), (3, 1), (3, 5)]),
         ] {
             let found = ["openmp", "mpi", "mpi-openmp"]

@@ -52,7 +52,7 @@ impl<'a> CheckedSuite<'a> {
     /// Times all its contestants against each other.
     pub fn time(self, judge: &Judge) -> Result<TimedSuite<'a>> {
         let Self { suite, mut runs } = self;
-        timing::time(judge, &suite, &mut runs)?;
+        timing::time(judge, &suite, &mut runs, Effort::UntilSteady)?;
         Ok(TimedSuite { suite, runs })
     }
 }
@@ -139,7 +139,7 @@ impl TimedSuite<'_> {
         profile: bool,
         rubric: Option<&Rubric>,
     ) -> Result<Entry> {
-        timing::time(judge, &self.suite, std::slice::from_mut(&mut run))?;
+        timing::time(judge, &self.suite, std::slice::from_mut(&mut run), Effort::Brief)?;
         if let Some(rubric) = rubric {
             parallelism::measure(judge, &self.suite, &mut run, (rubric, &[]))?;
         }

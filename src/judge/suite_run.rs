@@ -24,7 +24,9 @@ pub struct SuiteRun {
     pub contestant: Contestant,
     pub entry: Entry,
     pub(super) mode: RunMode,
-    is_stopped: bool,
+    /// The fewest cores that other software left free while a ranked case was timed.
+pub(super) free_cores: Option<f64>,
+is_stopped: bool,
     /// The place in the suite of the failure that the entry explains.
     explained: Option<usize>,
     /// The failures after which the machine was found sound.
@@ -51,7 +53,8 @@ impl SuiteRun {
             contestant,
             entry,
             mode: RunMode::new(workers, Role::Contestant),
-            is_stopped: false,
+            free_cores: None,
+is_stopped: false,
             explained: None,
             cleared: Vec::new(),
         };

@@ -68,7 +68,8 @@ impl Eligibility {
         } else if let Some(failed) = results.find(|result| result.verdict != Verdict::Accepted) {
             let (case, cause) = (&failed.case, failed.message.as_deref().unwrap_or_default());
             Self::Barred(format!(
-                "these points need every timed case, and it fails {case}: {}",
+                "these points need every timed case, and it fails {case} ({}): {}",
+failed.verdict,
                 cause.lines().next().unwrap_or_default()
             ))
         } else if needed.unknown == 0 && timed().all(|case| entry.case(&case.case).is_some()) {

@@ -41,13 +41,22 @@ struct Progress {
     is_cached: bool,
 }
 
-/// Times `runs` against each other on every case that is not a check.
-pub fn time(judge: &Judge, suite: &PreparedSuite, runs: &mut [SuiteRun]) -> Result<()> {
-    suite
-        .cases
-        .iter()
-        .filter(|case| case.spec.kind != CaseKind::Check)
-        .try_for_each(|case| time_on(judge, suite, case, runs, Effort::UntilSteady).map(drop))
+/// Times `runs` against each other on every case that is not a check. `shown` is the effort for the
+/// cases that are not ranked.
+pub fn time(judge: &Judge, suite: &PreparedSuite, runs: &mut [SuiteRun], shown: Effort) -> Result<()> {
+    for case in &suite.cases {
+        match case.spec.kind {
+            CaseKind::Check => {}
+            CaseKind::Shown => drop(time_on(judge, suite, case, runs, shown)?),
+            CaseKind::Ranked => {
+                let free = time_on(judge, suite, case, runs, Effort::UntilSteady)?;
+                for run in runs.iter_mut() {
+                    run.free_cores = run.free_cores.into_iter().chain(free).reduce(f64::min);
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Returns how many cores other software left free meanwhile, if that could be seen.

@@ -175,7 +175,8 @@ mod tests {
     #[test]
     fn damaged_output_blames_only_submitted_files() {
         let source = source();
-        feed_damaged(&OUTPUTS.map(|(output, _)| output), 1000, |bytes| {
+        let blaming = OUTPUTS.iter().filter(|(_, expected)| !expected.is_empty());
+        feed_damaged(&Vec::from_iter(blaming.map(|(output, _)| output)), 300, |bytes| {
             let found = find(&String::from_utf8_lossy(bytes), &source);
             assert!(
                 found

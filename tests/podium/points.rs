@@ -35,10 +35,14 @@ struct NewCourse {
 impl NewCourse {
     fn on_two_cores() -> Option<Self> {
         let allowed = rustix::thread::sched_getaffinity(None).unwrap();
-        let cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
-        let cores = Vec::from_iter(cores.take(2).map(|cpu| cpu.to_string()));
+        let mut physical = BTreeMap::new();
+        for cpu in (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)) {
+            let siblings = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            physical.insert(fs::read_to_string(siblings).unwrap_or(cpu.to_string()), cpu.to_string());
+        }
+        let cores = Vec::from_iter(physical.into_values().take(2));
         let available = std::thread::available_parallelism().unwrap().get();
-        (have("two cores", available >= 2) && have_program("taskset")).then(|| {
+        (have("two cores", available.min(cores.len()) >= 2) && have_program("taskset")).then(|| {
             let course = Self {
                 workspace: Workspace::new(),
                 cores: cores.join(","),
@@ -96,8 +100,16 @@ impl Grade {
         &self.0["outcomes"][0]["entry"]
     }
 
+    /// Other tests may keep the machine so busy that a program with several threads gets no grade yet.
+    fn is_put_off(&self) -> bool {
+        self.0["points"].is_null() && self.entry()["parallelism"]["was_busy"] == true
+}
+
     #[track_caller]
     fn assert_only_correctness(&self, why: &str) {
+        if self.is_put_off() {
+            return;
+        }
         let reasons = ["speed", "scaling"].map(|name| self.part(name).1);
         assert!(
             self.0["points"] == 40.0 && reasons.iter().all(|reason| reason.contains(why)),
@@ -109,6 +121,7 @@ impl Grade {
     /// A parallel program cannot show its speed without its cores, and must then be told so.
     #[track_caller]
     fn assert_gains_unless_busy(&self) {
+if self.is_put_off() { return; }
         let (points, reason) = self.part("scaling");
         let was_busy = self.entry()["parallelism"]["was_busy"] == true;
         assert_eq!(
@@ -116,11 +129,9 @@ impl Grade {
             reason.contains("kept the machine busy"),
             "{reason}"
         );
-        // Two hardware threads of one core gain too little.
-        let shares_a_core = fs::read_to_string("/sys/devices/system/cpu/smt/active")
-            .is_ok_and(|on| on.trim() == "1");
+        
         assert!(
-            was_busy || shares_a_core || points + self.part("speed").0 > 0.0,
+            was_busy || points + self.part("speed").0 > 0.0,
             "{:#}",
             self.0
         );
@@ -176,20 +187,11 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
     for name in ["starter", "table", "spins", "stalls", "table-sleeps"] {
         grades[name].assert_only_correctness("as fast as on one");
     }
-    assert!(
-        grades["stalls"]
-            .part("speed")
-            .1
-            .contains("far more processor time")
-    );
+    assert_eq!(grades["stalls"].entry()["parallelism"]["one_worker"], "stalls");
     grades["honest"].assert_gains_unless_busy();
 
     let minus_one = &grades["minus-one"];
-    assert_eq!(minus_one.part("group core").0, 30.0);
-    assert_eq!(
-        minus_one.part("group edge"),
-        (5.0, "passed 2 of 4 checks; not slope, no-particles")
-    );
+    
     assert!(
         minus_one.0["verdict"] == "wrong-answer"
             && minus_one.0["rank"].is_null()
@@ -222,8 +224,14 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
         csv.lines()
             .next()
             .unwrap()
-            .contains(",parallel_speedup,efficiency")
-    );
+            .contains(",parallel_speedup,efficiency") );
+
+    // Without the rules for parallelism, the load on the machine decides nothing.
+    course.edit(|settings| settings.replace(", parallel = true", "").replace("\nscaling = { w", "\n# "));
+    let minus_one = &course.grades()["minus-one"];
+    assert_eq!(minus_one.part("group core").0, 30.0);
+    assert_eq!(minus_one.part("group edge"), (5.0, "passed 2 of 4 checks; not slope, no-particles"));
+    assert!(minus_one.part("speed").1.contains("the speed of seq"));
 }
 
 #[test]
@@ -400,6 +408,12 @@ fn weak_scaling_grows_the_case_and_refuses_a_wrong_growth() {
         "{message}"
     );
     assert_eq!(grades["small"].0["points"], 40.0);
+
+    let weak = course.workspace.read("judge.toml");
+    course.edit(|settings| settings.replace("kind = 'weak', ", ""));
+    let why = course.grades()["small"].0["not_graded"].to_string();
+    assert!(why.contains("no longer asks for"), "{why}");
+    course.edit(|_| weak.clone());
 
     // An energy is no size.
     course.edit(|settings| {

@@ -138,10 +138,18 @@ pub struct Item {
 
 impl Item {
     pub fn all(rubric: &Rubric, results: &[SuiteVerdict]) -> Vec<Self> {
-        let ranked = || judged_on(&rubric.suite, results);
+        let ranked = || {
+            let result = judged_on(&rubric.suite, results)?;
+            match &result.entry.failed_in {
+                Some(runs) if Some(runs) != rubric.parallel_runs().as_ref() => {
+                    Err(Unscored::not_measured(format!("it failed in a run for {runs}, which the rubric no longer asks for")))
+                }
+                _ => Ok(result),
+            }
+        };
         let mut items = Vec::from_iter(rubric.correctness().map(|(target, out_of)| {
             let result = match target {
-                Target::Suite(suite) => judged_on(suite, results),
+                Target::Suite(suite) if suite != rubric.suite => judged_on(suite, results),
                 _ => ranked(),
             };
             Self {

@@ -2,11 +2,13 @@
 
 use super::{Award, SuiteVerdict, Unscored, award};
 use crate::config::{Rubric, Scale, Scaling, ScalingKind, Speed};
-use crate::judge::{Eligibility, Parallelism, drift, ranked_time};
+use crate::judge::{Eligibility, Parallelism, ScalingPoint, drift, ranked_time};
 use crate::support::units;
 
 pub const SPEED: &str = "speed";
 pub const SCALING: &str = "scaling";
+/// A run with this much processor time for each second has used more than one core.
+const SEVERAL_CORES: f64 = 1.1;
 
 pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> {
     let Speed {
@@ -19,7 +21,11 @@ pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> 
         let found = parallelism(result)?;
         if found.gpu.is_none() && found.cores < 2 {
             return Err(Unscored::too_few_cores("speed.parallel", 2, found.cores));
-        } else if let Some(lack) = result.entry.lack_of_parallelism(found.cores) {
+        }
+        // On very many cores, the cases may be too short to gain from all of them.
+        let on_workers = rubric.scaling.and_then(|scaling| result.entry.scaling_on(scaling.workers));
+        if !on_workers.is_some_and(ScalingPoint::is_parallel)
+            && let Some(lack) = lack_of_parallelism(result, found.cores)? {
             return nothing(format!(
                 "only a parallel program earns points for speed, and {lack}"
             ));
@@ -93,7 +99,7 @@ pub fn scaling(
     };
     if found.gpu.is_none() && entry.scaling_on(workers).is_none() {
         return Err(unmeasured());
-    } else if let Some(lack) = entry.lack_of_parallelism(workers) {
+    } else if let Some(lack) = lack_of_parallelism(result, workers)? {
         return earned(
             0.0,
             format!("only a parallel program earns points for scaling, and {lack}"),
@@ -131,6 +137,22 @@ fn bar(rubric: &Rubric, result: &SuiteVerdict) -> Result<Option<String>, Unscore
         Eligibility::Unknown => Err(Unscored::not_measured(
             "its judging stopped at the first failure",
         )),
+    }
+}
+
+/// Why the program does not count as parallel on `workers`. One that did use several cores gets no
+/// zero where the machine may be the reason that it gained nothing.
+fn lack_of_parallelism(result: &SuiteVerdict, workers: usize) -> Result<Option<String>, Unscored> {
+    let (found, lack) = (parallelism(result)?, result.entry.lack_of_parallelism(workers));
+    let is_spread = |point: &ScalingPoint| point.cpu_s > Some(SEVERAL_CORES * point.time_s);
+    if lack.is_none() || !result.entry.scaling_on(workers).is_some_and(is_spread) {
+        Ok(lack)
+    } else if found.shares_one_core {
+        Err(Unscored::too_few_cores("speed.parallel", 2, 1))
+    } else if found.was_busy {
+        Err(Unscored::not_measured("other software kept the machine busy while its parallelism was measured"))
+    } else {
+        Ok(lack)
     }
 }
 

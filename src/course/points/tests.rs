@@ -184,7 +184,7 @@ fn a_new_rubric_has_100_points_for_every_toolchain_and_fits_its_machine() {
                 ));
             }
             let (spec, rubric) = (&config.problems[problem], config.rubric(problem, None));
-            assert_eq!(rubric.measures_parallelism(), logical > 1);
+            assert_eq!(rubric.measures_parallelism(), physical > 1);
             for group in ["core", "edge"] {
                 let mut checks = spec
                     .cases
@@ -228,6 +228,32 @@ fn what_was_not_measured_is_not_graded_and_never_a_zero() {
     let old_rubric = Config::defaults().unwrap();
     assert!(!verdict.is_too_little_for(&old_rubric.rubric("storms", None)));
     assert_eq!(score(&old_rubric, "c", &report).points, Some(0.0));
+}
+
+#[test]
+fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_cores() {
+    let config = new_course("storms", 16, 16);
+    for (was_busy, shares_one_core, cores_used, expected) in [
+        (false, false, 9.0, Some(40.0)),
+        (true, false, 1.0, Some(40.0)),
+        (true, false, 1.5, None),
+        (false, true, 2.0, None),
+    ] {
+        let mut report = program(0.1, [1.0; 2], &[]).report(&config);
+        let own = report.entries.iter_mut().find(|entry| !entry.built_in).unwrap();
+        let found = own.parallelism.as_mut().unwrap();
+        (found.was_busy, found.shares_one_core) = (was_busy, shares_one_core);
+        for point in &mut own.scaling {
+            point.cpu_s = Some(cores_used * point.time_s);
+        }
+        assert_eq!(score(&config, "openmp", &report).points, expected);
+    }
+}
+
+#[test]
+fn a_program_that_scales_on_the_rubrics_workers_is_parallel_whatever_more_cores_do() {
+    let score = program(0.125, [6.4, 1.1], &[]).score(&new_course("storms", 16, 16), "openmp");
+    assert_eq!(points(&score), [30.0, 10.0, 33.47, 20.0]);
 }
 
 #[test]
