@@ -212,6 +212,12 @@ fn tell_grade(judged: &Submission) {
             "the grade for {} is now: {points}",
             judged.problem
         )));
+        if let Some(earned) = grade.graded_parts() {
+            remark(one_line(&format!("the other parts earn: {earned}")));
+        }
+        if let Some(why) = &grade.stale {
+            warn(one_line(&format!("this grade may change: {why}")));
+        }
     }
     if let Some(warning) = &judged.warning {
         warn(one_line(warning));

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::course::{JobState, Queue};
+use crate::course::{JobState, Queue, Subtotal};
 use crate::judge::{OwnCase, Report, Verdict};
 
 pub const PREFIX: &str = "/api/v1";
@@ -58,6 +58,9 @@ pub struct Grade {
     pub out_of: f64,
     pub not_graded: Option<String>,
     pub parts: Vec<GradePart>,
+    /// One for each named part of the assignment.
+    #[serde(default)]
+    pub subtotals: Vec<Subtotal>,
     /// The number of the submission that counts.
     pub submission: Option<i64>,
     pub stale: Option<String>,
@@ -75,6 +78,22 @@ pub struct GradePart {
 }
 
 impl Grade {
+    /// The submission whose points a new one would take away, if the last counts. It may still wait.
+    pub fn at_stake(&self) -> Option<i64> {
+        let is_overridden = self.parts.iter().any(|part| part.name == "override");
+        self.submission
+            .filter(|_| self.points != Some(0.0) && !is_overridden)
+    }
+
+    /// The points of each part that has some, while another part leaves the student without a total.
+    pub fn graded_parts(&self) -> Option<String> {
+        let each = self.subtotals.iter().filter(|_| self.points.is_none());
+        let each = Vec::from_iter(
+            each.filter_map(|own| Some(format!("{} {} of {}", own.part, own.points?, own.out_of))),
+        );
+        (!each.is_empty()).then(|| each.join(", "))
+    }
+
     pub fn total(&self) -> String {
         let graded = |points| format!("{points} of {}", self.out_of);
         self.points.map_or("not graded".to_owned(), graded)
@@ -99,7 +118,7 @@ pub struct Submission {
     pub wait_s: Option<f64>,
     /// Those of the student's own case, if it runs on one.
     pub arguments: Option<Vec<String>>,
-    /// Its author's present grade. Only a ranked submission has it, when it is new or done. Lists leave it out.
+    /// The reader's present grade, or for staff its author's. Only a ranked submission has it, when it is new or done. Lists leave it out.
     pub grade: Option<Grade>,
     /// Comes with `grade`, if this submission takes the place of a better one.
     pub warning: Option<String>,
@@ -112,6 +131,9 @@ pub struct Submission {
     pub stages: Vec<String>,
     pub verdict: Option<Verdict>,
     pub speedup: Option<f64>,
+    /// For an assignment with parts.
+    #[serde(default)]
+    pub parts: Vec<PartVerdict>,
     /// Why there is no report, if the judge itself failed.
     pub failure: Option<String>,
     /// Why a new run might give another verdict or time.
@@ -122,6 +144,14 @@ pub struct Submission {
     pub left_out: Vec<String>,
     /// One for each suite, the ranked one first. Lists leave them out.
     pub reports: Vec<Report>,
+}
+
+/// On the part's ranked suite.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PartVerdict {
+    pub part: String,
+    pub verdict: Verdict,
+    pub speedup: Option<f64>,
 }
 
 /// The body of every answer that is not a success.

@@ -360,7 +360,11 @@ impl Rubric {
     /// Names the runs on other numbers of workers that it asks for. `None` if it asks for none.
     pub fn parallel_runs(&self) -> Option<String> {
         self.measures_parallelism().then(|| match self.scaling {
-            Some(Scaling { kind: ScalingKind::Weak, workers, .. }) => format!("weak scaling on {workers}"),
+            Some(Scaling {
+                kind: ScalingKind::Weak,
+                workers,
+                ..
+            }) => format!("weak scaling on {workers}"),
             Some(Scaling { workers, .. }) => format!("strong scaling on {workers}"),
             None => "speed.parallel".to_owned(),
         })

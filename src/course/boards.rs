@@ -106,8 +106,12 @@ pub fn boards(scorer: &Scorer, class: &Class) -> Result<(Vec<Board>, Ranks)> {
         let related = Vec::from_iter(fields.keys().filter(|(other, ..)| other == name));
         let is_split = related.len() > 1;
         // The best of those who happen to have been judged again is not the best of the class.
-        let is_half_judged = is_split && related.iter().any(|(_, stale, ..)| *stale);
-        let report = field.ranked(!(*stale && is_split));
+        let is_provisional = |field: &Field| field.first.draw.as_deref() == Some("");
+        let is_left_behind =
+            is_provisional(field) && related.iter().any(|key| !is_provisional(&fields[*key]));
+        let is_half_judged =
+            is_left_behind || (is_split && related.iter().any(|(_, stale, ..)| *stale));
+        let report = field.ranked(!(is_left_behind || *stale && is_split));
         for (id, entry) in field.entries.iter().filter(|_| !is_half_judged) {
             let placed = report
                 .entries

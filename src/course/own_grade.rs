@@ -26,12 +26,17 @@ impl OwnGrade<'_> {
         self.with_first(usize::MAX)
     }
 
-    /// The student's row without and with `submission`, if nothing had come after it.
-    pub fn around(&self, submission: i64) -> Result<Option<(Row, Row)>> {
+    /// The student's row as it was with `submission`, and with each of up to `earlier` submissions
+    /// before it. Oldest first.
+    pub fn up_to(&self, submission: i64, earlier: usize) -> Result<Vec<Row>> {
         let group = self.class.group(self.student);
         let place = group.and_then(|own| own.submissions.iter().position(|s| s.id == submission));
-        let Some(place) = place else { return Ok(None) };
-        Ok(self.with_first(place)?.zip(self.with_first(place + 1)?))
+        let places = place
+            .into_iter()
+            .flat_map(|place| place.saturating_sub(earlier)..=place);
+        places
+            .filter_map(|place| self.with_first(place + 1).transpose())
+            .collect()
     }
 
     fn with_first(&self, submissions: usize) -> Result<Option<Row>> {

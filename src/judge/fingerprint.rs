@@ -132,7 +132,8 @@ pub fn of_cases(
             slice_work,
             about: _,
             group: _,
-            grow, grow_power,
+            grow,
+            grow_power,
         } = case;
         for word in args.iter().flat_map(|words| words.iter()) {
             files.add_input(word.as_ref())?;

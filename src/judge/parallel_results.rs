@@ -19,8 +19,8 @@ pub struct Parallelism {
     pub one_worker: OneWorker,
     /// Other software took cores that the program needed.
     pub was_busy: bool,
-/// All its `cores` are hardware threads of one physical core.
-pub shares_one_core: bool,
+    /// All its `cores` are hardware threads of one physical core.
+    pub shares_one_core: bool,
     /// For a program that is judged as a GPU program.
     pub gpu: Option<GpuWork>,
 }

@@ -184,7 +184,9 @@ pub fn measure(
     };
     let (gpu, cores) = (toolchain.gpu, cores_of(toolchain, judge.machine.cores));
     let (is_mpi, has_fixed_ranks) = (toolchain.mpi, toolchain.mpi && toolchain.ranks > 0);
-    let mut found = Parallelism { cores, shares_one_core: CoreCount::detect().physical < 2,
+    let mut found = Parallelism {
+        cores,
+        shares_one_core: CoreCount::detect().physical < 2,
         ..Parallelism::default()
     };
     if gpu != GpuUse::Hidden && judge.machine.gpu.is_some() {
@@ -208,8 +210,8 @@ pub fn measure(
     for _ in 0..2 {
         let was_busy = series.time(judge, suite, run, Effort::Brief)?;
         if series.pass_on_failure(run) {
-run.entry.failed_in = rubric.parallel_runs();
-return Ok(());
+            run.entry.failed_in = rubric.parallel_runs();
+            return Ok(());
         }
         found.was_busy = was_busy && (found.was_busy || times.is_empty());
         times = series.times(suite.options.clock, fastest);
@@ -226,7 +228,7 @@ return Ok(());
         }
     }
     found.was_busy |= lacks_cores(cores, run.free_cores);
-let alone_s = found.one_worker_s;
+    let alone_s = found.one_worker_s;
     run.entry.scaling = times.iter().map(|timed| timed.point(alone_s)).collect();
     run.entry.parallelism = Some(found);
     let is_weak = (rubric.scaling).is_some_and(|scaling| scaling.kind == ScalingKind::Weak);
@@ -267,7 +269,13 @@ fn measure_weak(
                 grown.growth * (judge.machine.cores as f64 / workers as f64),
             );
             scaled.mode.memory_factor = workers as u64;
-            let free = time_on(judge, suite, &grown.case, std::slice::from_mut(scaled), Effort::Brief)?;
+            let free = time_on(
+                judge,
+                suite,
+                &grown.case,
+                std::slice::from_mut(scaled),
+                Effort::Brief,
+            )?;
             if let Some(found) = &mut run.entry.parallelism {
                 found.was_busy |= lacks_cores(workers, free);
             }
@@ -275,8 +283,9 @@ fn measure_weak(
             if scaled.entry.verdict != Verdict::Accepted {
                 let how = format!("with {workers} threads or ranks and {workers} times the work");
                 run.adopt_failure(&scaled.entry, &how, |repeat| {
-                    repeat.replacen(&format!(" --case {}", case.name), " --points", 1) });
-return Ok(false);
+                    repeat.replacen(&format!(" --case {}", case.name), " --points", 1)
+                });
+                return Ok(false);
             }
         }
         let timed = series.times(suite.options.clock, fastest);
@@ -284,5 +293,5 @@ return Ok(false);
         points.extend(measured.map(|(timed, growth)| timed.weak_point(alone_s, growth)));
     }
     run.entry.weak_scaling = points;
-Ok(true)
+    Ok(true)
 }

@@ -224,7 +224,11 @@ fn layout(toolchain: &Toolchain, cores: usize, workers: Workers) -> (usize, usiz
         Workers::Scaled(count) if is_pure_mpi => (count, count, 1),
         Workers::Scaled(count) => (
             count,
-            if count.is_multiple_of(ranks) { ranks } else { count },
+            if count.is_multiple_of(ranks) {
+                ranks
+            } else {
+                count
+            },
             0,
         ),
         Workers::Chosen {
@@ -261,7 +265,7 @@ mod tests {
             (Workers::Forced(3), [(1, 3), (3, 1), (3, 3)]),
             (Workers::Scaled(1), [(1, 1), (1, 1), (1, 1)]),
             (Workers::Scaled(3), [(1, 3), (3, 1), (3, 1)]),
-(Workers::Scaled(4), [(1, 4), (4, 1), (2, 2)]),
+            (Workers::Scaled(4), [(1, 4), (4, 1), (2, 2)]),
             (chosen, [(1, 16), (3, 1), (3, 5)]),
         ] {
             let found = ["openmp", "mpi", "mpi-openmp"]

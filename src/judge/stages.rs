@@ -139,7 +139,12 @@ impl TimedSuite<'_> {
         profile: bool,
         rubric: Option<&Rubric>,
     ) -> Result<Entry> {
-        timing::time(judge, &self.suite, std::slice::from_mut(&mut run), Effort::Brief)?;
+        timing::time(
+            judge,
+            &self.suite,
+            std::slice::from_mut(&mut run),
+            Effort::Brief,
+        )?;
         if let Some(rubric) = rubric {
             parallelism::measure(judge, &self.suite, &mut run, (rubric, &[]))?;
         }

@@ -25,8 +25,8 @@ pub struct SuiteRun {
     pub entry: Entry,
     pub(super) mode: RunMode,
     /// The fewest cores that other software left free while a ranked case was timed.
-pub(super) free_cores: Option<f64>,
-is_stopped: bool,
+    pub(super) free_cores: Option<f64>,
+    is_stopped: bool,
     /// The place in the suite of the failure that the entry explains.
     explained: Option<usize>,
     /// The failures after which the machine was found sound.
@@ -54,7 +54,7 @@ impl SuiteRun {
             entry,
             mode: RunMode::new(workers, Role::Contestant),
             free_cores: None,
-is_stopped: false,
+            is_stopped: false,
             explained: None,
             cleared: Vec::new(),
         };

@@ -69,7 +69,7 @@ impl Eligibility {
             let (case, cause) = (&failed.case, failed.message.as_deref().unwrap_or_default());
             Self::Barred(format!(
                 "these points need every timed case, and it fails {case} ({}): {}",
-failed.verdict,
+                failed.verdict,
                 cause.lines().next().unwrap_or_default()
             ))
         } else if needed.unknown == 0 && timed().all(|case| entry.case(&case.case).is_some()) {

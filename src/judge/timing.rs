@@ -43,7 +43,12 @@ struct Progress {
 
 /// Times `runs` against each other on every case that is not a check. `shown` is the effort for the
 /// cases that are not ranked.
-pub fn time(judge: &Judge, suite: &PreparedSuite, runs: &mut [SuiteRun], shown: Effort) -> Result<()> {
+pub fn time(
+    judge: &Judge,
+    suite: &PreparedSuite,
+    runs: &mut [SuiteRun],
+    shown: Effort,
+) -> Result<()> {
     for case in &suite.cases {
         match case.spec.kind {
             CaseKind::Check => {}

@@ -176,7 +176,7 @@ impl UserView<'_> {
             && self.site.config.grading(problem).counts == Counts::Last
             && self
                 .own_grade(problem)?
-                .is_some_and(|grade| grade.points > Some(0.0)))
+                .is_some_and(|grade| grade.at_stake().is_some()))
     }
 
     fn refusal(&self, served: &ServedProblem, upload: &Upload) -> Result<Option<Refusal>> {
@@ -212,7 +212,8 @@ impl UserView<'_> {
                 ))
             } else if is_ranked && self.is_unwarned_loss(name, upload)? {
                 Refusal::bad(
-                    "this submission became late, or later, after you opened the form, and it would replace one that has points;                     read the warning below, and send it again if you still want that",
+                    "this submission became late, or later, after you opened the form, and it would replace one that may earn more; \
+                     read the warning below, and send it again if you still want that",
                 )
             } else if quota.per_day == 0 {
                 Refusal::forbidden(format_args!("this course has no {queue} queue"))

@@ -109,6 +109,19 @@ impl UserView<'_> {
         total.ok_or_else(|| Refusal::bad(format_args!("this person is not graded on {problem}")))
     }
 
+    /// The extension that the student's team has got on the site.
+    pub fn granted_extension(&self, problem: &str, student: i64) -> Result<Option<Timestamp>> {
+        let team = self.class(problem)?.team_of(student);
+        let mut decisions = self.store.decisions(Some(problem))?.into_iter().rev();
+        let newest = decisions.find_map(|decision| match (decision.action, decision.student) {
+            (Action::Extension { deadline }, Some(whose)) if team.contains(&whose) => {
+                Some(deadline)
+            }
+            _ => None,
+        });
+        Ok(newest.flatten())
+    }
+
     /// `typed` is a time in the course's zone. `None` withdraws the extension.
     pub fn extend(
         &self,
@@ -136,9 +149,17 @@ impl UserView<'_> {
                     ))
                 })
         };
-        let action = Action::Extension {
-            deadline: typed.map(read).transpose()?,
-        };
+        let deadline = typed.map(read).transpose()?;
+        if let Some(granted) = self
+            .granted_extension(problem, student)?
+            .filter(|&granted| deadline.is_some_and(|new| new < granted))
+        {
+            return Err(Refusal::bad(format_args!(
+                "this would shorten the extension to {}; if that is meant, withdraw it first",
+                self.local_time(granted)
+            )));
+        }
+        let action = Action::Extension { deadline };
         Ok(self.record(self.store, Some(problem), Some(student), action, &reason.0)?)
     }
 

@@ -176,14 +176,18 @@ mod tests {
     fn damaged_output_blames_only_submitted_files() {
         let source = source();
         let blaming = OUTPUTS.iter().filter(|(_, expected)| !expected.is_empty());
-        feed_damaged(&Vec::from_iter(blaming.map(|(output, _)| output)), 300, |bytes| {
-            let found = find(&String::from_utf8_lossy(bytes), &source);
-            assert!(
-                found
-                    .iter()
-                    .all(|one| source.files.contains_key(&one.file) && one.line > 0)
-            );
-            !found.is_empty()
-        });
+        feed_damaged(
+            &Vec::from_iter(blaming.map(|(output, _)| output)),
+            300,
+            |bytes| {
+                let found = find(&String::from_utf8_lossy(bytes), &source);
+                assert!(
+                    found
+                        .iter()
+                        .all(|one| source.files.contains_key(&one.file) && one.line > 0)
+                );
+                !found.is_empty()
+            },
+        );
     }
 }

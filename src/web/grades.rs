@@ -4,12 +4,15 @@ use super::disclosure::without_server_paths;
 use super::view::UserView;
 use crate::client::api::{Grade, GradePart};
 use crate::config::Counts;
-use crate::course::{OwnGrade, Queue, Row, Submission};
+use crate::course::{OwnGrade, Queue, Row, Staleness, Submission};
 use crate::support::error::Result;
 use crate::support::units;
 
 /// A speedup must fall by more than this factor to be worth a warning. Less is noise.
 const NOTICEABLY_SLOWER: f64 = 1.05;
+
+/// A submission is compared with so many before it.
+const COMPARED: usize = 5;
 
 impl UserView<'_> {
     fn with_own_grade<T>(
@@ -42,13 +45,23 @@ impl UserView<'_> {
                 out_of: part.out_of,
                 reason: clean(&part.reason),
             })),
+            subtotals: row.score.subtotals.clone(),
             submission: row.submission.as_ref().map(|counted| counted.id),
             stale: row.stale.map(|why| why.to_string()),
-            provisional: row
-                .results
-                .iter()
-                .any(|result| result.draw.as_deref() == Some("")),
+            provisional: row.stale == Some(Staleness::Draw)
+                || row
+                    .results
+                    .iter()
+                    .any(|result| result.draw.as_deref() == Some("")),
         }))
+    }
+
+    /// Whose grade goes with `submission`. An override is private, so team mates each see their own.
+    pub fn graded_for(&self, submission: &Submission) -> i64 {
+        match self.you.staff {
+            true => submission.student,
+            false => self.you.student.id,
+        }
     }
 
     pub fn own_grade(&self, problem: &str) -> Result<Option<Grade>> {
@@ -65,18 +78,29 @@ impl UserView<'_> {
         is_judged: bool,
     ) -> Result<Option<String>> {
         let Submission {
-            id,
-            problem,
-            student,
-            queue,
-            ..
+            id, problem, queue, ..
         } = submission;
         // Where the first or the best counts, no submission displaces a better one.
         if *queue != Queue::Ranked || self.site.config.grading(problem).counts != Counts::Last {
             return Ok(None);
         }
-        let rows = self.with_own_grade(problem, *student, |grade| grade.around(*id))?;
-        Ok(rows.and_then(|(before, after)| displacement(&before, &after, is_judged)))
+        let rows = self.with_own_grade(problem, self.graded_for(submission), |grade| {
+            grade.up_to(*id, COMPARED)
+        })?;
+        let [earlier @ .., last, after] = &rows[..] else {
+            return Ok(None);
+        };
+        // The one that it replaces may have lowered the grade already, without the student seeing it.
+        let points = |row: &Row| row.score.points.unwrap_or(0.0);
+        let best = earlier.iter().rev().fold(last, |best, row| {
+            if points(row) > points(best) {
+                row
+            } else {
+                best
+            }
+        });
+        let lowered = (points(best) > points(after)).then_some(best);
+        Ok(displacement(lowered.unwrap_or(last), after, is_judged))
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use axum::extract::FromRef;
 use walkdir::{DirEntry, WalkDir};
 
+use super::log;
 use super::site::Site;
 use crate::config::{Config, PROBLEM_FILE};
 use crate::course::check_secret;
@@ -14,7 +15,6 @@ use crate::programs::is_tool_folder;
 use crate::support::error::{Error, Result};
 use crate::support::file_stamp::FileStamp;
 use crate::support::mutex::lock;
-use crate::support::output::{remark, warn};
 
 /// An editor may save in several writes, so a file is read only after it has been still this long.
 const SETTLING: Duration = Duration::from_millis(100);
@@ -68,7 +68,7 @@ impl LiveSite {
         }
         match loaded {
             Ok(site) => {
-                remark("judge.toml has changed, and the new settings are in use");
+                log::event("judge.toml has changed, and the new settings are in use");
                 *watched = Watched {
                     stamps: stamps(&site.config),
                     site,
@@ -77,7 +77,7 @@ impl LiveSite {
             }
             Err(error) => {
                 if old.set_settings_fault(error.to_string()) {
-                    warn(format_args!(
+                    log::warning(format_args!(
                         "{error}; the server keeps the last settings that worked"
                     ));
                 }

@@ -10,7 +10,7 @@ use crate::course::queue::{Owner, waiting_line};
 use crate::course::{
     Detail, Job, JobState, Labels, Queue, Search, Staleness, Student, Submission, SuiteResult,
 };
-use crate::judge::Verdict;
+use crate::judge::{Entry, Verdict};
 use crate::programs::Source;
 use crate::support::error::Result;
 
@@ -86,10 +86,10 @@ impl UserView<'_> {
             .is_none_or(|job| job.state == JobState::Done))
     }
 
-    /// Adds the present grade of the submission's author, and what the submission did to it if it counts.
+    /// Adds the present grade, and what the submission did to it if it counts.
     pub fn add_grade(&self, submission: &Submission, record: &mut api::Submission) -> Result<()> {
         if submission.queue == Queue::Ranked && record.grade.is_none() {
-            record.grade = self.grade(&submission.problem, submission.student)?;
+            record.grade = self.grade(&submission.problem, self.graded_for(submission))?;
             if record
                 .grade
                 .as_ref()
@@ -246,6 +246,9 @@ impl UserView<'_> {
                 .map(|_| format!("podium submit --repeat {id}"));
             for entry in reports.iter_mut().flat_map(|report| &mut report.entries) {
                 entry.repeat = entry.repeat.take().and_then(|_| in_any_folder.take());
+                if let Some(part) = &entry.part {
+                    entry.name += &format!(":{part}");
+                }
             }
             Ok(api::Submission {
                 id,
@@ -274,6 +277,23 @@ impl UserView<'_> {
                     .first()
                     .filter(|result| result.entry.part.is_none())
                     .and_then(|result| result.entry.speedup),
+                parts: Vec::from_iter(
+                    results
+                        .chunk_by(|a, b| a.entry.part == b.entry.part)
+                        .filter_map(|own| {
+                            let Entry {
+                                part,
+                                verdict,
+                                speedup,
+                                ..
+                            } = &own[0].entry;
+                            Some(api::PartVerdict {
+                                part: part.clone()?,
+                                verdict: *verdict,
+                                speedup: *speedup,
+                            })
+                        }),
+                ),
                 failure,
                 stale: stale.map(|why| why.to_string()),
                 left_out: Vec::new(),

@@ -22,7 +22,7 @@ pub fn repo(path: &str) -> PathBuf {
 }
 
 /// Says that a test is left out, past the harness's capture of its output.
-fn note_left_out(missing: &str) {
+pub fn note_left_out(missing: &str) {
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     let _ = writeln!(std::io::stderr(), "left out: {test}: needs {missing}");

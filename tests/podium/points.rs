@@ -7,7 +7,8 @@ use std::fs;
 use serde_json::Value;
 
 use crate::common::{
-    Workspace, entry, finish, have, have_program, repo, storms_program, storms_program_between,
+    Workspace, entry, finish, have, have_program, note_left_out, repo, storms_program,
+    storms_program_between,
 };
 
 const STRIKE: &str = "for (int k = 0; k < size; k++) {";
@@ -37,12 +38,21 @@ impl NewCourse {
         let allowed = rustix::thread::sched_getaffinity(None).unwrap();
         let mut physical = BTreeMap::new();
         for cpu in (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)) {
-            let siblings = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
-            physical.insert(fs::read_to_string(siblings).unwrap_or(cpu.to_string()), cpu.to_string());
+            let siblings =
+                format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            physical.insert(
+                fs::read_to_string(siblings).unwrap_or(cpu.to_string()),
+                cpu.to_string(),
+            );
         }
         let cores = Vec::from_iter(physical.into_values().take(2));
         let available = std::thread::available_parallelism().unwrap().get();
-        (have("two cores", available.min(cores.len()) >= 2) && have_program("taskset")).then(|| {
+        // Like a GPU, a second physical core is nothing that CI could install.
+        if cores.len() < 2 {
+            note_left_out("two physical cores");
+            return None;
+        }
+        (have("two cores", available >= 2) && have_program("taskset")).then(|| {
             let course = Self {
                 workspace: Workspace::new(),
                 cores: cores.join(","),
@@ -103,7 +113,7 @@ impl Grade {
     /// Other tests may keep the machine so busy that a program with several threads gets no grade yet.
     fn is_put_off(&self) -> bool {
         self.0["points"].is_null() && self.entry()["parallelism"]["was_busy"] == true
-}
+    }
 
     #[track_caller]
     fn assert_only_correctness(&self, why: &str) {
@@ -121,7 +131,9 @@ impl Grade {
     /// A parallel program cannot show its speed without its cores, and must then be told so.
     #[track_caller]
     fn assert_gains_unless_busy(&self) {
-if self.is_put_off() { return; }
+        if self.is_put_off() {
+            return;
+        }
         let (points, reason) = self.part("scaling");
         let was_busy = self.entry()["parallelism"]["was_busy"] == true;
         assert_eq!(
@@ -129,7 +141,7 @@ if self.is_put_off() { return; }
             reason.contains("kept the machine busy"),
             "{reason}"
         );
-        
+
         assert!(
             was_busy || points + self.part("speed").0 > 0.0,
             "{:#}",
@@ -187,11 +199,14 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
     for name in ["starter", "table", "spins", "stalls", "table-sleeps"] {
         grades[name].assert_only_correctness("as fast as on one");
     }
-    assert_eq!(grades["stalls"].entry()["parallelism"]["one_worker"], "stalls");
+    assert_eq!(
+        grades["stalls"].entry()["parallelism"]["one_worker"],
+        "stalls"
+    );
     grades["honest"].assert_gains_unless_busy();
 
     let minus_one = &grades["minus-one"];
-    
+
     assert!(
         minus_one.0["verdict"] == "wrong-answer"
             && minus_one.0["rank"].is_null()
@@ -224,13 +239,21 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
         csv.lines()
             .next()
             .unwrap()
-            .contains(",parallel_speedup,efficiency") );
+            .contains(",parallel_speedup,efficiency")
+    );
 
     // Without the rules for parallelism, the load on the machine decides nothing.
-    course.edit(|settings| settings.replace(", parallel = true", "").replace("\nscaling = { w", "\n# "));
+    course.edit(|settings| {
+        settings
+            .replace(", parallel = true", "")
+            .replace("\nscaling = { w", "\n# ")
+    });
     let minus_one = &course.grades()["minus-one"];
     assert_eq!(minus_one.part("group core").0, 30.0);
-    assert_eq!(minus_one.part("group edge"), (5.0, "passed 2 of 4 checks; not slope, no-particles"));
+    assert_eq!(
+        minus_one.part("group edge"),
+        (5.0, "passed 2 of 4 checks; not slope, no-particles")
+    );
     assert!(minus_one.part("speed").1.contains("the speed of seq"));
 }
 

@@ -3,7 +3,7 @@
 mod correctness;
 mod performance;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::deadline::Lateness;
 use super::suite_result::SuiteResult;
@@ -79,7 +79,7 @@ pub struct Score {
     pub subtotals: Vec<Subtotal>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Subtotal {
     pub part: String,
     pub points: Option<f64>,
@@ -142,7 +142,9 @@ impl Item {
             let result = judged_on(&rubric.suite, results)?;
             match &result.entry.failed_in {
                 Some(runs) if Some(runs) != rubric.parallel_runs().as_ref() => {
-                    Err(Unscored::not_measured(format!("it failed in a run for {runs}, which the rubric no longer asks for")))
+                    Err(Unscored::not_measured(format!(
+                        "it failed in a run for {runs}, which the rubric no longer asks for"
+                    )))
                 }
                 _ => Ok(result),
             }

@@ -23,9 +23,12 @@ pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> 
             return Err(Unscored::too_few_cores("speed.parallel", 2, found.cores));
         }
         // On very many cores, the cases may be too short to gain from all of them.
-        let on_workers = rubric.scaling.and_then(|scaling| result.entry.scaling_on(scaling.workers));
+        let on_workers = rubric
+            .scaling
+            .and_then(|scaling| result.entry.scaling_on(scaling.workers));
         if !on_workers.is_some_and(ScalingPoint::is_parallel)
-            && let Some(lack) = lack_of_parallelism(result, found.cores)? {
+            && let Some(lack) = lack_of_parallelism(result, found.cores)?
+        {
             return nothing(format!(
                 "only a parallel program earns points for speed, and {lack}"
             ));
@@ -143,14 +146,19 @@ fn bar(rubric: &Rubric, result: &SuiteVerdict) -> Result<Option<String>, Unscore
 /// Why the program does not count as parallel on `workers`. One that did use several cores gets no
 /// zero where the machine may be the reason that it gained nothing.
 fn lack_of_parallelism(result: &SuiteVerdict, workers: usize) -> Result<Option<String>, Unscored> {
-    let (found, lack) = (parallelism(result)?, result.entry.lack_of_parallelism(workers));
+    let (found, lack) = (
+        parallelism(result)?,
+        result.entry.lack_of_parallelism(workers),
+    );
     let is_spread = |point: &ScalingPoint| point.cpu_s > Some(SEVERAL_CORES * point.time_s);
     if lack.is_none() || !result.entry.scaling_on(workers).is_some_and(is_spread) {
         Ok(lack)
     } else if found.shares_one_core {
         Err(Unscored::too_few_cores("speed.parallel", 2, 1))
     } else if found.was_busy {
-        Err(Unscored::not_measured("other software kept the machine busy while its parallelism was measured"))
+        Err(Unscored::not_measured(
+            "other software kept the machine busy while its parallelism was measured",
+        ))
     } else {
         Ok(lack)
     }

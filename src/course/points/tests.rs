@@ -240,7 +240,11 @@ fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_
         (false, true, 2.0, None),
     ] {
         let mut report = program(0.1, [1.0; 2], &[]).report(&config);
-        let own = report.entries.iter_mut().find(|entry| !entry.built_in).unwrap();
+        let own = report
+            .entries
+            .iter_mut()
+            .find(|entry| !entry.built_in)
+            .unwrap();
         let found = own.parallelism.as_mut().unwrap();
         (found.was_busy, found.shares_one_core) = (was_busy, shares_one_core);
         for point in &mut own.scaling {

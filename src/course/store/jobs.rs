@@ -252,8 +252,8 @@ impl Store {
         let query = format!(
             "SELECT submitted_at FROM submissions s JOIN jobs j ON j.submission = s.id AND owner = 'serve'
              WHERE {} AND problem = ? AND +queue = ? AND submitted_at > ? AND failure IS NULL
-             AND coalesce((SELECT verdict FROM results r WHERE r.submission = s.id ORDER BY r.id DESC), '')
-                NOT IN ('judge-error', iif(s.id IN (SELECT submission FROM own_cases), '-', 'skipped'))
+             AND coalesce((SELECT max(verdict NOT IN ('judge-error', iif(s.id IN (SELECT submission FROM own_cases), '-', 'skipped')))
+                FROM results r WHERE r.submission = s.id), 1)
              ORDER BY submitted_at",
             by_any_of(Some(team))
         );

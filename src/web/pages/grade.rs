@@ -44,7 +44,11 @@ pub fn details(view: &UserView, grade: &Grade) -> Result<Markup> {
                 "."
             }
         }
-        @if let Some(why) = &grade.not_graded { p.note { "Not graded: " (Plain(&for_page(without_remedy(why)))) "." } }
+        @if let Some(why) = &grade.not_graded {
+            @let each = Vec::from_iter(why.split("; part ").map(without_remedy));
+            p.note { "Not graded: " (Plain(&for_page(&each.join("; part ")))) "." }
+            @if let Some(earned) = grade.graded_parts() { p #graded-parts { "The other parts earn: " (earned) "." } }
+        }
         @if let Some(why) = &grade.stale { p.note { "This grade may change: " (Plain(why)) "." } }
         @if !grade.parts.is_empty() {
             (table_of(grade.parts.iter().map(|part| {

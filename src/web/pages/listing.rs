@@ -58,8 +58,16 @@ pub fn table(view: &UserView, records: &[Submission]) -> error::Result<Markup> {
                         @if counted.contains(&record.id) { " " span.badge { "counts" } }
                         br; small { (circumstances(view, record)) }
                     }
-                    td { (status(record)) }
-                    td.number { (record.speedup.map(units::factor).unwrap_or_default()) }
+                    @if record.parts.is_empty() {
+                        td { (status(record)) }
+                        td.number { (record.speedup.map(units::factor).unwrap_or_default()) }
+                    } @else {
+                        td {
+                            @for own in &record.parts { div { (own.part) ": " (verdict(own.verdict)) } }
+                            @if record.stale.is_some() { small { "(stale)" } }
+                        }
+                        td.number { @for own in &record.parts { div { (own.speedup.map_or("–".to_owned(), units::factor)) } } }
+                    }
                 } } }
             }
         }

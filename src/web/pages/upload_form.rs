@@ -32,8 +32,8 @@ pub fn form(
     let at_stake = summary
         .grade
         .as_ref()
-        .and_then(|grade| grade.submission.zip(grade.points));
-    let at_stake = at_stake.filter(|(_, points)| counts == Counts::Last && *points > 0.0);
+        .filter(|_| counts == Counts::Last)
+        .and_then(|grade| Some((grade.at_stake()?, grade.points)));
     Ok(html! {
         form.card method="post" enctype="multipart/form-data" action={ "/problems/" (served.name) "/submissions" } {
             (csrf_field(view.session))
@@ -79,7 +79,7 @@ pub fn form(
                                 }
                             }
                             @if let Some((id, points)) = at_stake {
-                                p.note { "It replaces submission " (id) " and its " (points) " points, even if it earns fewer." }
+                                p.note { "It replaces submission " (id) @if let Some(points) = points { " and its " (points) " points" } ", even if it earns fewer." }
                             }
                         }
                     }
@@ -91,6 +91,10 @@ pub fn form(
 
 fn own_case(view: &UserView, problem: &str) -> Result<Markup> {
     let config = &view.site.config;
+    let cases = config.problem(problem)?.1.cases.values();
+    let has_answer_file = cases
+        .flat_map(|case| case.args.as_deref().unwrap_or_default())
+        .any(|word| word.contains("{output}"));
     let limits = OwnCase::reference_limits(
         config,
         config.problem(problem)?.1,
@@ -106,6 +110,7 @@ fn own_case(view: &UserView, problem: &str) -> Result<Markup> {
             p.muted {
                 "At most " (size(config.serve.input_bytes())) " of input. The sequential reference must answer it within "
                 (units::time(limits.time_limit.0.as_secs_f64())) " and " (size(limits.memory_mb.bytes())) " of memory."
+                @if has_answer_file { " Write " code { "{output}" } " for the file that gets the answer." }
             }
         }
     })

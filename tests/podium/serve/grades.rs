@@ -201,7 +201,10 @@ fn a_form_from_before_the_deadline_does_not_cost_points_without_a_warning() {
         )
     };
     // The first has nothing to displace.
+    let machine = course.hold_machine();
     send("0").expect(303);
+    send("0").refused(400, "after you opened the form");
+    drop(machine);
     course.wait_for_queue();
     let page = send("0").refused(400, "after you opened the form").text();
     assert!(page.contains("1 day late, and loses 10%"), "{page}");
@@ -246,6 +249,12 @@ fn a_decision_on_the_site_holds_over_judge_toml_until_it_is_withdrawn() {
         post(path, &format!("{fields}&reason=was+ill")).expect(303);
         assert_eq!(points(), after, "{path} {fields}");
     }
+    let extend = |hours| {
+        let due = hours_from_now(hours).strftime("%Y-%m-%dT%H:%M");
+        post("3/extension", &format!("deadline={due}&reason=was+ill"))
+    };
+    extend(9).expect(303);
+    extend(5).refused(400, "would shorten");
     let warned = course.run("export echo --format csv").stderr;
     assert!(
         warned.contains("the override that cy got on the site holds"),
@@ -275,9 +284,9 @@ fn a_decision_on_the_site_holds_over_judge_toml_until_it_is_withdrawn() {
     }
     assert_eq!(
         course.count("decisions WHERE made_by = 4 AND reason = 'was ill'"),
-        6
+        7
     );
-    assert_eq!(course.count("decisions"), 6);
+    assert_eq!(course.count("decisions"), 7);
     let record = course.page(&session, "/staff/record").text();
     assert!(
         record.contains("tutor set the grade to 12.5 points") && record.contains("was ill"),
@@ -355,6 +364,14 @@ fn the_final_grading_on_the_site_leaves_podium_grade_nothing_to_do() {
             .stderr
             .contains("0 submissions to judge")
     );
+
+    // It is not the best of the class for being alone on the running leaderboard's cases.
+    course.submit(&bob, "echo slow.c").success();
+    let book = course.run("export echo --format json").json();
+    assert_eq!(
+        [0, 1].map(|row| book["students"][row]["rank"].as_u64()),
+        [Some(1), None]
+    );
 }
 
 #[test]
@@ -405,4 +422,35 @@ fn the_gradebook_sorts_narrows_and_finds_names_without_accents() {
     wait_for("what fails most", || {
         page("/staff/grades").contains(failures).then_some(())
     });
+}
+
+#[test]
+fn a_team_mates_override_is_private_and_two_bad_uploads_still_warn() {
+    let course = Course::serving(&format!("teams.red = ['ann', 'bob']\n{RUBRIC}"));
+    let [ann, bob, staff] = ["ann", "bob", "tutor --staff"].map(|who| course.enrol(who));
+    course.submit(&ann, "echo right.c").success();
+    let fields = "problem=echo&points=35&reason=misconduct";
+    course
+        .post(
+            &course.sign_in(&staff),
+            "/staff/students/1/override",
+            fields,
+        )
+        .expect(303);
+    let page = course.page(&course.sign_in(&bob), "/submissions/1").text();
+    assert!(
+        page.contains(">60 of 60<") && !page.contains("misconduct"),
+        "{page}"
+    );
+
+    for _ in 0..2 {
+        course.submit(&ann, "echo wrong.c").exits(1);
+    }
+    let warning = |token| course.verdict(token, 3)["warning"].to_string();
+    assert!(
+        warning(&bob).contains("from 60 to 0 points"),
+        "{}",
+        warning(&bob)
+    );
+    assert!(!warning(&ann).contains("lowered"));
 }

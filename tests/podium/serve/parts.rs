@@ -36,3 +36,33 @@ fn each_part_has_its_report_its_points_and_its_leaderboard() {
         (&"good".into(), 1)
     );
 }
+
+#[test]
+fn a_part_that_cannot_run_hides_no_points_and_frees_no_quota() {
+    let parts =
+        "parts.a.files = ['right.c']\nparts.b = { files = ['right.c'], toolchain = 'rare' }\n";
+    let settings = "toolchains.rare = { like = 'c', needs = ['absent'] }\nserve.ranked_per_day = 1";
+    let course = Course::serving(&format!("{settings}\n{RUBRIC}{parts}"));
+    let token = course.enrol("ann");
+    let sent = course.submit(&token, "echo right.c");
+    assert!(
+        sent.stdout.contains("right.c:a") && sent.stderr.contains("a 60 of 60"),
+        "{sent:?}"
+    );
+    let session = course.sign_in(&token);
+    assert!(
+        course
+            .page(&session, "/problems/echo")
+            .text()
+            .contains("a 60 of 60")
+    );
+    assert!(
+        course
+            .page(&session, "/submissions")
+            .text()
+            .contains("<div>b: ")
+    );
+    course
+        .submit(&token, "echo right.c")
+        .refused("made your 1 ranked");
+}

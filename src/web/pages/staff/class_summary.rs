@@ -72,9 +72,8 @@ pub fn failures(view: &UserView, book: &Gradebook) -> Result<Markup> {
     let still_failing = |submissions: &[i64]| {
         let failed = HashSet::<&i64>::from_iter(submissions);
         let counted = book.rows.iter().filter_map(|row| row.submission.as_ref());
-        counted
-            .filter(|counted| failed.contains(&counted.id))
-            .count()
+        let counted = HashSet::from_iter(counted.map(|counted| &counted.id));
+        failed.intersection(&counted).count()
     };
     Ok(html! {
         @if !failures.is_empty() { div {
@@ -90,7 +89,7 @@ pub fn failures(view: &UserView, book: &Gradebook) -> Result<Markup> {
                     td.number { (still_failing(&failure.submissions)) }
                 } } }
             }
-            p.muted { "How many students have ever failed it, and how many still do in the submission that counts." }
+            p.muted { "How many students have ever failed it, and how many of the submissions that count still do." }
         } }
     })
 }

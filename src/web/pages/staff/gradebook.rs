@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
+use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::grade_table::{self, Selection};
@@ -55,6 +56,12 @@ fn page(
 }
 
 fn judging_form(view: &UserView, problem: &str) -> Markup {
+    let config = &view.site.config;
+    let due = config
+        .grading(problem)
+        .deadline
+        .map(|due| config.course.instant(due));
+    let coming = due.filter(|&due| due > Timestamp::now());
     html! {
         details {
             summary { "Final grading and re-judging" }
@@ -63,6 +70,9 @@ fn judging_form(view: &UserView, problem: &str) -> Markup {
                 p {
                     "The final grading runs each submission that may count on new hidden cases, unless it has a current result on them. "
                     "Re-judging runs them all again, each on the cases that it has had."
+                }
+                @if let Some(due) = coming {
+                    p.note { "The deadline, " (view.local_time(due)) ", has not come yet. Whatever is uploaded after a final grading needs another one." }
                 }
                 (reason_field("reason", "Why", "", true))
                 p.buttons {

@@ -97,18 +97,12 @@ fn grade_forms(
     team: &[i64],
     typed: &StudentForm,
 ) -> Result<Markup> {
-    let (mut has_extension, mut has_override) = (false, false);
-    for decision in view.store.decisions(Some(problem))? {
-        match (decision.action, decision.student) {
-            (Action::Extension { deadline }, Some(whose)) if team.contains(&whose) => {
-                has_extension = deadline.is_some()
-            }
-            (Action::Override { points }, Some(whose)) if whose == id => {
-                has_override = points.is_some()
-            }
-            _ => {}
-        }
-    }
+    let has_extension = view.granted_extension(problem, id)?.is_some();
+    let mut decisions = view.store.decisions(Some(problem))?.into_iter().rev();
+    let newest = decisions
+        .find(|own| own.student == Some(id) && matches!(own.action, Action::Override { .. }));
+    let has_override =
+        newest.is_some_and(|own| matches!(own.action, Action::Override { points: Some(_) }));
     let reason = |of_form: &Option<String>| {
         if of_form.is_some() {
             &*typed.reason
@@ -146,7 +140,7 @@ fn grade_forms(
             }
             p {
                 @if team.len() > 1 {
-                    label.choice { input type="checkbox" name="team" value="true" checked[typed.team || typed.points.is_none()]; "For the whole team" }
+                    label.choice { input type="checkbox" name="team" value="true" checked[typed.team || (typed.points.is_none() && !has_override)]; "For the whole team" }
                 }
                 label.choice { input type="checkbox" name="bonus" value="true" checked[typed.bonus]; "Bonus: may be above the total" }
             }
