@@ -57,36 +57,24 @@ impl Machine {
     }
 }
 
-/// The cores that podium may use.
-#[derive(Debug, Clone, Copy)]
-pub struct CoreCount {
-    pub logical: usize,
-    /// The hardware threads of one core count once.
-    pub physical: usize,
-}
-
-impl CoreCount {
-    pub fn detect() -> Self {
-        let logical = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let allowed = field("/proc/self/status", "Cpus_allowed_list").unwrap_or_default();
-        let ranges = allowed.split(',').filter_map(|range| {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
-        });
-        let siblings = ranges.flatten().map(|cpu| {
-            fs::read_to_string(format!(
-                "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
-            ))
-        });
-        let distinct = siblings
-            .collect::<Result<BTreeSet<_>, _>>()
-            .ok()
-            .filter(|all| !all.is_empty());
-        Self {
-            logical,
-            physical: distinct.map_or(logical, |all| all.len().min(logical)),
-        }
-    }
+/// The cores that podium may use. The hardware threads of one core count once.
+pub fn physical_cores() -> usize {
+    let logical = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let allowed = field("/proc/self/status", "Cpus_allowed_list").unwrap_or_default();
+    let ranges = allowed.split(',').filter_map(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
+    });
+    let siblings = ranges.flatten().map(|cpu| {
+        fs::read_to_string(format!(
+            "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+        ))
+    });
+    let distinct = siblings
+        .collect::<Result<BTreeSet<_>, _>>()
+        .ok()
+        .filter(|all| !all.is_empty());
+    distinct.map_or(logical, |all| all.len().min(logical))
 }
 
 impl fmt::Display for Machine {

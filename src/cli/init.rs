@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::config::Config;
 use crate::course::write_course;
-use crate::machine::CoreCount;
+use crate::machine::physical_cores;
 use crate::support::error::{Exit, Result};
 use crate::support::output::Output;
 use crate::support::text::printable;
@@ -25,7 +25,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = Config::load(None)?;
     let problem = config.problem(&arguments.problem)?.0;
-    let cores = CoreCount::detect();
+    let cores = physical_cores();
     for (name, is_new) in write_course(&arguments.folder, problem, cores)? {
         let (verb, path) = (
             if is_new { "wrote" } else { "kept " },
@@ -37,6 +37,6 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         "\nA new rubric fits this machine's {cores}. Set the points and the deadline in judge.toml. Then, in that folder:\n\n    \
          podium grade {problem} submissions.zip\n    \
          podium export {problem} --format csv -o grades.csv",
- cores = units::count(cores.physical, "core") ))?;
+ cores = units::count(cores, "core") ))?;
     Ok(Exit::Success)
 }

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use super::ci;
 use crate::config::{Config, DEFAULT_SECRET_FILE, FILE_NAME, GpuUse};
-use crate::machine::CoreCount;
 use crate::support::embedded::reference;
 use crate::support::error::{Error, Result};
 use crate::support::{files, secret};
@@ -24,10 +23,10 @@ const IGNORED: [&str; 3] = ["/secret", "/podium.db*", "*-links.csv"];
 pub fn write_course(
     folder: &Path,
     problem: &str,
-    cores: CoreCount,
+    physical_cores: usize,
 ) -> Result<Vec<(&'static str, bool)>> {
     let mut files = vec![
-        (FILE_NAME, settings(problem, cores)?, 0o666),
+        (FILE_NAME, settings(problem, physical_cores)?, 0o666),
         (DEFAULT_SECRET_FILE, secret::of_length(32)? + "\n", 0o600),
     ];
     let with_mode = |(name, text, runs)| (name, text, if runs { 0o777 } else { 0o666 });
@@ -47,21 +46,21 @@ pub fn write_course(
 }
 
 /// The commented judge.toml, with a rubric of 100 points that a machine with `cores` can grade.
-pub(super) fn settings(problem: &str, cores: CoreCount) -> Result<String> {
+pub(super) fn settings(problem: &str, physical_cores: usize) -> Result<String> {
     const CORRECTNESS: &str = "correctness = { core = 30, edge = 10 }";
     const GATE: &str = "needs = [\"core\"], parallel = true";
     // Half the cores leave room for `serve --own-core`.
-    let workers = (cores.physical / 2).clamp(2, MOST_WORKERS);
+    let workers = (physical_cores / 2).clamp(2, MOST_WORKERS);
     // One thread alone has the efficiency 1 / workers.
     let from = (120 / workers).max(30) as f64 / 100.0;
-    let speedup = (0.75 * cores.physical as f64).clamp(1.5, HIGHEST_SPEEDUP);
+    let speedup = (0.75 * physical_cores as f64).clamp(1.5, HIGHEST_SPEEDUP);
     let curve = format!("curve = {{ from = 1, to = {speedup}, points = 40 }}");
     let mut correctness = CORRECTNESS;
     let mut speed = format!("speed = {{ against = \"seq\", {curve}, {GATE} }}");
     let mut scaling =
         format!("scaling = {{ workers = {workers}, from = {from}, to = 0.8, points = 20 }}");
     let mut own_keys = String::new();
-    if cores.physical < 2 {
+    if physical_cores < 2 {
         correctness = "correctness = { core = 75, edge = 25 }";
         speed =
             "speed = {}  # this machine has one core, so it cannot measure parallelism".to_owned();

@@ -15,7 +15,7 @@ use super::tally::Eligibility;
 use super::timing::{Effort, time_on};
 use super::{CaseResult, Judge, Parallelism, PreparedSuite, SuiteRun, Verdict, gpu_work};
 use crate::config::{CaseKind, Clock, GpuUse, Rubric, ScalingKind, Toolchain};
-use crate::machine::CoreCount;
+use crate::machine::physical_cores;
 use crate::problems::Hardware;
 use crate::support::error::Result;
 
@@ -186,7 +186,7 @@ pub fn measure(
     let (is_mpi, has_fixed_ranks) = (toolchain.mpi, toolchain.mpi && toolchain.ranks > 0);
     let mut found = Parallelism {
         cores,
-        shares_one_core: CoreCount::detect().physical < 2,
+        shares_one_core: physical_cores() < 2,
         ..Parallelism::default()
     };
     if gpu != GpuUse::Hidden && judge.machine.gpu.is_some() {

@@ -123,7 +123,7 @@ fn no_two_files_of_a_folder_import_each_other() {
         fs::read_to_string(from).is_ok_and(|text| text.contains(&path))
     };
     for (file, _) in rust_files() {
-        for other in entries(file.parent().unwrap()) {
+        for other in entries(file.parent().unwrap()).filter(|other| *other != file) {
             assert!(
                 !(imports(&file, &other) && imports(&other, &file)),
                 "{file:?} and {other:?}"

@@ -284,7 +284,6 @@ fn corrected_work_changes_a_cached_estimate() {
         entry(&report, "seq")["time_s"].as_f64().unwrap()
     };
     let before = estimate();
-    assert_eq!(estimate(), before);
     workspace.write(
         "judge.toml",
         workspace

@@ -5,7 +5,6 @@ use super::*;
 use crate::config::{CaseKind, Config, Scale};
 use crate::course::init::settings;
 use crate::judge::rank;
-use crate::machine::CoreCount;
 use crate::testing::seeded;
 
 const NO_PEAK: [&str; 6] = [
@@ -23,8 +22,8 @@ fn load(text: &str) -> crate::support::error::Result<Config> {
     Config::load(Some(file.path()))
 }
 
-fn new_course(problem: &str, physical: usize, logical: usize) -> Config {
-    load(&settings(problem, CoreCount { logical, physical }).unwrap()).unwrap()
+fn new_course(problem: &str, physical: usize) -> Config {
+    load(&settings(problem, physical).unwrap()).unwrap()
 }
 
 /// A program on storms' quick suite. `seq` takes a second, and `cuda` a millisecond.
@@ -105,7 +104,7 @@ fn points(score: &Score) -> Vec<f64> {
 
 #[test]
 fn a_new_course_gives_what_a_teacher_would() {
-    let config = new_course("storms", 16, 16);
+    let config = new_course("storms", 16);
     let on_gpu = |does_the_work, launches| Judged {
         gpu: json!({ "does_the_work": does_the_work, "kernels": { "launches": launches, "kernel_s": 0.001, "judged_s": 0.004 } }),
         ..program(0.002, [1.0; 2], &[])
@@ -170,8 +169,8 @@ fn a_new_course_gives_what_a_teacher_would() {
 #[test]
 fn a_new_rubric_has_100_points_for_every_toolchain_and_fits_its_machine() {
     for problem in Config::defaults().unwrap().problems.keys() {
-        for (physical, logical) in [(1, 1), (1, 2), (2, 2), (3, 3), (6, 12), (128, 256)] {
-            let config = new_course(problem, physical, logical);
+        for physical in [1, 2, 3, 6, 128] {
+            let config = new_course(problem, physical);
             for toolchain in config.toolchains.keys() {
                 let rubric = config.rubric(problem, Some(toolchain));
                 assert_eq!(
@@ -180,7 +179,7 @@ fn a_new_rubric_has_100_points_for_every_toolchain_and_fits_its_machine() {
                     "{problem}, {toolchain}, {physical} cores"
                 );
                 assert!(rubric.scaling.is_none_or(
-                    |own| own.workers <= logical && own.from * own.workers as f64 > 1.0
+                    |own| own.workers <= physical && own.from * own.workers as f64 > 1.0
                 ));
             }
             let (spec, rubric) = (&config.problems[problem], config.rubric(problem, None));
@@ -201,7 +200,7 @@ fn a_new_rubric_has_100_points_for_every_toolchain_and_fits_its_machine() {
 
 #[test]
 fn what_was_not_measured_is_not_graded_and_never_a_zero() {
-    let config = new_course("storms", 16, 16);
+    let config = new_course("storms", 16);
     for (cores, key) in [
         (4, "`scaling` needs 8 cores"),
         (1, "`speed.parallel` needs 2 cores"),
@@ -232,7 +231,7 @@ fn what_was_not_measured_is_not_graded_and_never_a_zero() {
 
 #[test]
 fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_cores() {
-    let config = new_course("storms", 16, 16);
+    let config = new_course("storms", 16);
     for (was_busy, shares_one_core, cores_used, expected) in [
         (false, false, 9.0, Some(40.0)),
         (true, false, 1.0, Some(40.0)),
@@ -256,7 +255,7 @@ fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_
 
 #[test]
 fn a_program_that_scales_on_the_rubrics_workers_is_parallel_whatever_more_cores_do() {
-    let score = program(0.125, [6.4, 1.1], &[]).score(&new_course("storms", 16, 16), "openmp");
+    let score = program(0.125, [6.4, 1.1], &[]).score(&new_course("storms", 16), "openmp");
     assert_eq!(points(&score), [30.0, 10.0, 33.47, 20.0]);
 }
 
@@ -334,7 +333,7 @@ proptest! {
         failed in proptest::sample::subsequence(vec!["tie", "slope", "smoothing", "remainder", "wide"], 0..=3),
         (time_s, speedup, gain) in (0.01..2.0_f64, 0.5..9.0_f64, 1.0..3.0_f64),
     ) {
-        static COURSE: std::sync::LazyLock<Config> = std::sync::LazyLock::new(|| new_course("storms", 16, 16));
+        static COURSE: std::sync::LazyLock<Config> = std::sync::LazyLock::new(|| new_course("storms", 16));
         let total = |judged: Judged| judged.score(&COURSE, "openmp").points.unwrap();
         let before = total(program(time_s, [speedup; 2], &failed));
         let mended = total(program(time_s, [speedup; 2], failed.get(1..).unwrap_or_default()));
