@@ -10,6 +10,9 @@ const SUSPECT_FACTOR: f64 = 1.5;
 const SUSPECT_SHARE: f64 = 0.9;
 /// A smaller difference between two times may be noise.
 const NOISE_S: f64 = 0.001;
+/// No load on the machine makes one worker this many times as slow as perfect scaling suggests.
+const BEYOND_LOAD: f64 = 10.0;
+
 /// A program's times with one number of workers.
 #[derive(Debug, Clone, Copy)]
 pub struct Timed {
@@ -57,17 +60,20 @@ impl ScalingPoint {
     }
 }
 
-/// The time that counts for one worker. `series` rises, from one worker unless that run failed. On a machine that
-/// `was_busy`, a program that waits for the processor looks like one that sleeps.
+/// The time that counts for one worker. `series` rises, from one worker unless that run failed. On
+/// a machine that `was_busy`, a program that waits for the processor looks like one that sleeps.
 pub fn one_worker_time(series: &[Timed], was_busy: bool) -> (f64, OneWorker) {
     let least_work_s = series.iter().map(Timed::work_s).fold(f64::MAX, f64::min);
     let is_far_above = |time: f64, reason: f64| time > SUSPECT_FACTOR * reason + 2.0 * NOISE_S;
+    let sleeps_long = matches!(series, [alone, few, ..] if alone.time_s > BEYOND_LOAD * few.workers as f64 * few.time_s);
     let (conduct, few, more) = match series {
         [few, more @ ..] if few.workers > 1 => (OneWorker::Fails, few, more),
         [alone, few, more @ ..] if is_far_above(alone.work_s(), few.work_s()) => {
             (OneWorker::Stalls, few, more)
         }
-        [alone, few, more @ ..] if is_far_above(alone.time_s, alone.cpu_s) && !was_busy => {
+        [alone, few, more @ ..]
+            if is_far_above(alone.time_s, alone.cpu_s) && (!was_busy || sleeps_long) =>
+        {
             (OneWorker::Idles, few, more)
         }
         _ => return (least_work_s, OneWorker::Works),
@@ -75,7 +81,8 @@ pub fn one_worker_time(series: &[Timed], was_busy: bool) -> (f64, OneWorker) {
     // Processor time includes the spinning of workers that wait, so it may be far above the work.
     let estimate = match (more.first(), conduct) {
         (Some(more), _) => amdahl_estimate(few, more),
-        (None, OneWorker::Idles) => least_work_s,
+        // After a long sleep the caches are cold, so the processor time is above the work too.
+        (None, OneWorker::Idles) if !sleeps_long => least_work_s,
         (None, _) => few.time_s,
     };
     (SUSPECT_SHARE * estimate.min(least_work_s), conduct)
@@ -156,26 +163,40 @@ mod tests {
         assert_eq!(one_worker_time(&series, false), (0.9, OneWorker::Idles));
     }
 
-    proptest! {
-           #![proptest_config(seeded(2000))]
+    #[test]
+    fn a_long_sleep_does_not_turn_noise_into_a_speedup() {
+        let series = [(1, 0.507, 0.0107), (2, 0.0085, 0.0132)];
+        let series = series.map(|(workers, time_s, cpu_s)| Timed {
+            workers,
+            time_s,
+            cpu_s,
+        });
+        for was_busy in [false, true] {
+            let (alone_s, conduct) = one_worker_time(&series, was_busy);
+            assert!(alone_s < series[1].time_s && conduct == OneWorker::Idles);
+        }
+    }
 
-           #[test]
-           fn no_program_gains_by_a_delay_on_one_worker(
-               serial in prop_oneof![Just(1.0), 0.0..1.0_f64],
-               (delay, burns, spins) in (0.0..20.0_f64, any::<bool>(), any::<bool>()),
-               points in 2..=5_usize,
-           ) {
-               let honest = program(&[1, 2, 4, 8, 16][..points], serial, spins);
-               let mut delayed = honest.clone();
-               delayed[0].time_s += delay;
-               delayed[0].cpu_s += if burns { delay } else { 0.0 };
-               // The trick that remains: burning a measured amount, and spinning as well.
-               let is_measured = burns && spins && delayed[0].cpu_s <= 1.51 * honest[1].cpu_s;
-               let most = if is_measured { 1.0 + serial } else { 1.0 };
-               let gain = last_point(&delayed).speedup / last_point(&honest).speedup;
-               prop_assert!(gain <= most + 1e-9, "{gain}");
-    prop_assert!(last_point(&honest[1..]).speedup < last_point(&honest).speedup);
-               prop_assert!(serial < 1.0 || is_measured || !last_point(&delayed).is_parallel());
-           }
-       }
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn no_program_gains_by_a_delay_on_one_worker(
+            serial in prop_oneof![Just(1.0), 0.0..1.0_f64],
+            (delay, burns, spins) in (0.0..20.0_f64, any::<bool>(), any::<bool>()),
+            points in 2..=5_usize,
+        ) {
+            let honest = program(&[1, 2, 4, 8, 16][..points], serial, spins);
+            let mut delayed = honest.clone();
+            delayed[0].time_s += delay;
+            delayed[0].cpu_s += if burns { delay } else { 0.0 };
+            // The trick that remains: burning a measured amount, and spinning as well.
+            let is_measured = burns && spins && delayed[0].cpu_s <= 1.51 * honest[1].cpu_s;
+            let most = if is_measured { 1.0 + serial } else { 1.0 };
+            let gain = last_point(&delayed).speedup / last_point(&honest).speedup;
+            prop_assert!(gain <= most + 1e-9, "{gain}");
+            prop_assert!(last_point(&honest[1..]).speedup < last_point(&honest).speedup);
+            prop_assert!(serial < 1.0 || is_measured || !last_point(&delayed).is_parallel());
+        }
+    }
 }

@@ -31,7 +31,7 @@ fn turns_are_fair_and_a_crash_loses_and_doubles_nothing() {
     assert_eq!(record(&course, &eager, 1)["state"], "running");
     send(&course, &eager, "second").expect(201);
     send(&course, &eager, "third").expect(201);
-    send(&course, &eager, "fourth").refused(429, "already have 2 waiting");
+    send(&course, &eager, "fourth").refused(429, "you have 2 waiting");
     assert_eq!(
         send(&course, &patient, "first").expect(201).json()["position"],
         1
