@@ -10,7 +10,7 @@ use super::{
     Round, Score, Store, Student, Submission, SuiteResult, Unmatched, fold, unchanged_starters,
 };
 use crate::config::Config;
-use crate::judge::{Entry, Verdict};
+use crate::judge::{Entry, Flag, Verdict};
 use crate::support::error::{Exit, Result};
 
 #[derive(Debug, Clone)]
@@ -174,6 +174,9 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
         let mut draws = row.results.iter().filter_map(|result| result.draw.clone());
         draws.any(|label| Round::Final(label) != wanted)
     };
+    let has_short_runs = |row: &&Row| {
+        (row.results.iter()).any(|result| result.entry.flags.contains(&Flag::ShortRuns))
+    };
     let counts = [
         (
             rows.iter().filter(is_undated).count(),
@@ -194,6 +197,11 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
                 .count(),
             "grades may be too low, because other software kept the machine busy while their parallelism \
              was measured. The CSV export flags them; run `podium grade --again STUDENT` on a quiet machine",
+        ),
+        (
+            rows.iter().filter(has_short_runs).count(),
+            "grades may be too low, because their runs are too short to show parallelism. They have the flag \
+             `short-runs`; give the suite larger cases, or set `grow` in its cases",
         ),
     ];
     let present = counts.into_iter().filter(|(count, _)| *count > 0);

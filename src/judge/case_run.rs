@@ -26,7 +26,7 @@ pub struct RunMode {
     pub workers: Workers,
     pub role: Role,
     pub time_limit: TimeLimit,
-    /// For a case that has grown with the workers.
+    /// For a case that has grown.
     pub memory_factor: u64,
 }
 

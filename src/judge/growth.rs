@@ -1,4 +1,4 @@
-//! A case that has grown with the workers, for weak scaling.
+//! A case that has grown, for weak scaling or for a program whose runs are too short.
 
 use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
@@ -33,7 +33,7 @@ impl Grown {
             (judge.config).fault(&["problems", &problem.name, "cases", &base.name], cause)
         };
         judge.tell(Event::Stage(format!(
-            "growing {} for {factor} workers",
+            "growing {} to {factor} times its work",
             base.name
         )));
         let (spec, promised) = base.spec.grown(factor).map_err(fault)?;

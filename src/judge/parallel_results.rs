@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
+use super::{Entry, ScalingPoint};
 use crate::support::units;
 
 /// A program that is not this much faster than on one worker does not count as parallel.
 pub const PARALLEL_SPEEDUP: f64 = 1.2;
+/// A run with this much processor time for each second has used more than one core.
+const SEVERAL_CORES: f64 = 1.1;
 
 /// What was measured for `speed.parallel` and `scaling`, besides the scaling points.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -17,6 +19,8 @@ pub struct Parallelism {
     /// The time on one worker that the speedups of the scaling points rest on.
     pub one_worker_s: f64,
     pub one_worker: OneWorker,
+    /// The scaling points are for cases with this many times the work of the suite's.
+    pub growth: Option<f64>,
     /// Other software took cores that the program needed.
     pub was_busy: bool,
     /// All its `cores` are hardware threads of one physical core.
@@ -42,8 +46,12 @@ impl Parallelism {
         let conduct =
             conduct.map(|how| format!("on one worker {how}, so that run counts as {counted}"));
         let load = "other software kept the machine busy, so a quiet run may show more";
-        conduct
+        let growth = self.growth.map(|growth| {
+            format!("its runs are very short, so its scaling was timed on cases with {growth:.0} times the work")
+        });
+        growth
             .into_iter()
+            .chain(conduct)
             .chain(self.was_busy.then(|| load.to_owned()))
             .collect()
     }
@@ -94,6 +102,12 @@ impl GpuWork {
             None if self.does_the_work => "its answers need its kernels on the GPU".to_owned(),
             None => "it launches no kernel that its answers need".to_owned(),
         }
+    }
+}
+
+impl ScalingPoint {
+    pub fn uses_several_cores(&self) -> bool {
+        self.cpu_s > Some(SEVERAL_CORES * self.time_s)
     }
 }
 

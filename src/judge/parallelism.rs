@@ -1,147 +1,29 @@
 //! Times a program on several numbers of workers: for `--scale`, and for a rubric's points.
 
-use std::time::Duration;
-
 use super::case::Case;
-use super::case_run::TimeLimit;
 use super::growth::Grown;
 use super::parallel_results::PARALLEL_SPEEDUP;
-use super::rank::times_on;
-use super::results::Sample;
-use super::runnable::{Runnable, Workers};
+use super::runnable::Runnable;
 use super::scaling::{Timed, one_worker_time};
+use super::series::{Series, fastest, lacks_cores};
+use super::short_runs::Standing;
 use super::statistics::{geometric_mean, median};
 use super::tally::Eligibility;
-use super::timing::{Effort, time_on};
-use super::{CaseResult, Judge, Parallelism, PreparedSuite, SuiteRun, Verdict, gpu_work};
-use crate::config::{CaseKind, Clock, GpuUse, Rubric, ScalingKind, Toolchain};
+use super::timing::Effort;
+use super::{
+    Flag, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun, gpu_work, short_runs,
+};
+use crate::config::{CaseKind, GpuUse, Rubric, Scaling, ScalingKind, Toolchain};
 use crate::machine::physical_cores;
 use crate::problems::Hardware;
 use crate::support::error::Result;
 
-/// On fewer workers, a program may take this many times as long as perfect scaling suggests.
-const TIME_ALLOWANCE: f64 = 2.0;
 /// A speedup within this factor of `PARALLEL_SPEEDUP` is measured a second time.
 const CLOSE_CALL: f64 = 1.2;
-/// The machine is busy if it lacks both this many cores and this part of those that a run needs.
-const MISSING_CORES: f64 = 0.4;
-const MISSING_SHARE: f64 = 0.06;
 
-/// One contestant, once for each number of workers.
-struct Series {
-    runs: Vec<SuiteRun>,
-    counts: Vec<usize>,
-    /// In MPI one rank often only hands out work. Then the run on one is dropped if it fails.
-    may_need_two: bool,
-}
-
-impl Series {
-    fn new(suite: &PreparedSuite, run: &SuiteRun, counts: &[usize]) -> Self {
-        let mut counts = counts.to_vec();
-        counts.sort_unstable();
-        counts.dedup();
-        let with = |&count: &usize| {
-            let mut scaled = SuiteRun::new(suite, run.contestant.clone());
-            scaled.entry.name += &format!(" on {count}");
-            scaled.mode.workers = Workers::Scaled(count);
-            scaled
-        };
-        Self {
-            runs: counts.iter().map(with).collect(),
-            counts,
-            may_need_two: false,
-        }
-    }
-
-    /// Times the ranked cases. Returns whether other software left too few cores.
-    fn time(
-        &mut self,
-        judge: &Judge,
-        suite: &PreparedSuite,
-        run: &SuiteRun,
-        effort: Effort,
-    ) -> Result<bool> {
-        let (cores, mut was_busy) = (judge.machine.cores, false);
-        let needed = self.counts.last().map_or(1, |&most| most.min(cores));
-        for case in suite.cases_of_kind(CaseKind::Ranked) {
-            for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
-                scaled.mode.time_limit = allowance(run, case, cores as f64 / count as f64);
-            }
-            let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |= lacks_cores(needed, free);
-            let fails_alone =
-                |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
-            if self.may_need_two
-                && matches!(self.counts[..], [1, _, ..])
-                && fails_alone(&self.runs[0])
-            {
-                self.runs.remove(0);
-                self.counts.remove(0);
-            }
-            if self.has_failed() {
-                break;
-            }
-        }
-        Ok(was_busy)
-    }
-
-    fn has_failed(&self) -> bool {
-        self.runs.iter().any(|scaled| !scaled.entry.is_accepted())
-    }
-
-    /// `pick` makes one time out of a case's runs.
-    fn times(&self, clock: Clock, pick: Pick) -> Vec<Timed> {
-        let each = self.runs.iter().zip(&self.counts);
-        each.map_while(|(scaled, &workers)| timed(&scaled.entry.cases, workers, clock, pick))
-            .collect()
-    }
-
-    /// A failure with any number of workers rejects the program. Returns whether there was one.
-    fn pass_on_failure(&self, run: &mut SuiteRun) -> bool {
-        let mut each = self.runs.iter().zip(&self.counts);
-        let failed = each.find(|(scaled, _)| !scaled.entry.is_accepted());
-        if let Some((scaled, workers)) = failed {
-            let how = format!("with {workers} threads or ranks");
-            run.adopt_failure(&scaled.entry, &how, |repeat| {
-                repeat.replacen(" --variants", &format!(" --scale {workers} --variants"), 1)
-            });
-        }
-        failed.is_some()
-    }
-}
-
-fn lacks_cores(needed: usize, free: Option<f64>) -> bool {
-    let needed = needed as f64;
-    free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed))
-}
-
-type Pick = fn(Vec<f64>) -> Option<f64>;
-
-/// Other work on the machine only ever adds time, so the fastest run is the least disturbed.
-fn fastest(times: Vec<f64>) -> Option<f64> {
-    times.into_iter().reduce(f64::min)
-}
-
-fn timed(results: &[CaseResult], workers: usize, clock: Clock, pick: Pick) -> Option<Timed> {
-    let over_cases = |of: &dyn Fn(&[Sample]) -> Vec<f64>| {
-        let each = results.iter().map(|result| pick(of(&result.samples)));
-        geometric_mean(each.collect::<Option<Vec<f64>>>()?)
-    };
-    // Set-up that is charged to the time came before the processor time was counted.
-    let cpu_s = |run: &Sample| Some(run.cpu_s? + run.charged_s.unwrap_or(0.0));
-    Some(Timed {
-        workers,
-        time_s: over_cases(&|samples| times_on(samples, clock).collect())?,
-        cpu_s: over_cases(&|samples| samples.iter().filter_map(cpu_s).collect())?,
-    })
-}
-
-/// For a run that should take up to `factor` times as long as the program's own on `case`.
-fn allowance(run: &SuiteRun, case: &Case, factor: f64) -> TimeLimit {
-    let samples = run.entry.case(&case.name).into_iter();
-    let samples = samples.flat_map(|result| &result.samples);
-    let usual_s = median(samples.map(|sample| sample.process_s)).unwrap_or(0.0);
-    TimeLimit::AtLeast(Duration::from_secs_f64(TIME_ALLOWANCE * factor * usual_s))
+fn ranked_cases<'a>(suite: &'a PreparedSuite) -> Vec<(&'a Case, f64)> {
+    let ranked = suite.cases_of_kind(CaseKind::Ranked);
+    ranked.map(|case| (case, 1.0)).collect()
 }
 
 /// For `--scale`: times an accepted contestant on the processor with one worker and with `counts`.
@@ -159,7 +41,7 @@ pub fn scale(
         return Ok(());
     }
     let mut series = Series::new(suite, run, &[&[1], counts].concat());
-    series.time(judge, suite, run, Effort::UntilSteady)?;
+    series.time(judge, suite, run, &ranked_cases(suite), Effort::UntilSteady)?;
     if !series.pass_on_failure(run) {
         let times = series.times(suite.options.clock, median);
         let alone_s = times.first().map_or(0.0, |alone| alone.time_s);
@@ -204,38 +86,108 @@ pub fn measure(
     let mut steps = Vec::from_iter(doublings.take_while(|&count| count < most).chain([most]));
     // The program may need just those ranks, as a square grid of them does.
     steps.retain(|&count| count == 1 || !has_fixed_ranks || rubric.scaling.is_some());
-    let mut series = Series::new(suite, run, &[&steps, more_counts, &[cores]].concat());
-    series.may_need_two = is_mpi;
-    let mut times = Vec::new();
-    for _ in 0..2 {
-        let was_busy = series.time(judge, suite, run, Effort::Brief)?;
-        if series.pass_on_failure(run) {
-            run.entry.failed_in = rubric.parallel_runs();
+    let plan = Plan {
+        judge,
+        suite,
+        counts: [&steps, more_counts, &[cores]].concat(),
+        most,
+        is_mpi,
+        known: found,
+    };
+    let (found, points) = match plan.time(run, &ranked_cases(suite))? {
+        Ok(measured) => measured,
+        Err(series) => {
+            if series.pass_on_failure(run) {
+                run.entry.failed_in = rubric.parallel_runs();
+            }
             return Ok(());
         }
-        found.was_busy = was_busy && (found.was_busy || times.is_empty());
-        times = series.times(suite.options.clock, fastest);
-        if times.is_empty() {
-            return Ok(());
-        }
-        (found.one_worker_s, found.one_worker) = one_worker_time(&times, found.was_busy);
-        let is_close = |timed: &Timed| {
-            let margin = found.one_worker_s / timed.time_s / PARALLEL_SPEEDUP;
-            [cores, most].contains(&timed.workers) && margin.ln().abs() < CLOSE_CALL.ln() / 2.0
-        };
-        if !found.was_busy && !times.iter().any(is_close) {
-            break;
-        }
-    }
-    found.was_busy |= lacks_cores(cores, run.free_cores);
-    let alone_s = found.one_worker_s;
-    run.entry.scaling = times.iter().map(|timed| timed.point(alone_s)).collect();
-    run.entry.parallelism = Some(found);
+    };
+    (run.entry.parallelism, run.entry.scaling) = (Some(found), points);
     let is_weak = (rubric.scaling).is_some_and(|scaling| scaling.kind == ScalingKind::Weak);
-    if is_weak && most > 1 && !measure_weak(judge, suite, run, &steps[1..], alone_s)? {
+    if is_weak && most > 1 && !measure_weak(judge, suite, run, &steps[1..], found.one_worker_s)? {
         run.entry.failed_in = rubric.parallel_runs();
+        return Ok(());
     }
-    Ok(())
+    plan.lengthen_short_runs(run, rubric.scaling, &found)
+}
+
+/// The runs that a rubric needs of one program on the processor.
+struct Plan<'a> {
+    judge: &'a Judge<'a>,
+    suite: &'a PreparedSuite<'a>,
+    counts: Vec<usize>,
+    /// The number of workers that decides the points for scaling on this machine.
+    most: usize,
+    is_mpi: bool,
+    /// What is known before any run.
+    known: Parallelism,
+}
+
+type Measured = (Parallelism, Vec<ScalingPoint>);
+
+impl Plan<'_> {
+    /// Gives the series itself if a run failed, or if there are no `cases`.
+    fn time(&self, run: &SuiteRun, cases: &[(&Case, f64)]) -> Result<Result<Measured, Series>> {
+        let (judge, suite, mut found) = (self.judge, self.suite, self.known);
+        let mut series = Series::new(suite, run, &self.counts);
+        series.may_need_two = self.is_mpi;
+        let mut times = Vec::new();
+        for _ in 0..2 {
+            let was_busy = series.time(judge, suite, run, cases, Effort::Brief)?;
+            found.was_busy = was_busy && (found.was_busy || times.is_empty());
+            times = series.times(suite.options.clock, fastest);
+            if series.has_failed() || times.is_empty() {
+                return Ok(Err(series));
+            }
+            (found.one_worker_s, found.one_worker) = one_worker_time(&times, found.was_busy);
+            let is_close = |timed: &Timed| {
+                let margin = found.one_worker_s / timed.time_s / PARALLEL_SPEEDUP;
+                [found.cores, self.most].contains(&timed.workers)
+                    && margin.ln().abs() < CLOSE_CALL.ln() / 2.0
+            };
+            if !found.was_busy && !times.iter().any(is_close) {
+                break;
+            }
+        }
+        found.was_busy |= lacks_cores(found.cores, run.free_cores);
+        let points = times.iter().map(|timed| timed.point(found.one_worker_s));
+        Ok(Ok((found, points.collect())))
+    }
+
+    /// If short runs may have cost the program points, times it on grown cases too, and keeps the
+    /// better result. The course did not ask for those cases, so a failure on them costs nothing.
+    fn lengthen_short_runs(
+        &self,
+        run: &mut SuiteRun,
+        scaling: Option<Scaling>,
+        first_found: &Parallelism,
+    ) -> Result<()> {
+        let first = Standing::of(scaling, self.most, first_found, &run.entry.scaling);
+        let Some(wanted) = first.wanted_growth() else {
+            return Ok(());
+        };
+        let grown = short_runs::grown_cases(self.judge, self.suite, wanted)?;
+        let cases = Vec::from_iter(grown.iter().map(|grown| (&grown.case, grown.growth)));
+        let is_still_short = match self.time(run, &cases)? {
+            Ok((mut found, points)) => {
+                let second = Standing::of(scaling, self.most, &found, &points);
+                if second.is_above(&first) {
+                    found.growth = geometric_mean(cases.iter().map(|&(_, growth)| growth));
+                    (run.entry.parallelism, run.entry.scaling) = (Some(found), points);
+                } else if let Some(kept) = &mut run.entry.parallelism {
+                    kept.was_busy |= found.was_busy;
+                }
+                second.wanted_growth().is_some()
+            }
+            Err(series) if series.met_judge_fault() => !series.pass_on_failure(run),
+            Err(_) => true,
+        };
+        if is_still_short && (run.entry.scaling.iter()).any(ScalingPoint::uses_several_cores) {
+            run.entry.flags.insert(Flag::ShortRuns);
+        }
+        Ok(())
+    }
 }
 
 /// The cores that the timed runs of a program can use.
@@ -260,29 +212,17 @@ fn measure_weak(
     let mut points = Vec::from_iter(run.entry.scaling_on(1).copied());
     for &workers in counts {
         let (mut series, mut growths) = (Series::new(suite, run, &[workers]), Vec::new());
-        let scaled = &mut series.runs[0];
         for case in suite.cases_of_kind(CaseKind::Ranked) {
             let grown = Grown::prepare(judge, suite, case, workers)?;
-            scaled.mode.time_limit = allowance(
-                run,
-                case,
-                grown.growth * (judge.machine.cores as f64 / workers as f64),
-            );
-            scaled.mode.memory_factor = workers as u64;
-            let free = time_on(
-                judge,
-                suite,
-                &grown.case,
-                std::slice::from_mut(scaled),
-                Effort::Brief,
-            )?;
+            let cases = [(&grown.case, grown.growth)];
+            let was_busy = series.time(judge, suite, run, &cases, Effort::Brief)?;
             if let Some(found) = &mut run.entry.parallelism {
-                found.was_busy |= lacks_cores(workers, free);
+                found.was_busy |= was_busy;
             }
             growths.push(grown.growth);
-            if scaled.entry.verdict != Verdict::Accepted {
+            if series.has_failed() {
                 let how = format!("with {workers} threads or ranks and {workers} times the work");
-                run.adopt_failure(&scaled.entry, &how, |repeat| {
+                run.adopt_failure(&series.runs[0].entry, &how, |repeat| {
                     repeat.replacen(&format!(" --case {}", case.name), " --points", 1)
                 });
                 return Ok(false);

@@ -58,6 +58,7 @@ pub enum Flag {
     SlowSetUp,
     ChangedSetUp,
     ColdCaches,
+    ShortRuns,
 }
 
 impl Flag {
@@ -85,6 +86,10 @@ impl Flag {
             }
             Self::ColdCaches => {
                 "podium could not warm it up on another input, so its time may include compiling its kernels"
+            }
+            Self::ShortRuns => {
+                "it is so fast that starting and reading may hide its scaling, and podium could not time it on cases \
+                 that are large enough; its points may be too low, so staff should give the suite larger cases, or set `grow`"
             }
             Self::NoReportedTime => "it prints no Time: line with a number of seconds",
             Self::SlowStart => {

@@ -7,7 +7,7 @@ use console::{StyledObject, style};
 use super::table::{Table, bar};
 use super::{scaling, wording};
 use crate::config::{CaseKind, Clock};
-use crate::judge::{Entry, Report, Verdict};
+use crate::judge::{Entry, Report, Verdict, drift};
 use crate::support::text::{one_line, printable};
 use crate::support::units;
 
@@ -181,8 +181,17 @@ pub fn method(report: &Report) -> String {
     } else {
         ""
     };
+    let mut variants = report.entries.iter().filter(|entry| entry.built_in);
+    let has_drifted = variants
+        .any(|variant| (report.entries.iter()).any(|entry| drift(entry, variant).is_some()));
+    let pace = match has_drifted {
+        true => {
+            "The machine's pace has varied, so some speedups rest on a time of seq from beside that program, not on the one shown.\n"
+        }
+        false => "",
+    };
     format!(
-        "Ranked by {clock}.\nEach time is the geometric mean of the cases' median times, with its 95% interval. = marks a tie.\n{cache}"
+        "Ranked by {clock}.\nEach time is the geometric mean of the cases' median times, with its 95% interval. = marks a tie.\n{cache}{pace}"
     )
 }
 

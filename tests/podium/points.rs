@@ -258,6 +258,49 @@ fn one_thread_earns_only_correctness_and_a_rare_fault_costs_only_its_share() {
 }
 
 #[test]
+fn a_program_whose_runs_are_too_short_shows_its_scaling_on_larger_cases() {
+    let Some(course) = NewCourse::on_two_cores() else {
+        return;
+    };
+    course.edit(|settings| settings.replace("--cells 100000", "--cells 4000"));
+    // On the suite's case, this serial part hides the few milliseconds of parallel work.
+    let serial = format!("{TIMER} while (now() - start < 0.008);");
+    let threads_first = "\n#pragma omp parallel\nusleep(1);\n";
+    let fast = parallel(&[(TIMER, &format!("{threads_first}{serial}"))]);
+    let grades = course.grade(&[
+        ("serial.c", storms_program(&[])),
+        (
+            "small.c",
+            fast.replace(TIMER, &format!("if (size > 4000) abort(); {TIMER}")),
+        ),
+        ("fast.c", fast),
+    ]);
+    grades["serial"].assert_only_correctness("as fast as on one");
+    let is_flagged = |name: &str| {
+        grades[name].entry()["flags"]
+            .to_string()
+            .contains("short-runs")
+    };
+    assert!(!is_flagged("serial"));
+
+    grades["fast"].assert_gains_unless_busy();
+    let was_busy = |name: &str| grades[name].entry()["parallelism"]["was_busy"] == true;
+    let reason = || grades["fast"].part("scaling").1;
+    assert!(
+        was_busy("fast") || reason().contains("times the work"),
+        "{}",
+        reason()
+    );
+
+    assert_eq!(grades["small"].entry()["verdict"], "accepted");
+    assert!(
+        was_busy("small") || is_flagged("small"),
+        "{:#}",
+        grades["small"].0
+    );
+}
+
+#[test]
 fn mpi_earns_speed_only_if_it_shares_the_work_and_is_right_at_the_borders() {
     let Some(course) = NewCourse::on_two_cores().filter(|_| have_program("mpicc")) else {
         return;

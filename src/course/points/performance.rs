@@ -7,8 +7,6 @@ use crate::support::units;
 
 pub const SPEED: &str = "speed";
 pub const SCALING: &str = "scaling";
-/// A run with this much processor time for each second has used more than one core.
-const SEVERAL_CORES: f64 = 1.1;
 
 pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> {
     let Speed {
@@ -150,8 +148,8 @@ fn lack_of_parallelism(result: &SuiteVerdict, workers: usize) -> Result<Option<S
         parallelism(result)?,
         result.entry.lack_of_parallelism(workers),
     );
-    let is_spread = |point: &ScalingPoint| point.cpu_s > Some(SEVERAL_CORES * point.time_s);
-    if lack.is_none() || !result.entry.scaling_on(workers).is_some_and(is_spread) {
+    let point = result.entry.scaling_on(workers);
+    if lack.is_none() || !point.is_some_and(ScalingPoint::uses_several_cores) {
         Ok(lack)
     } else if found.shares_one_core {
         Err(Unscored::too_few_cores("speed.parallel", 2, 1))

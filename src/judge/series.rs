@@ -1,0 +1,146 @@
+//! One contestant's timed runs on several numbers of workers.
+
+use std::time::Duration;
+
+use super::case::Case;
+use super::case_run::TimeLimit;
+use super::rank::times_on;
+use super::results::Sample;
+use super::runnable::Workers;
+use super::scaling::Timed;
+use super::statistics::{geometric_mean, median};
+use super::timing::{Effort, time_on};
+use super::{CaseResult, Judge, PreparedSuite, SuiteRun};
+use crate::config::Clock;
+use crate::support::error::Result;
+
+/// On fewer workers, a program may take this many times as long as perfect scaling suggests.
+const TIME_ALLOWANCE: f64 = 2.0;
+/// The machine is busy if it lacks both this many cores and this part of those that a run needs.
+const MISSING_CORES: f64 = 0.4;
+const MISSING_SHARE: f64 = 0.06;
+
+/// One contestant, once for each number of workers.
+pub struct Series {
+    pub runs: Vec<SuiteRun>,
+    counts: Vec<usize>,
+    /// In MPI one rank often only hands out work. Then the run on one is dropped if it fails.
+    pub may_need_two: bool,
+}
+
+impl Series {
+    pub fn new(suite: &PreparedSuite, run: &SuiteRun, counts: &[usize]) -> Self {
+        let mut counts = counts.to_vec();
+        counts.sort_unstable();
+        counts.dedup();
+        let with = |&count: &usize| {
+            let mut scaled = SuiteRun::new(suite, run.contestant.clone());
+            scaled.entry.name += &format!(" on {count}");
+            scaled.mode.workers = Workers::Scaled(count);
+            scaled
+        };
+        Self {
+            runs: counts.iter().map(with).collect(),
+            counts,
+            may_need_two: false,
+        }
+    }
+
+    /// Times `cases`, each of which has so many times the work of the suite's case of that name.
+    /// Returns whether other software left too few cores.
+    pub fn time(
+        &mut self,
+        judge: &Judge,
+        suite: &PreparedSuite,
+        run: &SuiteRun,
+        cases: &[(&Case, f64)],
+        effort: Effort,
+    ) -> Result<bool> {
+        let (cores, mut was_busy) = (judge.machine.cores, false);
+        let needed = self.counts.last().map_or(1, |&most| most.min(cores));
+        for &(case, growth) in cases {
+            for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
+                scaled.mode.time_limit = allowance(run, case, growth * cores as f64 / count as f64);
+                scaled.mode.memory_factor = growth.ceil() as u64;
+            }
+            let free = time_on(judge, suite, case, &mut self.runs, effort)?;
+            was_busy |= lacks_cores(needed, free);
+            let fails_alone =
+                |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
+            if self.may_need_two
+                && matches!(self.counts[..], [1, _, ..])
+                && fails_alone(&self.runs[0])
+            {
+                self.runs.remove(0);
+                self.counts.remove(0);
+            }
+            if self.has_failed() {
+                break;
+            }
+        }
+        Ok(was_busy)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.runs.iter().any(|scaled| !scaled.entry.is_accepted())
+    }
+
+    /// `pick` makes one time out of a case's runs.
+    pub fn times(&self, clock: Clock, pick: Pick) -> Vec<Timed> {
+        let each = self.runs.iter().zip(&self.counts);
+        each.map_while(|(scaled, &workers)| timed(&scaled.entry.cases, workers, clock, pick))
+            .collect()
+    }
+
+    /// Whether podium could not judge one of the runs.
+    pub fn met_judge_fault(&self) -> bool {
+        (self.runs.iter()).any(|scaled| !scaled.entry.verdict.is_judged())
+    }
+
+    /// A failure with any number of workers rejects the program. Returns whether there was one.
+    pub fn pass_on_failure(&self, run: &mut SuiteRun) -> bool {
+        let mut each = self.runs.iter().zip(&self.counts);
+        let failed = each.find(|(scaled, _)| !scaled.entry.is_accepted());
+        if let Some((scaled, workers)) = failed {
+            let how = format!("with {workers} threads or ranks");
+            run.adopt_failure(&scaled.entry, &how, |repeat| {
+                repeat.replacen(" --variants", &format!(" --scale {workers} --variants"), 1)
+            });
+        }
+        failed.is_some()
+    }
+}
+
+pub fn lacks_cores(needed: usize, free: Option<f64>) -> bool {
+    let needed = needed as f64;
+    free.is_some_and(|free| needed - free > MISSING_CORES.max(MISSING_SHARE * needed))
+}
+
+pub type Pick = fn(Vec<f64>) -> Option<f64>;
+
+/// Other work on the machine only ever adds time, so the fastest run is the least disturbed.
+pub fn fastest(times: Vec<f64>) -> Option<f64> {
+    times.into_iter().reduce(f64::min)
+}
+
+fn timed(results: &[CaseResult], workers: usize, clock: Clock, pick: Pick) -> Option<Timed> {
+    let over_cases = |of: &dyn Fn(&[Sample]) -> Vec<f64>| {
+        let each = results.iter().map(|result| pick(of(&result.samples)));
+        geometric_mean(each.collect::<Option<Vec<f64>>>()?)
+    };
+    // Set-up that is charged to the time came before the processor time was counted.
+    let cpu_s = |run: &Sample| Some(run.cpu_s? + run.charged_s.unwrap_or(0.0));
+    Some(Timed {
+        workers,
+        time_s: over_cases(&|samples| times_on(samples, clock).collect())?,
+        cpu_s: over_cases(&|samples| samples.iter().filter_map(cpu_s).collect())?,
+    })
+}
+
+/// For a run that should take up to `factor` times as long as the program's own on `case`.
+fn allowance(run: &SuiteRun, case: &Case, factor: f64) -> TimeLimit {
+    let samples = run.entry.case(&case.name).into_iter();
+    let samples = samples.flat_map(|result| &result.samples);
+    let usual_s = median(samples.map(|sample| sample.process_s)).unwrap_or(0.0);
+    TimeLimit::AtLeast(Duration::from_secs_f64(TIME_ALLOWANCE * factor * usual_s))
+}

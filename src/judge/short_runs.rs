@@ -1,0 +1,162 @@
+//! The fastest programs end a case in a few milliseconds, most of which go to starting threads and
+//! reading. Such runs hide their scaling, so podium times these programs again on larger cases.
+
+use super::case::Case;
+use super::growth::Grown;
+use super::parallel_results::OneWorker;
+use super::{Judge, Parallelism, PreparedSuite, ScalingPoint};
+use crate::config::{CaseKind, Scaling, ScalingKind};
+use crate::support::error::{Error, Result};
+
+/// Runs are short if they give each worker less work than this. Grown ones give twice as much.
+const SHORT_S: f64 = 0.025;
+const MOST_GROWTH: usize = 32;
+/// A case grows only while its input, and the reference's time on it, stay below these.
+const MOST_INPUT_BYTES: u64 = 256 << 20;
+const MOST_REFERENCE_S: f64 = 120.0;
+
+/// What a program's scaling points are worth under a rubric.
+pub struct Standing {
+    is_parallel: bool,
+    /// On the rubric's number of workers.
+    speedup: f64,
+    has_all_points: bool,
+    work_per_worker_s: f64,
+    /// It sleeps or stalls on one worker. On a larger case, that could pass for work.
+    delays: bool,
+}
+
+impl Standing {
+    /// `workers` is the number that decides the points for scaling on this machine.
+    pub fn of(
+        scaling: Option<Scaling>,
+        workers: usize,
+        found: &Parallelism,
+        points: &[ScalingPoint],
+    ) -> Self {
+        let on = |count: usize| points.iter().find(|point| point.workers == count);
+        let (on_workers, on_all) = (on(workers).or(on(found.cores)), on(found.cores));
+        let is_parallel = (on_workers.into_iter().chain(on_all)).any(ScalingPoint::is_parallel);
+        let earns_all = |scaling: Scaling| {
+            on_workers.is_some_and(|point| {
+                point.is_parallel()
+                    && (scaling.kind == ScalingKind::Weak || point.efficiency >= scaling.to)
+            })
+        };
+        Self {
+            is_parallel,
+            speedup: on_workers.map_or(0.0, |point| point.speedup),
+            has_all_points: scaling.map_or(is_parallel, earns_all),
+            work_per_worker_s: found.one_worker_s / workers as f64,
+            delays: matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls),
+        }
+    }
+
+    /// How many times more work the cases need, if short runs may cost the program points. It is a
+    /// power of two, so that a class shares a few sets of cases.
+    pub fn wanted_growth(&self) -> Option<usize> {
+        let factor = (2.0 * SHORT_S / self.work_per_worker_s).ceil() as usize;
+        (self.work_per_worker_s < SHORT_S && !self.has_all_points && !self.delays)
+            .then(|| factor.min(MOST_GROWTH).next_power_of_two())
+    }
+
+    pub fn is_above(&self, other: &Self) -> bool {
+        (self.is_parallel, self.speedup) > (other.is_parallel, other.speedup)
+    }
+}
+
+/// The ranked cases with up to `wanted` times their work. There are none unless all can grow.
+pub fn grown_cases(judge: &Judge, suite: &PreparedSuite, wanted: usize) -> Result<Vec<Grown>> {
+    let ranked = || suite.cases_of_kind(CaseKind::Ranked);
+    // In a course's own problem, a wrong guess at the size could keep the reference busy for hours.
+    let knows_size = |case: &Case| {
+        suite.problem.spec.is_built_in()
+            || case.spec.grow.is_some()
+            || case.spec.grow_power.is_some()
+    };
+    let fits = |case: &Case, factor: usize| {
+        let reference_s = case.reference_s.get().copied().unwrap_or(0.0);
+        case.input_bytes * factor as u64 <= MOST_INPUT_BYTES
+            && reference_s * factor as f64 <= MOST_REFERENCE_S
+    };
+    let mut factors = (1..=wanted.ilog2()).rev().map(|power| 1 << power);
+    let Some(factor) =
+        factors.find(|&factor| ranked().all(|case| knows_size(case) && fits(case, factor)))
+    else {
+        return Ok(Vec::new());
+    };
+    match ranked()
+        .map(|case| Grown::prepare(judge, suite, case, factor))
+        .collect()
+    {
+        Err(Error::Input(_)) => Ok(Vec::new()),
+        grown => grown,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::scaling::Timed;
+
+    const SCALING: Scaling = Scaling {
+        kind: ScalingKind::Strong,
+        workers: 2,
+        from: 0.6,
+        to: 0.8,
+        points: 20.0,
+    };
+
+    fn standing(
+        scaling: Option<Scaling>,
+        milliseconds: [f64; 2],
+        one_worker: OneWorker,
+    ) -> Standing {
+        let [alone_s, both_s] = milliseconds.map(|time| time / 1000.0);
+        let found = Parallelism {
+            cores: 2,
+            one_worker_s: alone_s,
+            one_worker,
+            ..Parallelism::default()
+        };
+        let points = [(1, alone_s), (2, both_s)].map(|(workers, time_s)| {
+            let cpu_s = time_s * workers as f64;
+            Timed {
+                workers,
+                time_s,
+                cpu_s,
+            }
+            .point(alone_s)
+        });
+        Standing::of(scaling, 2, &found, &points)
+    }
+
+    #[test]
+    fn cases_grow_only_where_short_runs_may_cost_points() {
+        for (scaling, times, one_worker, expected) in [
+            (Some(SCALING), [10.5, 9.9], OneWorker::Works, Some(16)),
+            (Some(SCALING), [15.4, 11.1], OneWorker::Works, Some(8)),
+            (
+                Some(SCALING),
+                [0.0, 0.1],
+                OneWorker::Works,
+                Some(MOST_GROWTH),
+            ),
+            (Some(SCALING), [15.4, 8.0], OneWorker::Works, None),
+            (Some(SCALING), [735.0, 774.0], OneWorker::Works, None),
+            (Some(SCALING), [10.5, 9.9], OneWorker::Stalls, None),
+            (None, [15.4, 11.1], OneWorker::Works, None),
+            (None, [10.5, 9.9], OneWorker::Works, Some(16)),
+        ] {
+            let wanted = standing(scaling, times, one_worker).wanted_growth();
+            assert_eq!(wanted, expected, "{times:?}");
+        }
+    }
+
+    #[test]
+    fn a_speedup_of_less_than_a_millisecond_does_not_beat_a_real_one() {
+        let of = |times| standing(Some(SCALING), times, OneWorker::Works);
+        assert!(of([48.0, 32.0]).is_above(&of([1.5, 0.8])));
+        assert!(!of([160.0, 120.0]).is_above(&of([15.4, 11.1])));
+    }
+}
