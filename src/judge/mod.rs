@@ -36,6 +36,7 @@ mod scaling;
 mod self_test;
 mod series;
 mod set_up;
+mod shared_cores;
 mod short_runs;
 mod staff_tools;
 mod stages;

@@ -4,7 +4,7 @@ use super::case::Case;
 use super::growth::Grown;
 use super::parallel_results::PARALLEL_SPEEDUP;
 use super::runnable::Runnable;
-use super::scaling::{Timed, one_worker_time};
+use super::scaling::one_worker_time;
 use super::series::{Series, fastest, lacks_cores};
 use super::short_runs::Standing;
 use super::statistics::{geometric_mean, median};
@@ -132,27 +132,31 @@ impl Plan<'_> {
         let (judge, suite, mut found) = (self.judge, self.suite, self.known);
         let mut series = Series::new(suite, run, &self.counts);
         series.may_need_two = self.is_mpi;
-        let mut times = Vec::new();
-        for _ in 0..2 {
-            let was_busy = series.time(judge, suite, run, cases, Effort::Brief)?;
-            found.was_busy = was_busy && (found.was_busy || times.is_empty());
-            times = series.times(suite.options.clock, fastest);
+        let (mut points, mut busy_rounds) = (Vec::new(), 0);
+        for round in 1..=2 {
+            busy_rounds += usize::from(series.time(judge, suite, run, cases, Effort::Brief)?);
+            found.was_busy = busy_rounds == round;
+            let times = series.times(suite.options.clock, fastest);
             if series.has_failed() || times.is_empty() {
                 return Ok(Err(series));
             }
             (found.one_worker_s, found.one_worker) = one_worker_time(&times, found.was_busy);
-            let is_close = |timed: &Timed| {
-                let margin = found.one_worker_s / timed.time_s / PARALLEL_SPEEDUP;
-                [found.cores, self.most].contains(&timed.workers)
-                    && margin.ln().abs() < CLOSE_CALL.ln() / 2.0
+            points = Vec::from_iter(times.iter().map(|timed| timed.point(found.one_worker_s)));
+            let decides = |point: &&ScalingPoint| [found.cores, self.most].contains(&point.workers);
+            let deciding = || points.iter().filter(decides);
+            let is_close = |point: &ScalingPoint| {
+                (point.speedup / PARALLEL_SPEEDUP).ln().abs() < CLOSE_CALL.ln() / 2.0
             };
-            if !found.was_busy && !times.iter().any(is_close) {
+            // Many points hang on this, so one look is not enough, and nor is one quiet round.
+            let gains_nothing = deciding().any(ScalingPoint::uses_several_cores)
+                && !deciding().any(ScalingPoint::is_parallel);
+            found.was_busy |= gains_nothing && busy_rounds > 0;
+            if !found.was_busy && !gains_nothing && !deciding().any(is_close) {
                 break;
             }
         }
         found.was_busy |= lacks_cores(found.cores, run.free_cores);
-        let points = times.iter().map(|timed| timed.point(found.one_worker_s));
-        Ok(Ok((found, points.collect())))
+        Ok(Ok((found, points)))
     }
 
     /// If short runs may have cost the program points, times it on grown cases too, and keeps the

@@ -10,8 +10,9 @@ use super::runnable::Workers;
 use super::scaling::Timed;
 use super::statistics::{geometric_mean, median};
 use super::timing::{Effort, time_on};
-use super::{CaseResult, Judge, PreparedSuite, SuiteRun};
+use super::{CaseResult, Judge, PreparedSuite, SuiteRun, shared_cores};
 use crate::config::Clock;
+use crate::machine::physical_cores;
 use crate::support::error::Result;
 
 /// On fewer workers, a program may take this many times as long as perfect scaling suggests.
@@ -64,7 +65,10 @@ impl Series {
                 scaled.mode.memory_factor = growth.ceil() as u64;
             }
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |= lacks_cores(needed, free);
+            was_busy |= lacks_cores(needed, free) || {
+                let _machine = judge.own_machine()?;
+                shared_cores::act_as_one(cores.min(physical_cores()))
+            };
             let fails_alone =
                 |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
             if self.may_need_two
