@@ -201,7 +201,7 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
         (
             rows.iter().filter(has_short_runs).count(),
             "grades may be too low, because their runs are too short to show parallelism. They have the flag \
-             `short-runs`; give the suite larger cases, or set `grow` in its cases",
+             `short-runs`; give the suite larger cases, or let its cases grow with `grow_power`",
         ),
     ];
     let present = counts.into_iter().filter(|(count, _)| *count > 0);

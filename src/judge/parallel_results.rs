@@ -47,7 +47,7 @@ impl Parallelism {
             conduct.map(|how| format!("on one worker {how}, so that run counts as {counted}"));
         let load = "other software kept the machine busy, so a quiet run may show more";
         let growth = self.growth.map(|growth| {
-            format!("its runs are very short, so its scaling was timed on cases with {growth:.0} times the work")
+            format!("its runs are very short, so it was timed again on cases with {growth:.0} times the work")
         });
         growth
             .into_iter()

@@ -42,7 +42,7 @@ pub fn scale(
     }
     let mut series = Series::new(suite, run, &[&[1], counts].concat());
     series.time(judge, suite, run, &ranked_cases(suite), Effort::UntilSteady)?;
-    if !series.pass_on_failure(run) {
+    if !series.pass_on_failure(run, "") {
         let times = series.times(suite.options.clock, median);
         let alone_s = times.first().map_or(0.0, |alone| alone.time_s);
         run.entry.scaling = times.iter().map(|timed| timed.point(alone_s)).collect();
@@ -97,7 +97,7 @@ pub fn measure(
     let (found, points) = match plan.time(run, &ranked_cases(suite))? {
         Ok(measured) => measured,
         Err(series) => {
-            if series.pass_on_failure(run) {
+            if series.pass_on_failure(run, "") {
                 run.entry.failed_in = rubric.parallel_runs();
             }
             return Ok(());
@@ -109,7 +109,7 @@ pub fn measure(
         run.entry.failed_in = rubric.parallel_runs();
         return Ok(());
     }
-    plan.lengthen_short_runs(run, rubric.scaling, &found)
+    plan.lengthen_short_runs(run, rubric.scaling)
 }
 
 /// The runs that a rubric needs of one program on the processor.
@@ -131,7 +131,7 @@ impl Plan<'_> {
     fn time(&self, run: &SuiteRun, cases: &[(&Case, f64)]) -> Result<Result<Measured, Series>> {
         let (judge, suite, mut found) = (self.judge, self.suite, self.known);
         let mut series = Series::new(suite, run, &self.counts);
-        series.may_need_two = self.is_mpi;
+        (series.may_need_two, series.deciding) = (self.is_mpi, self.most);
         let (mut points, mut busy_rounds) = (Vec::new(), 0);
         for round in 1..=2 {
             busy_rounds += usize::from(series.time(judge, suite, run, cases, Effort::Brief)?);
@@ -148,8 +148,8 @@ impl Plan<'_> {
                 (point.speedup / PARALLEL_SPEEDUP).ln().abs() < CLOSE_CALL.ln() / 2.0
             };
             // Many points hang on this, so one look is not enough, and nor is one quiet round.
-            let gains_nothing = deciding().any(ScalingPoint::uses_several_cores)
-                && !deciding().any(ScalingPoint::is_parallel);
+            let gains_nothing =
+                deciding().any(|point| point.uses_several_cores() && !point.is_parallel());
             found.was_busy |= gains_nothing && busy_rounds > 0;
             if !found.was_busy && !gains_nothing && !deciding().any(is_close) {
                 break;
@@ -160,36 +160,35 @@ impl Plan<'_> {
     }
 
     /// If short runs may have cost the program points, times it on grown cases too, and keeps the
-    /// better result. The course did not ask for those cases, so a failure on them costs nothing.
-    fn lengthen_short_runs(
-        &self,
-        run: &mut SuiteRun,
-        scaling: Option<Scaling>,
-        first_found: &Parallelism,
-    ) -> Result<()> {
-        let first = Standing::of(scaling, self.most, first_found, &run.entry.scaling);
+    /// better result. The course did not ask for those cases, so the program may fail on them.
+    fn lengthen_short_runs(&self, run: &mut SuiteRun, scaling: Option<Scaling>) -> Result<()> {
+        let Some(mut kept) = run.entry.parallelism else {
+            return Ok(());
+        };
+        let first = Standing::of(scaling, self.most, &kept, &run.entry.scaling);
         let Some(wanted) = first.wanted_growth() else {
             return Ok(());
         };
         let grown = short_runs::grown_cases(self.judge, self.suite, wanted)?;
         let cases = Vec::from_iter(grown.iter().map(|grown| (&grown.case, grown.growth)));
-        let is_still_short = match self.time(run, &cases)? {
-            Ok((mut found, points)) => {
+        let flag = match self.time(run, &cases)? {
+            Ok((found, points)) => {
                 let second = Standing::of(scaling, self.most, &found, &points);
+                let was_busy = kept.was_busy || found.was_busy;
                 if second.is_above(&first) {
-                    found.growth = geometric_mean(cases.iter().map(|&(_, growth)| growth));
-                    (run.entry.parallelism, run.entry.scaling) = (Some(found), points);
-                } else if let Some(kept) = &mut run.entry.parallelism {
-                    kept.was_busy |= found.was_busy;
+                    (kept, run.entry.scaling) = (found, points);
+                    kept.growth = geometric_mean(cases.iter().map(|&(_, growth)| growth));
                 }
-                second.wanted_growth().is_some()
+                run.entry.parallelism = Some(Parallelism { was_busy, ..kept });
+                second.flag_after(&first)
             }
-            Err(series) if series.met_judge_fault() => !series.pass_on_failure(run),
-            Err(_) => true,
+            Err(series) if series.met_judge_fault() => {
+                series.pass_on_failure(run, " on a case that podium had grown");
+                None
+            }
+            Err(_) => first.may_hide_parallelism().then_some(Flag::ShortRuns),
         };
-        if is_still_short && (run.entry.scaling.iter()).any(ScalingPoint::uses_several_cores) {
-            run.entry.flags.insert(Flag::ShortRuns);
-        }
+        run.entry.flags.extend(flag);
         Ok(())
     }
 }

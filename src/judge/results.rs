@@ -59,6 +59,7 @@ pub enum Flag {
     ChangedSetUp,
     ColdCaches,
     ShortRuns,
+    GrownCases,
 }
 
 impl Flag {
@@ -88,8 +89,12 @@ impl Flag {
                 "podium could not warm it up on another input, so its time may include compiling its kernels"
             }
             Self::ShortRuns => {
-                "it is so fast that starting and reading may hide its scaling, and podium could not time it on cases \
-                 that are large enough; its points may be too low, so staff should give the suite larger cases, or set `grow`"
+                "its runs are so short that starting and reading may hide its scaling, and larger cases either could not be \
+                 made or did not pass; its points may be too low, so staff should give the suite larger cases"
+            }
+            Self::GrownCases => {
+                "it shows its parallelism only on larger cases than the suite's, as very fast programs do; staff can \
+                 check that it runs the same code on both"
             }
             Self::NoReportedTime => "it prints no Time: line with a number of seconds",
             Self::SlowStart => {

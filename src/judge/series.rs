@@ -27,6 +27,8 @@ pub struct Series {
     counts: Vec<usize>,
     /// In MPI one rank often only hands out work. Then the run on one is dropped if it fails.
     pub may_need_two: bool,
+    /// The number of workers that points depend on. podium checks that their cores are separate.
+    pub deciding: usize,
 }
 
 impl Series {
@@ -42,6 +44,7 @@ impl Series {
         };
         Self {
             runs: counts.iter().map(with).collect(),
+            deciding: counts.last().copied().unwrap_or(1),
             counts,
             may_need_two: false,
         }
@@ -62,12 +65,14 @@ impl Series {
         for &(case, growth) in cases {
             for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
                 scaled.mode.time_limit = allowance(run, case, growth * cores as f64 / count as f64);
-                scaled.mode.memory_factor = growth.ceil() as u64;
+                if growth > 1.0 {
+                    scaled.mode.memory_factor = count.max(growth.ceil() as usize) as u64;
+                }
             }
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
             was_busy |= lacks_cores(needed, free) || {
                 let _machine = judge.own_machine()?;
-                shared_cores::act_as_one(cores.min(physical_cores()))
+                shared_cores::act_as_one(self.deciding.min(physical_cores()))?
             };
             let fails_alone =
                 |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
@@ -102,11 +107,12 @@ impl Series {
     }
 
     /// A failure with any number of workers rejects the program. Returns whether there was one.
-    pub fn pass_on_failure(&self, run: &mut SuiteRun) -> bool {
+    /// `and` adds to the words on how it was run.
+    pub fn pass_on_failure(&self, run: &mut SuiteRun, and: &str) -> bool {
         let mut each = self.runs.iter().zip(&self.counts);
         let failed = each.find(|(scaled, _)| !scaled.entry.is_accepted());
         if let Some((scaled, workers)) = failed {
-            let how = format!("with {workers} threads or ranks");
+            let how = format!("with {workers} threads or ranks{and}");
             run.adopt_failure(&scaled.entry, &how, |repeat| {
                 repeat.replacen(" --variants", &format!(" --scale {workers} --variants"), 1)
             });

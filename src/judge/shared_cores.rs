@@ -5,14 +5,19 @@ use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::runner::Cores;
+use crate::support::error::Result;
+
 const TRIAL: Duration = Duration::from_millis(8);
 const MOST_THREADS: usize = 8;
 /// Separate cores do at least this many times the work of one.
 const LEAST_GAIN: f64 = 1.5;
 
-/// Whether `cores` cores together do little more work than one, at this moment.
-pub fn act_as_one(cores: usize) -> bool {
-    cores > 1 && gains_too_little(cores.min(MOST_THREADS), work_done)
+/// Whether the cores of so many `workers` together do little more work than one, at this moment.
+pub fn act_as_one(workers: usize) -> Result<bool> {
+    let (cores, threads) = (Cores::of_workers(workers)?, workers.min(MOST_THREADS));
+    let work_done = |threads| work_done(cores, threads);
+    Ok(workers > 1 && gains_too_little(threads, work_done))
 }
 
 /// One trial may be disturbed, so two must agree.
@@ -21,11 +26,12 @@ fn gains_too_little(threads: usize, mut work_done: impl FnMut(usize) -> u64) -> 
 }
 
 /// The loop keeps a core's divider busy, and two hardware threads of a core share that divider.
-fn work_done(threads: usize) -> u64 {
+fn work_done(cores: Cores, threads: usize) -> u64 {
     let end = Instant::now() + TRIAL;
     let work = move || {
         let (mut values, mut rounds) = ([2.0_f32; 1024], 0);
-        while Instant::now() < end {
+        let is_confined = cores.enter().is_ok();
+        while is_confined && Instant::now() < end {
             for value in black_box(&mut values) {
                 *value = 3.0 / value.sqrt();
             }
@@ -34,12 +40,8 @@ fn work_done(threads: usize) -> u64 {
         rounds
     };
     // A thread that cannot start adds no work, and so the machine counts as busy.
-    let others = Vec::from_iter((1..threads).flat_map(|_| thread::Builder::new().spawn(work)));
-    work()
-        + others
-            .into_iter()
-            .flat_map(|other| other.join())
-            .sum::<u64>()
+    let started = Vec::from_iter((0..threads).flat_map(|_| thread::Builder::new().spawn(work)));
+    started.into_iter().flat_map(|thread| thread.join()).sum()
 }
 
 #[cfg(test)]

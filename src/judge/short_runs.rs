@@ -4,7 +4,7 @@
 use super::case::Case;
 use super::growth::Grown;
 use super::parallel_results::OneWorker;
-use super::{Judge, Parallelism, PreparedSuite, ScalingPoint};
+use super::{Flag, Judge, Parallelism, PreparedSuite, ScalingPoint};
 use crate::config::{CaseKind, Scaling, ScalingKind};
 use crate::support::error::{Error, Result};
 
@@ -17,12 +17,15 @@ const MOST_REFERENCE_S: f64 = 120.0;
 
 /// What a program's scaling points are worth under a rubric.
 pub struct Standing {
-    is_parallel: bool,
+    /// On the rubric's number of workers, and on that number or all cores.
+    is_parallel: [bool; 2],
     /// On the rubric's number of workers.
     speedup: f64,
+    uses_several_cores: bool,
+    one_worker_s: f64,
     has_all_points: bool,
     work_per_worker_s: f64,
-    /// It sleeps or stalls on one worker. On a larger case, that could pass for work.
+    /// It sleeps or stalls long on one worker. On a larger case, that could pass for work.
     delays: bool,
 }
 
@@ -44,11 +47,17 @@ impl Standing {
             })
         };
         Self {
-            is_parallel,
+            is_parallel: [
+                on_workers.is_some_and(ScalingPoint::is_parallel),
+                is_parallel,
+            ],
+            uses_several_cores: points.iter().any(ScalingPoint::uses_several_cores),
+            one_worker_s: found.one_worker_s,
             speedup: on_workers.map_or(0.0, |point| point.speedup),
             has_all_points: scaling.map_or(is_parallel, earns_all),
             work_per_worker_s: found.one_worker_s / workers as f64,
-            delays: matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls),
+            delays: matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls)
+                && on(1).is_some_and(|alone| alone.time_s > SHORT_S),
         }
     }
 
@@ -60,6 +69,19 @@ impl Standing {
             .then(|| factor.min(MOST_GROWTH).next_power_of_two())
     }
 
+    /// A run that is long enough shows at least whether the program has several workers.
+    pub fn may_hide_parallelism(&self) -> bool {
+        self.wanted_growth().is_some() && (self.uses_several_cores || self.one_worker_s < SHORT_S)
+    }
+
+    /// What staff must know of this result on grown cases, which followed `first` on the suite's.
+    pub fn flag_after(&self, first: &Self) -> Option<Flag> {
+        match self.is_parallel > first.is_parallel {
+            true => Some(Flag::GrownCases),
+            false => self.may_hide_parallelism().then_some(Flag::ShortRuns),
+        }
+    }
+
     pub fn is_above(&self, other: &Self) -> bool {
         (self.is_parallel, self.speedup) > (other.is_parallel, other.speedup)
     }
@@ -68,12 +90,9 @@ impl Standing {
 /// The ranked cases with up to `wanted` times their work. There are none unless all can grow.
 pub fn grown_cases(judge: &Judge, suite: &PreparedSuite, wanted: usize) -> Result<Vec<Grown>> {
     let ranked = || suite.cases_of_kind(CaseKind::Ranked);
-    // In a course's own problem, a wrong guess at the size could keep the reference busy for hours.
-    let knows_size = |case: &Case| {
-        suite.problem.spec.is_built_in()
-            || case.spec.grow.is_some()
-            || case.spec.grow_power.is_some()
-    };
+    // In a course's own problem, a wrong guess at the power could keep the reference busy for hours.
+    let knows_size =
+        |case: &Case| suite.problem.spec.is_built_in() || case.spec.grow_power.is_some();
     let fits = |case: &Case, factor: usize| {
         let reference_s = case.reference_s.get().copied().unwrap_or(0.0);
         case.input_bytes * factor as u64 <= MOST_INPUT_BYTES
@@ -144,7 +163,8 @@ mod tests {
             ),
             (Some(SCALING), [15.4, 8.0], OneWorker::Works, None),
             (Some(SCALING), [735.0, 774.0], OneWorker::Works, None),
-            (Some(SCALING), [10.5, 9.9], OneWorker::Stalls, None),
+            (Some(SCALING), [40.0, 9.9], OneWorker::Stalls, None),
+            (Some(SCALING), [10.5, 9.9], OneWorker::Idles, Some(16)),
             (None, [15.4, 11.1], OneWorker::Works, None),
             (None, [10.5, 9.9], OneWorker::Works, Some(16)),
         ] {
@@ -158,5 +178,18 @@ mod tests {
         let of = |times| standing(Some(SCALING), times, OneWorker::Works);
         assert!(of([48.0, 32.0]).is_above(&of([1.5, 0.8])));
         assert!(!of([160.0, 120.0]).is_above(&of([15.4, 11.1])));
+    }
+
+    #[test]
+    fn staff_hear_of_a_program_that_is_parallel_only_on_grown_cases_or_still_too_short() {
+        let of = |times| standing(Some(SCALING), times, OneWorker::Works);
+        for (first, second, expected) in [
+            ([10.5, 9.9], [160.0, 90.0], Some(Flag::GrownCases)),
+            ([10.5, 9.9], [20.0, 19.0], Some(Flag::ShortRuns)),
+            ([10.5, 9.9], [160.0, 159.0], None),
+            ([15.4, 11.1], [160.0, 90.0], None),
+        ] {
+            assert_eq!(of(second).flag_after(&of(first)), expected, "{second:?}");
+        }
     }
 }

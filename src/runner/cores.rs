@@ -26,6 +26,11 @@ impl Cores {
         Ok([server, judge].map(|cpus| Self(set_of(cpus))))
     }
 
+    /// The cores that a program with `count` workers runs on.
+    pub fn of_workers(count: usize) -> Result<Self> {
+        first(count).map(Self).cannot("list the cores")
+    }
+
     /// Confines this thread to these cores, and also the threads and processes that it starts.
     pub fn enter(self) -> Result<()> {
         sched_setaffinity(None, &self.0).cannot("choose cores")
