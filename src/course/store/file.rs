@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 
 use crate::support::error::{Error, Result};
 use crate::support::files::set_mode;
@@ -64,6 +65,8 @@ pub fn connect(path: &Path) -> Result<Connection> {
     let connect = || {
         let connection = Connection::open(path)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
+        // Otherwise SQLite compiles a cached statement again for each new value of its parameters.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.execute_batch(&format!(
             "{journal} PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
         ))?;

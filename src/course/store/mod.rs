@@ -99,7 +99,7 @@ impl Store {
     }
 
     fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
-        self.connection.prepare(statement)?.execute(values)?;
+        self.connection.prepare_cached(statement)?.execute(values)?;
         Ok(())
     }
 
@@ -109,7 +109,8 @@ impl Store {
         values: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.connection.query_row(query, values, read).optional()?)
+        let mut statement = self.connection.prepare_cached(query)?;
+        Ok(statement.query_row(values, read).optional()?)
     }
 
     fn rows<T>(
@@ -118,7 +119,7 @@ impl Store {
         values: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut statement = self.connection.prepare(query)?;
+        let mut statement = self.connection.prepare_cached(query)?;
         let rows = statement.query_map(values, read)?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
