@@ -91,6 +91,7 @@ pub fn measure(
         suite,
         counts: [&steps, more_counts, &[cores]].concat(),
         most,
+        scaling: rubric.scaling,
         is_mpi,
         known: found,
     };
@@ -109,7 +110,7 @@ pub fn measure(
         run.entry.failed_in = rubric.parallel_runs();
         return Ok(());
     }
-    plan.lengthen_short_runs(run, rubric.scaling)
+    plan.lengthen_short_runs(run)
 }
 
 /// The runs that a rubric needs of one program on the processor.
@@ -119,6 +120,7 @@ struct Plan<'a> {
     counts: Vec<usize>,
     /// The number of workers that decides the points for scaling on this machine.
     most: usize,
+    scaling: Option<Scaling>,
     is_mpi: bool,
     /// What is known before any run.
     known: Parallelism,
@@ -147,11 +149,13 @@ impl Plan<'_> {
             let is_close = |point: &ScalingPoint| {
                 (point.speedup / PARALLEL_SPEEDUP).ln().abs() < CLOSE_CALL.ln() / 2.0
             };
-            // Many points hang on this, so one look is not enough, and nor is one quiet round.
+            // Many points hang on this, so one quiet round of the two is not enough.
             let gains_nothing =
                 deciding().any(|point| point.uses_several_cores() && !point.is_parallel());
             found.was_busy |= gains_nothing && busy_rounds > 0;
-            if !found.was_busy && !gains_nothing && !deciding().any(is_close) {
+            let loses_points =
+                Standing::of(self.scaling, self.most, &found, &points).loses_points();
+            if !found.was_busy && !loses_points && !deciding().any(is_close) {
                 break;
             }
         }
@@ -161,11 +165,11 @@ impl Plan<'_> {
 
     /// If short runs may have cost the program points, times it on grown cases too, and keeps the
     /// better result. The course did not ask for those cases, so the program may fail on them.
-    fn lengthen_short_runs(&self, run: &mut SuiteRun, scaling: Option<Scaling>) -> Result<()> {
+    fn lengthen_short_runs(&self, run: &mut SuiteRun) -> Result<()> {
         let Some(mut kept) = run.entry.parallelism else {
             return Ok(());
         };
-        let first = Standing::of(scaling, self.most, &kept, &run.entry.scaling);
+        let first = Standing::of(self.scaling, self.most, &kept, &run.entry.scaling);
         let Some(wanted) = first.wanted_growth() else {
             return Ok(());
         };
@@ -173,7 +177,7 @@ impl Plan<'_> {
         let cases = Vec::from_iter(grown.iter().map(|grown| (&grown.case, grown.growth)));
         let flag = match self.time(run, &cases)? {
             Ok((found, points)) => {
-                let second = Standing::of(scaling, self.most, &found, &points);
+                let second = Standing::of(self.scaling, self.most, &found, &points);
                 let was_busy = kept.was_busy || found.was_busy;
                 if second.is_above(&first) {
                     (kept, run.entry.scaling) = (found, points);

@@ -69,6 +69,11 @@ impl Standing {
             .then(|| factor.min(MOST_GROWTH).next_power_of_two())
     }
 
+    /// Whether it works on several cores, but not well enough for all points.
+    pub fn loses_points(&self) -> bool {
+        self.uses_several_cores && !self.has_all_points
+    }
+
     /// A run that is long enough shows at least whether the program has several workers.
     pub fn may_hide_parallelism(&self) -> bool {
         self.wanted_growth().is_some() && (self.uses_several_cores || self.one_worker_s < SHORT_S)
