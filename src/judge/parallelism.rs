@@ -133,7 +133,7 @@ impl Plan<'_> {
     fn time(&self, run: &SuiteRun, cases: &[(&Case, f64)]) -> Result<Result<Measured, Series>> {
         let (judge, suite, mut found) = (self.judge, self.suite, self.known);
         let mut series = Series::new(suite, run, &self.counts);
-        (series.may_need_two, series.deciding) = (self.is_mpi, self.most);
+        (series.may_need_two, series.deciding) = (self.is_mpi, Some(self.most));
         let (mut points, mut busy_rounds) = (Vec::new(), 0);
         for round in 1..=2 {
             busy_rounds += usize::from(series.time(judge, suite, run, cases, Effort::Brief)?);
@@ -219,6 +219,7 @@ fn measure_weak(
     let mut points = Vec::from_iter(run.entry.scaling_on(1).copied());
     for &workers in counts {
         let (mut series, mut growths) = (Series::new(suite, run, &[workers]), Vec::new());
+        series.deciding = Some(workers);
         for case in suite.cases_of_kind(CaseKind::Ranked) {
             let grown = Grown::prepare(judge, suite, case, workers)?;
             let cases = [(&grown.case, grown.growth)];

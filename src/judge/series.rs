@@ -27,8 +27,8 @@ pub struct Series {
     counts: Vec<usize>,
     /// In MPI one rank often only hands out work. Then the run on one is dropped if it fails.
     pub may_need_two: bool,
-    /// The number of workers that points depend on. podium checks that their cores are separate.
-    pub deciding: usize,
+    /// The number of workers that points depend on, if any do. podium checks that their cores are separate.
+    pub deciding: Option<usize>,
 }
 
 impl Series {
@@ -44,9 +44,9 @@ impl Series {
         };
         Self {
             runs: counts.iter().map(with).collect(),
-            deciding: counts.last().copied().unwrap_or(1),
             counts,
             may_need_two: false,
+            deciding: None,
         }
     }
 
@@ -70,10 +70,11 @@ impl Series {
                 }
             }
             let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |= lacks_cores(needed, free) || {
+            was_busy |= lacks_cores(needed, free);
+            if !was_busy && let Some(workers) = self.deciding {
                 let _machine = judge.own_machine()?;
-                shared_cores::act_as_one(self.deciding.min(physical_cores()))?
-            };
+                was_busy = shared_cores::act_as_one(workers.min(physical_cores()))?;
+            }
             let fails_alone =
                 |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();
             if self.may_need_two

@@ -15,10 +15,18 @@ const MOST_GROWTH: usize = 32;
 const MOST_INPUT_BYTES: u64 = 256 << 20;
 const MOST_REFERENCE_S: f64 = 120.0;
 
+/// Where a program counts as parallel, from worst to best.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Parallel {
+    Nowhere,
+    /// This is enough for the points for speed, but not for those for scaling.
+    OnlyOnAllCores,
+    OnTheRubricsWorkers,
+}
+
 /// What a program's scaling points are worth under a rubric.
 pub struct Standing {
-    /// On the rubric's number of workers, and on that number or all cores.
-    is_parallel: [bool; 2],
+    parallel: Parallel,
     /// On the rubric's number of workers.
     speedup: f64,
     uses_several_cores: bool,
@@ -39,7 +47,13 @@ impl Standing {
     ) -> Self {
         let on = |count: usize| points.iter().find(|point| point.workers == count);
         let (on_workers, on_all) = (on(workers).or(on(found.cores)), on(found.cores));
-        let is_parallel = (on_workers.into_iter().chain(on_all)).any(ScalingPoint::is_parallel);
+        let parallel = if on_workers.is_some_and(ScalingPoint::is_parallel) {
+            Parallel::OnTheRubricsWorkers
+        } else if on_all.is_some_and(ScalingPoint::is_parallel) {
+            Parallel::OnlyOnAllCores
+        } else {
+            Parallel::Nowhere
+        };
         let earns_all = |scaling: Scaling| {
             on_workers.is_some_and(|point| {
                 point.is_parallel()
@@ -47,14 +61,11 @@ impl Standing {
             })
         };
         Self {
-            is_parallel: [
-                on_workers.is_some_and(ScalingPoint::is_parallel),
-                is_parallel,
-            ],
+            parallel,
             uses_several_cores: points.iter().any(ScalingPoint::uses_several_cores),
             one_worker_s: found.one_worker_s,
             speedup: on_workers.map_or(0.0, |point| point.speedup),
-            has_all_points: scaling.map_or(is_parallel, earns_all),
+            has_all_points: scaling.map_or(parallel != Parallel::Nowhere, earns_all),
             work_per_worker_s: found.one_worker_s / workers as f64,
             delays: matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls)
                 && on(1).is_some_and(|alone| alone.time_s > SHORT_S),
@@ -81,14 +92,14 @@ impl Standing {
 
     /// What staff must know of this result on grown cases, which followed `first` on the suite's.
     pub fn flag_after(&self, first: &Self) -> Option<Flag> {
-        match self.is_parallel > first.is_parallel {
+        match self.parallel > first.parallel {
             true => Some(Flag::GrownCases),
             false => self.may_hide_parallelism().then_some(Flag::ShortRuns),
         }
     }
 
     pub fn is_above(&self, other: &Self) -> bool {
-        (self.is_parallel, self.speedup) > (other.is_parallel, other.speedup)
+        (self.parallel, self.speedup) > (other.parallel, other.speedup)
     }
 }
 

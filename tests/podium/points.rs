@@ -110,9 +110,13 @@ impl Grade {
         &self.0["outcomes"][0]["entry"]
     }
 
+    fn was_busy(&self) -> bool {
+        self.entry()["parallelism"]["was_busy"] == true
+    }
+
     /// Other tests may keep the machine so busy that a program with several threads gets no grade yet.
     fn is_put_off(&self) -> bool {
-        self.0["points"].is_null() && self.entry()["parallelism"]["was_busy"] == true
+        self.0["points"].is_null() && self.was_busy()
     }
 
     #[track_caller]
@@ -135,7 +139,7 @@ impl Grade {
             return;
         }
         let (points, reason) = self.part("scaling");
-        let was_busy = self.entry()["parallelism"]["was_busy"] == true;
+        let was_busy = self.was_busy();
         assert_eq!(
             was_busy,
             reason.contains("kept the machine busy"),
@@ -284,17 +288,16 @@ fn a_program_whose_runs_are_too_short_shows_its_scaling_on_larger_cases() {
     assert!(!is_flagged("serial"));
 
     grades["fast"].assert_gains_unless_busy();
-    let was_busy = |name: &str| grades[name].entry()["parallelism"]["was_busy"] == true;
     let reason = || grades["fast"].part("scaling").1;
     assert!(
-        was_busy("fast") || reason().contains("times the work"),
+        grades["fast"].was_busy() || reason().contains("times the work"),
         "{}",
         reason()
     );
 
     assert_eq!(grades["small"].entry()["verdict"], "accepted");
     assert!(
-        was_busy("small") || is_flagged("small"),
+        grades["small"].was_busy() || is_flagged("small"),
         "{:#}",
         grades["small"].0
     );
