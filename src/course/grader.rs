@@ -18,7 +18,7 @@ use crate::judge::{
     CheckedSuite, Contestant, Draw, Entry, Event, Fingerprint, Judge, Options, PreparedSuite,
     Report, SandboxPolicy, SuiteRun, TimedSuite, Verdict, ranked_time,
 };
-use crate::programs::{Author, Source};
+use crate::programs::{Author, Instrumentation, Source};
 use crate::runner::Isolation;
 use crate::support::error::{Context, Error, Result};
 use crate::support::eviction::CacheInUse;
@@ -287,7 +287,8 @@ impl<'a> Grader<'a> {
             let (mut keys, mut runs) = (suite_keys(job), Vec::new());
             for suites in job.suites.chunk_by(|a, b| a.part == b.part) {
                 let part = job.part(judge.config, &suites[0]);
-                let contestant = Contestant::build_part(judge, problem, source, &part, false)?;
+                let contestant =
+                    Contestant::build_part(judge, problem, source, &part, Instrumentation::None)?;
                 for key in keys.by_ref().take(suites.len()) {
                     runs.push(self.suites[&key].timed.check(
                         judge,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::job::{Fingerprints, Job, PartSuite};
 use super::suite_result::SuiteResult;
 use crate::judge::{Contestant, Fingerprint, Judge, OwnCase};
-use crate::programs::{Author, Source};
+use crate::programs::{Author, Instrumentation, Source};
 use crate::support::error::Result;
 
 /// The name that such a result has in place of a suite's.
@@ -27,7 +27,7 @@ pub fn judge(
         (problem, Author::Student),
         source,
         &job.part(config, run),
-        false,
+        Instrumentation::None,
     )?;
     let (sanitize, profile) = job.round.diagnostics();
     let sanitize = sanitize.then_some(source);

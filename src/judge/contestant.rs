@@ -8,7 +8,7 @@ use super::runnable::Runnable;
 use super::self_test::SelfTest;
 use super::{blame, fingerprint, part_source};
 use crate::config::{GpuUse, Part, Problem, Toolchain};
-use crate::programs::{Author, BuildFailure, Source, describe_programs, detect};
+use crate::programs::{Author, BuildFailure, Instrumentation, Source, describe_programs, detect};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -32,10 +32,10 @@ impl Contestant {
         (problem, author): (&Problem, Author),
         source: &Source,
         toolchain: Option<&str>,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
         let whole = judge.config.part(&problem.name, None, toolchain);
-        Self::build_part(judge, (problem, author), source, &whole, sanitize)
+        Self::build_part(judge, (problem, author), source, &whole, instrumentation)
     }
 
     /// Builds the staff's solution called `variant`. Of a project with several programs, that is its
@@ -48,7 +48,13 @@ impl Contestant {
     ) -> Result<Self> {
         let whole = judge.config.part(&problem.name, None, None);
         let build = |part: &Part| -> Result<Self> {
-            let built = Self::build_part(judge, (problem, Author::Staff), source, part, false)?;
+            let built = Self::build_part(
+                judge,
+                (problem, Author::Staff),
+                source,
+                part,
+                Instrumentation::None,
+            )?;
             Ok(Self {
                 part: None,
                 ..built
@@ -97,7 +103,7 @@ impl Contestant {
         (problem, author): (&Problem, Author),
         source: &Source,
         part: &Part,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
         let mut remarks = Vec::new();
         let built =
@@ -105,7 +111,7 @@ impl Contestant {
                 Ok((chosen, toolchain)) => {
                     let program = (&chosen.source.marked(problem), chosen.target.as_deref());
                     let mut built =
-                        Self::build_target(judge, program, toolchain.as_deref(), sanitize)?;
+                        Self::build_target(judge, program, toolchain.as_deref(), instrumentation)?;
                     if let (Err(failure), None) = (&mut built.runnable, &chosen.target)
                         && let Some(programs) = describe_programs(judge.config, &chosen.source)
                     {
@@ -127,21 +133,21 @@ impl Contestant {
         judge: &Judge,
         source: &Source,
         toolchain: Option<&str>,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
-        Self::build_target(judge, (source, None), toolchain, sanitize)
+        Self::build_target(judge, (source, None), toolchain, instrumentation)
     }
 
     fn build_target(
         judge: &Judge,
         (source, target): (&Source, Option<&str>),
         toolchain: Option<&str>,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
         let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
         let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
             Some((name, Some(toolchain))) => {
-                compile(judge, (source, target), (name, toolchain), sanitize)?
+                compile(judge, (source, target), (name, toolchain), instrumentation)?
             }
             Some((name, None)) => Err(Failure::new(
                 Verdict::Skipped,
@@ -174,11 +180,11 @@ fn compile(
     judge: &Judge,
     (source, target): (&Source, Option<&str>),
     (name, toolchain): (&str, &Toolchain),
-    sanitize: bool,
+    instrumentation: Instrumentation,
 ) -> Result<Result<Runnable, Failure>> {
     let builder = judge.builder()?;
     let fingerprint = fingerprint::of_toolchain(judge.config, Some(name))?;
-    let build = || builder.build_target((source, target), toolchain, &fingerprint, sanitize);
+    let build = || builder.build_target((source, target), toolchain, &fingerprint, instrumentation);
     let mut machine = judge.share_machine()?;
     judge.tell(Event::Stage(format!("building {}", source.name)));
     match SelfTest::first_use(judge, (name, toolchain)) {

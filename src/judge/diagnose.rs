@@ -5,7 +5,7 @@ use super::case_run::{CaseRun, Role, RunMode};
 use super::runnable::Runnable;
 use super::{Contestant, Entry, Event, Judge, PreparedSuite, Selection, SuiteRun, checks};
 use crate::config::{CaseKind, Part, Problem, Toolchain};
-use crate::programs::{Author, Source};
+use crate::programs::{Author, Instrumentation, Source, sanitize_flags};
 use crate::support::error::Result;
 
 /// A sanitizer's name, and how to run a program under it or why that cannot be done.
@@ -78,13 +78,18 @@ fn sanitizer_passes(
     (problem, source): (&Problem, &Source),
 ) -> Result<Vec<Pass>> {
     let mut passes = Vec::new();
-    let build = toolchain.build.as_deref().unwrap_or_default();
-    if build.iter().any(|word| word == "{sanitize}")
-        && toolchain.sanitize_flags.is_some()
+    if toolchain.builds_with("{sanitize}")
+        && sanitize_flags(judge.config, toolchain).is_some()
         && let Some(part) = part
     {
-        let rebuilt =
-            Contestant::build_part(judge, (problem, Author::Student), source, part, true)?.runnable;
+        let rebuilt = Contestant::build_part(
+            judge,
+            (problem, Author::Student),
+            source,
+            part,
+            Instrumentation::Sanitizers,
+        )?
+        .runnable;
         let rebuilt = rebuilt.map_err(|failure| format!("{}\n{}", failure.cause, failure.output));
         passes.push(("the compiler's sanitizers".to_owned(), rebuilt));
     }

@@ -10,7 +10,7 @@ use super::runnable::Runnable;
 use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict};
 use crate::config::{CaseKind, Toolchain};
 use crate::gpu::cupti_candidates;
-use crate::programs::Source;
+use crate::programs::{Instrumentation, Source};
 use crate::support::embedded::reference;
 use crate::support::environment::variable;
 use crate::support::error::Result;
@@ -105,7 +105,10 @@ fn with_meter(judge: &Judge, runnable: &Runnable) -> Result<Option<Runnable>> {
         build: Some(Vec::from(build.map(String::from)).into()),
         ..Toolchain::default()
     };
-    let Ok(meter) = judge.builder()?.build(&source, &compiler, "", false) else {
+    let Ok(meter) = judge
+        .builder()?
+        .build(&source, &compiler, "", Instrumentation::None)
+    else {
         return Ok(None);
     };
     let mut libraries = match variable(CUPTI_VARIABLE) {

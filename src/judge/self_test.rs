@@ -12,7 +12,9 @@ use super::runnable::{Runnable, Workers};
 use super::verify::result_line;
 use crate::config::{Config, GpuUse, Toolchain};
 use crate::problems::Argument;
-use crate::programs::{BuildFailure, Preload, Program, TEST_ANSWER, Tools, discard, test_program};
+use crate::programs::{
+    BuildFailure, Instrumentation, Preload, Program, TEST_ANSWER, Tools, discard, test_program,
+};
 use crate::runner::{self, Confinement};
 use crate::support::error::Result;
 use crate::support::{cache, secret};
@@ -145,7 +147,7 @@ fn attempt(judge: &Judge, toolchain: &Toolchain, workers: Workers) -> Result<Res
         judge.builder()?,
         test_program(toolchain, &secret::generate()?),
     );
-    let program = match builder.build(&source, toolchain, "", false) {
+    let program = match builder.build(&source, toolchain, "", Instrumentation::None) {
         Ok(program) => program,
         Err(BuildFailure::Failed(error)) => return Err(error),
         Err(BuildFailure::TimedOut { cause, .. }) => {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::choice::mpi_compilers;
 use super::named_compilers::{missed_by, named_compilers};
 use super::program::{BuildFailure, Program};
-use super::{Source, Tools, cargo, compiled_files, product, python};
+use super::{Instrumentation, Source, Tools, cargo, compiled_files, product, python};
 use crate::config::{BuildTool, Config, GpuUse, Toolchain};
 use crate::gpu::Device;
 use crate::machine::Machine;
@@ -66,9 +66,9 @@ impl Builder<'_> {
         source: &Source,
         toolchain: &Toolchain,
         fingerprint: &str,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Program, BuildFailure> {
-        self.build_target((source, None), toolchain, fingerprint, sanitize)
+        self.build_target((source, None), toolchain, fingerprint, instrumentation)
     }
 
     /// The commands that make would run for `target`. This runs in the sandbox, because a Makefile
@@ -94,7 +94,7 @@ impl Builder<'_> {
             &HashSet::new(),
             &plain,
             &tools,
-            false,
+            Instrumentation::None,
         )?;
         source
             .unpack(unpacked.path())
@@ -109,7 +109,7 @@ impl Builder<'_> {
         (source, target): (&Source, Option<&str>),
         toolchain: &Toolchain,
         fingerprint: &str,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Program, BuildFailure> {
         let mut tools = Tools::find(toolchain).map_err(BuildFailure::Skipped)?;
         let needs_executable = toolchain.needs_executable();
@@ -149,8 +149,14 @@ impl Builder<'_> {
                     let mut source = source.clone();
                     source.convert_for(toolchain);
                     source.add_mark_header();
-                    let process =
-                        self.process(template, &mut source, left_out, toolchain, &tools, sanitize)?;
+                    let process = self.process(
+                        template,
+                        &mut source,
+                        left_out,
+                        toolchain,
+                        &tools,
+                        instrumentation,
+                    )?;
                     // A build outside the sandbox may have read what one inside must not.
                     let how =
                         serde_json::json!([process.command, process.environment, self.isolation]);
@@ -203,7 +209,7 @@ impl Builder<'_> {
         left_out: &HashSet<PathBuf>,
         toolchain: &Toolchain,
         tools: &Tools,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Process, BuildFailure> {
         let mut process = self.config.build_limits.process();
         process.environment = tools.environment(toolchain);
@@ -214,7 +220,10 @@ impl Builder<'_> {
         let architecture = self
             .device
             .map_or(FALLBACK_ARCHITECTURE, |device| device.architecture);
-        let sanitize_flags = toolchain.sanitize_flags.as_deref().filter(|_| sanitize);
+        let sanitize_flags = toolchain
+            .sanitize_flags
+            .as_deref()
+            .filter(|_| instrumentation == Instrumentation::Sanitizers);
         for word in template {
             process.command.extend(match word.as_str() {
                 "{sources}" => compiled_files::arguments(source, toolchain, left_out)?,
@@ -246,6 +255,7 @@ impl Builder<'_> {
                 ],
             });
         }
+        instrumentation.apply(&mut process, (self.config, toolchain), source)?;
         Ok(process)
     }
 }

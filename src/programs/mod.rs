@@ -10,6 +10,7 @@ mod detect;
 mod fortran;
 pub mod hand_in;
 mod handout;
+mod instrumentation;
 mod mark;
 pub mod mpi;
 mod named_compilers;
@@ -31,6 +32,7 @@ pub use choice::{
 };
 pub use detect::{choose_toolchain, detect, detect_as_first_released, is_written_for};
 pub use handout::{Handout, staff_only_paths, write_new_files};
+pub use instrumentation::{Instrumentation, sanitize_flags};
 pub use preload::{LATE_ARGUMENT, Preload};
 pub use product::{cached, discard, is_intact};
 pub use program::{BuildFailure, Program};

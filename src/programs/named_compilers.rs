@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::support::text;
 
 /// Each may have a version after it, as in `gcc-13`.
-const COMPILERS: &str = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc ifort icx icpx ifx \
+pub(super) const COMPILERS: &str = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc ifort icx icpx ifx \
     nvcc nvc nvc++ nvfortran pgcc pgc++ mpicc mpicxx mpic++ mpif90 mpifort mpiicc mpiicpc";
 
 pub fn named_compilers(config: &Config, source: &Source) -> BTreeSet<String> {

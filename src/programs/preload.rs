@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::{BuildFailure, Builder, Program, Source, mpi, python};
+use super::{BuildFailure, Builder, Instrumentation, Program, Source, mpi, python};
 use crate::config::{Toolchain, Words};
 use crate::runner::Process;
 use crate::support::embedded::reference;
@@ -143,7 +143,7 @@ fn build_library(builder: &Builder) -> Result<Option<PathBuf>> {
     };
     let code = reference("projects", SOURCE).unwrap_or_default();
     let source = Source::from_files([(SOURCE.to_owned(), code.into())]);
-    match builder.build(&source, &toolchain, "", false) {
+    match builder.build(&source, &toolchain, "", Instrumentation::None) {
         Ok(library) => Ok(Some(library.folder)),
         Err(BuildFailure::Skipped(_)) => Ok(None),
         Err(BuildFailure::Failed(error)) => Err(error),

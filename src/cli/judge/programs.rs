@@ -6,7 +6,7 @@ use super::Arguments;
 use crate::config::{Config, Part, Problem, Rubric};
 use crate::judge::{Contestant, Draw, Event, Events, Judge};
 use crate::programs::hand_in::{HandIn, Reader};
-use crate::programs::{Author, SEVERAL_PROGRAMS, Source, choose_toolchain};
+use crate::programs::{Author, Instrumentation, SEVERAL_PROGRAMS, Source, choose_toolchain};
 use crate::support::error::{Error, Result};
 
 pub struct GivenProgram {
@@ -166,7 +166,7 @@ impl Arguments {
                     (problem, Author::Student),
                     &source,
                     &part,
-                    false,
+                    Instrumentation::None,
                 )?;
                 if let Err(failure) = &mut contestant.runnable
                     && ending.is_empty()

@@ -9,8 +9,8 @@ use crate::config::Starter;
 use crate::judge::{Contestant, Entry, Report, Verdict};
 use crate::programs::hand_in::{HandIn, is_document};
 use crate::programs::{
-    Author, Source, choose_toolchain, is_tool_folder, starter_project, starter_toolchains,
-    statement,
+    Author, Instrumentation, Source, choose_toolchain, is_tool_folder, starter_project,
+    starter_toolchains, statement,
 };
 use crate::support::error::Result;
 
@@ -27,7 +27,7 @@ impl Checker<'_> {
                 (problem, Author::Student),
                 &source,
                 &part,
-                false,
+                Instrumentation::None,
             )?;
             let name = match part.name {
                 Some(part) => format!("the part `{part}` of the starter for {toolchain}"),
