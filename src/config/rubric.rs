@@ -195,6 +195,13 @@ pub struct Scaling {
     pub points: f64,
 }
 
+impl Scaling {
+    /// The part of its points that a parallel program with this efficiency earns.
+    pub fn share(&self, efficiency: f64) -> f64 {
+        ((efficiency - self.from) / (self.to - self.from)).clamp(0.0, 1.0)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ScalingKind {

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::growth::Grown;
-use super::parallel_results::PARALLEL_SPEEDUP;
+use super::parallel_results::{OneWorker, PARALLEL_SPEEDUP};
 use super::runnable::Runnable;
 use super::scaling::one_worker_time;
 use super::series::{Series, fastest, lacks_cores};
@@ -155,9 +155,11 @@ impl Plan<'_> {
             found.was_busy |= gains_nothing && busy_rounds > 0;
             let loses_points =
                 Standing::of(self.scaling, self.most, &found, &points).loses_points();
-            if !found.was_busy && !loses_points && !deciding().any(is_close) {
+            let is_settled = !found.was_busy && !deciding().any(is_close);
+            if is_settled && !loses_points {
                 break;
             }
+            series.is_focused = is_settled && found.one_worker == OneWorker::Works;
         }
         found.was_busy |= lacks_cores(found.cores, run.free_cores);
         Ok(Ok((found, points)))

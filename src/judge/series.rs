@@ -1,5 +1,7 @@
 //! One contestant's timed runs on several numbers of workers.
 
+use std::iter::{once, repeat_n};
+use std::ops::Range;
 use std::time::Duration;
 
 use super::case::Case;
@@ -20,6 +22,8 @@ const TIME_ALLOWANCE: f64 = 2.0;
 /// The machine is busy if it lacks both this many cores and this part of those that a run needs.
 const MISSING_CORES: f64 = 0.4;
 const MISSING_SHARE: f64 = 0.06;
+/// A parallel run is as slow as its most disturbed worker, so it takes more tries to find a clean one.
+const PARALLEL_TRIES: usize = 3;
 
 /// One contestant, once for each number of workers.
 pub struct Series {
@@ -29,6 +33,8 @@ pub struct Series {
     pub may_need_two: bool,
     /// The number of workers that points depend on, if any do. podium checks that their cores are separate.
     pub deciding: Option<usize>,
+    /// Only the efficiency on `deciding` workers is still in doubt, so the other numbers get no runs.
+    pub is_focused: bool,
 }
 
 impl Series {
@@ -47,6 +53,7 @@ impl Series {
             counts,
             may_need_two: false,
             deciding: None,
+            is_focused: false,
         }
     }
 
@@ -61,7 +68,6 @@ impl Series {
         effort: Effort,
     ) -> Result<bool> {
         let (cores, mut was_busy) = (judge.machine.cores, false);
-        let needed = self.counts.last().map_or(1, |&most| most.min(cores));
         for &(case, growth) in cases {
             for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
                 scaled.mode.time_limit = allowance(run, case, growth * cores as f64 / count as f64);
@@ -69,8 +75,11 @@ impl Series {
                     scaled.mode.memory_factor = count.max(growth.ceil() as usize) as u64;
                 }
             }
-            let free = time_on(judge, suite, case, &mut self.runs, effort)?;
-            was_busy |= lacks_cores(needed, free);
+            for turn in self.turns() {
+                let needed = self.counts[turn.end - 1].min(cores);
+                let free = time_on(judge, suite, case, &mut self.runs[turn], effort)?;
+                was_busy |= lacks_cores(needed, free);
+            }
             if !was_busy && let Some(workers) = self.deciding {
                 let _machine = judge.own_machine()?;
                 was_busy = shared_cores::act_as_one(workers.min(physical_cores()))?;
@@ -89,6 +98,17 @@ impl Series {
             }
         }
         Ok(was_busy)
+    }
+
+    /// The runs that are timed together on a case, one group after another.
+    fn turns(&self) -> Vec<Range<usize>> {
+        let place = |workers| self.counts.iter().position(|&count| count == workers);
+        let focus = self.deciding.filter(|_| self.is_focused).and_then(place);
+        let Some(deciding) = focus else {
+            return Vec::from_iter(once(0..self.runs.len()));
+        };
+        let places = once(0).chain(repeat_n(deciding, PARALLEL_TRIES));
+        places.map(|place| place..place + 1).collect()
     }
 
     pub fn has_failed(&self) -> bool {

@@ -57,7 +57,7 @@ impl Standing {
         let earns_all = |scaling: Scaling| {
             on_workers.is_some_and(|point| {
                 point.is_parallel()
-                    && (scaling.kind == ScalingKind::Weak || point.efficiency >= scaling.to)
+                    && (scaling.kind == ScalingKind::Weak || scaling.share(point.efficiency) == 1.0)
             })
         };
         Self {

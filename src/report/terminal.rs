@@ -186,7 +186,7 @@ pub fn method(report: &Report) -> String {
         .any(|variant| (report.entries.iter()).any(|entry| drift(entry, variant).is_some()));
     let pace = match has_drifted {
         true => {
-            "The machine's pace has varied, so some speedups rest on a time of seq from beside that program, not on the one shown.\n"
+            "The machine's pace has varied, so some speedups and points rest on a variant's time from beside that program, not on the one shown.\n"
         }
         false => "",
     };

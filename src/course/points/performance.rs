@@ -125,7 +125,7 @@ pub fn scaling(
     );
     let caveats = found.caveats().into_iter();
     earned(
-        ((efficiency - from) / (to - from)).clamp(0.0, 1.0),
+        scaling.share(efficiency),
         caveats.fold(reason, |reason, caveat| format!("{reason}; {caveat}")),
     )
 }
