@@ -39,8 +39,8 @@ pub struct Arguments {
     /// Practise, and also run the checks under sanitizers
     #[arg(long)]
     sanitize: bool,
-    /// Practise, and also run under perf or ncu
-    #[arg(long)]
+    /// Practise, and say where the time goes, with the assembly and with what perf or ncu print
+    #[arg(long, visible_aliases = ["explain", "assembly"])]
     profile: bool,
     /// Build with this toolchain, whatever the files suggest
     #[arg(long)]

@@ -2,6 +2,7 @@
 
 mod nvrtc;
 mod nvrtc_search;
+mod resources;
 
 pub use nvrtc_search::cupti_candidates;
 
@@ -13,6 +14,7 @@ use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError, result};
 use cudarc::nvrtc::Ptx;
 
 pub use nvrtc::{Kernel, Nvrtc};
+pub use resources::{Launch, Resources};
 
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;

@@ -1,6 +1,7 @@
 //! One run of one contestant on one case, verified.
 
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
 
 use super::case::Case;
 use super::failure::Failure;
@@ -8,9 +9,9 @@ use super::results::Sample;
 use super::runnable::{Runnable, Workers};
 use super::start::ClockFiles;
 use super::verify::{Given, Rejection, is_exact, verify};
-use super::{Flag, Judge, PreparedSuite, Verdict, set_up, warm_up};
+use super::{Flag, Judge, PreparedSuite, Verdict, explain, set_up, warm_up};
 use crate::config::{CaseKind, Clock, Seconds};
-use crate::runner::{self, Ending, Process, Run};
+use crate::runner::{self, Ending, Observation, Process, Run};
 use crate::support::error::{Error, Exit};
 
 const SHOWN_LINES: usize = 24;
@@ -28,6 +29,8 @@ pub struct RunMode {
     pub time_limit: TimeLimit,
     /// For a case that has grown.
     pub memory_factor: u64,
+    /// For a timed case that is not hidden.
+    pub observation: Observation,
 }
 
 impl RunMode {
@@ -37,6 +40,7 @@ impl RunMode {
             role,
             time_limit: TimeLimit::Usual,
             memory_factor: 1,
+            observation: Observation::None,
         }
     }
 }
@@ -54,6 +58,8 @@ pub enum TimeLimit {
 pub enum Role {
     Reference,
     Contestant,
+    /// It runs as a contestant does, but with a library in it that slows it down a little.
+    Traced,
     Instrumented,
 }
 
@@ -66,6 +72,8 @@ pub struct CaseRun {
     /// What it printed on standard error, and on standard output.
     pub printed: [String; 2],
     pub took: Duration,
+    /// When the judge's clock ran.
+    pub clock: Option<Range<SystemTime>>,
 }
 
 impl CaseRun {
@@ -76,10 +84,27 @@ impl CaseRun {
         case: &Case,
         mode: RunMode,
     ) -> CaseRun {
+        Self::prepared(judge, suite, runnable, case, mode, &|_| ())
+    }
+
+    /// `of`, with a change to the process.
+    pub fn prepared(
+        judge: &Judge,
+        suite: &PreparedSuite,
+        runnable: &Runnable,
+        case: &Case,
+        mode: RunMode,
+        prepare: &dyn Fn(&mut Process),
+    ) -> CaseRun {
         let mut process = limited_process(judge, suite, runnable, case, mode);
         let mut prepare_and_run = || {
             let workers = mode.workers.on_case(case.spec.threads);
             let is_warm = warm_up::supply(judge, suite, (runnable, workers), case, &mut process)?;
+            // The numbers of a hidden case could spell out its input.
+            if (!case.hidden || suite.options.reveal) && !process.meters_cpu {
+                process.observation = mode.observation;
+            }
+            prepare(&mut process);
             let (problem, inputs) = (suite.problem.spec, &case.inputs);
             let _files = match mode.role {
                 Role::Instrumented => ClockFiles::default(),
@@ -109,6 +134,7 @@ impl CaseRun {
                     flag: None,
                     printed: Default::default(),
                     took: Duration::ZERO,
+                    clock: None,
                 };
             }
         };
@@ -168,6 +194,7 @@ impl CaseRun {
             flag,
             printed,
             took: run.timing.ended,
+            clock: run.timing.clock(),
         }
     }
 }
@@ -213,7 +240,7 @@ fn limited_process(
     match mode.role {
         Role::Contestant => {}
         Role::Reference => process.time_limit = REFERENCE_TIME_LIMIT,
-        Role::Instrumented => {
+        Role::Traced | Role::Instrumented => {
             process.time_limit *= INSTRUMENTED_FACTOR;
             process
                 .resources
@@ -257,6 +284,8 @@ fn examine(
             .check(case, given)
             .map_err(|error| Rejection::new(Verdict::JudgeError, error.to_string()))??,
     }
+    let threads = process.environment.get("PODIUM_THREADS");
+    let threads = threads.and_then(|count| count.parse().ok()).unwrap_or(1);
     let mut reported_s = run.answer.time.as_deref().and_then(reported_seconds);
     if reported_s.is_none() && suite.options.clock == Clock::Reported {
         return Err(Rejection::new(
@@ -276,6 +305,7 @@ fn examine(
         startup_s: run.timing.start().map(|start| start.as_secs_f64()),
         process_s: run.timing.ended.as_secs_f64(),
         cpu_s: run.timing.cpu.map(|cpu| cpu.as_secs_f64()),
+        usage: explain::usage_of(run, threads),
     })
 }
 

@@ -1,5 +1,7 @@
 //! A built-in variant or someone's program: either way, a command that takes a case's arguments.
 
+use std::sync::Arc;
+
 use super::context::Judge;
 use super::event::Event;
 use super::failure::Failure;
@@ -22,6 +24,8 @@ pub struct Contestant {
     pub remarks: Vec<String>,
     /// The part of its hand-in that it was built from.
     pub part: Option<Part>,
+    /// That hand-in, for other builds of it.
+    pub hand_in: Option<Arc<Source>>,
 }
 
 impl Contestant {
@@ -124,6 +128,7 @@ impl Contestant {
         Ok(Self {
             remarks,
             part: Some(part.clone()),
+            hand_in: Some(Arc::new(source.clone())),
             ..built
         })
     }
@@ -170,6 +175,7 @@ impl Contestant {
             toolchain: toolchain.map(str::to_owned),
             runnable,
             path: Some(source.name.clone()),
+            hand_in: None,
             remarks: Vec::new(),
             part: None,
         }

@@ -145,7 +145,7 @@ pub fn profile(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
 }
 
 /// Wraps `runnable` in the command `words`, if this machine has that command.
-fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Runnable, String> {
+pub fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Runnable, String> {
     let mut runnable = runnable.clone();
     if let (
         Runnable::Program {

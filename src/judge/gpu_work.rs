@@ -8,10 +8,9 @@ use super::case_run::{CaseRun, Role, RunMode};
 use super::parallel_results::{GpuWork, KernelTimes};
 use super::runnable::Runnable;
 use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict};
-use crate::config::{CaseKind, Toolchain};
+use crate::config::CaseKind;
 use crate::gpu::cupti_candidates;
-use crate::programs::{Instrumentation, Source};
-use crate::support::embedded::reference;
+use crate::programs::shared_library;
 use crate::support::environment::variable;
 use crate::support::error::Result;
 
@@ -84,31 +83,8 @@ pub fn measure(judge: &Judge, suite: &PreparedSuite, run: &SuiteRun) -> Result<O
 }
 
 /// `runnable` with the library that times its kernels. `None` if that cannot be built here.
-fn with_meter(judge: &Judge, runnable: &Runnable) -> Result<Option<Runnable>> {
-    let code = reference("projects", METER_SOURCE).unwrap_or_default();
-    let source = Source {
-        name: METER_SOURCE.to_owned(),
-        files: [(METER_SOURCE.into(), code.into())].into(),
-    };
-    let build = [
-        "cc",
-        "-O1",
-        "-shared",
-        "-fPIC",
-        METER_SOURCE,
-        "-o",
-        "program",
-        "-ldl",
-    ];
-    let compiler = Toolchain {
-        needs: vec!["cc".to_owned()],
-        build: Some(Vec::from(build.map(String::from)).into()),
-        ..Toolchain::default()
-    };
-    let Ok(meter) = judge
-        .builder()?
-        .build(&source, &compiler, "", Instrumentation::None)
-    else {
+pub fn with_meter(judge: &Judge, runnable: &Runnable) -> Result<Option<Runnable>> {
+    let Ok(Some(library)) = shared_library(&judge.builder()?, METER_SOURCE) else {
         return Ok(None);
     };
     let mut libraries = match variable(CUPTI_VARIABLE) {
@@ -117,7 +93,6 @@ fn with_meter(judge: &Judge, runnable: &Runnable) -> Result<Option<Runnable>> {
     };
     libraries.dedup();
     let listed = env::join_paths(&libraries).unwrap_or_default();
-    let library = meter.executable.unwrap_or_default();
     let settings = [
         ("CUDA_INJECTION64_PATH", &*library.to_string_lossy()),
         (CUPTI_VARIABLE, &listed.to_string_lossy()),
@@ -128,7 +103,7 @@ fn with_meter(judge: &Judge, runnable: &Runnable) -> Result<Option<Runnable>> {
     Ok(Some(with_settings(
         runnable,
         settings,
-        files.chain([meter.folder]),
+        files.chain(library.parent().map(PathBuf::from)),
     )))
 }
 

@@ -14,6 +14,7 @@ mod context;
 mod diagnose;
 mod draw;
 mod event;
+pub mod explain;
 mod failure;
 pub mod fingerprint;
 mod flags;

@@ -261,6 +261,7 @@ pub fn contestant(judge: &Judge, problem: &Problem, name: &str) -> Result<Contes
         toolchain,
         runnable,
         path: None,
+        hand_in: None,
         part: None,
         remarks: Vec::new(),
     })

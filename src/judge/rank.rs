@@ -1,6 +1,7 @@
 //! From samples to medians, speedups and ranks.
 
 use super::baseline::agrees;
+use super::explain;
 use super::results::{CaseResult, Entry, Sample, Verdict};
 use super::statistics::{SHORTEST, geometric_mean, interval, median};
 use crate::config::{CaseKind, Clock, REFERENCE};
@@ -21,6 +22,7 @@ pub fn times_on(samples: &[Sample], clock: Clock) -> impl Iterator<Item = f64> {
 pub fn summarise(result: &mut CaseResult, clock: Clock) {
     result.judged_s = median(times_on(&result.samples, Clock::Judged));
     result.reported_s = median(times_on(&result.samples, Clock::Reported));
+    result.usage = explain::summarise(&result.samples);
     result.interval_s = interval(times_on(&result.samples, clock));
 }
 
@@ -180,6 +182,7 @@ mod tests {
                 startup_s: None,
                 process_s: time,
                 cpu_s: None,
+                usage: None,
             };
             let samples = times.iter().map(sample).collect();
             let mut result = CaseResult {

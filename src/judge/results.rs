@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::explain::{Capacity, Explanation, Finding, Usage};
 use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
 use crate::machine::Machine;
@@ -219,6 +220,12 @@ pub struct Entry {
     pub baselines_s: BTreeMap<String, f64>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.
     pub remarks: Vec<String>,
+    /// `None` for a variant, and for a program without a timed case that is public.
+    pub capacity: Option<Capacity>,
+    /// Why it is slow, the costliest cause first.
+    pub findings: Vec<Finding>,
+    /// What `--explain` and `--assembly` found.
+    pub explanation: Option<Explanation>,
 }
 
 impl Entry {
@@ -252,6 +259,8 @@ pub struct CaseResult {
     pub cached_at: Option<String>,
     /// How the reference's time was found, if not by running it on this case.
     pub estimate: Option<String>,
+    /// `None` for a check, and for a hidden case.
+    pub usage: Option<Usage>,
     pub samples: Vec<Sample>,
 }
 
@@ -281,6 +290,8 @@ pub struct Sample {
     /// The processor time from the start of the clock on. Only runs for scaling have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

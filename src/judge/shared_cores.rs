@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::runner::Cores;
+use crate::runner::{Cores, own_processor_time};
 use crate::support::error::Result;
 
 const TRIAL: Duration = Duration::from_millis(8);
@@ -18,6 +18,20 @@ pub fn act_as_one(workers: usize) -> Result<bool> {
     let (cores, threads) = (Cores::of_workers(workers)?, workers.min(MOST_THREADS));
     let work_done = |threads| work_done(cores, threads);
     Ok(workers > 1 && gains_too_little(threads, work_done))
+}
+
+/// How many times more processor time the same work takes when so many `workers` run at once.
+pub fn slowdown(workers: usize) -> f64 {
+    let Ok(cores) = Cores::of_workers(workers) else {
+        return 1.0;
+    };
+    let cost = |threads| {
+        let before = own_processor_time();
+        let work = work_done(cores, threads);
+        (own_processor_time() - before).as_secs_f64() / work as f64
+    };
+    let trials = (0..3).map(|_| cost(workers) / cost(1));
+    trials.fold(1.0, f64::max)
 }
 
 /// One trial may be disturbed, so two must agree.

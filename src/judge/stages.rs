@@ -2,6 +2,7 @@
 //! Each type here exists only once the reference has had its turn.
 
 use super::case_run::Role;
+use super::explain::{self, Wanted};
 use super::timing::{self, Effort};
 use super::{
     Contestant, Entry, Judge, PreparedSuite, Report, SuiteRun, checks, diagnose, parallelism,
@@ -87,6 +88,12 @@ impl TimedSuite<'_> {
         Ok(())
     }
 
+    /// Says why its programs are slow.
+    pub fn explain(&mut self, judge: &Judge, wanted: Wanted) -> Result<()> {
+        let mut runs = self.runs.iter_mut();
+        runs.try_for_each(|run| explain::add_to(judge, &self.suite, run, wanted))
+    }
+
     /// False once an input has gone from the disk, so that the suite must be prepared again.
     pub fn is_intact(&self) -> bool {
         self.suite
@@ -148,6 +155,12 @@ impl TimedSuite<'_> {
         if let Some(rubric) = rubric {
             parallelism::measure(judge, &self.suite, &mut run, (rubric, &[]))?;
         }
+        let wanted = Wanted {
+            explanation: profile,
+            assembly: profile,
+            profile_file: None,
+        };
+        explain::add_to(judge, &self.suite, &mut run, wanted)?;
         if profile {
             diagnose::profile(judge, &self.suite, &mut run)?;
         }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use super::baseline::CachedTimes;
 
 use super::case::Case;
-use super::case_run::{CaseRun, Role};
+use super::case_run::{CaseRun, Role, RunMode};
 use super::results::Sample;
 use super::runnable::Runnable;
 use super::statistics::{ENOUGH_FOR_RANKS, median};
 use super::{Event, Judge, PreparedSuite, SuiteRun, flags, rank};
 use crate::config::CaseKind;
-use crate::runner::LoadWatch;
+use crate::runner::{LoadWatch, Observation};
 use crate::support::error::Result;
 
 /// Seconds for one contestant on one case, where the suite does not say.
@@ -199,7 +199,16 @@ fn run_once(
     let (runnable, timed) = stand_in.as_ref().map_or((runnable, case), |stand_in| {
         (&stand_in.runnable, stand_in.case)
     });
-    let mut case_run = CaseRun::of(judge, suite, runnable, timed, run.mode);
+    // Counters can slow a virtual machine down, so only one run has them.
+    let observation = match progress.count {
+        1 => Observation::UsageAndCounters,
+        _ => Observation::Usage,
+    };
+    let mode = RunMode {
+        observation,
+        ..run.mode
+    };
+    let mut case_run = CaseRun::of(judge, suite, runnable, timed, mode);
     progress.spent += case_run.took;
     if let (Some(stand_in), Ok(sample)) = (stand_in, &mut case_run.outcome) {
         stand_in.scale(sample);
@@ -313,6 +322,7 @@ impl<'a> StandIn<'a> {
     fn scale(&self, sample: &mut Sample) {
         sample.judged_s *= self.factor;
         sample.process_s *= self.factor;
+        sample.usage = sample.usage.filter(|_| self.estimate.is_none());
         sample.reported_s = sample.reported_s.map(|seconds| seconds * self.factor);
     }
 }

@@ -46,6 +46,8 @@ pub struct BuiltInCode {
     pub summary: &'static str,
     /// The unit of `AnswerKey::work`, as it appears in a rate: "pairs" gives "12 G pairs/s".
     pub work_unit: &'static str,
+    /// The fewest 32-bit operations that one unit of work takes, where there is such a bound.
+    pub least_operations: Option<f64>,
     /// Adds the arguments that every contestant takes, and the extra flags of `podium solve`.
     pub solve_flags: fn(Command) -> Command,
     /// Reads the case, computes on the engine and calls `Output::answer`. A GPU variant loads its

@@ -15,7 +15,6 @@ use crate::support::error::{Context, Error, Result};
 /// Stands on the command line for an argument that the program gets late.
 pub const LATE_ARGUMENT: &str = "--podium-argument";
 const SOURCE: &str = "podium_preload.c";
-const LIBRARY: &str = "libpodium_preload.so";
 /// These start the program that they are given, and pass their environment on.
 const PLAIN_WRAPPERS: [&str; 4] = ["numactl", "taskset", "nice", "stdbuf"];
 /// A sanitizer's library insists on being loaded first.
@@ -27,7 +26,7 @@ const THREAD_MULTIPLE: &str = "3";
 /// What a run's environment needs, so that the program's start-up comes before its clock.
 #[derive(Default)]
 pub struct Preload {
-    library_folder: Option<PathBuf>,
+    library: Option<PathBuf>,
     variables: Vec<(&'static str, String)>,
 }
 
@@ -73,9 +72,9 @@ impl Preload {
             return Ok(None);
         }
         variables.push(("PODIUM_PROGRAM", executable.to_string_lossy().into_owned()));
-        let folder = build_library(builder)?.filter(|folder| can_load(&bytes, folder));
-        Ok(folder.map(|folder| Self {
-            library_folder: Some(folder),
+        let library = shared_library(builder, SOURCE)?.filter(|path| can_load(&bytes, path));
+        Ok(library.map(|library| Self {
+            library: Some(library),
             variables,
         }))
     }
@@ -83,21 +82,29 @@ impl Preload {
     pub fn apply(self, process: &mut Process) {
         let environment = &mut process.environment;
         environment.extend((self.variables.into_iter()).map(|(name, value)| (name.into(), value)));
-        let Some(folder) = self.library_folder else {
-            return;
-        };
-        // LD_PRELOAD cannot hold a path with a blank in it, so it gets only the name.
-        let search_path = folder.to_string_lossy().into_owned();
-        for (name, first) in [
-            ("LD_PRELOAD", LIBRARY.into()),
-            ("LD_LIBRARY_PATH", search_path),
-        ] {
-            let others = environment.remove(name).filter(|list| !list.is_empty());
-            let list = Vec::from_iter([first].into_iter().chain(others)).join(":");
-            environment.insert(name.to_owned(), list);
+        if let Some(library) = self.library {
+            preload_library(process, &library);
         }
-        process.confinement.readable.push(folder);
     }
+}
+
+/// Makes `process` load `library` before any other.
+pub fn preload_library(process: &mut Process, library: &Path) {
+    let folder = library.parent().unwrap_or(library);
+    // LD_PRELOAD cannot hold a path with a blank in it, so it gets only the name.
+    for (name, first) in [
+        ("LD_PRELOAD", library.file_name().unwrap_or_default()),
+        ("LD_LIBRARY_PATH", folder.as_os_str()),
+    ] {
+        let others = process
+            .environment
+            .remove(name)
+            .filter(|list| !list.is_empty());
+        let first = first.to_string_lossy().into_owned();
+        let list = Vec::from_iter([first].into_iter().chain(others)).join(":");
+        process.environment.insert(name.to_owned(), list);
+    }
+    process.confinement.readable.push(folder.to_owned());
 }
 
 /// Whether the toolchain's `run` hands the arguments straight to the program's own executable.
@@ -117,23 +124,24 @@ fn is_started_plainly(toolchain: &Toolchain) -> bool {
 }
 
 /// A dynamically linked program names its loader at the start of its file.
-fn loads_glibc(executable: &[u8]) -> bool {
+pub fn loads_glibc(executable: &[u8]) -> bool {
     let start = &executable[..executable.len().min(4096)];
     start.starts_with(b"\x7fELF") && memmem::find(start, b"/ld-linux").is_some()
 }
 
 /// Whether both are made for the same kind of processor, and the loader can find the library.
-fn can_load(executable: &[u8], folder: &Path) -> bool {
+fn can_load(executable: &[u8], path: &Path) -> bool {
     let class_and_machine = |elf: &[u8]| [4, 18, 19].map(|at| elf.get(at).copied());
-    let library = fs::read(folder.join(LIBRARY)).unwrap_or_default();
+    let library = fs::read(path).unwrap_or_default();
     class_and_machine(executable) == class_and_machine(&library)
-        && !folder.to_string_lossy().contains([':', ';', '$'])
+        && !path.to_string_lossy().contains([':', ';', '$'])
 }
 
-/// The folder that holds the library, or `None` on a machine with no C compiler.
-fn build_library(builder: &Builder) -> Result<Option<PathBuf>> {
+/// Builds the file `name` of reference/projects as a library. `None` on a machine with no C compiler.
+pub fn shared_library(builder: &Builder, name: &str) -> Result<Option<PathBuf>> {
+    let library = format!("lib{}", name.replace(".c", ".so"));
     let command = [
-        "cc", "-O1", "-shared", "-fPIC", SOURCE, "-o", LIBRARY, "-ldl",
+        "cc", "-O1", "-shared", "-fPIC", name, "-o", &library, "-pthread", "-ldl", "-lrt",
     ];
     let toolchain = Toolchain {
         needs: vec!["cc".to_owned()],
@@ -141,16 +149,16 @@ fn build_library(builder: &Builder) -> Result<Option<PathBuf>> {
         run: Some(Words::default()),
         ..Toolchain::default()
     };
-    let code = reference("projects", SOURCE).unwrap_or_default();
-    let source = Source::from_files([(SOURCE.to_owned(), code.into())]);
+    let code = reference("projects", name).unwrap_or_default();
+    let source = Source::from_files([(name.to_owned(), code.into())]);
     match builder.build(&source, &toolchain, "", Instrumentation::None) {
-        Ok(library) => Ok(Some(library.folder)),
+        Ok(built) => Ok(Some(built.folder.join(library))),
         Err(BuildFailure::Skipped(_)) => Ok(None),
         Err(BuildFailure::Failed(error)) => Err(error),
         Err(
             BuildFailure::Rejected { cause, output } | BuildFailure::TimedOut { cause, output },
         ) => Err(Error::failure(format_args!(
-            "cannot build the library that keeps start-up off the clock: {cause}\n{output}"
+            "cannot build podium's own library {name}: {cause}\n{output}"
         ))),
     }
 }

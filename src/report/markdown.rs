@@ -1,13 +1,15 @@
 //! Markdown, as GitHub and GitLab render it.
 
+use super::explanation::{self, Block};
 use super::review::Review;
 use super::{scaling, terminal, wording};
 use crate::config::CaseKind;
+use crate::judge::explain::Finding;
 use crate::judge::{Entry, Report, ScalingPoint};
 use crate::support::text::{one_line, printable};
 use crate::support::units;
 
-/// Builds a document. Untrusted text must be added only through `code` and `block`.
+/// Builds a document. Untrusted text must be added only through `code`, `prose` and `block`.
 #[derive(Default)]
 pub struct Markdown(pub String);
 
@@ -30,8 +32,14 @@ impl Markdown {
         headings: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) {
-        let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-        let rules = headings.map(|heading| {
+        self.table_of_any_width(&headings, rows.into_iter().map(Vec::from));
+    }
+
+    fn table_of_any_width(&mut self, headings: &[&str], rows: impl Iterator<Item = Vec<String>>) {
+        let titles = headings
+            .iter()
+            .map(|heading| heading.trim_start_matches(['>', '|']).to_owned());
+        let rules = headings.iter().map(|heading| {
             if heading.starts_with('>') {
                 "--:"
             } else {
@@ -39,13 +47,45 @@ impl Markdown {
             }
             .to_owned()
         });
-        let lines = [titles, rules].into_iter().chain(rows).map(|cells| {
-            format!(
-                "| {} |\n",
-                cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
-            )
-        });
+        let lines = [titles.collect(), rules.collect()]
+            .into_iter()
+            .chain(rows)
+            .map(|cells| {
+                let cells = Vec::from_iter(cells.iter().map(|cell| cell.replace('|', "\\|")));
+                format!("| {} |\n", cells.join(" | "))
+            });
         self.paragraph(&String::from_iter(lines));
+    }
+
+    fn draw(&mut self, block: Block) {
+        match block {
+            Block::Heading(text) => self.paragraph(&format!("#### {}", prose(&text))),
+            Block::Paragraph(text) => self.paragraph(&prose(&text)),
+            Block::Findings(findings) => {
+                let item = |(number, finding): (usize, &Finding)| {
+                    format!("{number}. **{}**: {}\n", finding.code, prose(&finding.text))
+                };
+                self.paragraph(&String::from_iter((1..).zip(findings).map(item)));
+            }
+            Block::Table(headings, rows) => {
+                let cell = |(heading, cell): (&&str, String)| {
+                    if heading.starts_with('|') {
+                        code(&cell)
+                    } else {
+                        prose(&cell)
+                    }
+                };
+                let rows = rows
+                    .into_iter()
+                    .map(|row| headings.iter().zip(row).map(cell).collect());
+                self.table_of_any_width(&headings, rows);
+            }
+            Block::Timeline(gpu) => self.block(&explanation::timeline_text(gpu)),
+            Block::Listing(title, text) => {
+                self.paragraph(&format!("#### {}", prose(title)));
+                self.block(text);
+            }
+        }
     }
 
     pub fn setting(&mut self, report: &Report) {
@@ -128,6 +168,9 @@ impl Markdown {
             self.paragraph(&format!("**{flag}**: {}", flag.explanation()));
         }
         entry.remarks.iter().for_each(|remark| self.block(remark));
+        explanation::blocks(report, entry)
+            .into_iter()
+            .for_each(|block| self.draw(block));
     }
 }
 
@@ -166,6 +209,47 @@ pub fn code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
+/// Sentences with untrusted text in them. What stands between backticks becomes code, and so does any
+/// other word that Markdown or a host could take for more than text.
+fn prose(text: &str) -> String {
+    let is_plain = |word: &str| {
+        let core = word
+            .trim_start_matches(['(', '"'])
+            .trim_end_matches([')', '"', '.', ',', ':', ';']);
+        let is_number = core
+            .chars()
+            .all(|letter| letter.is_numeric() || ".%×".contains(letter));
+        is_number
+            || core
+                .chars()
+                .all(|letter| letter.is_alphanumeric() || "'-/".contains(letter))
+    };
+    let word = |word: &str| {
+        if is_plain(word) {
+            word.to_owned()
+        } else {
+            code(word)
+        }
+    };
+    let piece = |(index, piece): (usize, &str)| match index % 2 {
+        0 => Vec::from_iter(piece.split(' ').map(word)).join(" "),
+        _ => code(piece),
+    };
+    // Two spans of code must not touch, or their backticks would join.
+    one_line(text)
+        .split('`')
+        .enumerate()
+        .map(piece)
+        .fold(String::new(), |text, piece| {
+            let gap = if text.ends_with('`') && piece.starts_with('`') {
+                " "
+            } else {
+                ""
+            };
+            text + gap + &piece
+        })
+}
+
 fn longest_backticks(text: &str) -> usize {
     let runs = text.split(|letter| letter != '`');
     runs.map(str::len).max().unwrap_or(0)
@@ -186,6 +270,9 @@ mod tests {
         fn any_text_stays_in_its_cell_or_block(text in r"([`|\\\n\r *_<>&#!a-]|<b>|\[a\]\(b\)|```){0,12}") {
             let mut page = Markdown::default();
             page.table(["a", "b"], [[code(&text), "end".to_owned()]]);
+            let sentence = format!("See {}", prose(&text));
+            let is_text = |event| matches!(event, Event::Text(_) | Event::Code(_) | Event::Start(Tag::Paragraph) | Event::End(_));
+            prop_assert!(Parser::new(&sentence).all(is_text), "{sentence}");
             page.block(&text);
             let (mut tags, mut in_block, mut outside) = (0, false, String::new());
             for event in Parser::new_ext(&page.0, Options::ENABLE_TABLES) {

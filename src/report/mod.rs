@@ -2,6 +2,7 @@
 
 pub mod class_export;
 pub mod class_terminal;
+mod explanation;
 pub mod github;
 mod gradescope;
 pub mod html;

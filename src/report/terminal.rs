@@ -4,6 +4,7 @@ use std::fmt::{self, Formatter};
 
 use console::{StyledObject, style};
 
+use super::explanation::{self, Block};
 use super::table::{Table, bar};
 use super::{scaling, wording};
 use crate::config::{CaseKind, Clock};
@@ -12,6 +13,7 @@ use crate::support::text::{one_line, printable};
 use crate::support::units;
 
 const BAR_WIDTH: usize = 16;
+const TEXT_WIDTH: usize = 95;
 
 pub struct Text<'a>(pub &'a Report);
 
@@ -242,7 +244,61 @@ fn explain(out: &mut Formatter, report: &Report, entry: &Entry) -> fmt::Result {
     for note in wording::measurements(report, entry) {
         writeln!(out, "\n{name}: {note}")?;
     }
-    Ok(())
+    let mut blocks = explanation::blocks(report, entry).into_iter();
+    blocks.try_for_each(|block| draw(out, &entry.name, block))
+}
+
+fn draw(out: &mut Formatter, name: &str, block: Block) -> fmt::Result {
+    let heading = |text: &str| style(one_line(&format!("{name}: {text}"))).bold();
+    match block {
+        Block::Heading(text) => writeln!(out, "\n{}", heading(&text)),
+        Block::Paragraph(text) => writeln!(out, "\n  {}", wrapped(&text, "  ")),
+        Block::Findings(findings) => (1..).zip(findings).try_for_each(|(number, finding)| {
+            let text = wrapped(&finding.text, "     ");
+            writeln!(
+                out,
+                "  {number}. {}\n     {text}",
+                style(finding.code).yellow()
+            )
+        }),
+        Block::Table(headings, rows) => {
+            let headings = headings
+                .iter()
+                .map(|heading| heading.trim_start_matches('|'));
+            let mut table = Table::new(&Vec::from_iter(headings));
+            rows.iter()
+                .for_each(|row| table.row(row.iter().map(|cell| one_line(cell))));
+            writeln!(
+                out,
+                "  {}",
+                table.to_string().trim_end().replace('\n', "\n  ")
+            )
+        }
+        Block::Timeline(gpu) => writeln!(
+            out,
+            "  {}",
+            indented(&explanation::timeline_text(gpu), "  ")
+        ),
+        Block::Listing(title, text) => {
+            writeln!(out, "\n{}\n  | {}", heading(title), indented(text, "  | "))
+        }
+    }
+}
+
+/// `indented`, with long lines broken between words.
+fn wrapped(text: &str, margin: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for paragraph in text.lines() {
+        lines.push(String::new());
+        for word in paragraph.split(' ') {
+            match lines.last_mut() {
+                Some(line) if line.is_empty() => *line += word,
+                Some(line) if line.len() + word.len() < TEXT_WIDTH => *line += &format!(" {word}"),
+                _ => lines.push(word.to_owned()),
+            }
+        }
+    }
+    indented(&lines.join("\n"), margin)
 }
 
 /// Indents a program's output, so that no line of it can be mistaken for podium's own.

@@ -27,6 +27,8 @@ mod clock;
 #[cfg(target_os = "linux")]
 mod cores;
 #[cfg(target_os = "linux")]
+mod counters;
+#[cfg(target_os = "linux")]
 mod inherited;
 #[cfg(target_os = "linux")]
 mod launcher;
@@ -48,6 +50,8 @@ mod spawn;
 mod supervisor;
 #[cfg(target_os = "linux")]
 mod tracer;
+#[cfg(target_os = "linux")]
+mod usage;
 
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
@@ -55,16 +59,19 @@ mod unsupported;
 pub use confinement::{Confinement, Isolation};
 pub use lock::MachineLock;
 pub use process::{
-    Ending, Limit, Mark, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
+    Counters, Ending, Limit, Mark, OWN_PROGRAM, Observation, Process, Product, Resources, Run,
+    SUPERVISOR_FLAG, ThreadTime, Timing,
 };
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{
-    Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, run, supervisor_main,
+    Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, own_processor_time,
+    run, supervisor_main,
 };
 #[cfg(target_os = "linux")]
 pub use {
     blame::run, cores::Cores, inherited::keep_exit_statuses, processor_time::LoadWatch,
-    sandbox::landlock_version, spawn::forbids_programs, supervisor::main as supervisor_main,
+    processor_time::of_this_process as own_processor_time, sandbox::landlock_version,
+    spawn::forbids_programs, supervisor::main as supervisor_main,
 };

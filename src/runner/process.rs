@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,7 @@ pub struct Process {
     pub cores: Option<usize>,
     /// Asks for `Timing::cpu`, which costs a look at every process of the machine.
     pub meters_cpu: bool,
+    pub observation: Observation,
     pub confinement: Confinement,
     pub product: Option<Product>,
 }
@@ -48,7 +50,7 @@ impl Process {
     }
 
     pub(super) fn is_build(&self) -> bool {
-        self.product.is_some()
+        self.product.is_some() && self.observation != Observation::Traces
     }
 
     /// For podium's or the instructor's own program, which gets no sandbox. It gets our environment,
@@ -68,6 +70,48 @@ impl Process {
             ..Self::default()
         }
     }
+}
+
+/// What is wanted of a run besides its times and its answer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Observation {
+    #[default]
+    None,
+    /// `Run::observed`.
+    Usage,
+    /// That, with the processor's counters.
+    UsageAndCounters,
+    /// The files that a tool inside the program writes. They are the run's `product`.
+    Traces,
+}
+
+/// How a program used the processor while its clock ran.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Observed {
+    pub cpu: Duration,
+    /// As they were last seen. A thread that lives only briefly may be missing.
+    pub threads: Vec<ThreadTime>,
+    /// The program was seen to read files for at least this long.
+    pub reading: Duration,
+    pub counters: Counters,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct ThreadTime {
+    /// It is the thread with which its process started.
+    pub is_first: bool,
+    pub running: Duration,
+    /// It was ready to run, but had no core.
+    pub queued: Duration,
+}
+
+/// Each is `None` where the machine does not count it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counters {
+    pub cycles: Option<u64>,
+    pub instructions: Option<u64>,
+    pub cache_misses: Option<u64>,
+    pub branch_misses: Option<u64>,
 }
 
 /// What a repeat of a failed run is to find out.
@@ -113,6 +157,7 @@ pub struct Run {
     pub timing: Timing,
     /// The most resident bytes that any one of its processes had.
     pub peak_memory: u64,
+    pub observed: Option<Observed>,
     pub answer: Answer,
     /// What the process's `answer_file` held, if the program wrote it and exited with 0.
     #[serde(skip)]
@@ -204,6 +249,8 @@ pub enum Limit {
 pub struct Timing {
     /// False where the file system has no leases, so that an opening cannot be seen.
     pub watched: bool,
+    /// The program's start, by the system's clock.
+    pub origin: Option<SystemTime>,
     pub first_open: Option<Duration>,
     pub marked: Option<Duration>,
     pub answered: Option<Duration>,
@@ -225,6 +272,12 @@ impl Timing {
     pub fn set_up(&self) -> Option<Duration> {
         let marked = (self.marked).filter(|&mark| mark <= self.answered.unwrap_or(self.ended))?;
         Some(marked.saturating_sub(self.start().unwrap_or_default()))
+    }
+
+    /// When the judge's clock ran, by the system's clock.
+    pub fn clock(&self) -> Option<Range<SystemTime>> {
+        let end = self.origin? + self.answered.unwrap_or(self.ended);
+        Some(end - self.judged()..end)
     }
 
     /// The judge's clock: from the first opening, or else the start, to the answer, without the

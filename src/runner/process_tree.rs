@@ -19,13 +19,23 @@ pub fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
 
 /// The list is complete only if this process is a subreaper, which adopts its orphans.
 pub fn descendants() -> io::Result<Vec<Pid>> {
+    descendants_among(|_| true)
+}
+
+/// A quicker `descendants`, for measurements only. It misses some if process ids have wrapped around.
+pub fn recent_descendants() -> Vec<Pid> {
+    let me = getpid().as_raw_pid();
+    descendants_among(|pid| pid.as_raw_pid() > me).unwrap_or_default()
+}
+
+fn descendants_among(is_candidate: impl Fn(Pid) -> bool) -> io::Result<Vec<Pid>> {
     let me = getpid();
     let names = fs::read_dir("/proc")?
         .flatten()
         .map(|entry| entry.file_name());
     let others = names
         .filter_map(|name| Pid::from_raw(name.to_str()?.parse().ok()?))
-        .filter(|&pid| pid != me);
+        .filter(|&pid| pid != me && is_candidate(pid));
     if me.is_init() {
         return Ok(others.collect());
     }

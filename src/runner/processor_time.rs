@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use rustix::param::clock_ticks_per_second;
-use rustix::process::Pid;
+use rustix::process::{Pid, getpid};
 
 use super::cores;
 use super::process_tree::{descendants, read_lossy};
@@ -14,9 +14,17 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(300);
 
 /// What this process's living descendants have used so far, with the children that they have reaped.
 pub fn of_living_descendants() -> Duration {
-    let family = descendants().unwrap_or_default().into_iter();
+    of(descendants().unwrap_or_default())
+}
+
+/// What `processes` have used so far, with the children that they have reaped.
+pub fn of(processes: impl IntoIterator<Item = Pid>) -> Duration {
     let used = |pid| own_time(pid).unwrap_or_default() + reaped_time(pid).unwrap_or_default();
-    family.map(used).sum()
+    processes.into_iter().map(used).sum()
+}
+
+pub fn of_this_process() -> Duration {
+    own_time(getpid()).unwrap_or_default()
 }
 
 /// What this process's descendants have used, once they are reaped.

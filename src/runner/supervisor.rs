@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, fchown, open};
@@ -19,10 +19,11 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
 
 use super::clock::Leases;
 use super::launcher::{self, Channel, Streams};
-use super::process::Inquiry;
+use super::process::{Inquiry, Observation};
 use super::process_tree::{end_descendants, signal_pipe};
 use super::sandbox::NOBODY;
 use super::transcript::AnswerScanner;
+use super::usage::UsageWatch;
 use super::{
     Ending, Excerpt, Isolation, Limit, Process, Run, Timing, inherited, memory, processor_time,
     rlimits,
@@ -75,6 +76,11 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
         start: Instant::now(),
         timing: Timing::default(),
         cpu_before: Duration::ZERO,
+        usage: match process.observation {
+            Observation::Usage => Some(UsageWatch::new(launcher, false)),
+            Observation::UsageAndCounters => Some(UsageWatch::new(launcher, true)),
+            Observation::None | Observation::Traces => None,
+        },
         scanner: AnswerScanner::default(),
         outputs: [Stream::new(stdout)?, Stream::new(stderr.into())?],
     };
@@ -101,6 +107,7 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
     Ok(Run {
         ending,
         timing,
+        observed: watch.usage.map(|usage| usage.finish(timing.judged())),
         peak_memory: memory::peak_of_descendants(),
         answer,
         answer_file: None,
@@ -157,6 +164,7 @@ struct Watch<'a> {
     timing: Timing,
     /// The processor time that was used before the clock started.
     cpu_before: Duration,
+    usage: Option<UsageWatch>,
     scanner: AnswerScanner,
     /// Standard output, then standard error.
     outputs: [Stream; 2],
@@ -172,6 +180,7 @@ impl Watch<'_> {
         let mut mark_lease = Leases::take(&Vec::from_iter(mark.map(|mark| mark.file.clone())))?;
         self.timing.watched = leases.is_some() && mark_lease.is_some();
         self.note_cpu_before();
+        self.timing.origin = Some(SystemTime::now());
         self.start = Instant::now();
         channel.proceed()?;
 
@@ -184,9 +193,10 @@ impl Watch<'_> {
             if left.is_zero() {
                 return Ok(Ending::Exceeded(Limit::Time));
             }
+            let until_look = self.usage.as_mut().map_or(Duration::MAX, UsageWatch::look);
             let [is_opening, stopped, orphaned, ended] = self.wait(
                 [&lease_breaks, &stop, &io::stdin(), &channel],
-                left.min(HEARTBEAT),
+                left.min(HEARTBEAT).min(until_look),
             )?;
             if is_opening && drain(&mut lease_breaks) {
                 let is_challenged = leases.iter().chain(&mark_lease).any(Leases::challenged);
@@ -207,6 +217,9 @@ impl Watch<'_> {
                 }
             }
             self.read_outputs();
+            if self.scanner.has_answer() && self.process.answer_file.is_none() {
+                self.usage.iter_mut().for_each(UsageWatch::stop);
+            }
             if stopped || orphaned {
                 return Err(Error::failure("the run was interrupted"));
             } else if self.printed_too_much() {
@@ -228,6 +241,7 @@ impl Watch<'_> {
         if self.process.meters_cpu {
             self.cpu_before = processor_time::of_living_descendants();
         }
+        self.usage.iter_mut().for_each(UsageWatch::restart);
     }
 
     /// Sleeps until one of `sources` or an output is ready, and says which sources are.

@@ -39,6 +39,10 @@ impl AnswerScanner {
         }
     }
 
+    pub fn has_answer(&self) -> bool {
+        self.answered.is_some()
+    }
+
     /// The answer and when it was complete. A last line needs no newline.
     pub fn finish(mut self) -> (Answer, Option<Duration>) {
         self.end_line();

@@ -17,6 +17,10 @@ pub fn forbids_programs(_: &std::path::Path) -> bool {
     false
 }
 
+pub fn own_processor_time() -> std::time::Duration {
+    std::time::Duration::ZERO
+}
+
 pub fn keep_exit_statuses() {}
 
 pub fn supervisor_main() -> ExitCode {

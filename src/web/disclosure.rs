@@ -30,7 +30,8 @@ pub fn disclosed(config: &Config, mut report: Report) -> Report {
         let texts = [&mut entry.message, &mut entry.output]
             .into_iter()
             .chain(of_cases);
-        for text in texts.flatten().chain(&mut entry.remarks) {
+        let notes = entry.explanation.iter_mut().flat_map(|own| &mut own.notes);
+        for text in texts.flatten().chain(&mut entry.remarks).chain(notes) {
             *text = without_server_paths(config, text);
         }
         for result in entry

@@ -11,7 +11,6 @@ pub struct ToolchainHealth {
     /// Why the server cannot run its programs.
     pub fault: Option<String>,
     pub has_sanitizer: bool,
-    pub has_profiler: bool,
 }
 
 impl ToolchainHealth {
@@ -31,7 +30,6 @@ impl ToolchainHealth {
             name: name.to_owned(),
             has_sanitizer: toolchain.sanitize_flags.is_some()
                 || toolchain.sanitizers.iter().any(|words| has(words)),
-            has_profiler: toolchain.profiler.as_deref().is_some_and(has),
             fault: found
                 .err()
                 .or(lacks_gpu.then(|| "this machine has no NVIDIA GPU".to_owned())),

@@ -163,7 +163,9 @@ impl Upload {
             ("queue", "practice") => self.options.queue = Queue::Practice,
             ("queue", "ranked") => self.options.queue = Queue::Ranked,
             ("sanitize", switch @ ("true" | "false")) => self.options.sanitize = switch == "true",
-            ("profile", switch @ ("true" | "false")) => self.options.profile = switch == "true",
+            ("profile" | "explain", switch @ ("true" | "false")) => {
+                self.options.profile = switch == "true"
+            }
             ("toolchain", _) => self.options.toolchain = given,
             ("arguments", "") => {}
             ("arguments", _) => {

@@ -14,6 +14,7 @@ mod cli;
 mod deti;
 mod disturbed_runs;
 mod encodings;
+mod explain;
 mod exports;
 mod fault_injection;
 mod freshness;

@@ -95,7 +95,21 @@ pub struct Arguments {
         help_heading = "Feedback"
     )]
     pub(super) plot: Option<PathBuf>,
-    /// Also run the programs under perf or ncu
+    /// Say where the time goes: hot lines, each thread's or rank's share, kernels and copies
+    #[arg(long, requires = "programs", help_heading = "Feedback")]
+    pub(super) explain: bool,
+    /// Explain, and show the machine code of the hottest function or kernel
+    #[arg(long, requires = "programs", help_heading = "Feedback")]
+    pub(super) assembly: bool,
+    /// Save a report of perf or ncu on the program, for those tools' own viewers
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "programs",
+        help_heading = "Feedback"
+    )]
+    pub(super) save_profile: Option<PathBuf>,
+    /// Also run the programs under perf or ncu, and show what those print
     #[arg(long, help_heading = "Feedback")]
     pub(super) profile: bool,
 

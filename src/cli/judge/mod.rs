@@ -10,6 +10,7 @@ pub use arguments::Arguments;
 
 use self::programs::{GivenProgram, agreed_suite};
 use crate::config::{Config, Problem, Rubric};
+use crate::judge::explain::Wanted;
 use crate::judge::{
     CheckedSuite, Draw, Entry, Event, Judge, Options, PreparedSuite, Report, SandboxPolicy,
     Selection,
@@ -76,7 +77,7 @@ fn judge_and_print(
     for request in &arguments.report {
         request.prepare(&config, &arguments.programs)?;
     }
-    if let Some(path) = &arguments.plot {
+    for path in arguments.plot.iter().chain(&arguments.save_profile) {
         check_destination(path, &config, &arguments.programs)?;
     }
     let draw = match arguments.seed {
@@ -115,6 +116,11 @@ fn judge_and_print(
         show(Event::Warning(warning));
     }
     let programs = arguments.build_programs(&mut judge, config.problem(problems[0])?.1, &show)?;
+    if arguments.save_profile.is_some() && programs.len() > 1 {
+        return Err(Error::input(
+            "--save-profile writes one file, so give it one program; --part or --target chooses one",
+        ));
+    }
 
     let (mut reports, mut rubric_reports) = (Vec::new(), Vec::new());
     for name in problems {
@@ -257,6 +263,12 @@ impl Arguments {
             Some(rubric).filter(|rubric| self.points && is_ranked(rubric))
         };
         timed.diagnose(judge, &workers, self.profile && is_shown, &rubric_of)?;
+        let wanted = Wanted {
+            explanation: self.explain,
+            assembly: self.assembly,
+            profile_file: self.save_profile.as_deref(),
+        };
+        timed.explain(judge, if is_shown { wanted } else { Wanted::default() })?;
         Ok(timed.report(judge))
     }
 }

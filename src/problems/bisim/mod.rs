@@ -40,6 +40,7 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "bisim",
     summary: "Group the states of a transition system that behave alike",
     work_unit: "transitions",
+    least_operations: None,
     solve_flags: |command| SolveOptions::augment_args(CaseArguments::augment_args(command)),
     solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
     gen_flags: generate::GenOptions::augment_args,

@@ -34,6 +34,7 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "clanboss",
     summary: "Find every choice of speeds and delays that survives a boss",
     work_unit: "variations",
+    least_operations: None,
     solve_flags: |command| SolveOptions::augment_args(CaseArguments::augment_args(command)),
     solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
     gen_flags: generate::GenOptions::augment_args,

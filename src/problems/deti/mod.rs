@@ -29,6 +29,8 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "deti",
     summary: "Find the DETI coins: 55-byte messages whose SHA-1 starts with aad20250",
     work_unit: "H",
+    // 67 rounds of four instructions.
+    least_operations: Some(268.0),
     solve_flags: |command| ListOption::augment_args(CaseArguments::augment_args(command)),
     solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
     gen_flags: generate::GenOptions::augment_args,

@@ -42,6 +42,8 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "progpow",
     summary: "Search nonces with ProgPoW, a memory-hard hash",
     work_unit: "H",
+    // 64 rounds of 95 operations, in 16 lanes.
+    least_operations: Some(64.0 * 95.0 * 16.0),
     solve_flags: |command| ListOption::augment_args(CaseArguments::augment_args(command)),
     solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
     gen_flags: generate::GenOptions::augment_args,

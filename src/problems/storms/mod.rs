@@ -30,6 +30,8 @@ pub const CODE: BuiltInCode = BuiltInCode {
     name: "storms",
     summary: "High-energy particles hit a layer; find each storm's peak",
     work_unit: "pairs",
+    // With a table of weights, a pair is one multiply-add.
+    least_operations: Some(1.0),
     solve_flags: |command| SolveOptions::augment_args(CaseArguments::augment_args(command)),
     solve: |given, engine, out| solve(&from_matches(given)?, &from_matches(given)?, engine, out),
     gen_flags: generate::GenOptions::augment_args,

@@ -2,7 +2,7 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use super::{Plain, figures, ranking, verdict};
+use super::{Plain, explanation, figures, ranking, verdict};
 use crate::config::CaseKind;
 use crate::judge::{Entry, Report, Verdict};
 use crate::report::review::Review;
@@ -58,6 +58,7 @@ pub fn details(report: &Report, entry: &Entry) -> Markup {
         (timed_cases(report, entry))
         (checks(report, entry))
         (scaling(entry))
+        (explanation::section(report, entry))
     }
 }
 

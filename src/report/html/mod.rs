@@ -2,6 +2,7 @@
 
 pub mod class;
 mod dot_plot;
+mod explanation;
 pub mod feedback;
 pub mod ranking;
 

@@ -62,9 +62,7 @@ pub fn form(
                     @if usable.iter().any(|toolchain| toolchain.has_sanitizer) {
                         label.choice { input type="checkbox" name="sanitize" value="true"; "Sanitizers" }
                     }
-                    @if usable.iter().any(|toolchain| toolchain.has_profiler) {
-                        label.choice { input type="checkbox" name="profile" value="true"; "Profiler" }
-                    }
+                    label.choice { input type="checkbox" name="profile" value="true"; "Explain its speed" }
                     @if serve.input_bytes() > 0 { (own_case(view, &served.name)?) }
                 } }
                 @if serve.ranked_per_day > 0 && !view.you.staff { div {

@@ -1,0 +1,112 @@
+//! The lines on which a program spends its time.
+
+use super::code::Code;
+use super::results::{Cause, Finding, HotLine, Place};
+use super::samples::{Activity, Profile};
+use super::traced_run::{Subject, largest, totals};
+use crate::support::units::percent;
+
+const MOST_LISTED: usize = 8;
+const LEAST_LISTED_SHARE: f64 = 0.01;
+const NOTABLE_SHARE: f64 = 0.5;
+/// How source lines that read or parse text are recognised.
+const READING_WORDS: [&str; 9] = [
+    "scanf", "getc", "read", "fgets", "getline", "strto", "atoi", ">>", "parse",
+];
+
+pub fn table(profile: &Profile, code: &Code) -> Vec<HotLine> {
+    let placed = || {
+        profile
+            .samples
+            .iter()
+            .filter_map(|sample| Some((sample.places.first()?, sample)))
+    };
+    let all_s: f64 = profile.samples.iter().map(|sample| sample.span_s).sum();
+    let line = |(place, span_s): (&Place, f64)| {
+        let own = placed().filter(|(own, _)| *own == place);
+        let activity =
+            largest(own.map(|(_, sample)| ((&sample.activity, &sample.library), sample.span_s)));
+        HotLine {
+            place: place.clone(),
+            share: span_s / all_s,
+            activity: match activity {
+                Some(((Activity::Computing, Some(library)), _)) => format!("calling {library}"),
+                other => other
+                    .map_or("", |((activity, _), _)| activity.name())
+                    .to_owned(),
+            },
+            source: code.quote(place),
+        }
+    };
+    let lines = totals(placed().map(|(place, sample)| (place, sample.span_s))).into_iter();
+    lines
+        .take(MOST_LISTED)
+        .map(line)
+        .filter(|line| line.share >= LEAST_LISTED_SHARE)
+        .collect()
+}
+
+/// Gives a line to a finding from the timed runs.
+pub fn locate(finding: &mut Finding, profile: &Profile, code: &Code) {
+    let is_wanted = |place: &&Place| match finding.code {
+        Cause::ReadingDominates => READING_WORDS
+            .iter()
+            .any(|word| code.quote(place).contains(word)),
+        _ => finding.code == Cause::OneThread,
+    };
+    let placed = profile
+        .computing()
+        .filter_map(|sample| Some((sample.places.iter().find(is_wanted)?, sample.span_s)));
+    if let Some((place, _)) = largest(placed) {
+        finding.text += &format!(" Most of that time is at {place}.");
+        *finding = finding.clone().at(Some(place));
+    }
+}
+
+/// Adds the findings about the hot code itself, in the order of their promise.
+pub fn add_findings(
+    subject: &Subject,
+    (profile, code): (&Profile, &Code),
+    unvectorised: Option<Finding>,
+    findings: &mut Vec<Finding>,
+) {
+    let hot = hot_line(subject, profile, code).filter(|(hot, _)| {
+        // Another finding has given the reason why this line is hot.
+        let explains = |other: &Finding| {
+            other.code != Cause::OneThread && (&other.file, other.line) == (&hot.file, hot.line)
+        };
+        !findings.iter().any(explains)
+    });
+    match hot {
+        Some((hot, true)) => findings.extend([hot].into_iter().chain(unvectorised)),
+        hot => findings.extend(unvectorised.into_iter().chain(hot.map(|(hot, _)| hot))),
+    }
+}
+
+/// The finding, and whether the line's time goes to a library.
+fn hot_line(subject: &Subject, profile: &Profile, code: &Code) -> Option<(Finding, bool)> {
+    let placed = || {
+        profile
+            .computing()
+            .filter_map(|sample| Some((sample.places.first()?, sample)))
+    };
+    let (place, cpu_s) = largest(placed().map(|(place, sample)| (place, sample.cpu_s)))?;
+    let own = placed().filter(|(own, _)| *own == place);
+    let (library, _) = largest(own.map(|(_, sample)| (sample.library.as_deref(), sample.cpu_s)))?;
+    let advice = match library {
+        Some(library) => format!(
+            "Most of that is in its call to {library}. Move the call out of the loop, keep its results in a table, or replace it with plain arithmetic."
+        ),
+        None if super::vectoriser::is_vectorised(subject, profile, code) => return None,
+        None => "Only a change there can make the program much faster. Run it less often, move out what does not change, \
+                 replace divisions and roots, and go through memory in order.".to_owned(),
+    };
+    let share = cpu_s / profile.computing_s();
+    let text = format!(
+        "{} of the computing is on one line, {place} (`{}`). {advice}",
+        percent(share),
+        code.quote(place)
+    );
+    let finding = subject.finding(Cause::HotLine, 0.0, text).at(Some(place));
+    (share >= NOTABLE_SHARE).then_some((finding, library.is_some()))
+}

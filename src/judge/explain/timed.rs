@@ -1,0 +1,254 @@
+//! Usage and findings from the timed runs alone.
+
+use super::results::{Cause, Finding, ThreadUse, Usage};
+use super::traced_run::Subject;
+use crate::judge::results::Sample;
+use crate::judge::series::lacks_cores;
+use crate::judge::statistics::{SHORTEST, median};
+use crate::judge::{CaseResult, Flag, SuiteRun};
+use crate::runner::{Counters, Run, ThreadTime};
+use crate::support::units::{count, percent, quantity, time};
+
+/// The kernel's accounts of threads are too coarse for a shorter run.
+const SHORTEST_S: f64 = 0.02;
+/// The threads that were seen must account for this part of the processor time.
+const LEAST_SEEN: f64 = 0.7;
+/// A thread is active if it works for this part of the busiest thread's time.
+const ACTIVE: f64 = 0.02;
+const ONE_CORE: f64 = 1.15;
+pub(super) const NOTABLE_SERIAL: f64 = 0.3;
+pub(super) const NOTABLE_IMBALANCE: f64 = 0.25;
+const NOTABLE_READING: f64 = 0.5;
+/// Less time than this outside a program's own timer is not worth a word.
+const LEAST_READING_S: f64 = 0.002;
+
+/// `threads` is how many threads the run was offered.
+pub fn usage_of(run: &Run, threads: usize) -> Option<Usage> {
+    let observed = run.observed.as_ref()?;
+    let (cpu_s, judged_s) = (
+        observed.cpu.as_secs_f64(),
+        run.timing.judged().as_secs_f64().max(SHORTEST),
+    );
+    Some(Usage {
+        cpu_s,
+        busy_cores: cpu_s / judged_s,
+        peak_memory_bytes: run.peak_memory,
+        counters: observed.counters,
+        threads: thread_use(&observed.threads, threads, cpu_s, judged_s),
+        reading_s: observed.reading.as_secs_f64(),
+    })
+}
+
+/// The medians of the samples that have a usage.
+pub fn summarise(samples: &[Sample]) -> Option<Usage> {
+    let usages = || samples.iter().filter_map(|sample| sample.usage);
+    let middle = |of: fn(Usage) -> f64| median(usages().map(of));
+    Some(Usage {
+        cpu_s: middle(|usage| usage.cpu_s)?,
+        busy_cores: middle(|usage| usage.busy_cores)?,
+        peak_memory_bytes: middle(|usage| usage.peak_memory_bytes as f64)? as u64,
+        counters: (usages().map(|usage| usage.counters))
+            .find(|own| *own != Counters::default())
+            .unwrap_or_default(),
+        threads: None,
+        reading_s: middle(|usage| usage.reading_s)?,
+    })
+}
+
+fn thread_use(
+    threads: &[ThreadTime],
+    offered: usize,
+    cpu_s: f64,
+    judged_s: f64,
+) -> Option<ThreadUse> {
+    let running = |thread: &ThreadTime| thread.running.as_secs_f64();
+    let seen_s: f64 = threads.iter().map(running).sum();
+    let busiest = threads.iter().max_by_key(|thread| thread.running)?;
+    if seen_s <= LEAST_SEEN * cpu_s {
+        return None;
+    }
+    // This stretches what was seen to the whole run, and to the time that the thread lacked a core.
+    let stretch =
+        (cpu_s / seen_s).max(1.0) * (1.0 + busiest.queued.div_duration_f64(busiest.running));
+    let share = |thread: &ThreadTime| running(thread) * stretch / judged_s;
+    let active = Vec::from_iter(
+        threads
+            .iter()
+            .filter(|thread| running(thread) >= ACTIVE * running(busiest)),
+    );
+    let first = threads
+        .iter()
+        .filter(|thread| thread.is_first)
+        .map(share)
+        .fold(0.0, f64::max);
+    let mut parallel = Vec::from_iter(threads.iter().filter(|thread| !thread.is_first).map(share));
+    let longest = |shares: &[f64]| shares.iter().copied().fold(0.0, f64::max);
+    // Among threads that come and go, totals do not show who worked alone.
+    let is_steady = (2..=offered + 1).contains(&threads.len());
+    let serial = if is_steady {
+        first.min(1.0 - longest(&parallel)).max(0.0)
+    } else {
+        0.0
+    };
+    // Otherwise the first thread only starts the others, and waits for them.
+    if parallel.len() < offered && first - serial > ACTIVE {
+        parallel.push(first - serial);
+    }
+    let mean = parallel.iter().sum::<f64>() / parallel.len().max(1) as f64;
+    Some(ThreadUse {
+        active: active.len(),
+        wanted_cores: threads.iter().map(share).sum(),
+        serial,
+        imbalance: if is_steady {
+            longest(&parallel) - mean
+        } else {
+            0.0
+        },
+    })
+}
+
+pub(super) fn findings(subject: &Subject, run: &SuiteRun) -> Vec<Finding> {
+    let Some(result) = run.entry.case(&subject.case.name) else {
+        return Vec::new();
+    };
+    let reading = reading(subject, run, result);
+    let reading_share = reading.as_ref().map_or(0.0, |finding| finding.cost);
+    let has_threads = !subject.on_gpu
+        && subject.ranks == 1
+        && subject.cores() > 1
+        && subject.judged_s >= SHORTEST_S;
+    let threads = has_threads.then(|| threads(subject, run, result, reading_share));
+    reading.into_iter().chain(threads.flatten()).collect()
+}
+
+fn reading(subject: &Subject, run: &SuiteRun, result: &CaseResult) -> Option<Finding> {
+    let (bytes, outside_s) = (
+        subject.case.input_bytes,
+        subject.judged_s - result.reported_s?,
+    );
+    // A timer that is simply wrong leaves such a gap too.
+    let is_reading = !run.entry.flags.contains(&Flag::ReportedTimeTooLow)
+        || result.usage?.reading_s > outside_s / 2.0;
+    let share = outside_s / subject.judged_s;
+    let is_notable = share >= NOTABLE_READING && outside_s >= LEAST_READING_S;
+    (is_notable && is_reading && bytes > 0 && subject.case.answer_file.is_none()).then(|| {
+        let text = format!(
+            "{} of the judged time ({}) passed outside the program's own timer, where it reads {} of input. Reading is timed too. \
+             Read each file with one call, convert the numbers with a loop of your own instead of scanf, and read files or pieces in parallel.",
+            percent(share), time(outside_s), quantity(bytes as f64, "B")
+        );
+        subject.finding(Cause::ReadingDominates, share, text)
+    })
+}
+
+fn threads(
+    subject: &Subject,
+    run: &SuiteRun,
+    result: &CaseResult,
+    reading_share: f64,
+) -> Option<Finding> {
+    let (cores, busy) = (subject.cores(), result.usage?.busy_cores);
+    let uses = Vec::from_iter(
+        result
+            .samples
+            .iter()
+            .filter_map(|sample| sample.usage?.threads),
+    );
+    let middle = |of: fn(&ThreadUse) -> f64| median(uses.iter().map(of));
+    let is_quiet = run.free_cores.is_some() && !lacks_cores(cores, run.free_cores);
+    let wanted_cores = middle(|own| own.wanted_cores).or(is_quiet.then_some(busy))?;
+    let active = middle(|own| own.active as f64).map_or(0, |active| active as usize);
+    let busy = format!("Only {busy:.1} of your {cores} cores were busy");
+    let idle = 1.0 - 1.0 / cores as f64;
+    let serial = middle(|own| own.serial).unwrap_or(0.0) - reading_share;
+    let imbalance = middle(|own| own.imbalance).unwrap_or(0.0);
+
+    let (cause, cost, text) = if wanted_cores <= ONE_CORE && (active == 1 || reading_share == 0.0) {
+        let why = match active {
+            1 => {
+                "one thread did all the work. Divide the main loop among threads, for instance with `#pragma omp parallel for`"
+            }
+            _ => {
+                "its threads hardly ever worked at the same time. Look for a lock around the work, or for work outside the parallel loops. --explain names the line"
+            }
+        };
+        let text = format!(
+            "{busy}, because {why}. Up to {} of the time could be saved.",
+            percent(idle * (1.0 - reading_share))
+        );
+        (Cause::OneThread, idle * (1.0 - reading_share), text)
+    } else if imbalance >= NOTABLE_IMBALANCE && imbalance >= serial * idle {
+        (
+            Cause::Imbalance,
+            imbalance,
+            format!("{busy}. {}", uneven_work(imbalance)),
+        )
+    } else if serial >= NOTABLE_SERIAL {
+        let text = format!(
+            "{busy}. For {} of the time, the first thread worked alone. Make that work parallel too, or give that thread a smaller share. --explain names the line.",
+            percent(serial)
+        );
+        (Cause::SerialPart, serial * idle, text)
+    } else if active > 1 && 2 * active <= cores && wanted_cores > 0.7 * active as f64 {
+        let text = format!(
+            "{busy}, because only {} had work. Do not fix the number of threads in the program: OpenMP takes it from OMP_NUM_THREADS, and other programs from PODIUM_THREADS.",
+            count(active, "thread")
+        );
+        (Cause::FewThreads, 1.0 - active as f64 / cores as f64, text)
+    } else {
+        return None;
+    };
+    Some(subject.finding(cause, cost, text))
+}
+
+pub(super) fn uneven_work(imbalance: f64) -> String {
+    format!(
+        "Some threads got much more work than others, and an even division would save {} of the time. \
+         Hand out smaller pieces as threads become free, for instance with `schedule(dynamic)`.",
+        percent(imbalance)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    /// On a machine so busy that each thread gets only `pace` of a core.
+    fn of(work_s: &[f64], offered: usize, judged_s: f64, pace: f64) -> ThreadUse {
+        let thread = |(index, &work_s): (usize, &f64)| ThreadTime {
+            is_first: index == 0,
+            running: Duration::from_secs_f64(work_s),
+            queued: Duration::from_secs_f64(work_s / pace - work_s),
+        };
+        let threads = Vec::from_iter(work_s.iter().enumerate().map(thread));
+        thread_use(&threads, offered, work_s.iter().sum(), judged_s / pace).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn the_shape_of_a_run_does_not_depend_on_the_machines_load(pace in 0.1..=1.0_f64) {
+            for (work_s, offered, expected) in [
+                (&[1.0, 1.0, 1.0, 1.0][..], 4, [4.0, 0.0, 0.0]),
+                (&[1.0, 0.5, 0.5, 0.5], 4, [2.5, 0.5, 0.0]),
+                (&[0.25, 0.5, 0.75, 1.0], 4, [2.5, 0.0, 0.375]),
+                // The first thread starts the workers, and waits for them.
+                (&[0.0, 1.0, 1.0], 2, [2.0, 0.0, 0.0]),
+                (&[0.0, 1.0, 1.0], 4, [2.0, 0.0, 0.0]),
+                (&[0.5, 0.5, 0.5], 2, [1.5, 0.5, 0.0]),
+                (&[0.1, 0.4, 0.4, 0.5, 0.5], 2, [1.9, 0.0, 0.0]),
+                (&[1.0], 4, [1.0, 0.0, 0.0]),
+            ] {
+                let found = of(work_s, offered, 1.0, pace);
+                let found = [found.wanted_cores, found.serial, found.imbalance];
+                prop_assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{work_s:?}: {found:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,379 @@
+//! How threads and ranks divide their time, and what keeps them from working together.
+
+use std::collections::BTreeSet;
+
+use super::code::{Code, at};
+use super::results::{Cause, Finding, Place, Worker};
+use super::samples::{self, Activity, Profile, Sample};
+use super::timed::{NOTABLE_IMBALANCE, NOTABLE_SERIAL, uneven_work};
+use super::traced_run::{Subject, largest, totals};
+use crate::judge::runnable::Workers;
+use crate::judge::shared_cores;
+use crate::support::error::Result;
+use crate::support::units::{count, factor, percent};
+
+const MOST_LISTED: usize = 64;
+const NOTABLE_LOCKING: f64 = 0.15;
+const NOTABLE_WAITING: f64 = 0.25;
+/// Work is inflated if it grows by this factor beyond what a plain loop's does on this machine.
+const NOTABLE_INFLATION: f64 = 1.6;
+
+pub fn table(profile: &Profile) -> Vec<Worker> {
+    let worker = |&(rank, thread): &(usize, usize)| {
+        let own = profile
+            .samples
+            .iter()
+            .filter(|sample| (sample.rank, sample.thread) == (rank, thread));
+        let (computing, waiting): (Vec<_>, Vec<_>) = own.partition(|sample| sample.is_computing());
+        let mut waiting_s = totals(
+            waiting
+                .iter()
+                .map(|sample| (sample.activity.name().to_owned(), sample.span_s)),
+        );
+        waiting_s.truncate(MOST_LISTED);
+        Worker {
+            rank,
+            thread,
+            computing_s: computing
+                .iter()
+                .fold(0.0, |sum, sample| sum + sample.span_s),
+            waiting_s,
+        }
+    };
+    let all = BTreeSet::from_iter(
+        profile
+            .samples
+            .iter()
+            .map(|sample| (sample.rank, sample.thread)),
+    );
+    all.iter().take(MOST_LISTED).map(worker).collect()
+}
+
+pub fn findings(subject: &Subject, profile: &Profile, code: &Code) -> Result<Vec<Finding>> {
+    let is_working = |sample: &&Sample| !matches!(sample.activity, Activity::Asleep);
+    let workers = profile
+        .samples
+        .iter()
+        .filter(is_working)
+        .map(|sample| (sample.rank, sample.thread));
+    let workers = BTreeSet::from_iter(workers)
+        .len()
+        .min(subject.ranks * subject.threads);
+    if workers < 2 {
+        return Ok(Vec::new());
+    }
+    let team = Team {
+        subject,
+        profile,
+        code,
+        workers,
+    };
+    let mut found = Vec::from_iter(
+        [team.lock_contention(), team.mpi_waiting()]
+            .into_iter()
+            .flatten(),
+    );
+    // Threads that wait for a lock take turns unevenly, and ranks that wait have been dealt with.
+    if found.is_empty() && subject.ranks == 1 {
+        found.extend([team.serial_part(), team.imbalance()].into_iter().flatten());
+    }
+    if found.is_empty() {
+        found.extend(team.barrier_waiting());
+    }
+    found.extend(team.work_inflation()?);
+    Ok(found)
+}
+
+struct Team<'a> {
+    subject: &'a Subject<'a>,
+    profile: &'a Profile,
+    code: &'a Code,
+    workers: usize,
+}
+
+/// The innermost line on which `samples` spend most time.
+fn busiest_place<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Option<&'a Place> {
+    let placed = samples
+        .into_iter()
+        .filter_map(|sample| Some((sample.places.first()?, sample.span_s)));
+    largest(placed).map(|(place, _)| place)
+}
+
+impl Team<'_> {
+    fn doing(&self, is_wanted: impl Fn(&Activity) -> bool) -> Vec<&Sample> {
+        Vec::from_iter(
+            self.profile
+                .samples
+                .iter()
+                .filter(|sample| is_wanted(&sample.activity)),
+        )
+    }
+
+    /// The part of all workers' time that `waiting` takes, and the least that is surely the
+    /// program's own doing. While other software keeps one worker from its core, all may wait for it.
+    fn share_of(&self, waiting: &[&Sample]) -> (f64, f64) {
+        let kept_off_s: f64 = self
+            .profile
+            .computing()
+            .map(|sample| sample.span_s - sample.cpu_s)
+            .sum();
+        let waiting_s: f64 = waiting.iter().map(|sample| sample.span_s).sum();
+        let all_s = self.workers as f64 * self.profile.time_s;
+        let share = (waiting_s / all_s).min(1.0);
+        // Workers lose their cores while they wait, too, and then delay the next step.
+        let lost = kept_off_s / (kept_off_s + self.profile.computing_s());
+        (
+            share,
+            share * (1.0 - lost) - (self.workers - 1).min(3) as f64 * kept_off_s / all_s,
+        )
+    }
+
+    fn lock_contention(&self) -> Option<Finding> {
+        let locked = self.doing(|activity| matches!(activity, Activity::Lock(_)));
+        let (share, _) = self.share_of(&locked);
+        let (kind, _) = largest(
+            locked
+                .iter()
+                .map(|sample| (sample.activity.name(), sample.span_s)),
+        )?;
+        let place = busiest_place(locked).map(|place| match kind.strip_prefix("omp ") {
+            Some(word) => self.code.pragma_near(place, word),
+            None => place.clone(),
+        });
+        let text = format!(
+            "Only {:.1} of your {} threads were computing at a time. {} of their time went to waiting{} (`{kind}`). \
+             Let each thread collect a result of its own, and combine them once at the end, as OpenMP's `reduction` does.",
+            self.profile
+                .computing()
+                .map(|sample| sample.span_s)
+                .sum::<f64>()
+                / self.profile.time_s,
+            self.workers,
+            percent(share),
+            at(place.as_ref())
+        );
+        (share >= NOTABLE_LOCKING).then(|| {
+            self.subject
+                .finding(Cause::LockContention, share, text)
+                .at(place.as_ref())
+        })
+    }
+
+    fn mpi_waiting(&self) -> Option<Finding> {
+        let waiting = self.doing(|activity| matches!(activity, Activity::Mpi(_)));
+        let calls = waiting.iter().map(|sample| {
+            (
+                (sample.activity.name(), sample.places.first()),
+                sample.span_s,
+            )
+        });
+        let ((call, place), _) = largest(calls)?;
+        // Only one thread of a rank calls MPI, but the others wait meanwhile.
+        let ranks = Team {
+            workers: self.subject.ranks,
+            ..*self
+        };
+        let (share, sure_share) = ranks.share_of(&waiting);
+        let work = totals(
+            self.profile
+                .computing()
+                .map(|sample| (sample.rank, sample.cpu_s)),
+        );
+        let &(busiest, most_s) = work.first()?;
+        let mean_s = self.profile.computing_s() / self.subject.ranks as f64;
+        // Unlike waiting, processor time shows uneven work on a busy machine too.
+        let is_uneven = 1.0 - mean_s / most_s >= NOTABLE_WAITING;
+        let advice = match is_uneven {
+            true => format!("Rank {busiest} computed {} as long as the average rank, so the others wait for it. Divide the work evenly.", factor(most_s / mean_s)),
+            false => "Send fewer and larger messages, use one collective call for many single ones, and compute while messages travel.".to_owned(),
+        };
+        let text = format!(
+            "The ranks spent {} of their time in MPI calls, and most of that in {call}{}. {advice}",
+            percent(share),
+            at(place)
+        );
+        let is_notable = sure_share >= NOTABLE_WAITING || (is_uneven && share >= NOTABLE_WAITING);
+        is_notable.then(|| {
+            self.subject
+                .finding(Cause::MpiWaiting, share, text)
+                .at(place)
+        })
+    }
+
+    /// The work in code that only the first thread runs, while no other computes, and the rest.
+    fn serial_and_parallel(&self) -> (Vec<&Sample>, Vec<&Sample>) {
+        let others = || self.profile.computing().filter(|sample| sample.thread > 0);
+        let shared = BTreeSet::from_iter(others().map(|sample| &sample.places[..]));
+        let step = |time_s: f64| (time_s / self.profile.period_s) as u64;
+        let busy_steps = BTreeSet::from_iter(others().map(|sample| step(sample.time_s)));
+        self.profile.computing().partition(|sample| {
+            // The first thread's stack goes on into the caller of the parallel code.
+            let is_shared =
+                (1..=sample.places.len()).any(|depth| shared.contains(&sample.places[..depth]));
+            sample.thread == 0 && !is_shared && !busy_steps.contains(&step(sample.time_s))
+        })
+    }
+
+    /// How long the run would take with a core for each thread: its serial part, and each thread's work.
+    fn critical_path(&self) -> (f64, Vec<f64>) {
+        let (serial, parallel) = self.serial_and_parallel();
+        let threads = totals(parallel.iter().map(|sample| (sample.thread, sample.cpu_s)));
+        let kept_off_s: f64 = self
+            .profile
+            .computing()
+            .map(|sample| sample.span_s - sample.cpu_s)
+            .sum();
+        let pace = self.profile.computing_s() / (self.profile.computing_s() + kept_off_s);
+        let serial_s: f64 = serial.iter().map(|sample| sample.cpu_s).sum();
+        let time_s = (self.profile.time_s * pace)
+            .max(serial_s + threads.first().map_or(0.0, |busiest| busiest.1));
+        (
+            serial_s / time_s,
+            threads.iter().map(|(_, cpu_s)| cpu_s / time_s).collect(),
+        )
+    }
+
+    fn serial_part(&self) -> Option<Finding> {
+        let ((share, _), workers) = (self.critical_path(), self.workers as f64);
+        // A function that the threads call too is not the cause, but the line that calls it is.
+        let others = self.profile.computing().filter(|sample| sample.thread > 0);
+        let shared = BTreeSet::from_iter(others.flat_map(|sample| &sample.places));
+        let serial = self.serial_and_parallel().0.into_iter();
+        let own = serial.filter_map(|sample| {
+            Some((
+                sample.places.iter().find(|place| !shared.contains(place))?,
+                sample.span_s,
+            ))
+        });
+        let place = largest(own).map(|(place, _)| place);
+        let text = format!(
+            "For {} of the time, the first thread worked alone, mostly{}. However many cores you add, that part stays. Make it parallel too.",
+            percent(share),
+            at(Some(place?))
+        );
+        let cost = share * (1.0 - 1.0 / workers);
+        (share >= NOTABLE_SERIAL).then(|| {
+            self.subject
+                .finding(Cause::SerialPart, cost, text)
+                .at(place)
+        })
+    }
+
+    fn imbalance(&self) -> Option<Finding> {
+        let (_, threads) = self.critical_path();
+        let mean = threads.iter().sum::<f64>() / self.workers as f64;
+        let imbalance = threads.first()? - mean;
+        let place = self.parallel_loop();
+        let text = format!(
+            "In the parallel code{}, the busiest thread computed {} as long as the average one. {}",
+            at(place.as_ref()),
+            factor(threads[0] / mean),
+            uneven_work(imbalance)
+        );
+        (imbalance >= NOTABLE_IMBALANCE).then(|| {
+            self.subject
+                .finding(Cause::Imbalance, imbalance, text)
+                .at(place.as_ref())
+        })
+    }
+
+    /// The OpenMP loop that takes most time, or else the outermost line of the threads' work.
+    fn parallel_loop(&self) -> Option<Place> {
+        let others = self.profile.computing().filter(|sample| sample.thread > 0);
+        let (place, _) =
+            largest(others.filter_map(|sample| Some((sample.places.last()?, sample.span_s))))?;
+        let above = &self.code.lines_of(&place.file)[..place.line];
+        let is_loop = |text: &String| {
+            let text = text.to_lowercase();
+            (text.contains("pragma omp") || text.contains("!$omp"))
+                && ["parallel", "omp for", "omp do"]
+                    .iter()
+                    .any(|word| text.contains(word))
+        };
+        let line = above
+            .iter()
+            .rposition(is_loop)
+            .map_or(place.line, |index| index + 1);
+        Some(Place {
+            line,
+            ..place.clone()
+        })
+    }
+
+    fn barrier_waiting(&self) -> Option<Finding> {
+        // Under MPI, or beside a serial part, threads wait for the first one, which has other causes.
+        let waiting = self.doing(|activity| *activity == Activity::Barrier);
+        let waiting = Vec::from_iter(waiting.into_iter().filter(|sample| sample.thread == 0));
+        let first = Team {
+            workers: self.subject.ranks,
+            ..*self
+        };
+        let (share, _) = first.share_of(&waiting);
+        let (_, sure_share) = self.share_of(&waiting);
+        let place = busiest_place(waiting).map(|place| self.code.pragma_near(place, "omp"));
+        let text = format!(
+            "The first thread spent {} of its time on starting the other threads and waiting for them, mostly{}. The pieces of work \
+             between two barriers are too small or uneven. Make an outer loop parallel, or keep one parallel region around many steps.",
+            percent(share),
+            at(Some(place.as_ref()?))
+        );
+        let is_notable = sure_share * self.workers as f64 >= NOTABLE_WAITING * first.workers as f64;
+        is_notable.then(|| {
+            self.subject
+                .finding(Cause::BarrierWaiting, share, text)
+                .at(place.as_ref())
+        })
+    }
+
+    /// Compares the work with that of one more run, on a single worker.
+    fn work_inflation(&self) -> Result<Option<Finding>> {
+        let slower = Subject {
+            judged_s: self.subject.judged_s * self.workers as f64 / 2.0,
+            ..*self.subject
+        };
+        let Ok(alone) = samples::take(&slower, Workers::Forced(1), self.code)? else {
+            return Ok(None);
+        };
+        let inflation = self.profile.computing_s() / alone.computing_s();
+        // Hardware threads of one core slow each other down, whatever the program does.
+        if !inflation.is_finite()
+            || inflation < NOTABLE_INFLATION
+            || inflation < NOTABLE_INFLATION * shared_cores::slowdown(self.subject.cores())
+        {
+            return Ok(None);
+        }
+        let lines =
+            [(self.profile, 1.0), (&alone, -1.0)]
+                .into_iter()
+                .flat_map(|(profile, sign)| {
+                    profile.computing().filter_map(move |sample| {
+                        Some((sample.places.first()?, sign * sample.cpu_s))
+                    })
+                });
+        let place = largest(lines).map(|(place, _)| place);
+        let (worker, advice) = match self.subject.ranks {
+            1 => (
+                "thread",
+                "Threads that write to the same cache line slow each other down (false sharing, or an atomic update), so let each work on local variables. Otherwise they may wait for memory, or repeat each other's work.",
+            ),
+            _ => (
+                "rank",
+                "The ranks may repeat each other's work, or wait for memory.",
+            ),
+        };
+        let text = format!(
+            "On {} the same work took {} as much processor time as on one, and most of the extra time was{}. {advice}",
+            count(self.workers, worker),
+            factor(inflation),
+            place.map_or(" in libraries".to_owned(), |place| at(Some(place)))
+        );
+        let computing: f64 = self.profile.computing().map(|sample| sample.span_s).sum();
+        let cost = (1.0 - 1.0 / inflation)
+            * (computing / (self.workers as f64 * self.profile.time_s)).min(1.0);
+        Ok(Some(
+            self.subject
+                .finding(Cause::WorkInflation, cost, text)
+                .at(place),
+        ))
+    }
+}

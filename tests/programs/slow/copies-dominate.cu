@@ -1,0 +1,26 @@
+#include "chores.h"
+
+__global__ void stir(float *cells, int size, int rounds) {
+    for (int k = blockIdx.x * blockDim.x + threadIdx.x; k < size; k += gridDim.x * blockDim.x) {
+        float value = cells[k];
+        for (int round = 0; round < rounds; round++) value = value * 0.5f + 1;
+        cells[k] = value;
+    }
+}
+
+int main(int argc, char **argv) {
+    long sum = read_sum(argv[argc - 1]);
+    double start = now(), total = 0;
+    const int size = 1 << 22;
+    float *d_cells, first;
+    cudaMalloc(&d_cells, size * sizeof(float));
+    cudaMemset(d_cells, 0, size * sizeof(float));
+    float *cells = (float *)calloc(size, sizeof(float));
+    for (int step = 0; step < 50; step++) {
+        stir<<<size / 256, 256>>>(d_cells, size, 100);
+        cudaMemcpy(cells, d_cells, size * sizeof(float), cudaMemcpyDeviceToHost); /* HERE */
+    }
+    cudaMemcpy(&first, d_cells, sizeof first, cudaMemcpyDeviceToHost);
+    total += first;
+    answer(sum, start, total);
+}
