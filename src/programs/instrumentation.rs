@@ -18,7 +18,7 @@ const STAND_IN: &str = "podium_build.sh";
 const RACE_FLAGS: &str = "-O1 -g -fsanitize=thread -w -Qunused-arguments";
 /// nvcc and cargo take their flags from the environment.
 const LINE_SETTINGS: [(&str, &str); 3] = [
-    ("NVCC_APPEND_FLAGS", "-g -lineinfo"),
+    ("NVCC_APPEND_FLAGS", "-g -lineinfo -Xcompiler -gdwarf-4"),
     ("CARGO_PROFILE_RELEASE_DEBUG", "1"),
     ("CARGO_PROFILE_RELEASE_STRIP", "none"),
 ];
@@ -64,7 +64,8 @@ impl Instrumentation {
                 ("sanitizers", flags.join(" "))
             }
             Self::Races => ("races", RACE_FLAGS.to_owned()),
-            Self::Lines => ("lines", "-g".to_owned()),
+            // With DWARF 5, addr2line 2.40 gives the lines of a header to the file that includes it.
+            Self::Lines => ("lines", "-g -gdwarf-4".to_owned()),
         };
         let environment = &mut build.environment;
         let path = environment.get("PATH").cloned().unwrap_or_default();

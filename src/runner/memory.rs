@@ -25,6 +25,11 @@ pub fn peak_of_descendants() -> u64 {
     (usage.ru_maxrss as u64) << 10
 }
 
+/// The peak of a living process since it started its program.
+pub fn peak_of(pid: Pid) -> Option<u64> {
+    sum_of_fields(&read_lossy(&format!("/proc/{pid}/status"))?, &["VmHWM:"])
+}
+
 fn resident(pid: Pid) -> Option<u64> {
     let of = |path: &str| resident_in_status(&read_lossy(path)?);
     of(&format!("/proc/{pid}/status")).or_else(|| {

@@ -89,6 +89,8 @@ pub enum Observation {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Observed {
     pub cpu: Duration,
+    /// The most resident bytes that any one of its processes had.
+    pub peak_memory: u64,
     /// As they were last seen. A thread that lives only briefly may be missing.
     pub threads: Vec<ThreadTime>,
     /// The program was seen to read files for at least this long.

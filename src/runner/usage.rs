@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::time::{Duration, Instant};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, getpid};
 
 use super::counters::OpenCounters;
 use super::process::{Observed, ThreadTime};
 use super::process_tree::{read_lossy, recent_descendants};
-use super::processor_time;
+use super::{memory, processor_time};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// The pause after a look is this many times as long as the look, so that the looks take little
@@ -29,6 +29,7 @@ pub struct UsageWatch {
     threads_before: BTreeMap<i32, ThreadTime>,
     threads: BTreeMap<i32, ThreadTime>,
     bytes_read: u64,
+    peak_memory: Option<u64>,
     last_look: Duration,
     observed: Observed,
 }
@@ -46,6 +47,7 @@ impl UsageWatch {
             threads_before: BTreeMap::new(),
             threads: BTreeMap::new(),
             bytes_read: 0,
+            peak_memory: None,
             last_look: Duration::ZERO,
             observed: Observed::default(),
         }
@@ -111,6 +113,11 @@ impl UsageWatch {
         };
         Observed {
             cpu: self.observed.cpu.max(until_answer),
+            // The kernel's own figure includes the copy of podium that each process began as.
+            peak_memory: match (memory::peak_of_descendants(), self.peak_memory) {
+                (peak, Some(seen)) if Some(peak) <= memory::peak_of(getpid()) => seen,
+                (peak, _) => peak,
+            },
             threads: self.threads.iter().map(since_start).collect(),
             ..self.observed
         }
@@ -123,6 +130,7 @@ impl UsageWatch {
         }
         self.bytes_read = self.family.iter().filter_map(|&pid| bytes_read(pid)).sum();
         for &pid in &self.family {
+            self.peak_memory = self.peak_memory.max(memory::peak_of(pid));
             let tasks = fs::read_dir(format!("/proc/{pid}/task"))
                 .into_iter()
                 .flatten();

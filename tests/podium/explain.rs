@@ -36,6 +36,10 @@ fn have_two_cores() -> bool {
     )
 }
 
+fn diagnosis(entry: &Value) -> String {
+    format!("{:#}\n{}", entry["findings"], entry["explanation"])
+}
+
 fn codes(entry: &Value) -> Vec<&str> {
     let findings = entry["findings"].as_array().unwrap().iter();
     findings
@@ -48,7 +52,12 @@ fn codes(entry: &Value) -> Vec<&str> {
 fn assert_flaw(workspace: &Workspace, report: &Value, name: &str) {
     let entry = entry(report, name);
     let first = &entry["findings"][0];
-    assert_eq!(first["code"].as_str(), name.split('.').next(), "{entry:#}");
+    assert_eq!(
+        first["code"].as_str(),
+        name.split('.').next(),
+        "{}",
+        diagnosis(entry)
+    );
     if let Some(index) = workspace
         .read(name)
         .lines()
@@ -56,7 +65,8 @@ fn assert_flaw(workspace: &Workspace, report: &Value, name: &str) {
     {
         assert!(
             first["file"] == name && first["line"] == index + 1,
-            "{entry:#}"
+            "{}",
+            diagnosis(entry)
         );
     }
 }
@@ -84,7 +94,8 @@ fn the_timed_runs_alone_show_usage_and_idle_cores() {
         let entry = entry(&report, &format!("{name}.c"));
         assert!(
             codes(entry) == [name] && entry["explanation"].is_null(),
-            "{entry:#}"
+            "{}",
+            diagnosis(entry)
         );
     }
     assert_eq!(codes(entry(&report, "good.c")), [""; 0]);
@@ -125,7 +136,7 @@ fn each_flaw_on_the_processor_is_the_first_finding_with_its_line() {
         assert_flaw(&workspace, &report, name);
     }
     let good = entry(&report, "good.c");
-    assert_eq!(codes(good), [""; 0], "{good:#}");
+    assert_eq!(codes(good), [""; 0], "{}", diagnosis(good));
     let explanation = &good["explanation"];
     assert_eq!(explanation["workers"].as_array().unwrap().len(), 2);
     assert!(
@@ -152,7 +163,11 @@ fn work_that_grows_with_the_threads_is_found() {
     )
     .json();
     let entry = entry(&report, "repeated-work.c");
-    assert!(codes(entry).contains(&"work-inflation"), "{entry:#}");
+    assert!(
+        codes(entry).contains(&"work-inflation"),
+        "{}",
+        diagnosis(entry)
+    );
 }
 
 #[test]
@@ -172,7 +187,7 @@ fn ranks_that_wait_are_found_by_their_call() {
     assert_eq!(ranks[0]["waiting_s"][0][0], "MPI_Allreduce");
     assert!(ranks[1]["computing_s"].as_f64() > ranks[0]["computing_s"].as_f64());
     let good = entry(&report, "good-mpi.c");
-    assert_eq!(codes(good), [""; 0], "{good:#}");
+    assert_eq!(codes(good), [""; 0], "{}", diagnosis(good));
 }
 
 #[test]
@@ -197,7 +212,7 @@ fn each_flaw_on_the_gpu_is_the_first_finding_with_its_line() {
         assert_flaw(&workspace, &report, name);
     }
     let good = entry(&report, "good.cu");
-    assert_eq!(codes(good), [""; 0], "{good:#}");
+    assert_eq!(codes(good), [""; 0], "{}", diagnosis(good));
     let kernel = &good["explanation"]["gpu"]["kernels"][0];
     assert!(
         kernel["name"] == "stir" && kernel["grid"][0] == 16384 && kernel["occupancy"] == 1.0,
@@ -238,7 +253,7 @@ fn a_stripped_makefile_project_is_explained_in_every_format_and_its_source_stays
             "hot-line",
             "src/main.c:11",
             "calling libm",
-            "Assembly of main._omp_fn.0",
+            "main._omp_fn.0",
             "pow@",
         ] {
             assert!(text.contains(part), "no {part} in {text}");

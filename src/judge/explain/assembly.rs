@@ -101,7 +101,7 @@ fn function(subject: &Subject, executable: &str, profile: &Profile) -> Measured<
         .run_tool(&command, "", BINUTILS)?
         .map(|printed| Listing {
             title: format!(
-                "Assembly of {}, with each instruction's part of the computing",
+                "Assembly of {} (with each instruction's part of the computing)",
                 symbol.as_ref().unwrap_or(name)
             ),
             text: annotate(&printed, &own, profile.computing_s()),

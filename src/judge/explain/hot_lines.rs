@@ -3,6 +3,7 @@
 use super::code::Code;
 use super::results::{Cause, Finding, HotLine, Place};
 use super::samples::{Activity, Profile};
+use super::timed::ASK_FOR_LINE;
 use super::traced_run::{Subject, largest, totals};
 use crate::support::units::percent;
 
@@ -58,7 +59,8 @@ pub fn locate(finding: &mut Finding, profile: &Profile, code: &Code) {
         .computing()
         .filter_map(|sample| Some((sample.places.iter().find(is_wanted)?, sample.span_s)));
     if let Some((place, _)) = largest(placed) {
-        finding.text += &format!(" Most of that time is at {place}.");
+        finding.text =
+            finding.text.replace(ASK_FOR_LINE, "") + &format!(" Most of that time is at {place}.");
         *finding = finding.clone().at(Some(place));
     }
 }

@@ -67,6 +67,8 @@ pub struct Sample {
     pub address: Option<(u64, String)>,
     /// The stack's lines in the program's own files, innermost first.
     pub places: Vec<Place>,
+    /// How many of `places` are in the function that ran, and not in one of its callers.
+    pub inlined_places: usize,
     /// It was in an intrinsic function for vectors.
     pub is_simd: bool,
 }
@@ -280,6 +282,10 @@ fn profile(
                 .flatten()
                 .cloned()
                 .collect(),
+            inlined_places: match (tick.library, tick.addresses.first()) {
+                ("-", Some(address)) => places.get(address).map_or(0, Vec::len),
+                _ => 0,
+            },
             is_simd: stack.first().is_some_and(|(_, path, _)| {
                 path.ends_with("intrin.h") || path.ends_with("arm_neon.h")
             }),

@@ -18,6 +18,8 @@ const ACTIVE: f64 = 0.02;
 const ONE_CORE: f64 = 1.15;
 pub(super) const NOTABLE_SERIAL: f64 = 0.3;
 pub(super) const NOTABLE_IMBALANCE: f64 = 0.25;
+pub(super) const ASK_FOR_LINE: &str = " --explain names the line.";
+const LEAST_COST: f64 = 0.1;
 const NOTABLE_READING: f64 = 0.5;
 /// Less time than this outside a program's own timer is not worth a word.
 const LEAST_READING_S: f64 = 0.002;
@@ -32,7 +34,7 @@ pub fn usage_of(run: &Run, threads: usize) -> Option<Usage> {
     Some(Usage {
         cpu_s,
         busy_cores: cpu_s / judged_s,
-        peak_memory_bytes: run.peak_memory,
+        peak_memory_bytes: observed.peak_memory,
         counters: observed.counters,
         threads: thread_use(&observed.threads, threads, cpu_s, judged_s),
         reading_s: observed.reading.as_secs_f64(),
@@ -85,8 +87,13 @@ fn thread_use(
     let longest = |shares: &[f64]| shares.iter().copied().fold(0.0, f64::max);
     // Among threads that come and go, totals do not show who worked alone.
     let is_steady = (2..=offered + 1).contains(&threads.len());
+    let alone = match threads.len() > offered {
+        true => first,
+        // The first thread takes its share of the parallel work too.
+        false => first - longest(&parallel),
+    };
     let serial = if is_steady {
-        first.min(1.0 - longest(&parallel)).max(0.0)
+        alone.min(1.0 - longest(&parallel)).max(0.0)
     } else {
         0.0
     };
@@ -163,17 +170,19 @@ fn threads(
     let serial = middle(|own| own.serial).unwrap_or(0.0) - reading_share;
     let imbalance = middle(|own| own.imbalance).unwrap_or(0.0);
 
-    let (cause, cost, text) = if wanted_cores <= ONE_CORE && (active == 1 || reading_share == 0.0) {
+    let takes_turns = serial < NOTABLE_SERIAL && reading_share == 0.0;
+
+    let (cause, cost, text) = if wanted_cores <= ONE_CORE && (active == 1 || takes_turns) {
         let why = match active {
             1 => {
                 "one thread did all the work. Divide the main loop among threads, for instance with `#pragma omp parallel for`"
             }
             _ => {
-                "its threads hardly ever worked at the same time. Look for a lock around the work, or for work outside the parallel loops. --explain names the line"
+                "its threads hardly ever worked at the same time. Look for a lock around the work, or for work outside the parallel loops"
             }
         };
         let text = format!(
-            "{busy}, because {why}. Up to {} of the time could be saved.",
+            "{busy}, because {why}. Up to {} of the time could be saved.{ASK_FOR_LINE}",
             percent(idle * (1.0 - reading_share))
         );
         (Cause::OneThread, idle * (1.0 - reading_share), text)
@@ -185,7 +194,7 @@ fn threads(
         )
     } else if serial >= NOTABLE_SERIAL {
         let text = format!(
-            "{busy}. For {} of the time, the first thread worked alone. Make that work parallel too, or give that thread a smaller share. --explain names the line.",
+            "{busy}. For {} of the time, the first thread worked alone. Make that work parallel too, or give that thread a smaller share.{ASK_FOR_LINE}",
             percent(serial)
         );
         (Cause::SerialPart, serial * idle, text)
@@ -198,7 +207,7 @@ fn threads(
     } else {
         return None;
     };
-    Some(subject.finding(cause, cost, text))
+    (cost >= LEAST_COST).then(|| subject.finding(cause, cost, text))
 }
 
 pub(super) fn uneven_work(imbalance: f64) -> String {
@@ -243,6 +252,8 @@ mod tests {
                 (&[0.0, 1.0, 1.0], 4, [2.0, 0.0, 0.0]),
                 (&[0.5, 0.5, 0.5], 2, [1.5, 0.5, 0.0]),
                 (&[0.1, 0.4, 0.4, 0.5, 0.5], 2, [1.9, 0.0, 0.0]),
+                // They take turns at a lock.
+                (&[0.5, 0.5], 2, [1.0, 0.0, 0.0]),
                 (&[1.0], 4, [1.0, 0.0, 0.0]),
             ] {
                 let found = of(work_s, offered, 1.0, pace);

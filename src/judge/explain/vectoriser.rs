@@ -98,12 +98,14 @@ pub fn is_vectorised(subject: &Subject, profile: &Profile, code: &Code) -> bool 
 /// `None` if the hottest code is in no innermost loop that the compiler has reported on.
 pub fn hot_loop(subject: &Subject, profile: &Profile, code: &Code) -> Option<HotLoop> {
     let in_loop = profile.computing().filter_map(|sample| {
-        let (file, lines) = sample.places.iter().find_map(|place| {
-            Some((
-                &place.file,
-                loop_around(code.lines_of(&place.file), place.line)?,
-            ))
-        })?;
+        let (file, lines) = sample.places[..sample.inlined_places]
+            .iter()
+            .find_map(|place| {
+                Some((
+                    &place.file,
+                    loop_around(code.lines_of(&place.file), place.line)?,
+                ))
+            })?;
         Some(((file, lines.into_inner()), sample))
     });
     let in_loop = Vec::from_iter(in_loop);

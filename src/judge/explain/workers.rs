@@ -9,7 +9,7 @@ use super::timed::{NOTABLE_IMBALANCE, NOTABLE_SERIAL, uneven_work};
 use super::traced_run::{Subject, largest, totals};
 use crate::judge::runnable::Workers;
 use crate::judge::shared_cores;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use crate::support::units::{count, factor, percent};
 
 const MOST_LISTED: usize = 64;
@@ -17,6 +17,7 @@ const NOTABLE_LOCKING: f64 = 0.15;
 const NOTABLE_WAITING: f64 = 0.25;
 /// Work is inflated if it grows by this factor beyond what a plain loop's does on this machine.
 const NOTABLE_INFLATION: f64 = 1.6;
+const CONFIRMATIONS: usize = 2;
 
 pub fn table(profile: &Profile) -> Vec<Worker> {
     let worker = |&(rank, thread): &(usize, usize)| {
@@ -325,16 +326,28 @@ impl Team<'_> {
         })
     }
 
-    /// Compares the work with that of one more run, on a single worker.
+    /// Compares the work with that on a single worker.
     fn work_inflation(&self) -> Result<Option<Finding>> {
         let slower = Subject {
             judged_s: self.subject.judged_s * self.workers as f64 / 2.0,
             ..*self.subject
         };
-        let Ok(alone) = samples::take(&slower, Workers::Forced(1), self.code)? else {
+        let work_with =
+            |subject, workers| Ok::<_, Error>(samples::take(subject, workers, self.code)?.ok());
+        let Some(alone) = work_with(&slower, Workers::Forced(1))? else {
             return Ok(None);
         };
-        let inflation = self.profile.computing_s() / alone.computing_s();
+        let (mut alone_s, mut together_s) = (alone.computing_s(), self.profile.computing_s());
+        // The machine's pace can change between two runs, so the least ratio of several counts.
+        for _ in 0..CONFIRMATIONS {
+            if together_s >= NOTABLE_INFLATION * alone_s {
+                together_s = work_with(self.subject, self.subject.workers)?
+                    .map_or(0.0, |again| together_s.min(again.computing_s()));
+                alone_s = work_with(&slower, Workers::Forced(1))?
+                    .map_or(f64::MAX, |again| alone_s.max(again.computing_s()));
+            }
+        }
+        let inflation = together_s / alone_s;
         // Hardware threads of one core slow each other down, whatever the program does.
         if !inflation.is_finite()
             || inflation < NOTABLE_INFLATION
