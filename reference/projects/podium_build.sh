@@ -4,7 +4,7 @@
 #   PODIUM_PATH     the PATH that leads to the real compilers
 #   PODIUM_PURPOSE  lines, sanitizers or races
 #   PODIUM_FLAGS    the flags to add
-#   PODIUM_REPORTS  the folder for the vectoriser's reports, from the build's own folder
+#   PODIUM_REPORTS  where to leave the vectoriser's reports and the list of compiled files
 set -f
 name=${0##*/}
 PATH=$PODIUM_PATH
@@ -21,12 +21,18 @@ if [ "$PODIUM_PURPOSE" = races ]; then
 fi
 
 builds=
+sources=
 for word; do
     shift
     case $PODIUM_PURPOSE:$word in
     *:-s | *:-Wl,-s | *:-Wl,--strip-* | *:-fopt-info* | races:-lgomp) continue ;;
     races:-static | races:-fsanitize=* | sanitizers:-static | sanitizers:-fsanitize=thread) continue ;;
     *:-*) ;;
+    *.[cCfF] | *.cc | *.cpp | *.cxx | *.c++ | *.[fF][09][0358] | *.for | *.ftn)
+        builds=yes
+        sources="$sources$word
+"
+        ;;
     *:?*.* | *:@*) builds=yes ;;
     esac
     set -- "$@" "$word"
@@ -36,14 +42,16 @@ done
 [ "$name" = rustc ] && exec rustc "$@" -C debuginfo=1 -C strip=none
 # shellcheck disable=SC2086 # The flags are several words.
 set -- "$@" $PODIUM_FLAGS
-case $PODIUM_PURPOSE:$PWD in
-lines:*/CMakeFiles/*) exec "$compiler" "$@" ;; # CMake is testing the compiler.
-lines:*) ;;
-*) exec "$compiler" "$@" ;;
+case $PWD/$sources in
+*/CMakeFiles/* | */share/cmake*) exec "$compiler" "$@" ;; # CMake is testing the compiler.
 esac
 
-report=$HOME/$PODIUM_REPORTS/$name-$$.vectoriser.txt
-mkdir -p "${report%/*}"
+folder=$HOME/$PODIUM_REPORTS
+mkdir -p "$folder"
+printf %s "$sources" >>"$folder/podium-compiled.txt"
+[ "$PODIUM_PURPOSE" = lines ] || exec "$compiler" "$@"
+
+report=$folder/$name-$$.vectoriser.txt
 case $("$compiler" --version 2>&1) in
 *clang*)
     "$compiler" "$@" -Qunused-arguments -Rpass=loop-vectorize -Rpass-missed=loop-vectorize \

@@ -167,7 +167,7 @@ impl Arguments {
         // A line for each submission is enough for a log.
         let on_event = |_, event| match event {
             Event::Stage(text) => progress.show(Event::Step(text)),
-            Event::Step(_) => {}
+            Event::Step(_) | Event::Failed(_) => {}
             other => progress.show(other),
         };
         let on_progress = |news: queue::Progress| {

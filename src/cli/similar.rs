@@ -56,7 +56,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let config = arguments.config.load()?;
-    let problem = config.problem(&arguments.problem)?.0;
+    let (problem, spec) = config.problem(&arguments.problem)?;
     if let Some(path) = &arguments.html {
         check_destination(path, &config, &arguments.programs)?;
     }
@@ -75,7 +75,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         }
         paths => read(&config, paths)?,
     };
-    works.extend(published::solutions(problem));
+    works.extend(published::solutions(spec));
 
     let thresholds = Thresholds {
         min_tokens: arguments.min_tokens.get(),

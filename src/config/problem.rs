@@ -10,7 +10,7 @@ use super::arguments::{GeneratorPrints, Start};
 use super::case::{CaseKind, CaseSpec, Suite};
 use super::problem_files::{FilePattern, Starter};
 use super::values::{Amount, Words};
-use super::{Config, DEFAULT_SUITE, pick};
+use super::{Config, DEFAULT_SUITE, Rung, pick};
 use crate::problems::{self, BuiltInCode, Hardware, Tolerance};
 use crate::support::error::{Error, Result};
 
@@ -45,6 +45,8 @@ pub struct Problem {
     /// The staff's solutions, by name.
     #[serde(rename = "variants")]
     pub staff_variants: BTreeMap<String, PathBuf>,
+    /// Whether a served course and a pack hand out the ladder. With `false`, `--ladder` is refused too.
+    pub ladder: Option<bool>,
     /// By variant, what to build of a project that has several programs.
     pub targets: BTreeMap<String, String>,
     pub generator: Option<Words>,
@@ -73,6 +75,7 @@ pub enum Variant<'a> {
     BuiltIn(Hardware),
     /// A source file or project of the course, which is built like a submission.
     Source(&'a Path),
+    Rung(Rung),
 }
 
 /// How one token of a course's own problem is compared.
@@ -124,7 +127,7 @@ impl Problem {
         self.code.is_some()
     }
 
-    /// Every variant by its name, the reference among them.
+    /// Every variant but the rungs by its name, the reference among them.
     pub fn variants(&self) -> Vec<(&str, Variant<'_>)> {
         let built_in = self.code.iter().flat_map(|_| problems::VARIANTS);
         let built_in = built_in.map(|(name, hardware)| (name, Variant::BuiltIn(hardware)));
@@ -140,6 +143,9 @@ impl Problem {
     }
 
     pub fn variant(&self, name: &str) -> Result<Variant<'_>> {
+        if let Some(rung) = self.rung(name) {
+            return Ok(Variant::Rung(rung));
+        }
         let named = self
             .variants()
             .into_iter()
@@ -207,6 +213,9 @@ impl Problem {
                 &[],
                 "no built-in problem has this name, so it needs a `reference` program",
             );
+        }
+        if self.ladder == Some(true) && self.rungs().is_empty() {
+            return fault(&["ladder"], "this problem has no ladder");
         }
         if name == "all" || !is_plain_name(name) {
             return fault(&[], &format!("{PLAIN_NAME}, and is not `all`"));

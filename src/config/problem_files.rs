@@ -228,7 +228,9 @@ impl Problem {
         }
         for (name, target) in &self.targets {
             let fault = |cause: &dyn Display| self.fault(config, &["targets", name], cause);
-            if let Variant::BuiltIn(_) = self.variant(name).map_err(|cause| fault(&cause))? {
+            if let Variant::BuiltIn(_) | Variant::Rung(_) =
+                self.variant(name).map_err(|cause| fault(&cause))?
+            {
                 return Err(fault(&"this variant is built in"));
             }
             check_target(target).map_err(|cause| fault(&cause))?;

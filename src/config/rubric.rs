@@ -109,7 +109,12 @@ impl TryFrom<WrittenSpeed> for SpeedKeys {
             }
         };
         Ok(Self {
-            scale: scale.map(|scale| (keys.against.unwrap_or(REFERENCE.to_owned()), scale)),
+            scale: scale.map(|scale| {
+                (
+                    keys.against.as_deref().unwrap_or(REFERENCE).to_lowercase(),
+                    scale,
+                )
+            }),
             needs: keys.needs,
             parallel: keys.parallel,
         })

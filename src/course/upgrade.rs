@@ -10,7 +10,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::Store;
-use crate::config::{CaseSpec, Config, Limits, Problem, Toolchain};
+use crate::config::{CaseSpec, Config, Limits, Problem, Toolchain, Words};
 use crate::judge::{Draw, fingerprint};
 use crate::programs::Source;
 use crate::runner::is_native_program;
@@ -185,6 +185,14 @@ fn old_of_toolchain(config: &Config, name: Option<&str>) -> String {
             starter,
             ..
         } = toolchain;
+        // That release had only the first two of CUDA's default sanitizers.
+        let words = |list: &[Words]| Vec::from_iter(list.iter().map(|words| words.to_vec()));
+        let usual =
+            Config::defaults().map(|defaults| words(&defaults.toolchains["cuda"].sanitizers));
+        let sanitizers = match usual.is_ok_and(|usual| usual == words(sanitizers)) {
+            true => &sanitizers[..2],
+            false => sanitizers,
+        };
         format!(
             "Some(Toolchain {{ about: \"\", detect: Detect {{ priority: {}, files: {:?}, extensions: {:?}, lines: {:?}, \
              executable: {} }}, sources: {sources:?}, needs: {needs:?}, wants: {wants:?}, home: {home:?}, install: \"\", \

@@ -1,18 +1,20 @@
-//! Keeps a slow reference's times, and checks that they still hold before a speedup rests on them.
+//! Keeps the variants' times, and checks that they still hold before a speedup rests on them.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::results::Sample;
+use super::rank::{summarise, times_on};
+use super::results::{CaseResult, Sample};
 use super::statistics::median;
+use crate::config::Clock;
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
 
 const CACHE_KIND: &str = "references";
-/// A reference that takes longer is cached.
-const SLOW_REFERENCE: Duration = Duration::from_millis(500);
+/// A reference that takes longer is taken from the cache for every purpose.
+pub const SLOW_REFERENCE: Duration = Duration::from_millis(500);
 /// A reference that takes longer is not run for a check. The machine's pace is compared instead.
 const LONGEST_CHECK: Duration = Duration::from_secs(5);
 /// Two times agree if they are within this factor, or this many seconds.
@@ -44,20 +46,37 @@ pub struct CachedTimes {
 
 impl CachedTimes {
     pub fn store(key: &str, samples: &[Sample], per_run: Duration) {
-        if per_run >= SLOW_REFERENCE {
-            let times = Self {
-                samples: samples.to_vec(),
-                when: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-                per_run,
-                pace_s: (0..TRIES).map(|_| pace_s()).fold(f64::MAX, f64::min),
-            };
-            cache::store_json(CACHE_KIND, key, &times);
-        }
+        let paces = (0..TRIES).filter(|_| per_run > LONGEST_CHECK);
+        let times = Self {
+            samples: samples.to_vec(),
+            when: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            per_run,
+            pace_s: paces.map(|_| pace_s()).fold(f64::MAX, f64::min),
+        };
+        cache::store_json(CACHE_KIND, key, &times);
     }
 
-    /// The times, if they still hold. `run_again` gives the reference's judged time now.
+    /// Times that are short enough for new runs to `confirm` them.
+    pub fn load_unchecked(key: &str) -> Option<Self> {
+        cache::load_json(CACHE_KIND, key).filter(|times: &Self| times.per_run <= LONGEST_CHECK)
+    }
+
+    /// Puts these times in the place of `result`'s new ones, if the two medians agree.
+    pub fn confirm(&self, result: &mut CaseResult, clock: Clock) -> bool {
+        let both = median(times_on(&self.samples, clock)).zip(result.time_on(clock));
+        // A GPU takes a few milliseconds, so no absolute margin applies here.
+        let holds = both.is_some_and(|(one, other)| one.max(other) <= one.min(other) * AGREEMENT);
+        if holds {
+            (result.samples, result.cached_at) = (self.samples.clone(), Some(self.when.clone()));
+            summarise(result, clock);
+        }
+        holds
+    }
+
+    /// A slow reference's times, if they still hold. `run_again` gives the reference's judged time now.
     pub fn load_checked(key: &str, mut run_again: impl FnMut() -> Option<f64>) -> Option<Self> {
-        let times: Self = cache::load_json(CACHE_KIND, key)?;
+        let times = cache::load_json(CACHE_KIND, key);
+        let times = times.filter(|times: &Self| times.per_run >= SLOW_REFERENCE)?;
         let holds = match times.per_run <= LONGEST_CHECK {
             true => {
                 let judged_s = median(times.samples.iter().map(|sample| sample.judged_s))?;
@@ -91,6 +110,35 @@ fn pace_s() -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_landmarks_times_are_reused_only_beside_a_new_time_that_agrees() {
+        let samples = |time: f64, count| {
+            let sample = serde_json::json!({ "judged_s": time, "process_s": time });
+            vec![serde_json::from_value::<Sample>(sample).unwrap(); count]
+        };
+        let earlier = CachedTimes {
+            samples: samples(0.003, 9),
+            when: "then".to_owned(),
+            per_run: Duration::ZERO,
+            pace_s: 0.0,
+        };
+        for (now_s, shown_s) in [
+            (0.0031, 0.003),
+            (0.0029, 0.003),
+            (0.0032, 0.0032),
+            (0.002, 0.002),
+        ] {
+            let mut result = CaseResult {
+                samples: samples(now_s, 1),
+                ..CaseResult::default()
+            };
+            summarise(&mut result, Clock::Judged);
+            let holds = earlier.confirm(&mut result, Clock::Judged);
+            assert_eq!(result.judged_s, Some(shown_s));
+            assert_eq!([holds, result.cached_at.is_some()], [now_s != shown_s; 2]);
+        }
+    }
 
     #[test]
     fn a_cached_time_holds_only_if_a_run_confirms_it() {

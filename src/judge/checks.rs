@@ -101,7 +101,11 @@ fn run_timed(
         if run.mode.role == Role::Reference {
             case.reference_s.get_or_init(|| case_run.took.as_secs_f64());
         }
+        let was_accepted = run.entry.is_accepted();
         run.record(judge, suite, case, case_run, &mut first_answer);
+        if was_accepted && run.mode.role == Role::Contestant {
+            judge.tell_failure(&run.entry);
+        }
     }
     Ok(longest)
 }

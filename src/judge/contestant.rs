@@ -89,6 +89,10 @@ impl Contestant {
             .unwrap_or(built))
     }
 
+    pub fn has_compile_error(&self) -> bool {
+        (self.runnable.as_ref()).is_err_and(|failure| failure.verdict == Verdict::CompileError)
+    }
+
     /// False only if its build has shown a fault of its own.
     pub fn may_compile(&self) -> bool {
         !self
@@ -110,8 +114,12 @@ impl Contestant {
             match part_source::prepare(judge, (problem, author), source, part, &mut remarks)? {
                 Ok((chosen, toolchain)) => {
                     let program = (&chosen.source.marked(problem), chosen.target.as_deref());
-                    let mut built =
-                        Self::build_target(judge, program, toolchain.as_deref(), instrumentation)?;
+                    let mut built = Self::build_target(
+                        judge,
+                        program,
+                        toolchain.as_deref(),
+                        (author, instrumentation),
+                    )?;
                     if let (Err(failure), None) = (&mut built.runnable, &chosen.target)
                         && let Some(programs) = describe_programs(judge.config, &chosen.source)
                     {
@@ -135,19 +143,24 @@ impl Contestant {
         toolchain: Option<&str>,
         instrumentation: Instrumentation,
     ) -> Result<Self> {
-        Self::build_target(judge, (source, None), toolchain, instrumentation)
+        Self::build_target(
+            judge,
+            (source, None),
+            toolchain,
+            (Author::Staff, instrumentation),
+        )
     }
 
     fn build_target(
         judge: &Judge,
         (source, target): (&Source, Option<&str>),
         toolchain: Option<&str>,
-        instrumentation: Instrumentation,
+        purpose: (Author, Instrumentation),
     ) -> Result<Self> {
         let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
         let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
             Some((name, Some(toolchain))) => {
-                compile(judge, (source, target), (name, toolchain), instrumentation)?
+                compile(judge, (source, target), (name, toolchain), purpose)?
             }
             Some((name, None)) => Err(Failure::new(
                 Verdict::Skipped,
@@ -164,7 +177,11 @@ impl Contestant {
         Ok(Self::new(source, name, runnable))
     }
 
-    fn new(source: &Source, toolchain: Option<&str>, runnable: Result<Runnable, Failure>) -> Self {
+    pub(super) fn new(
+        source: &Source,
+        toolchain: Option<&str>,
+        runnable: Result<Runnable, Failure>,
+    ) -> Self {
         Self {
             name: source.name.clone(),
             toolchain: toolchain.map(str::to_owned),
@@ -180,7 +197,7 @@ fn compile(
     judge: &Judge,
     (source, target): (&Source, Option<&str>),
     (name, toolchain): (&str, &Toolchain),
-    instrumentation: Instrumentation,
+    (author, instrumentation): (Author, Instrumentation),
 ) -> Result<Result<Runnable, Failure>> {
     let builder = judge.builder()?;
     let fingerprint = fingerprint::of_toolchain(judge.config, Some(name))?;
@@ -203,8 +220,16 @@ fn compile(
         )));
     }
     if let Err(failure @ (BuildFailure::Rejected { .. } | BuildFailure::TimedOut { .. })) = built {
-        if let Some(fault) = blame::after_build(judge, ((name, toolchain), source), &failure.into())
-        {
+        let failure = Failure::from(failure);
+        // Making sure of the machine takes further builds, which nobody should have to wait for.
+        if (author, instrumentation) == (Author::Student, Instrumentation::None) {
+            judge.tell(Event::Failed(format!(
+                "{}: {}",
+                source.name,
+                failure.summary()
+            )));
+        }
+        if let Some(fault) = blame::after_build(judge, ((name, toolchain), source), &failure) {
             return Ok(Err(fault));
         }
         // A fault of the machine may have passed already, so only a second failure counts.

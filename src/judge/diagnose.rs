@@ -1,103 +1,10 @@
-//! Extra runs that explain a program and do not change its rank: under sanitizers and under
-//! a profiler.
+//! An extra run under a profiler, which does not change the program's rank.
 
 use super::case_run::{CaseRun, Role, RunMode};
 use super::runnable::Runnable;
-use super::{Contestant, Entry, Event, Judge, PreparedSuite, Selection, SuiteRun, checks};
-use crate::config::{CaseKind, Part, Problem, Toolchain};
-use crate::programs::{Author, Instrumentation, Source, sanitize_flags};
+use super::{Event, Judge, PreparedSuite, SuiteRun};
+use crate::config::CaseKind;
 use crate::support::error::Result;
-
-/// A sanitizer's name, and how to run a program under it or why that cannot be done.
-type Pass = (String, Result<Runnable, String>);
-
-/// Runs the checks under each of the toolchain's sanitizers. A finding rejects the program.
-pub fn sanitize(
-    judge: &Judge,
-    suite: &PreparedSuite,
-    run: &mut SuiteRun,
-    source: &Source,
-) -> Result<()> {
-    let Some(program) = run.program() else {
-        return Ok(());
-    };
-    let passes = sanitizer_passes(
-        judge,
-        program,
-        run.contestant.part.as_ref(),
-        (suite.problem.spec, source),
-    )?;
-    if passes.is_empty() {
-        run.entry
-            .remarks
-            .push("its toolchain has no sanitizer".to_owned());
-    }
-
-    let alone = !matches!(suite.options.selection, Selection::Suite);
-    for (name, runnable) in passes {
-        let mut instrumented = SuiteRun::new(suite, run.contestant.clone());
-        instrumented.mode.role = Role::Instrumented;
-        match runnable {
-            Ok(runnable) => instrumented.contestant.runnable = Ok(runnable),
-            Err(cause) => {
-                run.entry
-                    .remarks
-                    .push(format!("not run under {name}: {cause}"));
-                continue;
-            }
-        }
-        judge.tell(Event::Stage(format!(
-            "checking {} under {name}",
-            run.entry.name
-        )));
-        checks::run_all(judge, suite, &mut instrumented)?;
-        for case in suite
-            .cases
-            .iter()
-            .filter(|case| alone && case.spec.kind != CaseKind::Check)
-        {
-            checks::run_one(judge, suite, &mut instrumented, case)?;
-        }
-        if let Some(message) = instrumented.entry.message.take() {
-            run.entry = Entry {
-                message: Some(format!("under {name}, {message}")),
-                ..instrumented.entry
-            };
-            run.stop();
-            break;
-        }
-        run.entry.remarks.push(format!("clean under {name}"));
-    }
-    Ok(())
-}
-
-fn sanitizer_passes(
-    judge: &Judge,
-    (runnable, toolchain): (&Runnable, &Toolchain),
-    part: Option<&Part>,
-    (problem, source): (&Problem, &Source),
-) -> Result<Vec<Pass>> {
-    let mut passes = Vec::new();
-    if toolchain.builds_with("{sanitize}")
-        && sanitize_flags(judge.config, toolchain).is_some()
-        && let Some(part) = part
-    {
-        let rebuilt = Contestant::build_part(
-            judge,
-            (problem, Author::Student),
-            source,
-            part,
-            Instrumentation::Sanitizers,
-        )?
-        .runnable;
-        let rebuilt = rebuilt.map_err(|failure| format!("{}\n{}", failure.cause, failure.output));
-        passes.push(("the compiler's sanitizers".to_owned(), rebuilt));
-    }
-    for words in &toolchain.sanitizers {
-        passes.push((words.join(" "), wrapped(runnable, words, false)));
-    }
-    Ok(passes)
-}
 
 /// Runs the first public ranked case under the toolchain's profiler, and keeps what it says.
 pub fn profile(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Result<()> {
@@ -145,7 +52,11 @@ pub fn profile(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
 }
 
 /// Wraps `runnable` in the command `words`, if this machine has that command.
-fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Runnable, String> {
+pub(super) fn wrapped(
+    runnable: &Runnable,
+    words: &[String],
+    profiling: bool,
+) -> Result<Runnable, String> {
     let mut runnable = runnable.clone();
     if let (
         Runnable::Program {

@@ -53,6 +53,7 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         editable,
         from: _,
         wrong: _,
+        ladder: _,
         code: _,
         about: _,
         statement: _,
@@ -161,6 +162,7 @@ pub fn of_cases(
     Ok(digest(json!({
         "problem": of_problem(config, problem)?,
         "suite": suite_name,
+        "rungs": Vec::from_iter(config.rival_rungs(problem).iter().map(|rung| rung.code)),
         "cases": cases,
         "files": files.key(),
         "draw": draw,

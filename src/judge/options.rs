@@ -33,6 +33,8 @@ pub struct Options {
     pub threads: Option<NonZeroU16>,
     /// Times the reference again even if the cache has it.
     pub fresh: bool,
+    /// The variants are only landmarks, so a short run may confirm their times from an earlier sitting.
+    pub reuses_times: bool,
     /// Explains failures on hidden cases too, for staff.
     pub reveal: bool,
     /// Flags that a command which repeats a failure must carry.
@@ -54,6 +56,7 @@ impl Options {
             ranks: None,
             threads: None,
             fresh: false,
+            reuses_times: false,
             reveal: false,
             repeat_flags: Vec::new(),
         }

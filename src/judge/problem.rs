@@ -19,10 +19,12 @@ use super::values;
 use super::verify::{Given, Rejection};
 use crate::config::placeholders::{self, ARGUMENTS, INPUT};
 use crate::config::{
-    CaseSpec, Config, GeneratorPrints, Limits, Problem, REFERENCE, Start, Variant, Words,
+    CaseSpec, Config, GeneratorPrints, GpuUse, Limits, Problem, REFERENCE, Rung, Start, Variant,
+    Words,
 };
 use crate::gpu::Nvrtc;
 use crate::problems::{self, AnswerKey, Argument, Hardware, Token};
+use crate::programs::{Instrumentation, Source, detect};
 use crate::runner;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
@@ -243,6 +245,10 @@ pub fn contestant(judge: &Judge, problem: &Problem, name: &str) -> Result<Contes
             let built = build_variant(judge, problem, name, path)?;
             (built.toolchain, built.runnable)
         }
+        Variant::Rung(rung) => {
+            let built = build_rung(judge, rung)?;
+            (built.toolchain, built.runnable)
+        }
         Variant::BuiltIn(hardware) => {
             let lacking = match (hardware, &*judge.device) {
                 (Hardware::Gpu, Ok(_)) => Nvrtc::find().err().map(|cause| cause.to_string()),
@@ -274,6 +280,11 @@ pub fn runnable(judge: &Judge, problem: &Problem, name: &str) -> Result<Runnable
             &keys_of(problem, name),
             build_variant(judge, problem, name, path)?,
         ),
+        Variant::Rung(rung) => staff_tools::needed(
+            judge,
+            &["problems", &problem.name],
+            build_rung(judge, rung)?,
+        ),
         Variant::BuiltIn(hardware) => Ok(Runnable::BuiltIn {
             problem: problem.name.clone(),
             variant: name.to_owned(),
@@ -293,6 +304,25 @@ fn build_variant(judge: &Judge, problem: &Problem, name: &str, path: &Path) -> R
         built.remarks.clear();
     }
     staff_tools::compiled(judge, &keys, built)
+}
+
+/// A rung stands alone, so it gets none of the course's provided files.
+fn build_rung(judge: &Judge, rung: Rung) -> Result<Contestant> {
+    let source = Source {
+        name: rung.name.to_owned(),
+        ..Source::from_files([(rung.file.to_owned(), rung.code.into())])
+    };
+    let skipped = |cause: &str| Err(Failure::new(Verdict::Skipped, cause));
+    if let (Err(cause), Some((name, toolchain))) = (&*judge.device, detect(judge.config, &source))
+        && toolchain.gpu == GpuUse::Required
+    {
+        return Ok(Contestant::new(&source, Some(name), skipped(cause)));
+    }
+    let mut built = Contestant::build_alone(judge, &source, None, Instrumentation::None)?;
+    if built.has_compile_error() {
+        built.runnable = skipped("it does not compile with this course's toolchain");
+    }
+    Ok(built)
 }
 
 /// Where judge.toml names a variant's source.

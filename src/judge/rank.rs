@@ -7,7 +7,7 @@ use crate::config::{CaseKind, Clock, REFERENCE};
 
 const TUNED: &str = "tuned";
 /// Times that are this close always tie, because code alignment alone can move a time this much.
-const TIE_MARGIN: f64 = 1.02;
+pub const TIE_MARGIN: f64 = 1.02;
 /// The uncertainty assumed for a time that was measured once.
 const SINGLE_RUN: f64 = 1.05;
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::comparison::Baseline;
 use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
 use crate::machine::Machine;
@@ -217,6 +218,9 @@ pub struct Entry {
     pub failed_in: Option<String>,
     /// The times of variants in the same sitting, where the report's own are from an earlier one.
     pub baselines_s: BTreeMap<String, f64>,
+    /// With `--baseline`, the earlier version that it took turns with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.
     pub remarks: Vec<String>,
 }

@@ -4,8 +4,8 @@
 use super::case_run::Role;
 use super::timing::{self, Effort};
 use super::{
-    Contestant, Entry, Judge, PreparedSuite, Report, SuiteRun, checks, diagnose, parallelism,
-    problem, rank,
+    Baseline, Contestant, Entry, Judge, PreparedSuite, Report, SuiteRun, checks, diagnose,
+    parallelism, problem, rank, sanitize,
 };
 use crate::config::{CaseKind, REFERENCE, Rubric};
 use crate::programs::Source;
@@ -16,6 +16,15 @@ pub struct CheckedSuite<'a> {
     suite: PreparedSuite<'a>,
     /// The reference's run comes first.
     runs: Vec<SuiteRun>,
+    baselines: Vec<EarlierVersion>,
+}
+
+/// What a program is compared with. It is timed, but not ranked.
+struct EarlierVersion {
+    /// The program's place among the runs.
+    of: usize,
+    contestant: Contestant,
+    commit: Option<String>,
 }
 
 impl<'a> CheckedSuite<'a> {
@@ -30,6 +39,7 @@ impl<'a> CheckedSuite<'a> {
         let mut checked = Self {
             suite,
             runs: vec![reference],
+            baselines: Vec::new(),
         };
         for variant in variants {
             checked.add(judge, variant, None)?;
@@ -49,10 +59,59 @@ impl<'a> CheckedSuite<'a> {
         Ok(())
     }
 
+    /// Has `contestant` take turns with the program that was added last, if that has passed so far.
+    pub fn add_baseline(&mut self, contestant: Contestant, commit: Option<String>) {
+        let of = self.runs.len() - 1;
+        if self.runs[of].entry.is_accepted() {
+            self.baselines.push(EarlierVersion {
+                of,
+                contestant,
+                commit,
+            });
+        }
+    }
+
+    /// Checks the variants in `wanted`, or else the problem's landmarks.
+    pub fn add_variants(&mut self, judge: &Judge, wanted: Option<&[String]>) -> Result<()> {
+        let mut variants = self.suite.variants(judge, wanted)?.into_iter();
+        variants.try_for_each(|variant| self.add(judge, variant, None))
+    }
+
+    /// Whether there are programs, and each has been rejected.
+    pub fn has_only_rejections(&self) -> bool {
+        let is_rejected = |entry: &Entry| entry.verdict.is_judged() && !entry.is_accepted();
+        self.programs().next().is_some() && self.programs().all(|run| is_rejected(&run.entry))
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &SuiteRun> {
+        self.runs.iter().filter(|run| !run.entry.built_in)
+    }
+
+    /// The report so far, if the judging of every program has ended with a rejection.
+    pub fn final_report(&self, judge: &Judge) -> Option<Report> {
+        let has_ended = self.programs().all(|run| run.runnable().is_none());
+        let entries = || self.runs.iter().map(|run| run.entry.clone()).collect();
+        (has_ended && self.has_only_rejections()).then(|| self.suite.report(judge, entries()))
+    }
+
     /// Times all its contestants against each other.
     pub fn time(self, judge: &Judge) -> Result<TimedSuite<'a>> {
-        let Self { suite, mut runs } = self;
+        let Self {
+            suite,
+            mut runs,
+            baselines,
+        } = self;
+        let ranked = runs.len();
+        runs.extend(
+            (baselines.iter()).map(|earlier| SuiteRun::new(&suite, earlier.contestant.clone())),
+        );
         timing::time(judge, &suite, &mut runs, Effort::UntilSteady)?;
+        for (EarlierVersion { of, commit, .. }, run) in
+            baselines.into_iter().zip(runs.split_off(ranked))
+        {
+            let entry = &mut runs[of].entry;
+            entry.baseline = Some(Baseline::of(entry, run.entry, commit, suite.options.clock));
+        }
         Ok(TimedSuite { suite, runs })
     }
 }
@@ -163,7 +222,7 @@ fn check(
 ) -> Result<SuiteRun> {
     let mut run = SuiteRun::new(suite, contestant);
     if let Some(source) = sanitize {
-        diagnose::sanitize(judge, suite, &mut run, source)?;
+        sanitize::check(judge, suite, &mut run, source)?;
     }
     checks::run_all(judge, suite, &mut run).map(|()| run)
 }

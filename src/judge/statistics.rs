@@ -6,9 +6,9 @@ pub const SHORTEST: f64 = 1e-6;
 /// With this many samples, the smallest and the largest enclose the median with 95% confidence.
 pub const ENOUGH_FOR_RANKS: usize = 6;
 /// Student's t at 97.5%, for 2 to 5 samples.
-const T_VALUES: [f64; 4] = [12.706, 4.303, 3.182, 2.776];
+pub const T_VALUES: [f64; 4] = [12.706, 4.303, 3.182, 2.776];
 /// With two samples, t alone would give absurd intervals.
-const WIDEST_FACTOR: f64 = 1.5;
+pub const WIDEST_FACTOR: f64 = 1.5;
 
 pub fn median(times: impl IntoIterator<Item = f64>) -> Option<f64> {
     let sorted = sorted(times);

@@ -6,8 +6,8 @@ use super::case::Case;
 use super::preparation::Preparation;
 use super::problem::{self, LoadedProblem};
 use super::results::{CaseSummary, SCHEMA};
-use super::{Contestant, Entry, Event, Flag, Judge, Options, Report, Selection, rank};
-use crate::config::{CaseKind, DEFAULT_SUITE, Problem, REFERENCE, Suite, pick};
+use super::{Contestant, Entry, Event, Flag, Judge, Options, Report, Selection, SuiteRun, rank};
+use crate::config::{CaseKind, CaseSpec, DEFAULT_SUITE, Problem, REFERENCE, Suite, pick};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
 use crate::support::files::Scratch;
@@ -23,29 +23,7 @@ pub struct PreparedSuite<'a> {
 impl<'a> PreparedSuite<'a> {
     /// Generates or finds the inputs, and works out their answers.
     pub fn prepare(judge: &Judge, spec: &'a Problem, options: Options) -> Result<Self> {
-        let suites = spec.suites();
-        let (suite_name, mut suite) = match (&options.suite, &options.selection) {
-            (None, Selection::Own(_)) => (None, Suite::default()),
-            (None, _) if !suites.contains_key(DEFAULT_SUITE) => suites
-                .into_iter()
-                .next()
-                .map(|(name, suite)| (Some(name), suite))
-                .unwrap_or_default(),
-            (chosen, _) => {
-                let (name, suite) =
-                    pick("suite", chosen.as_deref().unwrap_or(DEFAULT_SUITE), &suites)?;
-                (Some(name.to_owned()), suite.clone())
-            }
-        };
-
-        if options.only_checks {
-            let checks = spec
-                .cases_of(&suite)
-                .into_iter()
-                .filter(|(_, case)| case.kind == CaseKind::Check);
-            suite.checks = Some(checks.map(|(name, _)| name.to_owned()).collect());
-            suite.cases = Some(Vec::new());
-        }
+        let (suite_name, suite) = choose(spec, &options)?;
         let problem = LoadedProblem::load(judge, spec)?;
         judge.tell(Event::Stage(format!(
             "preparing the cases of {}",
@@ -71,21 +49,16 @@ impl<'a> PreparedSuite<'a> {
         self.name.as_deref()
     }
 
-    /// The problem's variants other than the reference: those in `wanted`, or else all.
+    /// The problem's variants other than the reference: those in `wanted`, or else its landmarks.
     pub fn variants(&self, judge: &Judge, wanted: Option<&[String]>) -> Result<Vec<Contestant>> {
-        let is_wanted = |name: &&str| {
-            *name != REFERENCE
-                && wanted.is_none_or(|wanted| wanted.iter().any(|other| other == name))
-        };
-        let names = self
-            .problem
-            .spec
-            .variants()
-            .into_iter()
-            .map(|(name, _)| name);
-        names
-            .filter(is_wanted)
-            .map(|name| problem::contestant(judge, self.problem.spec, name))
+        let problem = self.problem.spec;
+        let landmarks = judge.config.landmarks(problem);
+        let wanted = wanted.unwrap_or(&landmarks);
+        let variants = problem.variants().into_iter().map(|(name, _)| name);
+        variants
+            .chain(problem.rungs().iter().map(|rung| rung.name))
+            .filter(|name| *name != REFERENCE && wanted.iter().any(|other| other == name))
+            .map(|name| problem::contestant(judge, problem, name))
             .collect()
     }
 
@@ -135,12 +108,8 @@ impl<'a> PreparedSuite<'a> {
     pub(super) fn summaries(&self) -> Vec<CaseSummary> {
         let problem = self.problem.spec;
         let summary = |case: &Case| CaseSummary {
-            case: case.name.clone(),
-            kind: case.spec.kind,
-            group: (case.spec.kind == CaseKind::Check).then(|| case.spec.group().to_owned()),
-            about: case.spec.about.clone(),
-            hidden: case.hidden,
             work: (problem.is_built_in() || case.spec.work.is_some()).then_some(case.key.work),
+            ..summary(&case.name, &case.spec, case.hidden)
         };
         self.cases.iter().map(summary).collect()
     }
@@ -150,27 +119,97 @@ impl<'a> PreparedSuite<'a> {
         for entry in &mut entries {
             let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
             entry.flags.extend(is_estimated.then_some(Flag::Estimated));
-            // What a staff solution prints as it fails may quote its source.
-            let is_staffs = self.problem.spec.staff_variants.contains_key(&entry.name);
-            if entry.built_in && is_staffs && !self.options.reveal {
+            // What a solution prints as it fails may quote its source.
+            if entry.built_in && self.problem.spec.is_withheld(&entry.name) && !self.options.reveal
+            {
                 entry.output = None;
             }
         }
-        rank::rank(&mut entries, self.options.clock);
-        let problem = self.problem.spec;
-        Report {
-            schema: SCHEMA,
-            problem: problem.name.clone(),
-            suite: self
-                .name
-                .clone()
-                .filter(|_| matches!(self.options.selection, Selection::Suite)),
-            clock: self.options.clock,
-            machine: judge.machine.clone(),
-            sandbox: judge.isolation.get().and_then(|chosen| chosen.clone().ok()),
-            work_unit: problem.work_unit.clone(),
-            cases: self.summaries(),
-            entries,
+        let suite = (self.problem.spec, self.name.clone());
+        report(judge, suite, &self.options, self.summaries(), entries)
+    }
+
+    /// The report on `programs` that have not compiled. It needs no input and runs nothing.
+    pub fn report_unprepared(
+        judge: &Judge,
+        problem: &Problem,
+        options: &Options,
+        programs: impl Iterator<Item = Contestant>,
+    ) -> Result<Report> {
+        let (name, suite) = choose(problem, options)?;
+        let cases = match &options.selection {
+            Selection::Suite => problem.cases_of(&suite),
+            Selection::Named(name) => vec![pick("case", name, &problem.cases)?],
+            Selection::Own(_) => Vec::new(),
+        };
+        let is_hidden = |case: &CaseSpec| case.is_drawn() && options.draw.is_hidden();
+        let cases = (cases.into_iter()).map(|(name, case)| summary(name, case, is_hidden(case)));
+        let entries = programs.map(|program| SuiteRun::with_options(options, program).entry);
+        Ok(report(
+            judge,
+            (problem, name),
+            options,
+            cases.collect(),
+            entries.collect(),
+        ))
+    }
+}
+
+/// The suite that `options` mean, with its name unless the case is the user's own.
+fn choose(spec: &Problem, options: &Options) -> Result<(Option<String>, Suite)> {
+    let suites = spec.suites();
+    let (suite_name, mut suite) = match (&options.suite, &options.selection) {
+        (None, Selection::Own(_)) => (None, Suite::default()),
+        (None, _) if !suites.contains_key(DEFAULT_SUITE) => suites
+            .into_iter()
+            .next()
+            .map(|(name, suite)| (Some(name), suite))
+            .unwrap_or_default(),
+        (chosen, _) => {
+            let (name, suite) = pick("suite", chosen.as_deref().unwrap_or(DEFAULT_SUITE), &suites)?;
+            (Some(name.to_owned()), suite.clone())
         }
+    };
+
+    if options.only_checks {
+        let checks = spec
+            .cases_of(&suite)
+            .into_iter()
+            .filter(|(_, case)| case.kind == CaseKind::Check);
+        suite.checks = Some(checks.map(|(name, _)| name.to_owned()).collect());
+        suite.cases = Some(Vec::new());
+    }
+    Ok((suite_name, suite))
+}
+
+fn summary(name: &str, case: &CaseSpec, hidden: bool) -> CaseSummary {
+    CaseSummary {
+        case: name.to_owned(),
+        kind: case.kind,
+        group: (case.kind == CaseKind::Check).then(|| case.group().to_owned()),
+        about: case.about.clone(),
+        hidden,
+        work: case.work.map(|work| work.0),
+    }
+}
+
+fn report(
+    judge: &Judge,
+    (problem, suite): (&Problem, Option<String>),
+    options: &Options,
+    cases: Vec<CaseSummary>,
+    mut entries: Vec<Entry>,
+) -> Report {
+    rank::rank(&mut entries, options.clock);
+    Report {
+        schema: SCHEMA,
+        problem: problem.name.clone(),
+        suite: suite.filter(|_| matches!(options.selection, Selection::Suite)),
+        clock: options.clock,
+        machine: judge.machine.clone(),
+        sandbox: judge.isolation.get().and_then(|chosen| chosen.clone().ok()),
+        work_unit: problem.work_unit.clone(),
+        cases,
+        entries,
     }
 }

@@ -8,7 +8,8 @@ use super::case_run::{CaseRun, Role, RunMode};
 use super::failure::Failure;
 use super::runnable::{Runnable, Workers};
 use super::{
-    CaseResult, Contestant, Entry, Flag, Judge, PreparedSuite, Selection, Verdict, blame, rank,
+    CaseResult, Contestant, Entry, Flag, Judge, Options, PreparedSuite, Selection, Verdict, blame,
+    rank,
 };
 use crate::config::{CaseKind, Toolchain};
 
@@ -35,10 +36,14 @@ pub struct SuiteRun {
 
 impl SuiteRun {
     pub(super) fn new(suite: &PreparedSuite, contestant: Contestant) -> Self {
+        Self::with_options(&suite.options, contestant)
+    }
+
+    pub(super) fn with_options(options: &Options, contestant: Contestant) -> Self {
         let count = |chosen: Option<NonZeroU16>| chosen.map_or(0, |count| count.get().into());
         let workers = Workers::Chosen {
-            ranks: count(suite.options.ranks),
-            threads: count(suite.options.threads),
+            ranks: count(options.ranks),
+            threads: count(options.threads),
         };
         let entry = Entry {
             name: contestant.name.clone(),

@@ -1,9 +1,9 @@
 //! Timed runs: interleaved, and repeated until the medians are steady or the budget is spent.
 
+use std::path::Path;
 use std::time::Duration;
 
-use super::baseline::CachedTimes;
-
+use super::baseline::{CachedTimes, SLOW_REFERENCE};
 use super::case::Case;
 use super::case_run::{CaseRun, Role};
 use super::results::Sample;
@@ -12,6 +12,7 @@ use super::statistics::{ENOUGH_FOR_RANKS, median};
 use super::{Event, Judge, PreparedSuite, SuiteRun, flags, rank};
 use crate::config::CaseKind;
 use crate::runner::LoadWatch;
+use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
 
 /// Seconds for one contestant on one case, where the suite does not say.
@@ -37,8 +38,10 @@ struct Progress {
     count: usize,
     spent: Duration,
     first_answer: Option<String>,
-    /// The reference's samples came from the cache.
+    /// Its samples came from the cache.
     is_cached: bool,
+    /// A landmark's times from another sitting. It runs briefly, or until it has confirmed them.
+    earlier: Option<CachedTimes>,
 }
 
 /// Times `runs` against each other on every case that is not a check. `shown` is the effort for the
@@ -80,9 +83,14 @@ pub fn time_on(
     judge.tell(Event::Stage(format!("timing {}", case.name)));
     let mut progress: Vec<Progress> = runs
         .iter_mut()
-        .map(|run| Progress {
-            is_cached: load_reference(judge, suite, run, case),
-            ..Progress::default()
+        .map(|run| {
+            let key = cache_key(judge, suite, run, case).filter(|_| suite.options.reuses_times);
+            let earlier = key.and_then(|key| CachedTimes::load_unchecked(&key));
+            Progress {
+                is_cached: earlier.is_none() && load_reference(judge, suite, run, case),
+                earlier,
+                ..Progress::default()
+            }
         })
         .collect();
     for round in 0.. {
@@ -102,14 +110,10 @@ pub fn time_on(
         .zip(progress)
         .filter(|(_, progress)| !progress.is_cached && progress.count > 0)
     {
-        if run.mode.role == Role::Reference {
-            cache_reference(
-                judge,
-                suite,
-                run,
-                case,
-                progress.spent / progress.count as u32,
-            );
+        let per_run = progress.spent / progress.count as u32;
+        let is_whole = effort == Effort::UntilSteady && suite.options.runs.is_none();
+        if is_whole || (run.mode.role == Role::Reference && per_run >= SLOW_REFERENCE) {
+            cache_times(judge, suite, run, case, per_run);
         }
         if let (Some(runnable), Some(result), false) = (
             run.runnable_on(case),
@@ -142,6 +146,7 @@ fn due(
                 count,
                 spent,
                 is_cached,
+                earlier,
                 ..
             },
             run,
@@ -151,7 +156,7 @@ fn due(
             (Some(fixed), role) => {
                 *count < fixed.get().into() && (affordable || role != Role::Reference)
             }
-            (None, _) if effort == Effort::Brief => {
+            (None, _) if effort == Effort::Brief || earlier.is_some() => {
                 let allows =
                     |&(most, part): &(usize, f64)| *count < most && *spent < budget.mul_f64(part);
                 BRIEF_RUNS.iter().any(allows)
@@ -207,6 +212,24 @@ fn run_once(
         run.result_for(case).estimate = stand_in.estimate;
     }
     run.record(judge, suite, case, case_run, &mut progress.first_answer);
+    if let Some(earlier) = (progress.earlier.as_ref()).filter(|_| run.runnable_on(case).is_some()) {
+        progress.is_cached = earlier.confirm(run.result_for(case), suite.options.clock);
+    }
+}
+
+/// Where a variant's times on `case` are kept. A program's never are.
+fn cache_key(judge: &Judge, suite: &PreparedSuite, run: &SuiteRun, case: &Case) -> Option<String> {
+    let reference = reference_key(judge, suite, case);
+    if run.mode.role == Role::Reference {
+        return Some(reference);
+    }
+    let built = match run.runnable().filter(|_| run.entry.built_in)? {
+        Runnable::BuiltIn { .. } => Path::new(""),
+        Runnable::Program { program, .. } => &program.folder,
+    };
+    let (ranks, threads) = (suite.options.ranks, suite.options.threads);
+    let what = serde_json::json!([reference, run.entry.name, built.to_str(), ranks, threads]);
+    Some(ContentHash::default().with(what.to_string()).key())
 }
 
 fn reference_key(judge: &Judge, suite: &PreparedSuite, case: &Case) -> String {
@@ -250,7 +273,7 @@ fn load_reference(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun, case
     true
 }
 
-fn cache_reference(
+fn cache_times(
     judge: &Judge,
     suite: &PreparedSuite,
     run: &SuiteRun,
@@ -258,8 +281,9 @@ fn cache_reference(
     per_run: Duration,
 ) {
     let is_sound = run.entry.is_accepted() && run.entry.flags.is_empty();
-    if let Some(result) = run.entry.case(&case.name).filter(|_| is_sound) {
-        CachedTimes::store(&reference_key(judge, suite, case), &result.samples, per_run);
+    let key = cache_key(judge, suite, run, case).filter(|_| is_sound);
+    if let Some((key, result)) = key.zip(run.entry.case(&case.name)) {
+        CachedTimes::store(&key, &result.samples, per_run);
     }
 }
 

@@ -112,6 +112,11 @@ impl Builder<'_> {
         instrumentation: Instrumentation,
     ) -> Result<Program, BuildFailure> {
         let mut tools = Tools::find(toolchain).map_err(BuildFailure::Skipped)?;
+        if instrumentation == Instrumentation::Races {
+            // The caller has made sure of clang.
+            tools.add("clang");
+            tools.add("clang++");
+        }
         let needs_executable = toolchain.needs_executable();
         let (folder, executable) = match &toolchain.build {
             None => {

@@ -5,17 +5,20 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::choice::is_build_file;
 use super::named_compilers::{COMPILERS, named_compilers};
-use super::{BuildFailure, Source, product};
+use super::{BuildFailure, Program, Source, product};
 use crate::config::{Config, Toolchain};
 use crate::runner::Process;
 use crate::support::content_hash::ContentHash;
 use crate::support::embedded::reference;
 use crate::support::error::Context;
-use crate::support::files;
+use crate::support::{files, text};
 
 const STAND_IN: &str = "podium_build.sh";
-const RACE_FLAGS: &str = "-O1 -g -fsanitize=thread -w -Qunused-arguments";
+/// In the program's folder. The script adds each file that it has compiled.
+const COMPILED_LIST: &str = "podium-compiled.txt";
+const RACE_FLAGS: &str = "-O1 -g -ffp-contract=off -fsanitize=thread -w -Qunused-arguments";
 /// nvcc and cargo take their flags from the environment.
 const LINE_SETTINGS: [(&str, &str); 3] = [
     ("NVCC_APPEND_FLAGS", "-g -lineinfo"),
@@ -48,13 +51,36 @@ pub fn sanitize_flags<'a>(config: &'a Config, toolchain: &'a Toolchain) -> Optio
     }
 }
 
+/// Those of `source`'s files that got the flags, if a project's own build could have avoided that.
+pub fn instrumented_files(
+    program: &Program,
+    source: &Source,
+    instrumentation: Instrumentation,
+) -> Option<Vec<String>> {
+    let toolchain = &program.toolchain;
+    let is_direct = toolchain.builds_with("{sanitize}");
+    if is_direct && instrumentation == Instrumentation::Sanitizers {
+        return None;
+    }
+    let listed = text::read(&program.folder.join(COMPILED_LIST), 1 << 20).unwrap_or_default();
+    let name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
+    let compiled = BTreeSet::from_iter(listed.lines().filter_map(|line| name(line.as_ref())));
+    let own = BTreeSet::from_iter(source.files.keys().filter_map(|path| name(path)));
+    // A hand-in may be only headers, which the provided files include.
+    let files = match own.is_disjoint(&compiled) {
+        true => Vec::from_iter(compiled),
+        false => own.intersection(&compiled).cloned().collect(),
+    };
+    Some(files).filter(|files| files.is_empty() || !is_direct)
+}
+
 impl Instrumentation {
     /// Makes the compilers that `build` starts add their flags.
     pub(super) fn apply(
         self,
         build: &mut Process,
         (config, toolchain): (&Config, &Toolchain),
-        source: &Source,
+        source: &mut Source,
     ) -> Result<(), BuildFailure> {
         let (purpose, flags) = match self {
             Self::None => return Ok(()),
@@ -78,6 +104,22 @@ impl Instrumentation {
         // Projects find the CUDA toolkit by nvcc's place, and CMake tries every name that it finds.
         names.retain(|name| name != "nvcc" && which::which_in(name, Some(&path), "/").is_ok());
         let folder = stand_ins(&names)?;
+        let by_name = |text: &str| without_folders(text, &names, &path);
+        for word in build.command.iter_mut().chain(environment.values_mut()) {
+            *word = by_name(word);
+        }
+        for (file, bytes) in &mut source.files {
+            let is_included = file
+                .extension()
+                .is_some_and(|end| end == "mk" || end == "cmake");
+            if let (true, Ok(text)) = (
+                is_included || is_build_file(config, file),
+                str::from_utf8(bytes),
+            ) {
+                *bytes = by_name(text).into_bytes();
+            }
+        }
+        source.files.remove(Path::new(COMPILED_LIST));
 
         let reports = toolchain.product_folder.to_string_lossy().into_owned();
         let settings = [
@@ -94,6 +136,25 @@ impl Instrumentation {
         build.confinement.readable.push(folder);
         Ok(())
     }
+}
+
+/// Turns `/usr/bin/gcc` into `gcc` where both are the same program, so that the script stands in for it.
+fn without_folders(text: &str, names: &BTreeSet<String>, path: &str) -> String {
+    let is_gap = |letter: char| letter.is_whitespace() || "=\"'();@".contains(letter);
+    let shorten = |piece: &'_ str| {
+        let word = Path::new(piece.trim_end_matches(is_gap));
+        let name = word
+            .file_name()?
+            .to_str()
+            .filter(|name| word.is_absolute() && names.contains(*name))?;
+        let usual = which::which_in(name, Some(path), "/").ok()?;
+        (word.canonicalize().ok()? == usual.canonicalize().ok()?)
+            .then(|| format!("{name}{}", &piece[word.as_os_str().len()..]))
+    };
+    let pieces = text.split_inclusive(is_gap);
+    pieces
+        .map(|piece| shorten(piece).unwrap_or_else(|| piece.to_owned()))
+        .collect()
 }
 
 /// A folder that has the script under each of `names`.

@@ -261,6 +261,7 @@ fn tests(row: &Row) -> Vec<Test> {
         let review = Review {
             report: &result.landmarks,
             min_speedup: None,
+            max_slowdown: None,
         };
         tests.extend(review.tests_in_suite(&result.entry));
     }

@@ -65,6 +65,7 @@ pub fn autograde(review: &Review, others: &[Report], config: &Config) -> Value {
         let other = Review {
             report,
             min_speedup: None,
+            max_slowdown: None,
         };
         for entry in other.subjects() {
             tests.extend(other.tests_in_suite(entry));

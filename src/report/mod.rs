@@ -2,6 +2,7 @@
 
 pub mod class_export;
 pub mod class_terminal;
+mod comparison;
 pub mod github;
 mod gradescope;
 pub mod html;

@@ -39,6 +39,7 @@ impl Progress {
             }
             Event::Step(text) => bar.set_message(one_line(&text)),
             Event::Waiting => bar.set_message(WAITING),
+            Event::Failed(text) => bar.suspend(|| remark(one_line(&text))),
         }
     }
 

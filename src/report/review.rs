@@ -1,8 +1,8 @@
 //! A report as CI sees it: the programs under test, and for each a list of tests.
 
-use super::wording;
+use super::{comparison, wording};
 use crate::config::CaseKind;
-use crate::judge::{CaseResult, Entry, Report, Verdict};
+use crate::judge::{Baseline, CaseResult, Entry, Report, Verdict};
 use crate::support::error::Exit;
 use crate::support::units;
 
@@ -10,6 +10,8 @@ use crate::support::units;
 pub struct Review<'a> {
     pub report: &'a Report,
     pub min_speedup: Option<f64>,
+    /// How many times as long as its baseline a program may take.
+    pub max_slowdown: Option<f64>,
 }
 
 pub struct Test {
@@ -53,6 +55,31 @@ impl<'a> Review<'a> {
 
     /// Returns a message if `entry` is correct but too slow.
     pub fn shortfall(&self, entry: &Entry) -> Option<String> {
+        let reasons = [self.lack_of_speedup(entry), self.slowdown(entry)];
+        reasons
+            .into_iter()
+            .flatten()
+            .reduce(|one, other| format!("{one}; {other}"))
+    }
+
+    /// The baseline that `entry` must keep up with, and the factor that it may lose.
+    fn limit<'b>(&self, entry: &'b Entry) -> Option<(&'b Baseline, f64)> {
+        let baseline = entry.baseline.as_ref().filter(|_| entry.is_accepted());
+        baseline.zip(self.max_slowdown)
+    }
+
+    /// A rejected baseline sets no limit, or the change that mends it could never pass.
+    fn slowdown(&self, entry: &Entry) -> Option<String> {
+        let (baseline, most) = self.limit(entry)?;
+        match (baseline.comparison, baseline.verdict) {
+            (None, Verdict::Accepted) => {
+                Some("--max-slowdown is set, but no ranked case was timed".to_owned())
+            }
+            _ => comparison::excess(baseline, most),
+        }
+    }
+
+    fn lack_of_speedup(&self, entry: &Entry) -> Option<String> {
         let target = self.target(entry)?;
         match entry.speedup {
             Some(speedup) if speedup >= target => None,
@@ -71,7 +98,10 @@ impl<'a> Review<'a> {
 
     pub fn exit(&self) -> Exit {
         let is_slow = self.subjects().any(|entry| self.shortfall(entry).is_some());
-        let speed = if is_slow {
+        let mut limits = self.subjects().filter_map(|entry| self.limit(entry));
+        let speed = if limits.any(|(baseline, _)| !baseline.verdict.is_judged()) {
+            Exit::JudgeFailed
+        } else if is_slow {
             Exit::Rejected
         } else {
             Exit::Success
@@ -93,7 +123,7 @@ impl<'a> Review<'a> {
         self.tests(entry).into_iter().map(in_suite).collect()
     }
 
-    /// The build, every case, and the speedup if one is required.
+    /// The build, every case, and the speed that is required.
     pub fn tests(&self, entry: &Entry) -> Vec<Test> {
         let failed = |name: &str, verdict| Test::new(name, verdict, wording::failure(entry));
         let mut tests = vec![match has_run(entry) {
@@ -131,12 +161,17 @@ impl<'a> Review<'a> {
             });
         }
         if self.target(entry).is_some() {
-            let mut test = Test::new("speedup", Verdict::Accepted, wording::outcome(entry));
-            if let Some(shortfall) = self.shortfall(entry) {
-                (test.status, test.summary, test.detail) =
-                    (Status::Failed, "too slow".to_owned(), shortfall);
-            }
-            tests.push(test);
+            let test = Test::new("speedup", Verdict::Accepted, wording::outcome(entry));
+            tests.push(test.unless_slow(self.lack_of_speedup(entry)));
+        }
+        if let Some((baseline, _)) = self.limit(entry) {
+            let verdict = match baseline.verdict {
+                _ if baseline.comparison.is_some() => Verdict::Accepted,
+                Verdict::Skipped | Verdict::JudgeError => Verdict::JudgeError,
+                _ => Verdict::Skipped,
+            };
+            let test = Test::new("slowdown", verdict, comparison::sentences(entry).join(" "));
+            tests.push(test.unless_slow(self.slowdown(entry)));
         }
         tests
     }
@@ -162,6 +197,18 @@ fn has_run(entry: &Entry) -> bool {
 }
 
 impl Test {
+    fn unless_slow(self, shortfall: Option<String>) -> Self {
+        match shortfall {
+            Some(detail) => Self {
+                status: Status::Failed,
+                summary: "too slow".to_owned(),
+                detail,
+                ..self
+            },
+            None => self,
+        }
+    }
+
     fn new(name: &str, verdict: Verdict, detail: String) -> Self {
         let status = match verdict {
             Verdict::Accepted => Status::Passed,

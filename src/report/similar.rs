@@ -46,6 +46,18 @@ fn summary(findings: &Findings) -> String {
     text
 }
 
+/// A sentence for each submission that is a copy of a rung.
+fn copies(findings: &Findings) -> impl Iterator<Item = String> {
+    findings.pairs.iter().filter_map(|pair| {
+        Some(format!(
+            "{} is a copy of the ladder's rung {}: it holds {} of that rung's own code.",
+            one_line(&pair.names[0]),
+            pair.copy_of?,
+            units::percent(pair.shares[1])
+        ))
+    })
+}
+
 fn location(pair: &Pair, side: usize, excerpt: &Excerpt) -> String {
     let lines = format!("lines {}–{}", excerpt.first_line, excerpt.last_line);
     one_line(&match pair.names[side].ends_with(&excerpt.file) {
@@ -94,6 +106,7 @@ impl fmt::Display for Text<'_> {
             table.row(cells.chain([pair.shared_tokens.to_string()]));
         }
         write!(out, "\n\n{table}")?;
+        copies(self.findings).try_for_each(|sentence| writeln!(out, "\n{sentence}"))?;
 
         let half = self.columns.saturating_sub(3).max(40) / 2;
         let beside = |sides: [&str; 2]| {
@@ -142,6 +155,7 @@ pub fn web_page(findings: &Findings) -> String {
 pub fn pairs(findings: &Findings) -> Markup {
     html! {
         p { (summary(findings)) }
+        @for sentence in copies(findings) { p.note { (Plain(&sentence)) } }
         p.muted { (CAUTION) }
         @if !findings.pairs.is_empty() {
             table {

@@ -37,6 +37,7 @@ fn a_damaged_report_is_refused_or_shown_in_every_format() {
             let reviews = [Review {
                 report: &report,
                 min_speedup: Some(2.0),
+                max_slowdown: None,
             }];
             let chart = html::ranking::board(&report.entries, None).into_string();
             let texts = [

@@ -24,6 +24,8 @@ const SCHEMA: u32 = 1;
 const NEVER_COMMON_UP_TO: usize = 8;
 /// A pair that shares this many times `min_tokens` is listed, however small its share is.
 const LARGE_FACTOR: usize = 6;
+/// A submission that holds this share of a rung's own code is called a copy of it.
+const COPIED_SHARE: f64 = 0.8;
 
 #[derive(Clone, Copy)]
 pub struct Thresholds {
@@ -62,6 +64,8 @@ pub struct Pair {
     pub names: [String; 2],
     /// Whether the second work is podium's own code.
     pub published: bool,
+    /// The second work's name, if it is a rung and the first holds most of it.
+    pub copy_of: Option<&'static str>,
     pub shared_tokens: usize,
     /// `shared_tokens` as a fraction of each work's own tokens.
     pub shares: [f64; 2],
@@ -79,33 +83,47 @@ pub fn find(
     thresholds: Thresholds,
 ) -> Findings {
     let submissions = works.iter().filter(|work| !work.is_published).count();
-    let mut holders = index(works);
-    let ignored = ignored_kgrams(works, handed_out, &holders, submissions);
-    holders.retain(|kgram, holders| holders.len() > 1 && !ignored.contains(kgram));
-
-    let own = Vec::from_iter(works.iter().map(|work| own_tokens(work, &ignored)));
-    let totals = Vec::from_iter(own.iter().map(|own| own.iter().filter(|&&own| own).count()));
-    let covered: Vec<Vec<u32>> = (works, &own)
-        .into_par_iter()
-        .map(|(work, own)| covered_by_each(work, own, &holders, works.len()))
-        .collect();
+    let usual = Overlap::of(works, handed_out, |work| work.rung.is_none());
+    // A rung is full of what every student writes. Counting that as podium's own code would make
+    // the class's common k-grams signs of copying, so rungs are compared apart.
+    let has_rungs = works.iter().any(|work| work.rung.is_some());
+    let with_rungs = has_rungs.then(|| Overlap::of(works, handed_out, |_| true));
+    let overlap_with = |work: usize| {
+        with_rungs
+            .as_ref()
+            .filter(|_| works[work].rung.is_some())
+            .unwrap_or(&usual)
+    };
 
     let (mut found, mut closest) = (Vec::new(), vec![0.0_f64; submissions]);
-    for (a, b) in (0..submissions).flat_map(|a| (a + 1..works.len()).map(move |b| (a, b))) {
-        // The smaller count is used, so that a table which repeats one k-gram is not a long match.
-        let shared = covered[a][b].min(covered[b][a]) as usize;
-        let shares = [a, b].map(|work| shared as f64 / totals[work].max(1) as f64);
-        if b < submissions {
-            (closest[a], closest[b]) = (closest[a].max(shares[0]), closest[b].max(shares[1]));
+    for a in 0..submissions {
+        let mut rungs = Vec::new();
+        for (b, other) in works.iter().enumerate().skip(a + 1) {
+            let (shared, shares) = overlap_with(b).between(a, b);
+            if b < submissions {
+                (closest[a], closest[b]) = (closest[a].max(shares[0]), closest[b].max(shares[1]));
+            }
+            let share = shares[0].max(shares[1]);
+            let is_large = shared / LARGE_FACTOR >= thresholds.min_tokens;
+            if shared >= thresholds.min_tokens && (share >= thresholds.min_share || is_large) {
+                let list = if other.rung.is_some() {
+                    &mut rungs
+                } else {
+                    &mut found
+                };
+                list.push((shared as f64 * share, a, b, shared, shares));
+            }
         }
-        let share = shares[0].max(shares[1]);
-        let is_large = shared / LARGE_FACTOR >= thresholds.min_tokens;
-        if shared >= thresholds.min_tokens && (share >= thresholds.min_share || is_large) {
-            found.push((shared as f64 * share, a, b, shared, shares));
-        }
+        // Each rung holds most of the one before it, so only the best fit is listed.
+        let fit = |shares: [f64; 2]| shares[0] * shares[1];
+        found.extend(
+            rungs
+                .into_iter()
+                .max_by(|one, other| fit(one.4).total_cmp(&fit(other.4))),
+        );
     }
     found.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let substantial = (0..submissions).filter(|&work| totals[work] >= thresholds.min_tokens);
+    let substantial = (0..submissions).filter(|&work| usual.totals[work] >= thresholds.min_tokens);
     let substantial = Vec::from_iter(substantial);
     let among_classmates = found.iter().filter(|pair| pair.2 < submissions);
     let in_pairs: HashSet<usize> = among_classmates.flat_map(|pair| [pair.1, pair.2]).collect();
@@ -116,9 +134,10 @@ pub fn find(
     let pairs = listed.map(|&(_, a, b, shared_tokens, shares)| Pair {
         names: [a, b].map(|work| works[work].name.clone()),
         published: works[b].is_published,
+        copy_of: works[b].rung.filter(|_| shares[1] >= COPIED_SHARE),
         shared_tokens,
         shares,
-        passages: passages::between([&works[a], &works[b]], &own[a]),
+        passages: passages::between([&works[a], &works[b]], &overlap_with(b).own[a]),
     });
     Findings {
         schema: SCHEMA,
@@ -128,6 +147,46 @@ pub fn find(
         usual_share,
         pairs_found: found.len(),
         pairs: pairs.collect(),
+    }
+}
+
+/// What each work has in common with each other one.
+struct Overlap {
+    /// For each work, whether each token is its own.
+    own: Vec<Vec<bool>>,
+    totals: Vec<usize>,
+    covered: Vec<Vec<u32>>,
+}
+
+impl Overlap {
+    /// Only the works that `counts` hold k-grams.
+    fn of(works: &[Work], handed_out: &[Work], counts: fn(&Work) -> bool) -> Self {
+        let submissions = works.iter().filter(|work| !work.is_published).count();
+        let mut holders = index(works, counts);
+        let ignored = ignored_kgrams(works, handed_out, &holders, submissions);
+        holders.retain(|kgram, holders| holders.len() > 1 && !ignored.contains(kgram));
+
+        let own = Vec::from_iter(works.iter().map(|work| own_tokens(work, &ignored)));
+        let totals = Vec::from_iter(own.iter().map(|own| own.iter().filter(|&&own| own).count()));
+        let covered = (works, &own)
+            .into_par_iter()
+            .map(|(work, own)| covered_by_each(work, own, &holders, works.len()))
+            .collect();
+        Self {
+            own,
+            totals,
+            covered,
+        }
+    }
+
+    /// The number of shared tokens, and their share of each work's own.
+    fn between(&self, a: usize, b: usize) -> (usize, [f64; 2]) {
+        // The smaller count is used, so that a table which repeats one k-gram is not a long match.
+        let shared = self.covered[a][b].min(self.covered[b][a]) as usize;
+        (
+            shared,
+            [a, b].map(|work| shared as f64 / self.totals[work].max(1) as f64),
+        )
     }
 }
 
@@ -167,9 +226,9 @@ fn ignored_kgrams(
     ignored
 }
 
-fn index(works: &[Work]) -> KgramIndex {
+fn index(works: &[Work], counts: fn(&Work) -> bool) -> KgramIndex {
     let mut holders = KgramIndex::new();
-    for (number, work) in (0..).zip(works) {
+    for (number, work) in (0..).zip(works).filter(|(_, work)| counts(work)) {
         for (_, kgram) in work.kgrams_with_starts() {
             let holders = holders.entry(kgram).or_default();
             if holders.last() != Some(&number) {

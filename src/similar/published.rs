@@ -5,7 +5,7 @@ use std::path::Path;
 use include_dir::{Dir, include_dir};
 
 use super::Work;
-use crate::config::Config;
+use crate::config::{Config, Problem};
 use crate::programs::Starters;
 use crate::support::embedded::reference;
 use crate::support::error::Result;
@@ -14,10 +14,13 @@ use crate::support::text::decode;
 static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 static PROBLEMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/problems");
 
-/// Every kernel, and the problem's Rust variants.
-pub fn solutions(problem: &str) -> Vec<Work> {
+/// Every kernel, and the problem's Rust variants and rungs.
+pub fn solutions(problem: &Problem) -> Vec<Work> {
     let kernels = KERNELS.files().map(|file| ("kernels", file));
-    let variants = PROBLEMS.get_dir(problem).into_iter().flat_map(Dir::files);
+    let variants = PROBLEMS
+        .get_dir(&problem.name)
+        .into_iter()
+        .flat_map(Dir::files);
     let files = kernels.chain(variants.map(|file| ("src/problems", file)));
     let works = files.map(|(folder, file)| {
         let path = Path::new(folder).join(file.path());
@@ -26,7 +29,13 @@ pub fn solutions(problem: &str) -> Vec<Work> {
         work.is_published = true;
         work
     });
-    works.collect()
+    let rungs = problem.rungs().into_iter().map(|rung| {
+        let mut work = Work::new(&format!("podium's ladder/{}", rung.file));
+        work.add(Path::new(rung.file), rung.code);
+        (work.is_published, work.rung) = (true, Some(rung.name));
+        work
+    });
+    works.chain(rungs).collect()
 }
 
 /// What `podium new` hands out.

@@ -21,6 +21,8 @@ const MAX_BYTES: usize = 1 << 20;
 pub struct Work {
     pub name: String,
     pub is_published: bool,
+    /// For a rung of a ladder, its name.
+    pub rung: Option<&'static str>,
     pub files: Vec<SourceFile>,
     /// The tokens of all files, one file after another.
     pub tokens: Vec<Token>,
@@ -39,6 +41,7 @@ impl Work {
         Self {
             name: name.to_owned(),
             is_published: false,
+            rung: None,
             files: Vec::new(),
             tokens: Vec::new(),
             kgrams: Vec::new(),

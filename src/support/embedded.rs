@@ -19,6 +19,14 @@ pub fn reference(folder: &str, name: &str) -> Option<&'static str> {
         .contents_utf8()
 }
 
+/// The text files in reference/FOLDER/ itself, by their names.
+pub fn reference_files(folder: &str) -> Vec<(&'static str, &'static str)> {
+    let files = REFERENCE.get_dir(folder).into_iter().flat_map(Dir::files);
+    Vec::from_iter(
+        files.filter_map(|file| Some((file.path().file_name()?.to_str()?, file.contents_utf8()?))),
+    )
+}
+
 /// The text files in and below reference/FOLDER/, by their paths from there.
 pub fn reference_folder(folder: &str) -> Vec<(String, &'static str)> {
     let (mut folders, mut files) = (Vec::from_iter(REFERENCE.get_dir(folder)), Vec::new());

@@ -57,6 +57,21 @@ pub async fn pack(
     .await
 }
 
+pub async fn ladder(
+    Extension(user): Extension<SignedIn>,
+    Path(problem): Path<String>,
+) -> WebResult<Response> {
+    let name = &user.site.served(&problem)?.name;
+    let rungs = user.site.config.problem(name)?.1.offered_rungs();
+    if rungs.is_empty() {
+        return Err(Refusal::missing("this course offers no ladder"));
+    }
+    let files = rungs
+        .iter()
+        .map(|rung| (rung.file.to_owned(), rung.code.into()));
+    folder(format!("{name}-ladder"), files.collect())
+}
+
 pub async fn repeat_kit(
     Extension(user): Extension<SignedIn>,
     Path(id): Path<i64>,

@@ -87,6 +87,7 @@ pub fn router(site: LiveSite) -> Router {
         .route("/submissions/{id}/repeat", get(downloads::repeat_kit))
         .route("/submissions/{id}/input", get(downloads::failing_input))
         .route("/problems/{problem}/pack", get(downloads::pack))
+        .route("/problems/{problem}/ladder", get(downloads::ladder))
         .route("/submissions/{id}/files/{*path}", get(source::show))
         .route("/submissions/{id}/diff", get(diff::show))
         .route("/sign-out", post(sign_in::leave))

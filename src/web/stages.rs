@@ -44,7 +44,7 @@ impl Stages {
                 "waiting for the machine".to_owned()
             }
             Event::Warning(text) => return log::warning(text),
-            Event::Step(_) => return,
+            Event::Step(_) | Event::Failed(_) => return,
         };
         let mut all = lock(&self.by_submission);
         let stages = all.entry(submission).or_default();

@@ -30,6 +30,7 @@ impl ToolchainHealth {
         Self {
             name: name.to_owned(),
             has_sanitizer: toolchain.sanitize_flags.is_some()
+                || (toolchain.build_tool().is_some() && toolchain.sanitizers.is_empty())
                 || toolchain.sanitizers.iter().any(|words| has(words)),
             has_profiler: toolchain.profiler.as_deref().is_some_and(has),
             fault: found

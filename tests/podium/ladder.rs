@@ -1,8 +1,10 @@
-//! Every rung of every ladder is judged like a submission.
+//! The rungs of the ladders: as submissions, as variants, and as code that can be copied.
 
 use std::fs;
 
-use crate::common::{Workspace, assert_verdict, have_gpu, have_program, repo};
+use crate::common::{
+    Workspace, assert_verdict, entry, have_gpu, have_program, repo, storms_program,
+};
 
 /// Judges the rungs of `problem` whose names start with `kind`.
 fn assert_rungs(problem: &str, kind: &str, verdict: &str, said: &str) {
@@ -53,4 +55,78 @@ fn the_cuda_rungs_compile_and_with_a_gpu_are_accepted() {
             assert_rungs(problem, "cuda", verdict, said);
         }
     }
+}
+
+#[test]
+fn the_ladder_is_ranked_from_the_binary_alone() {
+    // Each MPI or CUDA rung would cost a build.
+    let absent = "toolchains.mpi.needs = ['no-mpicc']\ntoolchains.cuda.needs = ['no-nvcc']";
+    let workspace = Workspace::with_tiny_suite(absent);
+    let run = workspace.run("judge storms --ladder --variants none --runs 1 --json");
+    let report = run.success().json();
+    assert_eq!(report["entries"].as_array().unwrap().len(), 16);
+    assert_verdict(&report, "mpi-2-table", "skipped", "no-mpicc");
+    let rung = entry(&report, "openmp-5-batches");
+    assert!(rung["built_in"] == true && rung["rank"].is_u64(), "{rung}");
+    workspace
+        .run("judge clanboss --ladder")
+        .refused("these problems have one: bisim, deti, storms");
+}
+
+#[test]
+fn a_rubric_can_measure_speed_against_a_rung() {
+    let workspace = Workspace::with_tiny_suite("");
+    let plain = workspace.read("judge.toml");
+    workspace.write("class/ann/main.c", storms_program(&[]));
+    workspace.write("class/bob/main.c", storms_program(&[]));
+    workspace.run("grade storms class").success();
+    // The stored results have no time of the rung, so they must be judged again.
+    let rubric = "[grading.storms]\ncorrectness.quick = 60\n\
+        speed = { against = 'OpenMP-2-tiles', thresholds = [[1e-6, 7]] }";
+    workspace.write("judge.toml", format!("{plain}\n{rubric}"));
+    workspace.run("grade storms class").success();
+    let grades = workspace
+        .run("export storms --format json")
+        .success()
+        .stdout;
+    assert!(grades.contains("the speed of openmp-2-tiles"), "{grades}");
+    let at_home = workspace.run("judge storms class/ann --points --variants none --runs 1");
+    assert!(at_home.stdout.contains("67 of 67 points"), "{at_home:?}");
+}
+
+#[test]
+fn similar_names_the_one_rung_that_a_submission_copies() {
+    let workspace = Workspace::new();
+    let mut copies = Vec::new();
+    for rung in [
+        "openmp-3-table.c",
+        "openmp-4-sorted.c",
+        "mpi-1-naive.c",
+        "cuda-4-slices.cu",
+    ] {
+        let code = fs::read_to_string(repo(&format!("reference/storms/ladder/{rung}"))).unwrap();
+        workspace.write(&format!("my-{rung}"), code.replace("layer", "row"));
+        copies.push(format!("my-{rung}"));
+    }
+    workspace.write("starter.c", storms_program(&[]));
+    let line = format!("similar storms starter.c {}", copies.join(" "));
+    let found = workspace.run(&format!("{line} --json")).success().json();
+    let published = found["pairs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|pair| pair["published"] == true);
+    let mut named = Vec::from_iter(published.map(|pair| {
+        let name = pair["names"][0].as_str().unwrap();
+        assert!(name.contains(pair["copy_of"].as_str().unwrap()), "{name}");
+        name
+    }));
+    named.sort();
+    copies.sort();
+    assert_eq!(named, copies);
+    let text = workspace.run(&line).stdout;
+    assert!(
+        text.contains("my-mpi-1-naive.c is a copy of the ladder's rung mpi-1-naive"),
+        "{text}"
+    );
 }

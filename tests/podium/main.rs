@@ -4,6 +4,7 @@
 mod common;
 
 mod arguments;
+mod baseline;
 mod bisim;
 mod blame;
 mod cache;
@@ -33,8 +34,10 @@ mod points;
 mod problem_folder;
 mod progpow;
 mod provided;
+mod quick_loop;
 mod reference;
 mod sandbox;
+mod sanitize;
 mod serve;
 mod shell;
 mod similar;

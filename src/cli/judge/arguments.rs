@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use crate::cli::ConfigFlag;
-use crate::config::{Clock, Config, Seconds, check_target, pick};
+use crate::config::{Clock, Config, Problem, Seconds, check_target, pick};
 use crate::judge::{Draw, Options, Selection};
 use crate::report::saved::Request;
 use crate::runner::Isolation;
@@ -35,9 +35,12 @@ pub struct Arguments {
     /// Run only this case
     #[arg(long)]
     pub(super) case: Option<String>,
-    /// The problem's variants to run besides seq (tuned, rayon, cuda or a course's own), or `none` [default: all]
+    /// The problem's variants to run besides seq (tuned, rayon, cuda, a rung or a course's own), or `none` [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = lower_case)]
     pub(super) variants: Option<Vec<String>>,
+    /// Also rank the rungs of the problem's ladder: solutions that each add one idea
+    #[arg(long)]
+    pub(super) ladder: bool,
     /// Build the programs with this toolchain, whatever their files suggest
     #[arg(long)]
     pub(super) toolchain: Option<String>,
@@ -68,7 +71,7 @@ pub struct Arguments {
     /// Ranks for MPI
     #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
     pub(super) ranks: Option<NonZeroU16>,
-    /// Time the reference again instead of taking it from the cache
+    /// Time the variants at full length again instead of taking their times from the cache
     #[arg(long, help_heading = "Timing")]
     pub(super) fresh: bool,
 
@@ -81,9 +84,17 @@ pub struct Arguments {
     /// Generate new inputs from this number, instead of the public or hidden ones
     #[arg(long, help_heading = "Feedback")]
     pub(super) seed: Option<u64>,
-    /// Also run the checks under address and undefined-behaviour sanitizers, or compute-sanitizer
+    /// Also run the checks under sanitizers, which find memory errors and races
     #[arg(long, help_heading = "Feedback")]
     pub(super) sanitize: bool,
+    /// Time an earlier version in turn with each program, and say whether the program is faster or slower
+    #[arg(
+        long,
+        value_name = "PATH|GIT-REVISION",
+        requires = "programs",
+        help_heading = "Feedback"
+    )]
+    pub(super) baseline: Option<PathBuf>,
     /// Also time the programs and rayon with these numbers of threads or ranks, such as 1,2,4,8
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = worker_count, help_heading = "Feedback")]
     pub(super) scale: Vec<NonZeroU16>,
@@ -105,6 +116,9 @@ pub struct Arguments {
     /// Exit with status 1 unless every program given, or else the fastest variant, has this speedup
     #[arg(long, value_name = "X", value_parser = speedup, help_heading = "CI")]
     pub(super) min_speedup: Option<f64>,
+    /// Exit with status 1 if a program is slower than its baseline by more than this, such as 10% or 1.1x
+    #[arg(long, value_name = "LIMIT", value_parser = slowdown, requires = "baseline", help_heading = "CI")]
+    pub(super) max_slowdown: Option<f64>,
 
     /// Explain failures on hidden cases too
     #[arg(long, help_heading = "Staff")]
@@ -136,6 +150,19 @@ fn speedup(text: &str) -> Result<f64, &'static str> {
     number
         .filter(|speedup| (1e-9..1e12).contains(speedup))
         .ok_or("expected a positive number, such as 1.5")
+}
+
+/// A bare 5 could mean 5% or five times, and the second would let every slowdown pass.
+fn slowdown(text: &str) -> Result<f64, &'static str> {
+    let number = |text: &str| text.parse::<f64>().ok();
+    let factor = match (text.strip_suffix('%'), text.strip_suffix(['x', '×'])) {
+        (Some(percent), _) => number(percent).map(|percent| (100.0 + percent) / 100.0),
+        (_, Some(factor)) => number(factor),
+        _ => number(text).filter(|&factor| factor < 2.0),
+    };
+    factor
+        .filter(|factor| (1.0..1e12).contains(factor))
+        .ok_or("expected a percentage such as 10%, or a factor such as 1.1x")
 }
 
 impl Arguments {
@@ -184,10 +211,54 @@ impl Arguments {
             .flat_map(|problem| problem.variants());
         let names = all.map(|(name, _)| name).chain([NO_VARIANT]);
         let known = BTreeMap::from_iter(names.map(|name| (name.to_owned(), ())));
-        self.variants
-            .iter()
-            .flatten()
-            .try_for_each(|name| pick("variant", name, &known).map(drop))
+        let is_rung = |name: &str| {
+            config
+                .problems
+                .values()
+                .any(|problem| problem.rung(name).is_some())
+        };
+        let mut others = self.variants.iter().flatten().filter(|name| !is_rung(name));
+        others.try_for_each(|name| pick("variant", name, &known).map(drop))
+    }
+
+    /// With `all`, a problem that offers no ladder is judged without one.
+    pub(super) fn check_ladder(&self, config: &Config) -> Result<()> {
+        if !self.ladder || self.wants_all() {
+            return Ok(());
+        }
+        let (name, problem) = config.problem(&self.problem)?;
+        if problem.rungs().is_empty() {
+            let others = config
+                .problems
+                .values()
+                .filter(|other| !other.rungs().is_empty());
+            let others = Vec::from_iter(others.map(|other| other.name.as_str())).join(", ");
+            Err(Error::input(format_args!(
+                "{name} has no ladder; these problems have one: {others}"
+            )))
+        } else if problem.ladder == Some(false) {
+            Err(problem.fault(config, &["ladder"], "this course does not offer the ladder"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The variants that the ranking shows. The usual ones are of no use if there `is_nothing_to_rank`.
+    pub(super) fn shown_variants(
+        &self,
+        config: &Config,
+        problem: &Problem,
+        is_nothing_to_rank: bool,
+    ) -> Vec<String> {
+        let mut names = match &self.variants {
+            Some(chosen) => chosen.clone(),
+            None if is_nothing_to_rank => Vec::new(),
+            None => config.landmarks(problem),
+        };
+        if self.ladder && problem.ladder != Some(false) {
+            names.extend(problem.rungs().iter().map(|rung| rung.name.to_owned()));
+        }
+        names
     }
 
     pub(super) fn options(
@@ -210,6 +281,9 @@ impl Arguments {
             ranks: self.ranks,
             threads: self.threads,
             fresh: self.fresh,
+            reuses_times: !(self.programs.is_empty() || self.fresh || self.points)
+                && self.runs.is_none()
+                && self.min_speedup.is_none(),
             fail_fast: self.fail_fast,
             reveal: self.reveal,
             repeat_flags: self.repeat_flags(),

@@ -1,7 +1,9 @@
 //! `podium judge`
 
 mod arguments;
+mod baseline;
 mod programs;
+mod revision;
 mod rubrics;
 
 use std::io::Write;
@@ -11,8 +13,8 @@ pub use arguments::Arguments;
 use self::programs::{GivenProgram, agreed_suite};
 use crate::config::{Config, Problem, Rubric};
 use crate::judge::{
-    CheckedSuite, Draw, Entry, Event, Judge, Options, PreparedSuite, Report, SandboxPolicy,
-    Selection,
+    CheckedSuite, Contestant, Draw, Entry, Event, Judge, Options, PreparedSuite, Report,
+    SandboxPolicy, Selection,
 };
 use crate::report::points::Total;
 use crate::report::progress::Progress;
@@ -73,6 +75,7 @@ fn judge_and_print(
     let config = arguments.config.load()?;
     let problems = arguments.problems(&config)?;
     arguments.check_variants(&config)?;
+    arguments.check_ladder(&config)?;
     for request in &arguments.report {
         request.prepare(&config, &arguments.programs)?;
     }
@@ -93,6 +96,7 @@ fn judge_and_print(
         progress.show(match event {
             Event::Stage(text) => Event::Stage(for_log(&text)),
             Event::Warning(text) => Event::Warning(for_log(&text)),
+            Event::Failed(text) => Event::Failed(for_log(&text)),
             Event::Step(_) | Event::Waiting => event,
         });
     };
@@ -201,10 +205,10 @@ impl Arguments {
     }
 
     fn reviews<'a>(&self, reports: &'a [Report]) -> Vec<Review<'a>> {
-        let min_speedup = self.min_speedup;
         Vec::from_iter(reports.iter().map(|report| Review {
             report,
-            min_speedup,
+            min_speedup: self.min_speedup,
+            max_slowdown: self.max_slowdown,
         }))
     }
 
@@ -222,26 +226,42 @@ impl Arguments {
         programs: &[GivenProgram],
         is_shown: bool,
     ) -> Result<Report> {
+        let contestants = || programs.iter().map(|program| &program.contestant);
+        if !programs.is_empty() && contestants().all(Contestant::has_compile_error) {
+            return PreparedSuite::report_unprepared(
+                judge,
+                problem,
+                &options,
+                contestants().cloned(),
+            );
+        }
         let prepared = PreparedSuite::prepare(judge, problem, options)?;
         let prepared_suite = prepared.name().map(str::to_owned);
         let rubrics = self.rubrics(judge.config, &problem.name, programs);
         let is_ranked = |rubric: &Rubric| Some(rubric.suite.as_str()) == prepared_suite.as_deref();
         let rivals = rubrics.iter().filter(|rubric| is_ranked(rubric));
         let rivals = rivals.map(|rubric| rubric.speed.against.clone());
-        let chosen = if is_shown {
-            self.variants.clone()
-        } else {
-            Some(Vec::new())
-        };
-        let wanted = chosen.map(|names| Vec::from_iter(names.into_iter().chain(rivals)));
-        let variants = prepared.variants(judge, wanted.as_deref())?;
-        let mut checked = CheckedSuite::start(judge, prepared, variants)?;
-        for GivenProgram {
-            contestant, source, ..
-        } in programs
-        {
-            checked.add(judge, contestant.clone(), self.sanitize.then_some(source))?;
+        // The programs come before the variants, so that a failed check shows at once.
+        let mut checked = CheckedSuite::start(judge, prepared, Vec::new())?;
+        for program in programs {
+            let sanitize = self.sanitize.then_some(&program.source);
+            checked.add(judge, program.contestant.clone(), sanitize)?;
+            if let Some((earlier, commit)) = program.baseline.clone().filter(|_| is_shown) {
+                checked.add_baseline(earlier, commit);
+            }
         }
+        if let Some(report) = checked.final_report(judge) {
+            return Ok(report);
+        }
+        let mut wanted = Vec::from_iter(rivals);
+        if is_shown {
+            wanted.extend(self.shown_variants(
+                judge.config,
+                problem,
+                checked.has_only_rejections(),
+            ));
+        }
+        checked.add_variants(judge, Some(&wanted))?;
         let mut timed = checked.time(judge)?;
         let workers = self.scale.iter().filter(|_| is_shown);
         let workers = Vec::from_iter(workers.map(|count| usize::from(count.get())));

@@ -14,6 +14,8 @@ pub struct GivenProgram {
     pub path: PathBuf,
     pub source: Source,
     pub contestant: Contestant,
+    /// Its earlier version, and the commit that this is from.
+    pub baseline: Option<(Contestant, Option<String>)>,
 }
 
 impl GivenProgram {
@@ -34,7 +36,7 @@ impl GivenProgram {
 impl Arguments {
     /// The programs of `source` to judge, each with what its name ends in. Without --part, --target or
     /// --toolchain, these are the assignment's parts.
-    fn parts(
+    pub(super) fn parts(
         &self,
         config: &Config,
         problem: &str,
@@ -88,6 +90,7 @@ impl Arguments {
         if let Some(link) = self
             .programs
             .iter()
+            .chain(&self.baseline)
             .find(|path| draw.is_hidden() && path.is_symlink())
         {
             return Err(Error::in_file(
@@ -133,29 +136,33 @@ impl Arguments {
             .iter()
             .map(|path| {
                 let reader = Reader::default().for_problem(judge.config, &problem.name);
-                HandIn::read_with(reader, judge.config, path, &private)
+                let hand_in = HandIn::read_with(reader, judge.config, path, &private)?;
+                Ok((
+                    hand_in,
+                    self.read_baseline(judge.config, problem, path, &private)?,
+                ))
             })
             .collect::<Result<Vec<_>>>()?;
         self.programs
             .iter()
+            .chain(&self.baseline)
             .for_each(|path| judge.keep_private(path));
 
         let mut taken = Vec::from_iter(
             problem
                 .variants()
                 .into_iter()
-                .map(|(name, _)| name.to_owned()),
+                .map(|(name, _)| name)
+                .chain(problem.rungs().iter().map(|rung| rung.name))
+                .map(str::to_owned),
         );
         let mut programs = Vec::new();
-        for (
-            path,
-            HandIn {
+        for (path, (hand_in, earlier)) in self.programs.iter().zip(sources) {
+            let HandIn {
                 source,
                 root,
                 left_out,
-            },
-        ) in self.programs.iter().zip(sources)
-        {
+            } = hand_in;
             for item in left_out {
                 events(Event::Warning(format!("in {}, {item}", path.display())));
             }
@@ -185,7 +192,16 @@ impl Arguments {
                 taken.push(contestant.name.clone());
                 contestant.path = Some(word.clone());
                 let folder = root.join(part.choice.folder.as_deref().unwrap_or_default());
+                let baseline = earlier
+                    .as_ref()
+                    .filter(|_| contestant.runnable.is_ok())
+                    .map(|earlier| {
+                        let built =
+                            self.build_baseline(judge, problem, (earlier, &part), events)?;
+                        Ok::<_, Error>((built, earlier.commit.clone()))
+                    });
                 programs.push(GivenProgram {
+                    baseline: baseline.transpose()?,
                     path: if path.is_dir() {
                         path.join(folder)
                     } else {

@@ -64,6 +64,10 @@ impl Pack {
         let statement = statement(config, name)?;
         pack.files
             .extend(statement.map(|text| ("statement.md".into(), text.into())));
+        for rung in problem.offered_rungs() {
+            pack.files
+                .insert(format!("ladder/{}", rung.file), rung.code.into());
+        }
         handout.check("pack", &pack.files)?;
         Ok(pack)
     }
@@ -106,6 +110,9 @@ impl Packer<'_> {
         if let Some(targets) = problem.get_mut("targets").and_then(Value::as_table_mut) {
             targets.retain(|variant, _| variant == REFERENCE);
         }
+        if !self.problem.rungs().is_empty() {
+            problem.entry("ladder").or_insert(false.into());
+        }
         self.drop_speed_against_staff(&mut grading);
         self.drop_staff_baselines(&mut problem);
         self.choose_practice_suites(&mut settings);
@@ -124,7 +131,7 @@ impl Packer<'_> {
 
     fn is_staffs(&self, variant: Option<&Value>) -> bool {
         let name = variant.and_then(Value::as_str);
-        name.is_some_and(|name| self.problem.staff_variants.contains_key(name))
+        name.is_some_and(|name| self.problem.is_withheld(name))
     }
 
     /// The pack's rubric then has no points for speed. Without the key it would get the default ones.

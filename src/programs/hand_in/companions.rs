@@ -22,7 +22,7 @@ pub fn add(
         .flat_map(|problem| problem.variants());
     let solutions = Vec::from_iter(variants.filter_map(|(_, variant)| match variant {
         Variant::Source(path) => config.resolve(path).canonicalize().ok(),
-        Variant::BuiltIn(_) => None,
+        Variant::BuiltIn(_) | Variant::Rung(_) => None,
     }));
     let is_source = |name: &&String| is_compiled(Path::new(name));
     let mut unread = Vec::from_iter(

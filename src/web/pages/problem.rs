@@ -129,6 +129,9 @@ fn downloads(view: &UserView, served: &ServedProblem) -> Markup {
         @if view.site.config.serve.packs {
             p.links { "To judge on your own computer: " a href={ "/problems/" (served.name) "/pack" } { "the problem's pack" } }
         }
+        @if view.site.config.problems[&served.name].ladder == Some(true) {
+            p.links { "Solutions that each add one idea: " a href={ "/problems/" (served.name) "/ladder" } { "the ladder" } }
+        }
         @if !served.starters.is_empty() {
             p.links { "Starter projects:" @for (toolchain, _) in &served.starters {
                 " " a href={ "/problems/" (served.name) "/starters/" (toolchain) } { (toolchain) }

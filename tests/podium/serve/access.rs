@@ -130,6 +130,8 @@ fn every_route_refuses_those_it_should_and_serves_the_rest() {
             (true, _) => [403, 403, served],
             // It was accepted, so there is nothing to repeat. `code.rs` has the case in which there is.
             _ if route.ends_with("/repeat") || route.ends_with("/input") => [404; 3],
+            // `rungs.rs` has a course that offers one.
+            _ if route.ends_with("/ladder") => [404; 3],
             (_, true) => [served, 404, served],
             _ => [served; 3],
         };

@@ -13,6 +13,7 @@ mod own_cases;
 mod parts;
 mod queue;
 mod roster;
+mod rungs;
 mod settings;
 mod submit;
 mod webdriver;

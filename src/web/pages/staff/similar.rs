@@ -35,7 +35,7 @@ fn find(store: &Store, config: &Config, book: &Gradebook) -> Result<Findings> {
             works.push(Work::of_source(author(row), &store.source(counted)?));
         }
     }
-    works.extend(published::solutions(&book.problem));
+    works.extend(published::solutions(config.problem(&book.problem)?.1));
     let handed_out = [published::starters(config, &book.problem)?];
     Ok(similar::find(
         &book.problem,
