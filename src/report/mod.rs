@@ -3,6 +3,7 @@
 pub mod class_export;
 pub mod class_terminal;
 mod explanation;
+mod comparison;
 pub mod github;
 mod gradescope;
 pub mod html;

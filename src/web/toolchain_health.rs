@@ -29,6 +29,7 @@ impl ToolchainHealth {
         Self {
             name: name.to_owned(),
             has_sanitizer: toolchain.sanitize_flags.is_some()
+                || (toolchain.build_tool().is_some() && toolchain.sanitizers.is_empty())
                 || toolchain.sanitizers.iter().any(|words| has(words)),
             fault: found
                 .err()
