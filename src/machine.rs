@@ -14,7 +14,7 @@ use crate::support::units::count;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     pub cpu: String,
-    /// Logical processors that podium may use.
+    /// Logical processors that podium may use; with slots, those of one slot.
     pub cores: usize,
     pub simd: String,
     pub memory_bytes: u64,
@@ -57,15 +57,11 @@ impl Machine {
     }
 }
 
-/// The cores that podium may use. The hardware threads of one core count once.
+/// The cores that this thread may use. The hardware threads of one core count once.
 pub fn physical_cores() -> usize {
     let logical = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let allowed = field("/proc/self/status", "Cpus_allowed_list").unwrap_or_default();
-    let ranges = allowed.split(',').filter_map(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
-    });
-    let siblings = ranges.flatten().map(|cpu| {
+    let allowed = field("/proc/thread-self/status", "Cpus_allowed_list").unwrap_or_default();
+    let siblings = processors_in(&allowed).map(|cpu| {
         fs::read_to_string(format!(
             "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
         ))
@@ -75,6 +71,15 @@ pub fn physical_cores() -> usize {
         .ok()
         .filter(|all| !all.is_empty());
     distinct.map_or(logical, |all| all.len().min(logical))
+}
+
+/// The numbers in one of the kernel's lists, such as `0-3,8`.
+pub fn processors_in(list: &str) -> impl Iterator<Item = usize> {
+    let ranges = list.trim().split(',').filter_map(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
+    });
+    ranges.flatten()
 }
 
 impl fmt::Display for Machine {

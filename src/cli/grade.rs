@@ -1,23 +1,24 @@
 //! `podium grade`, and the hidden `podium slurm-task` that a cluster's nodes run.
 
-use std::cell::Cell;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::ConfigFlag;
 use crate::config::Config;
-use crate::course::queue::{self, Again, Batch, Owner, Place, Worker};
+use crate::course::queue::{self, Again, Batch, Owner, Place, Shared, Worker};
 use crate::course::{
     Detail, Gradebook, Intake, Labels, Layout, Round, Store, Student, View, adopt_secret,
-    open_store,
+    open_store, slot_warnings,
 };
 use crate::judge::Event;
 use crate::report::class_terminal;
 use crate::report::intake::{DryRun, summary};
 use crate::report::progress::Progress;
-use crate::runner::Isolation;
+use crate::runner::{Isolation, Slot};
 use crate::support::error::{Error, Exit, Result};
 use crate::support::files::Scratch;
 use crate::support::output::{Output, remark, warn};
@@ -58,6 +59,8 @@ pub struct Arguments {
     #[arg(long)]
     slurm: bool,
     #[command(flatten)]
+    slots: SlotsFlag,
+    #[command(flatten)]
     sandbox: SandboxFlag,
     #[command(flatten)]
     config: ConfigFlag,
@@ -73,6 +76,19 @@ pub struct SandboxFlag {
         default_value = "full"
     )]
     pub level: Isolation,
+}
+
+#[derive(Args)]
+pub struct SlotsFlag {
+    /// Judge N submissions at once, each on an equal share of the cores and on at most one GPU;
+    /// `podium doctor` suggests a number
+    #[arg(
+        long = "slots",
+        value_name = "N",
+        default_value = "1",
+        conflicts_with = "slurm"
+    )]
+    pub count: NonZeroU16,
 }
 
 #[derive(Args)]
@@ -115,6 +131,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
             .line(DryRun(&reading, &config.course))
             .map(|()| Exit::Success);
     }
+    let slots = Slot::divide(arguments.slots.count)?;
     let is_hidden = Round::for_grades(&config, problem)
         .draw(&config)?
         .is_hidden();
@@ -143,6 +160,12 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     let jobs = queue::enqueue_final_jobs(&store, &config, problem, &again)?;
     remark(format_args!("{} to judge", count(jobs, "submission")));
     if jobs > 0 {
+        Slot::describe_all().into_iter().for_each(remark);
+        if let Some(slot) = slots.first() {
+            slot_warnings(&config, problem, slot.cores.count())
+                .into_iter()
+                .for_each(warn);
+        }
         arguments.judge(&config, &store, problem, jobs)?;
     }
     let view = View {
@@ -157,9 +180,9 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
 impl Arguments {
     fn judge(&self, config: &Config, store: &Store, problem: &str, jobs: usize) -> Result<()> {
-        let (progress, finished) = (Progress::start(), Cell::new(0));
+        let (progress, finished) = (Progress::start(), AtomicUsize::new(0));
         let labels = Labels::among(&store.students()?);
-        let author = |submission| {
+        let author = |store: &Store, submission| {
             let found = store.submission(submission).ok().flatten();
             let student = found.and_then(|found| store.student(found.student).ok());
             labels.of(&student.unwrap_or_default())
@@ -170,10 +193,9 @@ impl Arguments {
             Event::Step(_) => {}
             other => progress.show(other),
         };
-        let on_progress = |news: queue::Progress| {
+        let on_progress = |store: &Store, news: queue::Progress| {
             progress.show(match news {
                 queue::Progress::Judged(id, results) => {
-                    finished.set(finished.get() + 1);
                     let verdicts = Vec::from_iter(
                         results
                             .iter()
@@ -181,13 +203,13 @@ impl Arguments {
                     );
                     Event::Stage(format!(
                         "[{}/{jobs}] {}: {}",
-                        finished.get(),
-                        author(id),
+                        finished.fetch_add(1, Relaxed) + 1,
+                        author(store, id),
                         verdicts.join(", ")
                     ))
                 }
                 queue::Progress::Failed(id, cause) => {
-                    Event::Warning(format!("{}: {cause}", author(id)))
+                    Event::Warning(format!("{}: {cause}", author(store, id)))
                 }
                 queue::Progress::Note(text) => Event::Stage(text),
                 queue::Progress::Warning(text) => Event::Warning(text),
@@ -197,16 +219,22 @@ impl Arguments {
             on_slurm: self.slurm,
             sandbox: self.sandbox.level,
             private: self.source.as_deref(),
+            shared: &Shared::default(),
         };
-        Worker::new(
-            store,
-            config,
-            Owner::Grade(problem),
-            &place,
-            &on_event,
-            &on_progress,
-        )?
-        .finish()
+        let work = || {
+            let store = Store::open(config)?;
+            let on_progress = |news: queue::Progress| on_progress(&store, news);
+            Worker::new(
+                &store,
+                config,
+                Owner::Grade(problem),
+                &place,
+                &on_event,
+                &on_progress,
+            )?
+            .finish()
+        };
+        Slot::in_each(work).map(drop)
     }
 }
 

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::ConfigFlag;
-use super::grade::NewSecretFlag;
+use super::grade::{NewSecretFlag, SlotsFlag};
 use crate::support::error::{Exit, Result};
 use crate::support::output::{Output, warn};
 use crate::web::{self, Settings};
@@ -20,6 +20,8 @@ pub struct Arguments {
     #[arg(long)]
     slurm: bool,
     #[command(flatten)]
+    slots: SlotsFlag,
+    #[command(flatten)]
     secret: NewSecretFlag,
     #[command(flatten)]
     config: ConfigFlag,
@@ -30,6 +32,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
         listen: arguments.listen.clone(),
         slurm: arguments.slurm,
         own_core: arguments.own_core,
+        slots: arguments.slots.count,
         new_secret: arguments.secret.new_secret,
     };
     let stopped = web::serve(arguments.config.load()?, &settings, |address| {

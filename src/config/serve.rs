@@ -115,6 +115,13 @@ impl Config {
             .map_err(|cause| self.fault(&["serve", "problems"], cause))
     }
 
+    /// The served problems that the course has named, under `[serve]` or `[grading]`.
+    pub fn assigned_problems(&self) -> Vec<&str> {
+        let mut served = self.served_problems().unwrap_or_default();
+        served.retain(|name| self.serve.problems.is_some() || self.grading.contains_key(*name));
+        served
+    }
+
     /// By default, the toolchains that build from source, because staff can read and compare that.
     pub fn served_toolchains(&self, problem: &str) -> Result<Vec<&str>> {
         let forced = self

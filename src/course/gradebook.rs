@@ -177,6 +177,18 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
     let has_short_runs = |row: &&Row| {
         (row.results.iter()).any(|result| result.entry.flags.contains(&Flag::ShortRuns))
     };
+    let had_busy_gpu = |row: &&Row| {
+        (row.results.iter()).any(|result| result.entry.flags.contains(&Flag::GpuDisturbed))
+    };
+    let cores = |row: &Row| {
+        row.results
+            .iter()
+            .map(|result| result.landmarks.machine.cores)
+            .min()
+    };
+    let most_cores = rows.iter().filter_map(cores).max();
+    let had_fewer_cores =
+        |row: &&Row| row.score.points.is_some() && cores(row).is_some() && cores(row) < most_cores;
     let counts = [
         (
             rows.iter().filter(is_undated).count(),
@@ -202,6 +214,16 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
             rows.iter().filter(has_short_runs).count(),
             "grades may be too low, because their runs are too short to show parallelism. They have the flag \
              `short-runs`; give the suite larger cases, or let its cases grow with `grow_power`",
+        ),
+        (
+            rows.iter().filter(had_busy_gpu).count(),
+            "grades may be too low, because the GPU was throttled or busy while they were timed. They have the \
+             flag `gpu-disturbed`; run `podium grade --again STUDENT` when the GPU is free",
+        ),
+        (
+            rows.iter().filter(had_fewer_cores).count(),
+            "grades were measured on fewer cores than the others, as happens with another number of slots. \
+             Set a new `draw`, and grade the whole class in one way",
         ),
     ];
     let present = counts.into_iter().filter(|(count, _)| *count > 0);

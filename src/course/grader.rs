@@ -3,31 +3,33 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, Once};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Once};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::job::{Fingerprints, Job};
 use super::own_case;
+use super::ready_suite::{ReadySuite, SharedLandmarks, SuiteKey};
 use super::round::Round;
 use super::suite_result::{KnownLandmarks, SuiteResult};
-use crate::config::{Config, REFERENCE, Rubric};
+use crate::config::{Config, GpuUse, REFERENCE, Rubric};
 use crate::judge::{
-    CheckedSuite, Contestant, Draw, Entry, Event, Fingerprint, Judge, Options, PreparedSuite,
-    Report, SandboxPolicy, SuiteRun, TimedSuite, Verdict, ranked_time,
+    Contestant, Event, Fingerprint, Judge, SandboxPolicy, SuiteRun, Verdict, ranked_time,
+    uses_one_core,
 };
 use crate::programs::{Author, Source};
-use crate::runner::Isolation;
+use crate::runner::{Isolation, Slot};
 use crate::support::error::{Context, Error, Result};
 use crate::support::eviction::CacheInUse;
-use crate::support::mutex::lock;
 use crate::support::text::shell_line;
 
-/// A variant's time is trusted for this many times as long as it took to measure, within a limit.
-const BASELINE_LIFE_FACTOR: u32 = 10;
-const LONGEST_BASELINE_LIFE: Duration = Duration::from_secs(1800);
+/// Points are settled when the ends of a time's interval differ by at most this part of the rubric's
+/// total: for a grade, and before the final grading.
+const FINAL_MARGIN: f64 = 0.005;
+const PROVISIONAL_MARGIN: f64 = 0.03;
+/// Beside others, a program gets this part of its overtime. If it needs more, it is checked alone.
+const OVERTIME_BESIDE_OTHERS: f64 = 1.0 / 3.0;
 
 /// Gets each of the judge's events, with the submission that it is about.
 pub type JobEvents<'a> = &'a (dyn Fn(i64, Event) + Sync);
@@ -39,42 +41,9 @@ pub struct Grader<'a> {
     suites: BTreeMap<SuiteKey, ReadySuite<'a>>,
     /// Explains failures on hidden cases. Such results must not be stored.
     pub reveal: bool,
+    /// With the graders of the other slots.
+    pub landmarks: Option<&'a SharedLandmarks>,
     core_warning: Once,
-}
-
-/// Problem, suite and round.
-type SuiteKey = (String, String, Round);
-
-struct ReadySuite<'a> {
-    timed: TimedSuite<'a>,
-    fingerprint: String,
-    draw: Option<String>,
-    landmarks: Arc<Report>,
-    /// The variants' latest times, and until when each is trusted.
-    baselines: Mutex<BTreeMap<String, (Option<f64>, Instant)>>,
-}
-
-impl ReadySuite<'_> {
-    /// Adds the present times of `variants` to `entry`, because the store's may be from another day.
-    fn add_baselines(&self, judge: &Judge, entry: &mut Entry, variants: [&str; 2]) -> Result<()> {
-        let (mut known, asked) = (lock(&self.baselines), Instant::now());
-        for name in variants {
-            if known.get(name).is_none_or(|(_, until)| *until < asked) {
-                let start = Instant::now();
-                let time = self.timed.time_variant(judge, name)?;
-                known.insert(name.to_owned(), (time, trusted_until(start)));
-            }
-            entry
-                .baselines_s
-                .extend(known[name].0.map(|time| (name.to_owned(), time)));
-        }
-        Ok(())
-    }
-}
-
-/// For a time whose measuring began at `start` and has just ended.
-fn trusted_until(start: Instant) -> Instant {
-    Instant::now() + LONGEST_BASELINE_LIFE.min(start.elapsed() * BASELINE_LIFE_FACTOR)
 }
 
 impl<'a> Grader<'a> {
@@ -97,6 +66,7 @@ impl<'a> Grader<'a> {
             events,
             suites: BTreeMap::new(),
             reveal: false,
+            landmarks: None,
             core_warning: Once::new(),
         })
     }
@@ -153,25 +123,13 @@ impl<'a> Grader<'a> {
         // Taken before anything runs, so that a file which changes meanwhile makes the result stale.
         let mut current = Fingerprints::new(self.judge.config);
         for (job, _) in &batch {
-            let own = job.suites.iter().map(|suite| current.of(job, suite, None));
-            let own = own.collect::<Result<Vec<_>>>()?;
-            for (key, Fingerprint { cases, .. }) in suite_keys(job).zip(&own) {
-                if self
-                    .suites
-                    .get(&key)
-                    .is_none_or(|ready| ready.fingerprint != *cases || !ready.timed.is_intact())
-                {
-                    let ready =
-                        self.for_job(job, |judge| self.prepare(judge, &key, cases, known))?;
-                    self.suites.insert(key, ready);
-                }
-            }
+            self.prepare(job, &mut current, known)?;
         }
         let threads = self.parallel_jobs().min(batch.len().max(1));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let checked: Vec<Vec<SuiteRun>> = pool.cannot("start threads")?.install(|| {
             let each = batch.par_iter().with_max_len(1);
-            each.map(|(job, source)| self.check(job, source))
+            each.map(|(job, source)| self.check(job, source, threads == 1))
                 .collect::<Result<_>>()
         })?;
         for ((job, source), mut runs) in batch.iter().zip(checked) {
@@ -180,7 +138,7 @@ impl<'a> Grader<'a> {
                 && (runs.iter().flat_map(|run| &run.entry.cases))
                     .any(|case| case.verdict == Verdict::TimeLimit)
             {
-                runs = self.check(job, source)?;
+                runs = self.check(job, source, true)?;
             }
             let mut results = Vec::new();
             for ((wanted, key), run) in job.suites.iter().zip(suite_keys(job)).zip(runs) {
@@ -207,69 +165,57 @@ impl<'a> Grader<'a> {
         )
     }
 
+    /// Does ahead of time what a job like this one would have to wait for.
+    pub fn prepare_for(&mut self, job: &Job, known: &[KnownLandmarks]) -> Result<()> {
+        let (config, _cache) = (self.judge.config, CacheInUse::new()?);
+        if suite_keys(job).any(|key| !self.suites.contains_key(&key)) {
+            self.prepare(job, &mut Fingerprints::new(config), known)?;
+        }
+        let has_gpu = self.judge.machine.gpu.is_some()
+            && Slot::of_this_thread().is_none_or(|slot| slot.gpu.is_some());
+        // The first test of another toolchain takes only a moment.
+        let mut slow = job.gpu_toolchains(config);
+        slow.retain(|name| has_gpu && config.toolchains[name].gpu == GpuUse::Required);
+        for name in slow {
+            Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
+            self.for_job(job, |judge| judge.test_toolchain(&name))?;
+        }
+        Ok(())
+    }
+
     fn prepare(
-        &self,
-        judge: &Judge,
-        (problem, suite, round): &SuiteKey,
-        cases: &str,
+        &mut self,
+        job: &Job,
+        current: &mut Fingerprints,
         known: &[KnownLandmarks],
-    ) -> Result<ReadySuite<'a>> {
-        judge.isolation()?;
+    ) -> Result<()> {
         let config = self.judge.config;
-        let draw = round.draw(config)?;
-        let label = match &draw {
-            Draw::Hidden { label, .. } => Some(label.clone()),
-            _ => None,
-        };
-        let options = Options {
-            suite: Some(suite.clone()),
-            draw,
-            reveal: self.reveal,
-            repeat_flags: vec!["--suite".to_owned(), suite.clone()],
-            ..Options::new(config.clock)
-        };
-        let prepared = PreparedSuite::prepare(judge, config.problem(problem)?.1, options)?;
-        let mut variants = prepared.variants(judge, None)?;
-        let is_complete = |known: &KnownLandmarks| {
-            let mut runnable = variants.iter().filter(|variant| variant.runnable.is_ok());
-            (known.cases == cases && known.hardware == judge.machine.hardware_id())
-                && runnable.all(|variant| known.variants.contains(&variant.name))
-        };
-        // The reference runs in any case, because the time limits follow from its times.
-        if known.iter().any(is_complete) {
-            variants.clear();
+        if !job.gpu_toolchains(config).is_empty() {
+            Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
         }
-        let checked = CheckedSuite::start(judge, prepared, variants)?;
-        let start = Instant::now();
-        let timed = checked.time(judge)?;
-        let landmarks = timed.report(judge);
-        // Each variant had only its share of that time.
-        let life = start.elapsed() * BASELINE_LIFE_FACTOR / landmarks.entries.len().max(1) as u32;
-        let until = Instant::now() + LONGEST_BASELINE_LIFE.min(life);
-        let baselines = landmarks.entries.iter();
-        let baselines = baselines.map(|entry| (entry.name.clone(), (entry.time_s, until)));
-        let baselines = Mutex::new(baselines.collect());
-        let reference = landmarks
-            .entries
-            .iter()
-            .find(|entry| entry.name == REFERENCE);
-        if let Some(cause) = reference.and_then(|entry| entry.message.as_ref()) {
-            return Err(Error::failure(format_args!(
-                "the reference of {problem} failed: {cause}"
-            )));
+        for (key, suite) in suite_keys(job).zip(&job.suites) {
+            let Fingerprint { cases, .. } = current.of(job, suite, None)?;
+            let is_current =
+                |ready: &ReadySuite| ready.fingerprint == cases && ready.timed.is_intact();
+            if !self.suites.get(&key).is_some_and(is_current) {
+                self.suites.remove(&key);
+                let alone = SharedLandmarks::default();
+                let landmarks = (known, self.landmarks.unwrap_or(&alone));
+                let ready = self.for_job(job, |judge| {
+                    ReadySuite::prepare((judge, config), (&key, &cases), landmarks, self.reveal)
+                })?;
+                self.suites.insert(key, ready);
+            }
         }
-        Ok(ReadySuite {
-            timed,
-            fingerprint: cases.to_owned(),
-            draw: label,
-            landmarks: Arc::new(landmarks),
-            baselines,
-        })
+        Ok(())
     }
 
     fn warn_of_few_cores(&self, job: &Job, rubric: &Rubric) {
         let cores = self.judge.machine.cores;
-        if let Some(scaling) = rubric.scaling.filter(|scaling| scaling.workers > cores) {
+        if let Some(scaling) = rubric.scaling.filter(|scaling| scaling.workers > cores)
+            // With slots, the command has said so at its start.
+            && Slot::all().is_empty()
+        {
             let warning = format!(
                 "the rubric's scaling needs {} cores and podium has {cores} here, so right programs are not graded",
                 scaling.workers
@@ -279,10 +225,14 @@ impl<'a> Grader<'a> {
         }
     }
 
-    fn check(&self, job: &Job, source: &Source) -> Result<Vec<SuiteRun>> {
+    fn check(&self, job: &Job, source: &Source, is_alone: bool) -> Result<Vec<SuiteRun>> {
         let sanitize =
             matches!(job.round, Round::Practice { sanitize: true, .. }).then_some(source);
         self.for_job(job, |judge| {
+            let judge = &mut judge.clone();
+            if !is_alone {
+                judge.overtime = judge.overtime.mul_f64(OVERTIME_BESIDE_OTHERS);
+            }
             let problem = (judge.config.problem(&job.problem)?.1, Author::Student);
             let (mut keys, mut runs) = (suite_keys(job), Vec::new());
             for suites in job.suites.chunk_by(|a, b| a.part == b.part) {
@@ -296,6 +246,9 @@ impl<'a> Grader<'a> {
                     )?);
                 }
             }
+            if !is_alone {
+                runs.iter_mut().for_each(SuiteRun::forgive_overtime);
+            }
             Ok(runs)
         })
     }
@@ -305,7 +258,7 @@ impl<'a> Grader<'a> {
         job: &Job,
         rubric: &Rubric,
         key: &SuiteKey,
-        run: SuiteRun,
+        mut run: SuiteRun,
         fingerprint: Fingerprint,
     ) -> Result<SuiteResult> {
         let (ready, profile) = (
@@ -314,6 +267,21 @@ impl<'a> Grader<'a> {
         );
         let rubric = Some(rubric).filter(|rubric| rubric.suite == key.1);
         rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric));
+        let rival_s = rubric.and_then(|rubric| ready.last_baseline_s(&rubric.speed.against));
+        let (stakes, is_final) = (
+            rubric.cloned().zip(rival_s),
+            matches!(job.round, Round::Final(_)),
+        );
+        let toolchain =
+            (run.entry.toolchain.as_ref()).and_then(|name| self.judge.config.toolchains.get(name));
+        let needs_cores = rubric.is_some_and(|rubric| rubric.speed.parallel)
+            && toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Hidden);
+        run.is_settled = Some(Arc::new(move |entry, interval_s| {
+            (needs_cores && uses_one_core(entry))
+                || (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
+                    has_settled_points((rubric, *rival_s), interval_s, is_final)
+                })
+        }));
         let entry = self.for_job(job, |judge| {
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
             if ranked_time(&entry, ready.landmarks.clock).is_some() {
@@ -322,10 +290,6 @@ impl<'a> Grader<'a> {
             }
             Ok::<_, Error>(entry)
         })?;
-        let toolchain = entry
-            .toolchain
-            .as_ref()
-            .and_then(|name| self.judge.config.toolchains.get(name));
         let commands = toolchain.into_iter().flat_map(|toolchain| {
             let build = toolchain.build.as_deref().map(<[_]>::to_vec);
             build
@@ -344,6 +308,21 @@ impl<'a> Grader<'a> {
             entry,
         })
     }
+}
+
+/// Whether both ends of the interval of an entry's time earn nearly the same points for speed.
+fn has_settled_points(
+    (rubric, rival_s): (&Rubric, f64),
+    interval_s: [f64; 2],
+    is_final: bool,
+) -> bool {
+    let [most, least] = interval_s.map(|time_s| rubric.speed.scale.apply(rival_s / time_s).0);
+    let margin = if is_final {
+        FINAL_MARGIN
+    } else {
+        PROVISIONAL_MARGIN
+    };
+    most - least <= margin * rubric.total()
 }
 
 /// This is for people to read, so only a word with blanks is quoted.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::round::Round;
 use super::submission::Submission;
 use super::suite_result::SuiteResult;
-use crate::config::{Config, Part};
+use crate::config::{Config, GpuUse, Part};
 use crate::judge::{Fingerprint, OwnCase, fingerprint};
 use crate::support::error::Result;
 
@@ -48,18 +48,34 @@ pub struct Job {
 }
 
 impl Job {
+    /// The number in a job that is only `expected`.
+    pub const NO_SUBMISSION: i64 = 0;
+
     /// On every suite of each part's rubric. Practice runs only the ranked suites.
     pub fn new(config: &Config, submission: &Submission, round: Round) -> Self {
-        let parts = config.parts(&submission.problem, submission.toolchain.as_deref());
+        let kind = (submission.problem.as_str(), submission.toolchain.as_deref());
+        Self {
+            submission: submission.id,
+            ..Self::expected(config, kind, round)
+        }
+    }
+
+    /// The job that a submission to `problem` with `toolchain` would get.
+    pub fn expected(
+        config: &Config,
+        (problem, toolchain): (&str, Option<&str>),
+        round: Round,
+    ) -> Self {
+        let parts = config.parts(problem, toolchain);
         let most = if matches!(round, Round::Practice { .. }) {
             1
         } else {
             usize::MAX
         };
         Self {
-            submission: submission.id,
-            problem: submission.problem.clone(),
-            toolchain: submission.toolchain.clone(),
+            submission: Self::NO_SUBMISSION,
+            problem: problem.to_owned(),
+            toolchain: toolchain.map(str::to_owned),
             suites: parts
                 .iter()
                 .flat_map(|part| PartSuite::all_of(part).take(most))
@@ -67,6 +83,21 @@ impl Job {
             round,
             own_case: None,
         }
+    }
+
+    /// The names of its toolchains whose programs may use a GPU, as far as is known before the build.
+    pub fn gpu_toolchains(&self, config: &Config) -> Vec<String> {
+        let names = self
+            .suites
+            .iter()
+            .filter_map(|run| self.part(config, run).toolchain);
+        let sees_gpu = |name: &String| {
+            config
+                .toolchains
+                .get(name)
+                .is_some_and(|own| own.gpu != GpuUse::Hidden)
+        };
+        names.filter(sees_gpu).collect()
     }
 
     pub fn part(&self, config: &Config, run: &PartSuite) -> Part {

@@ -1,8 +1,12 @@
 //! The CUDA device. The driver and NVRTC are loaded at run time, so building needs neither.
 
+mod card;
+mod nvml;
 mod nvrtc;
 mod nvrtc_search;
 
+pub use card::Card;
+pub use nvml::{GpuState, GpuWatch};
 pub use nvrtc_search::cupti_candidates;
 
 use std::ffi::c_int;

@@ -5,10 +5,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::Judge;
 use super::results::Sample;
 use super::statistics::median;
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
+use crate::support::error::Result;
 
 const CACHE_KIND: &str = "references";
 /// A reference that takes longer is cached.
@@ -75,6 +77,22 @@ fn still_holds(earlier_s: f64, factor: f64, measure: &mut dyn FnMut() -> Option<
     tries
         .find(|&now_s| now_s < earlier_s || confirms(now_s))
         .is_some_and(confirms)
+}
+
+/// How fast one core was at some moment.
+#[derive(Clone, Copy)]
+pub struct Pace(f64);
+
+impl Pace {
+    pub fn measure(judge: &Judge) -> Result<Self> {
+        let _machine = judge.own_machine()?;
+        Ok(Self((0..TRIES).map(|_| pace_s()).fold(f64::MAX, f64::min)))
+    }
+
+    pub fn holds(self, judge: &Judge) -> Result<bool> {
+        let _machine = judge.own_machine()?;
+        Ok(still_holds(self.0, AGREEMENT, &mut || Some(pace_s())))
+    }
 }
 
 /// The time of a fixed piece of work on one core, some tens of milliseconds.

@@ -9,7 +9,7 @@ use super::runnable::{Runnable, Workers};
 use super::start::ClockFiles;
 use super::verify::{Given, Rejection, is_exact, verify};
 use super::{Flag, Judge, PreparedSuite, Verdict, set_up, warm_up};
-use crate::config::{CaseKind, Clock, Seconds};
+use crate::config::{CaseKind, Clock, Seconds, Start};
 use crate::runner::{self, Ending, Process, Run};
 use crate::support::error::{Error, Exit};
 
@@ -17,7 +17,7 @@ const SHOWN_LINES: usize = 24;
 /// The reference defines the limits rather than obeying them, but must not hang for ever.
 const REFERENCE_TIME_LIMIT: Duration = Duration::from_secs(4 * 3600);
 /// How much longer, and larger, a run may be under a sanitizer or profiler.
-const INSTRUMENTED_FACTOR: u32 = 4;
+pub const INSTRUMENTED_FACTOR: u32 = 4;
 /// Longer than any time limit, so a `Time:` line beyond it is not a time.
 const LONGEST_REPORTED_S: f64 = 1e12;
 
@@ -28,6 +28,8 @@ pub struct RunMode {
     pub time_limit: TimeLimit,
     /// For a case that has grown.
     pub memory_factor: u64,
+    /// The run ends here at the latest, because the program has little overtime left.
+    pub cut_off: Option<Duration>,
 }
 
 impl RunMode {
@@ -37,6 +39,7 @@ impl RunMode {
             role,
             time_limit: TimeLimit::Usual,
             memory_factor: 1,
+            cut_off: None,
         }
     }
 }
@@ -221,6 +224,13 @@ fn limited_process(
                 .for_each(|most| most.memory *= u64::from(INSTRUMENTED_FACTOR) / 2);
         }
     }
+    process.time_limit = process
+        .time_limit
+        .min(mode.cut_off.unwrap_or(Duration::MAX));
+    // Counting takes a moment, which would be charged to the set-up before a mark.
+    process.meters_cpu |= mode.role == Role::Contestant
+        && case.spec.kind == CaseKind::Ranked
+        && suite.problem.spec.start != Start::Mark;
     process
 }
 
@@ -276,6 +286,7 @@ fn examine(
         startup_s: run.timing.start().map(|start| start.as_secs_f64()),
         process_s: run.timing.ended.as_secs_f64(),
         cpu_s: run.timing.cpu.map(|cpu| cpu.as_secs_f64()),
+        gpu: None,
     })
 }
 

@@ -4,8 +4,9 @@ use std::num::NonZeroU16;
 use std::time::{Duration, Instant};
 
 use super::case::Case;
-use super::case_run::{CaseRun, Role, TimeLimit};
-use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict};
+use super::case_run::{Role, TimeLimit};
+use super::runnable::Runnable;
+use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict, quick_start};
 use crate::config::{CORE, CaseKind};
 use crate::support::error::Result;
 
@@ -29,9 +30,11 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
         true => SHORTEST_LIMIT_WITH_STARTUP,
         false => SHORTEST_LIMIT,
     };
+    let runnable = quick_start::for_checks(runnable);
     judge.tell(Event::Stage(format!("checking {}", run.entry.name)));
     if suite.options.fail_fast {
-        return (checks.iter()).try_for_each(|case| run_one(judge, suite, run, case));
+        return (checks.iter())
+            .try_for_each(|case| run_timed(judge, suite, (run, &runnable), case).map(drop));
     }
     checks.sort_by_key(|case| (case.spec.group() != CORE, case.spec.group()));
     let (mut slowest_pass, mut has_timed_out, mut gave_up) = (None, false, false);
@@ -41,7 +44,7 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
             let is_hopeless = slowest_pass.is_none() && time_outs >= HOPELESS_TIME_OUTS;
             if run.runnable().is_none() {
                 break;
-            } else if is_hopeless || wasted >= Some(FAILURE_BUDGET) {
+            } else if is_hopeless || run.overtime.is_hopeless() || wasted >= Some(FAILURE_BUDGET) {
                 let result = run.result_for(case);
                 result.verdict = Verdict::Skipped;
                 result.message =
@@ -52,7 +55,7 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
                 let floor = slowest_pass.unwrap_or(Duration::ZERO) * TIMES_SLOWEST_PASS;
                 run.mode.time_limit = TimeLimit::LessPatient(floor.max(shortest));
             }
-            let took = run_timed(judge, suite, run, case)?;
+            let took = run_timed(judge, suite, (run, &runnable), case)?;
             match run.result_for(case).verdict {
                 Verdict::Accepted => slowest_pass = slowest_pass.max(Some(took)),
                 verdict => {
@@ -65,7 +68,7 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
     }
     run.mode.time_limit = TimeLimit::Usual;
     (run.entry.cases).sort_by_key(|result| suite.place_of(&result.case));
-    if gave_up && slowest_pass.is_none() {
+    if (gave_up && slowest_pass.is_none()) || run.overtime.is_hopeless() {
         run.stop();
     }
     Ok(())
@@ -78,25 +81,28 @@ pub fn run_one(
     run: &mut SuiteRun,
     case: &Case,
 ) -> Result<()> {
-    run_timed(judge, suite, run, case).map(drop)
+    let Some(runnable) = run.runnable().cloned() else {
+        return Ok(());
+    };
+    run_timed(judge, suite, (run, &runnable), case).map(drop)
 }
 
 /// Returns the time of the longest run, without any wait for the machine.
 fn run_timed(
     judge: &Judge,
     suite: &PreparedSuite,
-    run: &mut SuiteRun,
+    (run, runnable): (&mut SuiteRun, &Runnable),
     case: &Case,
 ) -> Result<Duration> {
     let (mut first_answer, mut longest) = (None, Duration::ZERO);
     for _ in 0..case.spec.runs.map_or(1, NonZeroU16::get) {
-        let Some(runnable) = run.runnable_on(case) else {
+        if run.runnable_on(case).is_none() {
             break;
-        };
+        }
         let _machine = judge.share_machine()?;
         judge.tell(Event::Step(case.name.clone()));
         let start = Instant::now();
-        let case_run = CaseRun::of(judge, suite, runnable, case, run.mode);
+        let case_run = run.overtime.run(judge, suite, runnable, case, run.mode);
         longest = longest.max(start.elapsed());
         if run.mode.role == Role::Reference {
             case.reference_s.get_or_init(|| case_run.took.as_secs_f64());

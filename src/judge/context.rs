@@ -3,13 +3,15 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::event::{Event, Events};
+use super::self_test::SelfTest;
 use crate::config::Config;
 use crate::gpu::Device;
 use crate::machine::Machine;
 use crate::programs::{Builder, staff_only_paths};
-use crate::runner::{Isolation, MachineLock, OWN_PROGRAM};
+use crate::runner::{Delay, Isolation, MachineLock, OWN_PROGRAM, Slot};
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
@@ -25,6 +27,8 @@ pub struct Judge<'a> {
     private: Vec<PathBuf>,
     /// Identifies this build of podium, on which cached answers and times depend.
     pub(super) own_hash: ContentHash,
+    /// What each program's `Overtime` allows.
+    pub overtime: Duration,
     events: Events<'a>,
 }
 
@@ -49,8 +53,11 @@ impl<'a> Judge<'a> {
             own_hash: ContentHash::default()
                 .with_file(Path::new(OWN_PROGRAM))
                 .cannot("identify this build, which needs Linux's /proc")?,
+            overtime: config.patience.overtime(),
             events,
         };
+        judge.machine.memory_bytes /=
+            Slot::of_this_thread().map_or(1, |_| Slot::all().len() as u64);
         let search_path = env::var_os("PATH").unwrap_or_default();
         let installed = env::split_paths(&search_path).map(|folder| folder.join("podium"));
         let own = [
@@ -86,6 +93,7 @@ impl<'a> Judge<'a> {
     pub fn with_config<'b>(&'b self, config: &'b Config) -> Judge<'b> {
         Judge {
             config,
+            overtime: config.patience.overtime(),
             ..self.clone()
         }
     }
@@ -161,13 +169,28 @@ impl<'a> Judge<'a> {
         (self.events)(event);
     }
 
+    fn tell_of(&self, delay: Delay) {
+        self.tell(match delay {
+            Delay::Waiting => Event::Waiting,
+            Delay::PassedOver(holder) => Event::Warning(format!(
+                "the machine's lock is held by {holder}. podium goes on without it, so end that process rather than continue it"
+            )),
+        });
+    }
+
+    /// Does now what the first submission with the toolchain `name` would have to wait for.
+    pub fn test_toolchain(&self, name: &str) -> Result<()> {
+        let _machine = self.share_machine()?;
+        SelfTest::first_use(self, self.config.toolchain(name)?).map(drop)
+    }
+
     /// For work that uses the machine but is not timed. Never take it while holding a lock.
     pub(super) fn share_machine(&self) -> Result<MachineLock> {
-        MachineLock::shared(&|| self.tell(Event::Waiting))
+        MachineLock::shared(&|delay| self.tell_of(delay))
     }
 
     /// For timed work, which nothing else may disturb.
     pub(super) fn own_machine(&self) -> Result<MachineLock> {
-        MachineLock::exclusive(&|| self.tell(Event::Waiting))
+        MachineLock::exclusive(&|delay| self.tell_of(delay))
     }
 }

@@ -116,6 +116,7 @@ pub fn of_cases(
     let Patience {
         times_reference,
         at_least,
+        overtime,
     } = config.patience;
     let (mut cases, mut files) = (Vec::new(), NamedFiles::new(config));
     for (name, case) in problem.cases_of(&suite) {
@@ -166,7 +167,7 @@ pub fn of_cases(
         "draw": draw,
         "clock": config.clock,
         "limits": limits(&config.limits),
-        "patience": { "times_reference": times_reference, "at_least": seconds(at_least) },
+        "patience": { "times_reference": times_reference, "at_least": seconds(at_least), "overtime": overtime.map(seconds) },
         "time_limit": time_limit.map(seconds),
         "budget": budget.map(seconds),
         "memory": memory_mb.map(Megabytes::bytes),

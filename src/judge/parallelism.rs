@@ -11,7 +11,8 @@ use super::statistics::{geometric_mean, median};
 use super::tally::Eligibility;
 use super::timing::Effort;
 use super::{
-    Flag, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun, gpu_work, short_runs,
+    Flag, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun, gpu_work, sequential,
+    short_runs,
 };
 use crate::config::{CaseKind, GpuUse, Rubric, Scaling, ScalingKind, Toolchain};
 use crate::machine::physical_cores;
@@ -82,6 +83,12 @@ pub fn measure(
 
     let most = rubric.scaling.map_or(2, |scaling| scaling.workers);
     let most = most.min(judge.machine.cores);
+    if more_counts.is_empty()
+        && let Some((found, points)) = sequential::confirm(judge, suite, run, (found, most))?
+    {
+        (run.entry.parallelism, run.entry.scaling) = (Some(found), points);
+        return Ok(());
+    }
     let doublings = (0..usize::BITS).map(|power| 1 << power);
     let mut steps = Vec::from_iter(doublings.take_while(|&count| count < most).chain([most]));
     // The program may need just those ranks, as a square grid of them does.
@@ -91,7 +98,8 @@ pub fn measure(
         suite,
         counts: [&steps, more_counts, &[cores]].concat(),
         most,
-        scaling: rubric.scaling,
+        // With too few cores there are no points for scaling that more runs could win.
+        scaling: rubric.scaling.filter(|scaling| scaling.workers == most),
         is_mpi,
         known: found,
     };
@@ -135,9 +143,11 @@ impl Plan<'_> {
         let mut series = Series::new(suite, run, &self.counts);
         (series.may_need_two, series.deciding) = (self.is_mpi, Some(self.most));
         let (mut points, mut busy_rounds) = (Vec::new(), 0);
-        for round in 1..=2 {
-            busy_rounds += usize::from(series.time(judge, suite, run, cases, Effort::Brief)?);
-            found.was_busy = busy_rounds == round;
+        // The first round is a single run, which is too little to show that the machine is quiet.
+        for (round, effort) in (0..).zip([Effort::Once, Effort::Brief, Effort::Brief]) {
+            let is_busy = series.time(judge, suite, run, cases, effort)?;
+            found.was_busy = is_busy && (round < 2 || found.was_busy);
+            busy_rounds += usize::from(is_busy && round > 0);
             let times = series.times(suite.options.clock, fastest);
             if series.has_failed() || times.is_empty() {
                 return Ok(Err(series));
@@ -153,13 +163,18 @@ impl Plan<'_> {
             let gains_nothing =
                 deciding().any(|point| point.uses_several_cores() && !point.is_parallel());
             found.was_busy |= gains_nothing && busy_rounds > 0;
-            let loses_points =
-                Standing::of(self.scaling, self.most, &found, &points).loses_points();
+            let standing = Standing::of(self.scaling, self.most, &found, &points);
             let is_settled = !found.was_busy && !deciding().any(is_close);
-            if is_settled && !loses_points {
+            let works = found.one_worker == OneWorker::Works;
+            let is_enough = match round {
+                0 => works && standing.is_clearly_full(),
+                _ => series.is_focused || !standing.loses_points(),
+            };
+            if is_settled && is_enough {
                 break;
             }
-            series.is_focused = is_settled && found.one_worker == OneWorker::Works;
+            series.is_focused =
+                is_settled && works && (round > 0 || deciding().all(ScalingPoint::is_parallel));
         }
         found.was_busy |= lacks_cores(found.cores, run.free_cores);
         Ok(Ok((found, points)))

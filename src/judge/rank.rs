@@ -180,6 +180,7 @@ mod tests {
                 startup_s: None,
                 process_s: time,
                 cpu_s: None,
+                gpu: None,
             };
             let samples = times.iter().map(sample).collect();
             let mut result = CaseResult {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
+use crate::gpu::GpuState;
 use crate::machine::Machine;
 use crate::runner::Isolation;
 use crate::support::error::Exit;
@@ -60,6 +61,7 @@ pub enum Flag {
     ColdCaches,
     ShortRuns,
     GrownCases,
+    GpuDisturbed,
 }
 
 impl Flag {
@@ -95,6 +97,10 @@ impl Flag {
             Self::GrownCases => {
                 "it shows its parallelism only on larger cases than the suite's, as very fast programs do; staff can \
                  check that it runs the same code on both"
+            }
+            Self::GpuDisturbed => {
+                "the GPU was throttled or worked for another process while it was timed, so its time may be too long; \
+                 judge it again when the GPU is free"
             }
             Self::NoReportedTime => "it prints no Time: line with a number of seconds",
             Self::SlowStart => {
@@ -278,9 +284,12 @@ pub struct Sample {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub charged_s: Option<f64>,
     pub process_s: f64,
-    /// The processor time from the start of the clock on. Only runs for scaling have it.
+    /// The processor time from the start of the clock on. Ranked runs and those for scaling have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_s: Option<f64>,
+    /// For a timed run on a GPU, where NVML says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<GpuState>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

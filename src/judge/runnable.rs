@@ -133,6 +133,7 @@ impl Runnable {
                     )
                 });
                 process.environment.extend(cache);
+                process.confinement.gpu = self.hardware() == Some(Hardware::Gpu);
                 process
             }
             Self::Program {

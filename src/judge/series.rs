@@ -45,6 +45,7 @@ impl Series {
         let with = |&count: &usize| {
             let mut scaled = SuiteRun::new(suite, run.contestant.clone());
             scaled.entry.name += &format!(" on {count}");
+            scaled.overtime = run.overtime.clone();
             scaled.mode.workers = Workers::Scaled(count);
             scaled
         };

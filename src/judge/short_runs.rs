@@ -3,13 +3,15 @@
 
 use super::case::Case;
 use super::growth::Grown;
-use super::parallel_results::OneWorker;
+use super::parallel_results::{OneWorker, PARALLEL_SPEEDUP};
 use super::{Flag, Judge, Parallelism, PreparedSuite, ScalingPoint};
 use crate::config::{CaseKind, Scaling, ScalingKind};
 use crate::support::error::{Error, Result};
 
 /// Runs are short if they give each worker less work than this. Grown ones give twice as much.
-const SHORT_S: f64 = 0.025;
+pub const SHORT_S: f64 = 0.025;
+/// A speedup from single runs may be too high by this factor.
+const NOISE: f64 = 1.06;
 const MOST_GROWTH: usize = 32;
 /// A case grows only while its input, and the reference's time on it, stay below these.
 const MOST_INPUT_BYTES: u64 = 256 << 20;
@@ -32,6 +34,8 @@ pub struct Standing {
     uses_several_cores: bool,
     one_worker_s: f64,
     has_all_points: bool,
+    /// The least speedup that earns them.
+    full_speedup: f64,
     work_per_worker_s: f64,
     /// It sleeps or stalls long on one worker. On a larger case, that could pass for work.
     delays: bool,
@@ -66,6 +70,9 @@ impl Standing {
             one_worker_s: found.one_worker_s,
             speedup: on_workers.map_or(0.0, |point| point.speedup),
             has_all_points: scaling.map_or(parallel != Parallel::Nowhere, earns_all),
+            full_speedup: scaling
+                .map_or(0.0, |scaling| scaling.to * workers as f64)
+                .max(PARALLEL_SPEEDUP),
             work_per_worker_s: found.one_worker_s / workers as f64,
             delays: matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls)
                 && on(1).is_some_and(|alone| alone.time_s > SHORT_S),
@@ -83,6 +90,11 @@ impl Standing {
     /// Whether it works on several cores, but not well enough for all points.
     pub fn loses_points(&self) -> bool {
         self.uses_several_cores && !self.has_all_points
+    }
+
+    /// Whether it has all points with so much to spare that more runs would not change that.
+    pub fn is_clearly_full(&self) -> bool {
+        self.has_all_points && self.speedup >= self.full_speedup * NOISE
     }
 
     /// A run that is long enough shows at least whether the program has several workers.

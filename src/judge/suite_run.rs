@@ -1,22 +1,27 @@
 //! One contestant's way through a suite: its accepted runs, its failures, and how to repeat one.
 
 use std::num::NonZeroU16;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
 use super::failure::Failure;
+use super::overtime::Overtime;
 use super::runnable::{Runnable, Workers};
 use super::{
     CaseResult, Contestant, Entry, Flag, Judge, PreparedSuite, Selection, Verdict, blame, rank,
 };
 use crate::config::{CaseKind, Toolchain};
-
+use crate::runner::Slot;
 use crate::support::text::shell_line;
 
 /// After a wrong answer, the case is run again up to this often to see whether the answer changes.
 const RACE_RERUNS: usize = 4;
 const RACE_BUDGET: Duration = Duration::from_secs(3);
+
+/// Says whether an entry's points are known well enough, given the interval of its ranked time.
+pub type Settled = Arc<dyn Fn(&Entry, [f64; 2]) -> bool + Send + Sync>;
 
 /// A contestant and its record so far.
 #[derive(Clone)]
@@ -26,6 +31,9 @@ pub struct SuiteRun {
     pub(super) mode: RunMode,
     /// The fewest cores that other software left free while a ranked case was timed.
     pub(super) free_cores: Option<f64>,
+    pub(super) overtime: Overtime,
+    /// With this, its timed runs may end early.
+    pub is_settled: Option<Settled>,
     is_stopped: bool,
     /// The place in the suite of the failure that the entry explains.
     explained: Option<usize>,
@@ -54,12 +62,19 @@ impl SuiteRun {
             entry,
             mode: RunMode::new(workers, Role::Contestant),
             free_cores: None,
+            overtime: Overtime::default(),
+            is_settled: None,
             is_stopped: false,
             explained: None,
             cleared: Vec::new(),
         };
         if let Err(failure) = &run.contestant.runnable {
             run.reject(failure.clone());
+        } else if let Some(failure) = run
+            .runnable()
+            .and_then(|own| too_large_for_slot(suite, own))
+        {
+            run.reject(failure);
         }
         run
     }
@@ -78,6 +93,11 @@ impl SuiteRun {
         let result = self.entry.case(&case.name);
         self.runnable()
             .filter(|_| result.is_none_or(|result| result.verdict == Verdict::Accepted))
+    }
+
+    /// For a contestant that other programs may have slowed down so far.
+    pub fn forgive_overtime(&mut self) {
+        self.overtime = Overtime::default();
     }
 
     pub(super) fn stop(&mut self) {
@@ -189,7 +209,11 @@ impl SuiteRun {
                 {
                     failure.cause += "; answers differ between runs: likely a race";
                 }
-                self.fail(suite, case, failure);
+                let overtime = self
+                    .overtime
+                    .explanation(judge)
+                    .filter(|_| failure.verdict == Verdict::TimeLimit);
+                self.fail(suite, case, failure, overtime);
             }
         }
     }
@@ -245,13 +269,23 @@ impl SuiteRun {
         self.explained.is_none() || suite.place_of(&case.name) < self.explained
     }
 
-    fn fail(&mut self, suite: &PreparedSuite, case: &Case, mut failure: Failure) {
+    /// `and` holds nothing of the case, so it is shown for a hidden one too.
+    fn fail(
+        &mut self,
+        suite: &PreparedSuite,
+        case: &Case,
+        mut failure: Failure,
+        and: Option<String>,
+    ) {
         let is_secret = case.hidden && !suite.options.reveal;
         if is_secret {
             failure = Failure::new(
                 failure.verdict,
                 "the input and output of a hidden case are shown only to staff, with --reveal",
             );
+        }
+        if let Some(clause) = &and {
+            failure.cause += &format!("; {clause}");
         }
         let result = self.result_for(case);
         (result.verdict, result.message) = (failure.verdict, Some(failure.cause.clone()));
@@ -311,4 +345,26 @@ impl SuiteRun {
         }
         words
     }
+}
+
+/// With more workers than its slot has cores, a program would be slow for no fault of its own.
+fn too_large_for_slot(suite: &PreparedSuite, runnable: &Runnable) -> Option<Failure> {
+    let (toolchain, cores) = (runnable.toolchain()?, Slot::of_this_thread()?.cores.count());
+    let timed = suite
+        .cases
+        .iter()
+        .filter(|case| case.spec.kind != CaseKind::Check);
+    let of_cases = timed
+        .filter_map(|case| case.spec.threads)
+        .max()
+        .map_or(1, NonZeroU16::get);
+    let ranks = if toolchain.mpi { toolchain.ranks } else { 1 };
+    let needed = match toolchain.cores {
+        0 => of_cases.max(ranks.max(1).saturating_mul(toolchain.threads.max(1))),
+        limit => limit,
+    };
+    (usize::from(needed) > cores).then(|| {
+        let cause = format!("judge.toml gives this program {needed} cores, and a slot has {cores}; use fewer --slots");
+        Failure::new(Verdict::Skipped, cause)
+    })
 }

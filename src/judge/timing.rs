@@ -3,33 +3,24 @@
 use std::time::Duration;
 
 use super::baseline::CachedTimes;
-
 use super::case::Case;
 use super::case_run::{CaseRun, Role};
+pub use super::repeats::Effort;
+use super::repeats::{is_steady, reference_may_repeat};
 use super::results::Sample;
 use super::runnable::Runnable;
-use super::statistics::{ENOUGH_FOR_RANKS, median};
-use super::{Event, Judge, PreparedSuite, SuiteRun, flags, rank};
-use crate::config::CaseKind;
-use crate::runner::LoadWatch;
+use super::statistics::{geometric_mean, median};
+use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, Verdict, flags, rank};
+use crate::config::{CaseKind, GpuUse};
+use crate::gpu::GpuWatch;
+use crate::problems::Hardware;
+use crate::runner::{LoadWatch, Slot};
 use crate::support::error::Result;
 
 /// Seconds for one contestant on one case, where the suite does not say.
 const DEFAULT_BUDGET: Duration = Duration::from_secs(5);
-/// Fewer runs give no useful interval, so these may take twice the budget.
-const MIN_RUNS: usize = 3;
-const MAX_RUNS: usize = 30;
-/// A median is steady when its interval is narrower than this part of it.
-const STEADY: f64 = 0.03;
-/// For `Effort::Brief`: so many runs, while they have used less than this part of the budget.
-const BRIEF_RUNS: [(usize, f64); 3] = [(2, 1.0), (5, 0.25), (10, 0.05)];
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effort {
-    UntilSteady,
-    /// A few runs, for a time that is not ranked.
-    Brief,
-}
+/// How many of a contestant's runs on one case are thrown away because the GPU was disturbed.
+const MOST_DISTURBED_RUNS: usize = 3;
 
 /// One contestant's runs on one case.
 #[derive(Default)]
@@ -39,6 +30,7 @@ struct Progress {
     first_answer: Option<String>,
     /// The reference's samples came from the cache.
     is_cached: bool,
+    disturbed_runs: usize,
 }
 
 /// Times `runs` against each other on every case that is not a check. `shown` is the effort for the
@@ -49,19 +41,47 @@ pub fn time(
     runs: &mut [SuiteRun],
     shown: Effort,
 ) -> Result<()> {
+    let may_end_early = runs.iter().all(|run| run.is_settled.is_some());
+    let (ranked, shown) = match may_end_early {
+        true => (Effort::Half, Effort::Once),
+        false => (Effort::UntilSteady, shown),
+    };
+    let time_ranked = |case: &Case, runs: &mut [SuiteRun], effort| -> Result<()> {
+        let free = time_on(judge, suite, case, runs, effort)?;
+        for run in runs {
+            run.free_cores = run.free_cores.into_iter().chain(free).reduce(f64::min);
+        }
+        Ok(())
+    };
     for case in &suite.cases {
         match case.spec.kind {
             CaseKind::Check => {}
             CaseKind::Shown => drop(time_on(judge, suite, case, runs, shown)?),
-            CaseKind::Ranked => {
-                let free = time_on(judge, suite, case, runs, Effort::UntilSteady)?;
-                for run in runs.iter_mut() {
-                    run.free_cores = run.free_cores.into_iter().chain(free).reduce(f64::min);
-                }
-            }
+            CaseKind::Ranked => time_ranked(case, runs, ranked)?,
+        }
+    }
+    if may_end_early && !runs.iter().all(has_settled_points) {
+        for case in suite.cases_of_kind(CaseKind::Ranked) {
+            time_ranked(case, runs, Effort::UntilSteady)?;
         }
     }
     Ok(())
+}
+
+/// A program that has no interval has failed, or is too slow for more runs.
+fn has_settled_points(run: &SuiteRun) -> bool {
+    let ranked = || {
+        run.entry
+            .cases
+            .iter()
+            .filter(|result| result.kind == CaseKind::Ranked)
+    };
+    let end = |side: usize| {
+        let ends = ranked().map(|result| Some(result.interval_s?[side]));
+        geometric_mean(ends.collect::<Option<Vec<f64>>>()?)
+    };
+    let interval = end(0).zip(end(1)).zip(run.is_settled.as_ref());
+    interval.is_none_or(|(ends, is_settled)| is_settled(&run.entry, ends.into()))
 }
 
 /// Returns how many cores other software left free meanwhile, if that could be seen.
@@ -80,9 +100,19 @@ pub fn time_on(
     judge.tell(Event::Stage(format!("timing {}", case.name)));
     let mut progress: Vec<Progress> = runs
         .iter_mut()
-        .map(|run| Progress {
-            is_cached: load_reference(judge, suite, run, case),
-            ..Progress::default()
+        .map(|run| {
+            // A second turn on a case goes on from the first.
+            let earlier = run
+                .entry
+                .case(&case.name)
+                .filter(|_| effort == Effort::UntilSteady);
+            let earlier = earlier.map_or(&[][..], |result| &result.samples);
+            Progress {
+                count: earlier.len(),
+                spent: Duration::from_secs_f64(earlier.iter().map(|sample| sample.process_s).sum()),
+                is_cached: load_reference(judge, suite, run, case),
+                ..Progress::default()
+            }
         })
         .collect();
     for round in 0.. {
@@ -132,10 +162,7 @@ fn due(
     progress: &[Progress],
     effort: Effort,
 ) -> Vec<usize> {
-    let budget = suite
-        .spec
-        .budget
-        .map_or(DEFAULT_BUDGET, |seconds| seconds.0);
+    let budget = budget(suite);
     let can_run = |&index: &usize| {
         let (
             Progress {
@@ -151,26 +178,18 @@ fn due(
             (Some(fixed), role) => {
                 *count < fixed.get().into() && (affordable || role != Role::Reference)
             }
-            (None, _) if effort == Effort::Brief => {
-                let allows =
-                    |&(most, part): &(usize, f64)| *count < most && *spent < budget.mul_f64(part);
-                BRIEF_RUNS.iter().any(allows)
+            (None, Role::Reference) if effort == Effort::UntilSteady => {
+                reference_may_repeat(*count, *spent, budget)
             }
-            (None, Role::Reference) => affordable && *count < MAX_RUNS,
-            (None, _) => {
-                (affordable && *count < MAX_RUNS) || (*count < MIN_RUNS && *spent < 2 * budget)
-            }
+            (None, _) => effort.allows_more(*count, *spent, budget),
         };
         wanted && !is_cached && run.runnable_on(case).is_some()
     };
     let is_steady = |&index: &usize| {
-        let result = runs[index]
-            .entry
-            .case(&case.name)
-            .filter(|_| progress[index].count >= ENOUGH_FOR_RANKS);
+        let result = runs[index].entry.case(&case.name);
         let spread =
             result.and_then(|result| result.interval_s.zip(result.time_on(suite.options.clock)));
-        spread.is_some_and(|([low, high], median)| high - low <= STEADY * median)
+        spread.is_some_and(|(ends, median)| is_steady(progress[index].count, ends, median))
     };
     let due: Vec<usize> = (0..runs.len()).filter(can_run).collect();
     if suite.options.runs.is_none() && due.iter().all(is_steady) {
@@ -199,7 +218,38 @@ fn run_once(
     let (runnable, timed) = stand_in.as_ref().map_or((runnable, case), |stand_in| {
         (&stand_in.runnable, stand_in.case)
     });
-    let mut case_run = CaseRun::of(judge, suite, runnable, timed, run.mode);
+    let gpu = watch_gpu(runnable);
+    let is_first = progress.disturbed_runs == 0
+        && run
+            .entry
+            .case(&case.name)
+            .is_none_or(|result| result.samples.is_empty());
+    let mut case_run = match is_first {
+        true => run.overtime.run(judge, suite, runnable, timed, run.mode),
+        false => CaseRun::of(judge, suite, runnable, timed, run.mode),
+    };
+    let gpu = gpu.map(GpuWatch::finish);
+    if let Ok(sample) = &mut case_run.outcome {
+        sample.gpu = gpu;
+    }
+    let is_disturbed = gpu.is_some_and(|gpu| gpu.is_disturbed());
+    let may_repeat = progress.disturbed_runs < MOST_DISTURBED_RUNS
+        && case_run.took * (progress.disturbed_runs as u32) < budget(suite);
+    if is_disturbed && may_repeat && case_run.outcome.is_ok() {
+        (progress.count, progress.disturbed_runs) =
+            (progress.count - 1, progress.disturbed_runs + 1);
+        return;
+    }
+    if let Err(failure) = &mut case_run.outcome
+        && failure.verdict == Verdict::TimeLimit
+        && gpu.is_some_and(|gpu| gpu.busy_processes > 0)
+    {
+        failure.verdict = Verdict::JudgeError;
+        failure.cause += ", but another process was at work on the GPU";
+    }
+    run.entry
+        .flags
+        .extend(is_disturbed.then_some(Flag::GpuDisturbed));
     progress.spent += case_run.took;
     if let (Some(stand_in), Ok(sample)) = (stand_in, &mut case_run.outcome) {
         stand_in.scale(sample);
@@ -207,6 +257,21 @@ fn run_once(
         run.result_for(case).estimate = stand_in.estimate;
     }
     run.record(judge, suite, case, case_run, &mut progress.first_answer);
+}
+
+fn budget(suite: &PreparedSuite) -> Duration {
+    suite
+        .spec
+        .budget
+        .map_or(DEFAULT_BUDGET, |seconds| seconds.0)
+}
+
+fn watch_gpu(runnable: &Runnable) -> Option<GpuWatch> {
+    let needs_gpu = runnable.hardware() == Some(Hardware::Gpu)
+        || runnable
+            .toolchain()
+            .is_some_and(|toolchain| toolchain.gpu == GpuUse::Required);
+    GpuWatch::start(needs_gpu.then(Slot::gpu_of_this_thread)??)
 }
 
 fn reference_key(judge: &Judge, suite: &PreparedSuite, case: &Case) -> String {

@@ -54,6 +54,7 @@ impl Builder<'_> {
                 .collect(),
             hidden: self.private.iter().map(Into::into).collect(),
             gpu: toolchain.gpu != GpuUse::Hidden && self.device.is_some(),
+            only_gpu: None,
             loopback: toolchain.mpi,
             profiling: false,
         }
@@ -222,6 +223,9 @@ impl Builder<'_> {
                 "{libstdc++}" => Vec::from_iter(has_cxx(source).then(|| "-lstdc++".to_owned())),
                 "{cuda_start}" => {
                     source.add_embedded(CUDA_START);
+                    // nvcc takes a second even for that file, so it compiles two files at once.
+                    let flags = process.environment.entry("NVCC_APPEND_FLAGS".to_owned());
+                    flags.or_insert("--threads 2".to_owned());
                     vec![CUDA_START.to_owned()]
                 }
                 "{cmake_build}" => {

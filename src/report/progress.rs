@@ -5,12 +5,20 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::judge::Event;
+use crate::runner::MachineLock;
 use crate::support::output::{remark, warn};
 use crate::support::text::one_line;
 
 /// The line is redrawn rarely, because drawing takes processor time from a timed run.
 const TICK: Duration = Duration::from_secs(1);
 const WAITING: &str = "waiting for another podium process to finish with this machine";
+
+fn waiting() -> String {
+    let holders = MachineLock::holders().filter(|holders| !holders.is_empty());
+    holders.map_or(WAITING.to_owned(), |holders| {
+        one_line(&format!("{WAITING}: {holders}"))
+    })
+}
 
 pub struct Progress(ProgressBar);
 
@@ -31,14 +39,14 @@ impl Progress {
         match event {
             Event::Warning(text) => bar.suspend(|| warn(text)),
             Event::Stage(text) if bar.is_hidden() => remark(one_line(&text)),
-            Event::Waiting if bar.is_hidden() => remark(WAITING),
+            Event::Waiting if bar.is_hidden() => remark(waiting()),
             Event::Stage(text) => {
                 bar.set_prefix(one_line(&text));
                 bar.set_message("");
                 bar.force_draw();
             }
             Event::Step(text) => bar.set_message(one_line(&text)),
-            Event::Waiting => bar.set_message(WAITING),
+            Event::Waiting => bar.set_message(waiting()),
         }
     }
 

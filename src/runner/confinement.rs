@@ -38,6 +38,8 @@ pub struct Confinement {
     /// Not `PathBuf`, which serialises only if it is UTF-8.
     pub hidden: Vec<OsString>,
     pub gpu: bool,
+    /// The N of the only /dev/nvidiaN that it may use.
+    pub only_gpu: Option<u32>,
     /// Its processes talk over sockets, as MPI's do.
     pub loopback: bool,
     pub profiling: bool,

@@ -13,9 +13,11 @@
 
 mod confinement;
 mod lock;
+mod lock_holders;
 mod probe;
 mod process;
 mod product;
+mod slot;
 mod transcript;
 
 #[cfg(target_os = "linux")]
@@ -53,18 +55,27 @@ mod tracer;
 mod unsupported;
 
 pub use confinement::{Confinement, Isolation};
-pub use lock::MachineLock;
+pub use lock::{Delay, MachineLock};
 pub use process::{
     Ending, Limit, Mark, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
 };
 pub use product::is_native_program;
+pub use slot::Slot;
 pub use transcript::{Answer, Excerpt};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{
-    Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, run, supervisor_main,
+    Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, supervisor_main,
 };
 #[cfg(target_os = "linux")]
 pub use {
-    blame::run, cores::Cores, inherited::keep_exit_statuses, processor_time::LoadWatch,
+    cores::Cores, inherited::keep_exit_statuses, processor_time::LoadWatch,
     sandbox::landlock_version, spawn::forbids_programs, supervisor::main as supervisor_main,
 };
+
+/// Runs `process` in a fresh folder, with the cores and the GPU of this thread's slot.
+pub fn run(process: &Process) -> crate::support::error::Result<Run> {
+    #[cfg(target_os = "linux")]
+    return slot::with_own_gpu(process, blame::run);
+    #[cfg(not(target_os = "linux"))]
+    slot::with_own_gpu(process, unsupported::run)
+}

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use rustix::param::clock_ticks_per_second;
 use rustix::process::Pid;
 
-use super::cores;
 use super::process_tree::{descendants, read_lossy};
+use super::{Slot, cores};
+use crate::support::mutex::lock;
 
 /// Over a shorter time, the kernel's counters are too coarse to tell the load.
 const SHORTEST_WATCH: Duration = Duration::from_millis(300);
@@ -31,6 +32,33 @@ fn usage(whose: i32) -> Duration {
         libc::getrusage(whose, &mut usage);
         usage
     };
+    total(&usage)
+}
+
+/// Waits for the end of a `supervisor`, without reaping it, and books its time on this thread's slot.
+pub fn book_on_slot(supervisor: Pid) {
+    let Some(slot) = Slot::of_this_thread() else {
+        return;
+    };
+    // SAFETY: the call fills in one `siginfo_t` and one `rusage`, for which all zeros is valid too.
+    // The C library's `waitid` has no way to ask for the latter.
+    let usage = unsafe {
+        let (mut ending, mut usage): (libc::siginfo_t, libc::rusage) = std::mem::zeroed();
+        let (pid, options) = (supervisor.as_raw_pid(), libc::WEXITED | libc::WNOWAIT);
+        libc::syscall(
+            libc::SYS_waitid,
+            libc::P_PID,
+            pid,
+            &raw mut ending,
+            options,
+            &raw mut usage,
+        );
+        usage
+    };
+    *lock(&slot.time_of_runs) += total(&usage);
+}
+
+fn total(usage: &libc::rusage) -> Duration {
     let duration =
         |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     duration(usage.ru_utime) + duration(usage.ru_stime)
@@ -87,7 +115,10 @@ impl LoadWatch {
 /// Only the difference between two of these has a meaning.
 fn used_by_others_s(processors: &[usize]) -> f64 {
     let stat = fs::read_to_string("/proc/stat").unwrap_or_default();
-    let ours = usage(libc::RUSAGE_SELF) + of_ended_descendants();
+    let ours = match Slot::of_this_thread() {
+        Some(slot) => usage(libc::RUSAGE_THREAD) + *lock(&slot.time_of_runs),
+        None => usage(libc::RUSAGE_SELF) + of_ended_descendants(),
+    };
     busy_time(&stat, processors).as_secs_f64() - ours.as_secs_f64()
 }
 

@@ -42,6 +42,7 @@ pub fn run_once(process: &Process, inquiry: Inquiry) -> Result<Run> {
             .write_all(&request)
             .and_then(|()| replies.read_to_end(&mut reply));
     }
+    super::processor_time::book_on_slot(Pid::from_child(&supervisor));
     let status = supervisor.wait().cannot("wait for a run")?;
     match serde_json::from_slice::<Result<Run, String>>(&reply) {
         Ok(run) => {

@@ -35,8 +35,26 @@ impl Cores {
         Err(refusal())
     }
 
+    pub fn of_slots(_: usize) -> Result<Vec<Self>> {
+        Err(refusal())
+    }
+
     pub fn enter(self) -> Result<()> {
         Err(refusal())
+    }
+
+    pub fn count(self) -> usize {
+        0
+    }
+
+    pub fn confine_this_thread(self) -> bool {
+        false
+    }
+}
+
+impl std::fmt::Display for Cores {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("no cores")
     }
 }
 

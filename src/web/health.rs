@@ -1,9 +1,9 @@
 //! What the server's machine can run, and whether it is well.
 
+use std::env;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs};
 
 use axum::Json;
 use axum::extract::State;
@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::site::Site;
 use super::toolchain_health::ToolchainHealth;
-use crate::runner::MachineLock;
 use crate::support::cache;
 use crate::support::error::Result;
 
@@ -76,32 +75,6 @@ impl Site {
     pub fn is_queue_stuck(&self) -> bool {
         self.stages.silence() > LONGEST_SILENCE
     }
-}
-
-/// Describes each process that holds the machine's lock. `None` if the system does not say.
-pub fn lock_holders() -> Option<Vec<String>> {
-    let describe = |process: u32| {
-        if process == std::process::id() {
-            return "this server".to_owned();
-        }
-        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-        let field = |name: &str| {
-            let line = status.lines().find_map(|line| line.strip_prefix(name));
-            line.and_then(|line| line.split_whitespace().next())
-                .unwrap_or("unknown")
-        };
-        let stopped = if field("State:") == "T" {
-            ", which is stopped"
-        } else {
-            ""
-        };
-        format!(
-            "process {process} ({}) of user {}{stopped}",
-            field("Name:"),
-            field("Uid:")
-        )
-    };
-    Some(MachineLock::holders()?.into_iter().map(describe).collect())
 }
 
 /// For a monitor, so it needs no token. It names only the kind of each fault.

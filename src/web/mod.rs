@@ -11,6 +11,7 @@
 mod access;
 mod admission;
 mod cache;
+mod connections;
 mod decisions;
 mod diagnostics;
 mod disclosure;
@@ -36,15 +37,17 @@ mod view;
 
 use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::{Arc, mpsc};
+use std::num::NonZeroU16;
+use std::sync::Arc;
 use std::thread;
 
+use self::connections::Connections;
 use self::live::LiveSite;
 use self::site::Site;
 use crate::config::Config;
-use crate::course::queue::{self, Owner, Place, Worker};
-use crate::course::{adopt_secret, check_secret, open_store};
-use crate::runner::{Cores, Isolation};
+use crate::course::queue::{self, Owner, Place, Shared, Worker};
+use crate::course::{Store, adopt_secret, check_secret, open_store, slot_warnings};
+use crate::runner::{Cores, Isolation, Slot};
 use crate::support::error::{Context, Error, Result, describe};
 
 /// Requests that may use the store at once.
@@ -54,6 +57,7 @@ pub struct Settings {
     pub listen: String,
     pub slurm: bool,
     pub own_core: bool,
+    pub slots: NonZeroU16,
     pub new_secret: bool,
 }
 
@@ -67,12 +71,12 @@ pub fn serve(
     if let Some([_, judge]) = cores {
         judge.enter()?;
     }
+    let slots = Slot::divide(settings.slots)?;
     let store = open_store(&config)?;
-    let (notify, notified) = mpsc::sync_channel(1);
     if !settings.new_secret {
         check_secret(&store, &config)?;
     }
-    let mut site = Arc::new(Site::new(config, settings.slurm, notify)?);
+    let site = Arc::new(Site::new(config, settings.slurm)?);
     Isolation::try_full().map_err(|cause| {
         Error::failure(format_args!(
             "the full sandbox does not work on this machine ({cause}), and students' programs never run \
@@ -88,6 +92,7 @@ pub fn serve(
         on_slurm: settings.slurm,
         sandbox: Isolation::Full,
         private: None,
+        shared: &Shared::default(),
     };
     // A machine that cannot judge at all is reported now, and not in the log.
     Worker::new(
@@ -123,27 +128,38 @@ pub fn serve(
             ));
         }
     }
+    Slot::describe_all().into_iter().for_each(log::event);
     ready(address)?;
-    let wait = |longest| notified.recv_timeout(longest).unwrap_or_default();
-    // Each set of settings gets a worker of its own.
-    loop {
-        let is_outdated = || {
-            stages.heartbeat();
-            !Arc::ptr_eq(&site, &live.current())
-        };
-        let new_worker = || {
-            Worker::new(
-                &store,
-                &site.config,
-                Owner::Server,
-                &place,
-                &on_event,
-                &on_progress,
-            )
-        };
-        queue::serve(new_worker, &on_progress, wait, is_outdated);
-        site = live.current();
-    }
+    let work = || -> Result<Infallible> {
+        let store = Store::open(&site.config).inspect_err(|error| log::warning(error))?;
+        // Each set of settings gets a worker of its own.
+        loop {
+            let site = live.current();
+            if Slot::of_this_thread().is_some_and(|slot| slot.index == 0) {
+                let problems = site.config.assigned_problems().into_iter();
+                let cores = slots[0].cores.count();
+                problems
+                    .flat_map(|name| slot_warnings(&site.config, name, cores))
+                    .for_each(log::warning);
+            }
+            let is_outdated = || {
+                stages.heartbeat();
+                !Arc::ptr_eq(&site, &live.current())
+            };
+            let new_worker = || {
+                Worker::new(
+                    &store,
+                    &site.config,
+                    Owner::Server,
+                    &place,
+                    &on_event,
+                    &on_progress,
+                )
+            };
+            queue::serve(new_worker, &on_progress, &site.notifier, is_outdated);
+        }
+    };
+    Slot::in_each(work).map(|never| never[0])
 }
 
 fn answer_requests(site: LiveSite, listener: TcpListener, cores: Option<Cores>) -> Result<()> {
@@ -158,7 +174,10 @@ fn answer_requests(site: LiveSite, listener: TcpListener, cores: Option<Cores>) 
         rustix::net::listen(&listener, 1024)?;
         tokio::net::TcpListener::from_std(listener)
     });
-    let server = axum::serve(listener.cannot("listen")?, routes::router(site));
+    let server = axum::serve(
+        Connections::new(listener.cannot("listen")?),
+        routes::router(site),
+    );
     thread::spawn(move || {
         if let Some(Err(error)) = cores.map(Cores::enter) {
             log::warning(error);

@@ -1,6 +1,5 @@
 //! What all requests share.
 
-use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use super::stages::Stages;
 use super::standings::Standings;
 use super::toolchain_health::ToolchainHealth;
 use crate::config::Config;
+use crate::course::queue::Notifier;
 use crate::course::{Account, CommonFailure, Freshness, Round, Store};
 use crate::programs::hand_in::Files;
 use crate::similar::Findings;
@@ -40,12 +40,12 @@ pub struct Site {
     /// share an address too.
     limiter: Arc<DefaultKeyedRateLimiter<Option<i64>>>,
     idle_stores: Mutex<Vec<Store>>,
-    notify: SyncSender<()>,
+    /// Tells the workers that there is something new to judge.
+    pub notifier: Arc<Notifier>,
 }
 
 impl Site {
-    /// `notify` gets a message when there is something new to judge.
-    pub fn new(config: Config, on_slurm: bool, notify: SyncSender<()>) -> Result<Self> {
+    pub fn new(config: Config, on_slurm: bool) -> Result<Self> {
         if !Round::Leaderboard.draw(&config)?.is_hidden() {
             return Err(Error::input(
                 "the course has no secret, so the ranked cases would be the public ones; `podium init` writes one",
@@ -67,14 +67,15 @@ impl Site {
             settings_fault: Mutex::default(),
 
             idle_stores: Mutex::default(),
-            notify,
+            notifier: Arc::default(),
             config,
         })
     }
 
     /// The same site under other settings.
     pub fn with_config(&self, config: Config) -> Result<Self> {
-        let mut site = Self::new(config, self.on_slurm, self.notify.clone())?;
+        let mut site = Self::new(config, self.on_slurm)?;
+        site.notifier = self.notifier.clone();
         site.stages = self.stages.clone();
         if site.config.serve.requests_per_minute == self.config.serve.requests_per_minute {
             site.limiter = self.limiter.clone();
@@ -124,8 +125,7 @@ impl Site {
     }
 
     pub fn notify_worker(&self) {
-        // A full channel means that the worker was already notified.
-        let _ = self.notify.try_send(());
+        self.notifier.notify();
     }
 
     /// Counts a request against its sender's rate limit.

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::{health, log};
+use super::log;
+use crate::course::Job;
 use crate::course::queue::Progress;
 use crate::judge::Event;
+use crate::runner::MachineLock;
 use crate::support::mutex::lock;
 
 #[derive(Default)]
@@ -37,9 +39,13 @@ impl Stages {
         let stage = match event {
             Event::Stage(stage) => stage,
             Event::Waiting => {
-                let holders = health::lock_holders().unwrap_or_default().join(", ");
+                let holders = MachineLock::holders().unwrap_or_default();
+                let who = match submission {
+                    Job::NO_SUBMISSION => "the judge".to_owned(),
+                    id => format!("submission {id}"),
+                };
                 log::event(format_args!(
-                    "submission {submission} waits for the machine's lock: {holders}"
+                    "{who} waits for the machine's lock: {holders}"
                 ));
                 "waiting for the machine".to_owned()
             }
@@ -48,7 +54,7 @@ impl Stages {
         };
         let mut all = lock(&self.by_submission);
         let stages = all.entry(submission).or_default();
-        if stages.last() != Some(&stage) {
+        if stages.last() != Some(&stage) && submission != Job::NO_SUBMISSION {
             stages.push(stage);
         }
     }

@@ -169,7 +169,7 @@ fn parallelism(result: &SuiteVerdict) -> Result<Parallelism, Unscored> {
 
 impl Scale {
     /// The points for `speedup`, and the rule in words.
-    pub(super) fn apply(&self, speedup: f64) -> (f64, String) {
+    pub(in crate::course) fn apply(&self, speedup: f64) -> (f64, String) {
         match self {
             Self::Thresholds(steps) => {
                 let (reached, ahead) = steps.split_at(steps.partition_point(|s| s[0] <= speedup));

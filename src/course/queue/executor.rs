@@ -31,6 +31,11 @@ pub trait Executor {
     /// Whether a job goes on running between two calls of `advance`, and while podium is stopped.
     fn is_detached(&self) -> bool;
 
+    /// Does ahead of time what a job like this one would have to wait for.
+    fn prepare_for(&mut self, _: &Job) -> Result<()> {
+        Ok(())
+    }
+
     /// Works on `jobs`, which are all that are still wanted, and delivers those that have ended.
     /// Returns how long to wait before the next call.
     fn advance(

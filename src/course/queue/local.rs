@@ -22,6 +22,10 @@ impl Executor for ThisMachine<'_> {
         false
     }
 
+    fn prepare_for(&mut self, job: &Job) -> Result<()> {
+        self.grader.prepare_for(job, &self.store.known_landmarks()?)
+    }
+
     fn advance(
         &mut self,
         jobs: &[Job],

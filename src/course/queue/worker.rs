@@ -2,34 +2,33 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::executor::{Delivery, Executor, Progress};
 use super::local::ThisMachine;
+use super::shared::Shared;
 use super::slurm::Cluster;
 use super::turns::waiting_line;
 use crate::config::Config;
 use crate::course::grader::JobEvents;
 use crate::course::store::{Owner, QueuedJob};
-use crate::course::{Grader, Job, Queue, Store, SuiteResult, adopt_secret};
+use crate::course::{Grader, Job, Queue, Round, Store, SuiteResult, adopt_secret};
 use crate::judge::Verdict;
-use crate::runner::Isolation;
+use crate::runner::{Isolation, Slot};
 use crate::support::error::{Error, Result};
+use crate::support::mutex;
 
 /// A job is given up after this many starts, because it may be what stops podium.
-const MAX_STARTS: u32 = 5;
+pub(super) const MAX_STARTS: u32 = 5;
 /// A job on which the judge itself fails gets this many tries.
 const MAX_TRIES: u32 = 2;
 /// How many of the server's jobs are out on Slurm at once, unless `slurm.nodes` says. The rest wait
 /// in the queue, where turns are fair.
 const SERVER_NODES: usize = 8;
 /// The longest that the server waits before it looks at the cluster again, or repeats what failed.
-const PAUSE: Duration = Duration::from_secs(2);
-
-/// The shortest and the longest pause before the server tries again what it could not judge.
-const FIRST_RETRY: Duration = Duration::from_secs(120);
-const LAST_RETRY: Duration = Duration::from_secs(3600);
+pub(super) const PAUSE: Duration = Duration::from_secs(2);
 
 /// Where jobs are judged.
 pub struct Place<'a> {
@@ -37,11 +36,13 @@ pub struct Place<'a> {
     pub sandbox: Isolation,
     /// One more path to hide from programs, such as the class's download.
     pub private: Option<&'a Path>,
+    pub shared: &'a Shared,
 }
 
 pub struct Worker<'a> {
     jobs: Jobs<'a>,
     executor: Box<dyn Executor + 'a>,
+    pub(super) shared: &'a Shared,
 }
 
 /// The owner's jobs in the store.
@@ -85,7 +86,7 @@ impl<'a> Worker<'a> {
         store: &'a Store,
         config: &'a Config,
         owner: Owner<'a>,
-        place: &Place,
+        place: &Place<'a>,
         events: JobEvents<'a>,
         progress: &'a dyn Fn(Progress),
     ) -> Result<Self> {
@@ -110,7 +111,8 @@ impl<'a> Worker<'a> {
                 progress,
             )?)
         } else {
-            let grader = Grader::new(config, place.sandbox, place.private, events)?;
+            let mut grader = Grader::new(config, place.sandbox, place.private, events)?;
+            grader.landmarks = Some(&place.shared.landmarks);
             // A student waits for each of the server's jobs. A class is taken in batches that keep
             // every core building, and that lose little when they are interrupted.
             let capacity = if owner == Owner::Server {
@@ -132,23 +134,45 @@ impl<'a> Worker<'a> {
                 progress,
             },
             executor,
+            shared: place.shared,
         })
     }
 
-    /// Works until the queue is empty.
+    pub(super) fn config(&self) -> &'a Config {
+        self.jobs.config
+    }
+
+    pub(super) fn store(&self) -> &'a Store {
+        self.jobs.store
+    }
+
+    pub(super) fn prepare_for(&mut self, job: &Job) -> Result<()> {
+        self.executor.prepare_for(job)
+    }
+
+    /// Works until the queue has nothing left for this worker.
     pub fn finish(&mut self) -> Result<()> {
-        while let Some(pause) = self.step()? {
+        let has_failed = &self.shared.has_failed;
+        while !has_failed.load(Relaxed)
+            && let Some(pause) = self
+                .step()
+                .inspect_err(|_| has_failed.store(true, Relaxed))?
+        {
             thread::sleep(pause);
         }
         Ok(())
     }
 
-    /// Returns how long to wait before the next step, or `None` if there was nothing to do.
-    fn step(&mut self) -> Result<Option<Duration>> {
+    /// Starts the jobs that there is room for, and returns all that this worker has to work on.
+    fn claim(&self) -> Result<Vec<QueuedJob>> {
         let Jobs { store, owner, .. } = self.jobs;
+        let (mut claims, slot) = (mutex::lock(&self.shared.claims), this_slot());
+        claims.retain(|_, holder| *holder != slot);
+        let mut own = store.running_jobs(owner)?;
+        own.retain(|job| !claims.contains_key(&job.submission));
         if !self.executor.is_detached() {
             // Whatever is marked as running was cut off, by a crash or a failed write.
-            for cut_off in store.running_jobs(owner)? {
+            for cut_off in own.drain(..) {
                 let failure = format!("it was started {MAX_STARTS} times, and never finished");
                 store.release_job(
                     owner,
@@ -157,17 +181,27 @@ impl<'a> Worker<'a> {
                 )?;
             }
         }
-        let room = self
-            .executor
-            .capacity()
-            .saturating_sub(store.running_jobs(owner)?.len());
-        store.atomically(|| {
-            waiting_line(store, owner)?
-                .into_iter()
-                .take(room)
-                .try_for_each(|next| store.start_job(owner, next))
+        let room = self.executor.capacity().saturating_sub(own.len());
+        let started = store.atomically(|| {
+            let next = self.jobs.next_in_turn(room)?;
+            next.iter()
+                .try_for_each(|&id| store.start_job(owner, id))
+                .map(|()| next)
         })?;
-        let (running, mut jobs) = (store.running_jobs(owner)?, Vec::new());
+        claims.extend(started.into_iter().map(|id| (id, slot)));
+        let mut own = store.running_jobs(owner)?;
+        own.retain(|job| {
+            claims
+                .get(&job.submission)
+                .is_none_or(|&holder| holder == slot)
+        });
+        Ok(own)
+    }
+
+    /// Returns how long to wait before the next step, or `None` if there was nothing to do.
+    pub(super) fn step(&mut self) -> Result<Option<Duration>> {
+        let Jobs { store, owner, .. } = self.jobs;
+        let (running, mut jobs) = (self.claim()?, Vec::new());
         for queued in &running {
             match self.jobs.describe(queued) {
                 Ok(job) => jobs.push(job),
@@ -185,40 +219,44 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// Works on the server's jobs until the settings are outdated. `wait` returns when there may be a new
-/// job, or after the time given.
-pub fn serve<'a>(
-    new_worker: impl Fn() -> Result<Worker<'a>>,
-    progress: &dyn Fn(Progress),
-    wait: impl Fn(Duration),
-    is_outdated: impl Fn() -> bool,
-) {
-    let Some(mut worker) = persist(progress, || (!is_outdated()).then(&new_worker).transpose())
-    else {
-        return;
-    };
-    // What the judge could not run is tried again now, and then after ever longer pauses.
-    let (mut retry_at, mut retry_pause) = (Instant::now(), FIRST_RETRY);
-    let mut step = || {
-        if is_outdated() {
-            return Ok(false);
-        } else if Instant::now() >= retry_at {
-            worker.jobs.store.retry_unjudged(MAX_STARTS)?;
-            (retry_at, retry_pause) = (
-                Instant::now() + retry_pause,
-                LAST_RETRY.min(2 * retry_pause),
-            );
-        }
-        match worker.step()? {
-            Some(pause) => thread::sleep(pause.min(PAUSE)),
-            None => wait(PAUSE),
-        }
-        Ok(true)
-    };
-    while persist(progress, &mut step) {}
+/// 0 while the machine is whole.
+pub(super) fn this_slot() -> usize {
+    Slot::of_this_thread().map_or(0, |slot| slot.index)
 }
 
 impl Jobs<'_> {
+    /// At most `room` waiting submissions for this thread's slot. Where only some slots have a GPU,
+    /// those take the GPU's jobs first, and the others never take one.
+    fn next_in_turn(&self, room: usize) -> Result<Vec<i64>> {
+        let (mut line, slots) = (waiting_line(self.store, self.owner)?, Slot::all());
+        // Batches shrink towards the end, so that all slots finish together.
+        let room = match slots.len() {
+            0 => room,
+            count => room.min(line.len().div_ceil(2 * count)),
+        };
+        let has_gpu = |slot: &Slot| slot.gpu.is_some();
+        if slots.iter().any(has_gpu) && !slots.iter().all(has_gpu) {
+            let (is_for_gpu, mut fitting) =
+                (Slot::of_this_thread().is_some_and(has_gpu), Vec::new());
+            for &id in &line {
+                if fitting.len() < room && self.uses_gpu(id)? == is_for_gpu {
+                    fitting.push(id);
+                }
+            }
+            if !is_for_gpu || !fitting.is_empty() {
+                return Ok(fitting);
+            }
+        }
+        line.truncate(room);
+        Ok(line)
+    }
+
+    fn uses_gpu(&self, id: i64) -> Result<bool> {
+        let job = (self.store.submission(id)?)
+            .map(|found| Job::new(self.config, &found, Round::Leaderboard));
+        Ok(job.is_some_and(|job| !job.gpu_toolchains(self.config).is_empty()))
+    }
+
     fn describe(&self, queued: &QueuedJob) -> Result<Job> {
         let submission = self.store.submission(queued.submission)?;
         let submission =
@@ -276,7 +314,7 @@ impl Jobs<'_> {
 }
 
 /// What fails, such as a write to a full disk, is tried again until staff have mended it.
-fn persist<T>(progress: &dyn Fn(Progress), mut step: impl FnMut() -> Result<T>) -> T {
+pub(super) fn persist<T>(progress: &dyn Fn(Progress), mut step: impl FnMut() -> Result<T>) -> T {
     let mut told = String::new();
     loop {
         match step() {

@@ -1,5 +1,7 @@
 //! The queue's jobs. A job waits, runs, and is done once the store has its results or its failure.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use rusqlite::Row;
 
@@ -52,6 +54,15 @@ pub struct Waiting {
     pub rejudged: bool,
     /// The number of the student's latest turn in this queue; 0 before its first.
     pub last_turn: i64,
+}
+
+/// What one student's jobs in one queue have cost.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Usage {
+    /// Of the finished jobs.
+    pub milliseconds: i64,
+    pub finished: i64,
+    pub running: i64,
 }
 
 impl Store {
@@ -170,6 +181,27 @@ impl Store {
                 last_turn,
             })
         })
+    }
+
+    /// By student and queue, the server's jobs that run or have ended after `since`. Those that staff
+    /// asked for are left out.
+    pub fn judging_times(&self, since: Timestamp) -> Result<HashMap<(i64, Queue), Usage>> {
+        let query = "SELECT student, queue = 'ranked', coalesce(sum(took), 0), count(took), count(*) - count(took)
+             FROM (SELECT submission, rejudged, max(finished_at - started_at, 0) AS took FROM jobs WHERE owner = 'serve' AND finished_at > ?
+                UNION ALL SELECT submission, rejudged, NULL FROM jobs WHERE owner = 'serve' AND state = 'running')
+             JOIN submissions s ON s.id = submission WHERE NOT rejudged GROUP BY student, queue";
+        let rows = self.rows(query, [since.as_millisecond()], |row| {
+            let (student, is_ranked, milliseconds, finished, running) = row.try_into()?;
+            Ok((
+                (student, queue(is_ranked)),
+                Usage {
+                    milliseconds,
+                    finished,
+                    running,
+                },
+            ))
+        })?;
+        Ok(rows.into_iter().collect())
     }
 
     /// The queue that the server took a job from most recently.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
 pub use history::{CommonFailure, DatedTime};
-pub use jobs::{Owner, QueuedJob, Waiting};
+pub use jobs::{Owner, QueuedJob, Usage, Waiting};
 pub use results::{Detail, brief};
 pub use tokens::{Account, SESSION_LIFE};
 

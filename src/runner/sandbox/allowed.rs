@@ -43,13 +43,25 @@ const GPU_DEVICES: [&str; 7] = [
 pub fn devices(confinement: &Confinement) -> Vec<PathBuf> {
     let mut devices = Vec::from(PLAIN_DEVICES.map(|name| Path::new("/dev").join(name)));
     if confinement.gpu {
-        devices.extend(gpu_devices(Path::new("/dev")));
+        devices.extend(gpu_devices(Path::new("/dev"), confinement.only_gpu));
     }
     devices
 }
 
-fn gpu_devices(dev: &Path) -> Vec<PathBuf> {
+fn gpu_devices(dev: &Path, only_gpu: Option<u32>) -> Vec<PathBuf> {
     let mut devices = entries_starting_with(dev, &GPU_DEVICES);
+    let number = |path: &Path| {
+        path.file_name()?
+            .to_str()?
+            .strip_prefix("nvidia")?
+            .parse()
+            .ok()
+    };
+    devices.retain(|path| {
+        only_gpu
+            .zip(number(path))
+            .is_none_or(|(own, found): (u32, u32)| own == found)
+    });
     // On a Jetson, CUDA opens the render nodes too.
     if dev.join("nvmap").exists() {
         devices.extend(entries_starting_with(&dev.join("dri"), &["renderD"]));
@@ -84,13 +96,27 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_slot_is_shown_its_own_gpu_and_no_other() {
+        let dev = tempfile::tempdir().unwrap();
+        for name in ["nvidia0", "nvidia1", "nvidia10", "nvidia-uvm", "nvidiactl"] {
+            fs::write(dev.path().join(name), "").unwrap();
+        }
+        let mut found = gpu_devices(dev.path(), Some(1));
+        found.sort();
+        assert_eq!(
+            found,
+            ["nvidia-uvm", "nvidia1", "nvidiactl"].map(|name| dev.path().join(name))
+        );
+    }
+
+    #[test]
     fn a_jetsons_gpu_devices_are_shown_and_no_others() {
         let dev = tempfile::tempdir().unwrap();
         let shown = |names: &[&str]| {
             for name in names {
                 fs::create_dir_all(dev.path().join(name)).unwrap();
             }
-            let mut found = gpu_devices(dev.path());
+            let mut found = gpu_devices(dev.path(), None);
             found.sort();
             Vec::from_iter(
                 found

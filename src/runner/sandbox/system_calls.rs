@@ -8,7 +8,7 @@ use seccompiler::{
 };
 
 use super::Isolation;
-use crate::runner::Process;
+use crate::runner::{Process, cores};
 
 const ALWAYS_DENIED: [i64; 19] = [
     // These reach kernel code that no submission needs. `clone3` hides its flags from a filter.
@@ -96,7 +96,8 @@ pub fn filters(process: &Process) -> Result<Vec<BpfProgram>, BackendError> {
     denied.insert(libc::SYS_socket, Vec::from_iter(rule(is_other).ok()));
 
     // These pretend to succeed, so as not to upset a program's runtime.
-    let mut ignored = Vec::from_iter(process.cores.map(|_| libc::SYS_sched_setaffinity));
+    let keeps_cores = process.cores.is_some() || cores::are_withheld();
+    let mut ignored = Vec::from_iter(keeps_cores.then_some(libc::SYS_sched_setaffinity));
     // A build must be able to mark its product as executable.
     if confinement.isolation == Isolation::Partial && !process.is_build() {
         ignored.extend(METADATA_CHANGES);

@@ -14,5 +14,6 @@ mod parts;
 mod queue;
 mod roster;
 mod settings;
+mod slots;
 mod submit;
 mod webdriver;

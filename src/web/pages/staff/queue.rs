@@ -6,9 +6,9 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use crate::report::html::{Plain, figures};
+use crate::runner::{MachineLock, Slot};
 use crate::support::error::Result;
 use crate::web::access::SignedIn;
-use crate::web::health::lock_holders;
 use crate::web::pages::{RefreshQuery, listing, wording};
 use crate::web::refusal::WebResult;
 use crate::web::view::UserView;
@@ -43,7 +43,7 @@ pub async fn show(
 }
 
 fn machine(view: &UserView) -> Result<Markup> {
-    let holders = lock_holders().map(|holders| holders.join(", "));
+    let holders = MachineLock::holders();
     let toolchains = view.site.toolchain_health()?;
     let ready = toolchains
         .iter()
@@ -56,6 +56,10 @@ fn machine(view: &UserView) -> Result<Markup> {
                 Some("") => span.good { "free" },
                 Some(holders) => { "held by " (Plain(holders)) },
             } } }
+            @if !Slot::all().is_empty() { tr {
+                th scope="row" { "Slots" }
+                td.name { (Vec::from_iter(Slot::all().iter().map(Slot::to_string)).join("; ")) }
+            } }
             @for disk in view.site.disks() { tr {
                 th scope="row" { (disk.purpose) }
                 td { span class=(if disk.is_low() { "bad" } else { "good" }) { @match disk.free_bytes {

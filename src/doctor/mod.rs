@@ -1,5 +1,7 @@
 //! Checks what this machine can run, and says how to install what is missing.
 
+mod slots;
+
 use std::fs;
 use std::time::Duration;
 
@@ -34,6 +36,8 @@ pub enum State {
     Broken,
     /// It may work, but podium cannot show that it does.
     Untested,
+    /// It works, but times vary more than they should.
+    Noisy,
 }
 
 impl Finding {
@@ -50,7 +54,8 @@ impl Finding {
     }
 }
 
-pub fn examine(config: &Config) -> Vec<Finding> {
+/// `slots` is the number of slots to try, if not the suggested one.
+pub fn examine(config: &Config, slots: Option<usize>) -> Result<Vec<Finding>> {
     let device = Device::find();
     let machine = Machine::detect(device.as_ref().ok());
     let gpu = device.map(|device| format!("{}, sm_{}", device.name, device.architecture));
@@ -78,6 +83,10 @@ pub fn examine(config: &Config) -> Vec<Finding> {
                 .map_err(|error| error.to_string()),
         ),
     ];
+    let slots = match slots::examine(config, &machine, slots) {
+        Err(Error::Failure(cause)) => vec![Finding::new("slots", Err(cause))],
+        found => found?,
+    };
     let judge = Judge::new(config, SandboxPolicy::BestEffort, &|_| ());
     let toolchains = Vec::from_iter(&config.toolchains);
     let toolchains: Vec<Finding> = toolchains
@@ -94,7 +103,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
     let parts = parts
         .into_iter()
         .map(|(part, found)| Finding::new(part, found));
-    parts.chain(toolchains).collect()
+    Ok(parts.chain(slots).chain(toolchains).collect())
 }
 
 fn cache_folder() -> Result<String, String> {
@@ -113,7 +122,7 @@ fn cache_folder() -> Result<String, String> {
 
 /// Checks that the judge's clock notices when a program opens its input.
 fn clock() -> Result<Result<String, String>> {
-    let (scratch, _machine) = (Scratch::new()?, MachineLock::shared(&|| ())?);
+    let (scratch, _machine) = (Scratch::new()?, MachineLock::shared(&|_| ())?);
     let input = scratch.path().join("input");
     fs::write(&input, "").cannot("write a temporary file")?;
     let command = ["/bin/sh", "-c", r#": <"$0""#, &input.to_string_lossy()].map(String::from);
@@ -134,7 +143,7 @@ fn toolchain(judge: Result<&Judge, &Error>, toolchain: &Toolchain) -> (State, St
     }
     let (about, test) = (&toolchain.about, || {
         let (judge, _cache) = (judge.map_err(Error::failure)?, CacheInUse::new()?);
-        let _machine = MachineLock::shared(&|| ())?;
+        let _machine = MachineLock::shared(&|_| ())?;
         let cannot_run = toolchain.gpu == GpuUse::Required && judge.machine.gpu.is_none();
         SelfTest::run(judge, toolchain, Workers::Default).map(|outcome| (outcome, cannot_run))
     });
