@@ -388,15 +388,12 @@ fn the_server_prepares_an_assigned_problem_before_its_first_submission() {
     wait_for("the server", || {
         course.log().contains("ready to judge").then_some(())
     });
-    let (token, machine) = (course.enrol("student"), course.hold_machine());
-    course.submit(&token, "echo right.c --no-wait").success();
-    let stages = wait_for("its start", || {
-        let stages = course.api(&token, "GET /submissions/1").json()["stages"].clone();
-        stages.to_string().contains("waiting").then_some(stages)
-    });
-    assert_eq!(stages, serde_json::json!(["waiting for the machine"]));
-    drop(machine);
-    assert_eq!(course.verdict(&token, 1)["verdict"], "accepted");
+    let generated = || fs::read_dir(course.cache().join("cases")).unwrap().count();
+    assert_eq!(generated(), 4, "two cases for each queue");
+    let token = course.enrol("student");
+    course.submit(&token, "echo right.c").success();
+    course.submit(&token, "echo right.c --practice").success();
+    assert_eq!(generated(), 4);
 }
 
 #[test]
