@@ -18,7 +18,7 @@ use crate::judge::{
     Contestant, Event, Fingerprint, Judge, SandboxPolicy, SuiteRun, Verdict, ranked_time,
     uses_one_core,
 };
-use crate::programs::{Author, Source};
+use crate::programs::{Author, Instrumentation, Source};
 use crate::runner::{Isolation, Slot};
 use crate::support::error::{Context, Error, Result};
 use crate::support::eviction::CacheInUse;
@@ -237,7 +237,8 @@ impl<'a> Grader<'a> {
             let (mut keys, mut runs) = (suite_keys(job), Vec::new());
             for suites in job.suites.chunk_by(|a, b| a.part == b.part) {
                 let part = job.part(judge.config, &suites[0]);
-                let contestant = Contestant::build_part(judge, problem, source, &part, false)?;
+                let contestant =
+                    Contestant::build_part(judge, problem, source, &part, Instrumentation::None)?;
                 for key in keys.by_ref().take(suites.len()) {
                     runs.push(self.suites[&key].timed.check(
                         judge,
@@ -284,6 +285,7 @@ impl<'a> Grader<'a> {
         }));
         let entry = self.for_job(job, |judge| {
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
+            entry.forget_processor_times();
             if ranked_time(&entry, ready.landmarks.clock).is_some() {
                 let rival = rubric.map_or(REFERENCE, |rubric| &rubric.speed.against);
                 ready.add_baselines(judge, &mut entry, [REFERENCE, rival])?;

@@ -4,6 +4,7 @@ mod card;
 mod nvml;
 mod nvrtc;
 mod nvrtc_search;
+mod resources;
 
 pub use card::Card;
 pub use nvml::{GpuState, GpuWatch};
@@ -17,6 +18,7 @@ use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError, result};
 use cudarc::nvrtc::Ptx;
 
 pub use nvrtc::{Kernel, Nvrtc};
+pub use resources::{Launch, Resources};
 
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;

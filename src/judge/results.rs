@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::explain::{Capacity, Explanation, Finding, Usage};
 use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
 use crate::gpu::GpuState;
@@ -225,6 +226,12 @@ pub struct Entry {
     pub baselines_s: BTreeMap<String, f64>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.
     pub remarks: Vec<String>,
+    /// `None` for a variant, and for a program without a timed case that is public.
+    pub capacity: Option<Capacity>,
+    /// Why it is slow, the costliest cause first.
+    pub findings: Vec<Finding>,
+    /// What `--explain` and `--assembly` found.
+    pub explanation: Option<Explanation>,
 }
 
 impl Entry {
@@ -234,6 +241,12 @@ impl Entry {
 
     pub fn case(&self, name: &str) -> Option<&CaseResult> {
         self.cases.iter().find(|result| result.case == name)
+    }
+
+    /// Those of a hidden case could spell out its input.
+    pub fn forget_processor_times(&mut self) {
+        let runs = self.cases.iter_mut().flat_map(|case| &mut case.samples);
+        runs.for_each(|run| run.cpu_s = None);
     }
 
     pub fn scaling_on(&self, workers: usize) -> Option<&ScalingPoint> {
@@ -258,6 +271,8 @@ pub struct CaseResult {
     pub cached_at: Option<String>,
     /// How the reference's time was found, if not by running it on this case.
     pub estimate: Option<String>,
+    /// `None` for a check, and for a hidden case.
+    pub usage: Option<Usage>,
     pub samples: Vec<Sample>,
 }
 
@@ -284,12 +299,15 @@ pub struct Sample {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub charged_s: Option<f64>,
     pub process_s: f64,
-    /// The processor time from the start of the clock on. Ranked runs and those for scaling have it.
+    /// The processor time from the start of the clock on. Only runs for scaling have it, and
+    /// hidden ranked runs until the contestant has been measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_s: Option<f64>,
     /// For a timed run on a GPU, where NVML says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<GpuState>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

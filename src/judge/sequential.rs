@@ -1,5 +1,6 @@
 //! A program that uses only one core is not parallel, and needs no series of runs to show that.
 
+use super::results::Sample;
 use super::scaling::Timed;
 use super::series::{Series, fastest, lacks_cores};
 use super::short_runs::SHORT_S;
@@ -11,6 +12,10 @@ use crate::support::error::Result;
 /// The most processor time for each second, in a run that uses just one core.
 const ONE_CORE: f64 = 1.05;
 
+fn cpu_s(run: &Sample) -> Option<f64> {
+    run.cpu_s.or(run.usage.map(|usage| usage.cpu_s))
+}
+
 /// Whether no run of a ranked case has used more than one core.
 pub fn uses_one_core(entry: &Entry) -> bool {
     let ranked = entry
@@ -19,10 +24,7 @@ pub fn uses_one_core(entry: &Entry) -> bool {
         .filter(|result| result.kind == CaseKind::Ranked);
     let mut runs = ranked.flat_map(|result| &result.samples).peekable();
     runs.peek().is_some()
-        && runs.all(|run| {
-            run.cpu_s
-                .is_some_and(|cpu_s| cpu_s <= ONE_CORE * run.judged_s)
-        })
+        && runs.all(|run| cpu_s(run).is_some_and(|cpu_s| cpu_s <= ONE_CORE * run.judged_s))
 }
 
 /// The scaling of a program that used one core in its timed runs, and does so on the rubric's number
@@ -49,7 +51,7 @@ pub fn confirm(
         Some(Timed {
             workers: found.cores,
             time_s: sample.judged_s,
-            cpu_s: sample.cpu_s?,
+            cpu_s: cpu_s(sample)?,
         })
     });
     // Short runs are timed again on larger cases, where the program may start its threads.

@@ -150,6 +150,7 @@ impl<'a> PreparedSuite<'a> {
         for entry in &mut entries {
             let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
             entry.flags.extend(is_estimated.then_some(Flag::Estimated));
+            entry.forget_processor_times();
             // What a staff solution prints as it fails may quote its source.
             let is_staffs = self.problem.spec.staff_variants.contains_key(&entry.name);
             if entry.built_in && is_staffs && !self.options.reveal {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::baseline::CachedTimes;
 use super::case::Case;
-use super::case_run::{CaseRun, Role};
+use super::case_run::{CaseRun, Role, RunMode};
 pub use super::repeats::Effort;
 use super::repeats::{is_steady, reference_may_repeat};
 use super::results::Sample;
@@ -14,7 +14,7 @@ use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, Verdict, flags, rank};
 use crate::config::{CaseKind, GpuUse};
 use crate::gpu::GpuWatch;
 use crate::problems::Hardware;
-use crate::runner::{LoadWatch, Slot};
+use crate::runner::{LoadWatch, Observation, Slot};
 use crate::support::error::Result;
 
 /// Seconds for one contestant on one case, where the suite does not say.
@@ -218,6 +218,15 @@ fn run_once(
     let (runnable, timed) = stand_in.as_ref().map_or((runnable, case), |stand_in| {
         (&stand_in.runnable, stand_in.case)
     });
+    // Counters can slow a virtual machine down, so only one run has them.
+    let observation = match progress.count {
+        1 => Observation::UsageAndCounters,
+        _ => Observation::Usage,
+    };
+    let mode = RunMode {
+        observation,
+        ..run.mode
+    };
     let gpu = watch_gpu(runnable);
     let is_first = progress.disturbed_runs == 0
         && run
@@ -225,8 +234,8 @@ fn run_once(
             .case(&case.name)
             .is_none_or(|result| result.samples.is_empty());
     let mut case_run = match is_first {
-        true => run.overtime.run(judge, suite, runnable, timed, run.mode),
-        false => CaseRun::of(judge, suite, runnable, timed, run.mode),
+        true => run.overtime.run(judge, suite, runnable, timed, mode),
+        false => CaseRun::of(judge, suite, runnable, timed, mode),
     };
     let gpu = gpu.map(GpuWatch::finish);
     if let Ok(sample) = &mut case_run.outcome {
@@ -378,6 +387,7 @@ impl<'a> StandIn<'a> {
     fn scale(&self, sample: &mut Sample) {
         sample.judged_s *= self.factor;
         sample.process_s *= self.factor;
+        sample.usage = sample.usage.filter(|_| self.estimate.is_none());
         sample.reported_s = sample.reported_s.map(|seconds| seconds * self.factor);
     }
 }

@@ -144,7 +144,7 @@ fn a_program_cannot_take_back_a_core_that_podium_was_not_given() {
         allowed.count() > 1 && which::which("taskset").is_ok(),
     ) {
         course.write("a.c", telltale(""));
-        let line = format!("-c {first} {PODIUM} judge echo a.c --json");
+        let line = format!("-c {first} {PODIUM} judge echo a.c --reveal --json");
         let report = finish(&mut course.program("taskset", &line)).json();
         assert_verdict(&report, "a.c", "wrong-answer", &format!("{first} 1 "));
     }
