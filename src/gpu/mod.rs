@@ -1,9 +1,13 @@
 //! The CUDA device. The driver and NVRTC are loaded at run time, so building needs neither.
 
+mod card;
+mod nvml;
 mod nvrtc;
 mod nvrtc_search;
 mod resources;
 
+pub use card::Card;
+pub use nvml::{GpuState, GpuWatch};
 pub use nvrtc_search::cupti_candidates;
 
 use std::ffi::c_int;

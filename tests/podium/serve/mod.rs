@@ -15,5 +15,6 @@ mod queue;
 mod roster;
 mod rungs;
 mod settings;
+mod slots;
 mod submit;
 mod webdriver;
