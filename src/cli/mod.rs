@@ -110,6 +110,8 @@ pub fn main() -> ExitCode {
         .is_some_and(|first| first == runner::SUPERVISOR_FLAG)
     {
         return runner::supervisor_main();
+    } else if std::env::args_os().nth(1) == Some(runner::NODE_FLAG.into()) {
+        return runner::node_main();
     }
     let mut out = Output::stdout();
     let ended = run(Cli::parse().action, &mut out).and_then(|exit| out.flush().map(|()| exit));

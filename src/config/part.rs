@@ -1,9 +1,11 @@
 //! `[grading.PROBLEM.parts.NAME]`: several programs in one hand-in. docs/parts.md describes the keys.
 
+use std::num::NonZeroU16;
+
 use serde::Deserialize;
 
 use super::rubric::{Rubric, with_rubric_keys};
-use super::{Config, FilePattern, Toolchain, pick};
+use super::{Config, FilePattern, REFERENCE, Toolchain, pick};
 use crate::support::error::{Error, Result};
 
 with_rubric_keys! {
@@ -14,6 +16,7 @@ with_rubric_keys! {
         folder: Option<String>,
         files: Option<Vec<FilePattern>>,
         target: Option<String>,
+        nodes: Option<NonZeroU16>,
     }
 }
 
@@ -35,6 +38,8 @@ pub struct Part {
     /// `None` leaves it to the chosen files.
     pub toolchain: Option<String>,
     pub choice: ProgramChoice,
+    /// Overrides the `nodes` of its toolchain, if that one uses MPI.
+    pub nodes: Option<NonZeroU16>,
     pub rubric: Rubric,
 }
 
@@ -62,6 +67,7 @@ impl Config {
                 name: None,
                 toolchain: toolchain.map(str::to_owned),
                 choice: ProgramChoice::default(),
+                nodes: None,
                 rubric: self.rubric(problem, toolchain),
             };
         };
@@ -81,8 +87,45 @@ impl Config {
                 files: keys.files.clone(),
                 target: keys.target.clone(),
             },
+            nodes: keys.nodes,
             rubric: self.rubric_under(keys.rubric_keys(), problem, toolchain),
         }
+    }
+
+    /// The most nodes that a program of `part` can need. Without a toolchain, any may be chosen.
+    pub fn most_nodes(&self, part: &Part) -> usize {
+        let may_build = |name: &String| part.toolchain.as_ref().is_none_or(|own| own == name);
+        let toolchains = self.toolchains.iter().filter(|(name, _)| may_build(name));
+        let counts = toolchains.map(|(_, own)| own.on_nodes(part.nodes).node_count());
+        counts.max().unwrap_or(1)
+    }
+
+    /// A staff solution gets the `nodes` of the part that has its name, or that is compared with it.
+    pub fn nodes_of_variant(&self, problem: &str, variant: &str) -> Option<NonZeroU16> {
+        let mut parts = self.parts(problem, None);
+        parts.retain(|_| variant != REFERENCE);
+        let namesake = parts
+            .iter()
+            .find(|part| part.name.as_deref() == Some(variant));
+        let rivals = parts
+            .iter()
+            .filter(|part| part.rubric.speed.against == variant);
+        namesake
+            .into_iter()
+            .chain(rivals)
+            .find_map(|part| part.nodes)
+    }
+
+    /// Puts every MPI program on this many nodes, whatever the settings say.
+    pub fn override_nodes(&mut self, nodes: NonZeroU16) {
+        for toolchain in self.toolchains.values_mut() {
+            *toolchain = toolchain.on_nodes(Some(nodes));
+        }
+        let parts = self
+            .grading
+            .values_mut()
+            .flat_map(|own| own.parts.values_mut());
+        parts.for_each(|keys| keys.nodes = None);
     }
 
     /// The part that a user has named.
@@ -125,7 +168,11 @@ impl Config {
                 .map(|name| (name, &self.toolchains[name]));
             let found = (keys.rubric_keys().fault(spec))
                 .or_else(|| Some(("scaling", rubric.scaling_fault(spec)?)))
-                .or_else(|| choice.fault(toolchain));
+                .or_else(|| choice.fault(toolchain))
+                .or_else(|| {
+                    keys.nodes.filter(|count| count.get() > 1)?;
+                    Some(("nodes", toolchain?.1.spreading_fault()?.to_owned()))
+                });
             if let Some((key, cause)) = found {
                 return Err(fault(&[key], &cause));
             }

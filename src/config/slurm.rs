@@ -23,6 +23,10 @@ pub struct SlurmSpec {
     pub omit: Words,
     /// How long a file that a node has written may take to show on the login node.
     pub file_delay: Seconds,
+    /// How long a task waits for several nodes while too few of them work.
+    pub node_wait: Seconds,
+    /// The network interface through which ranks on different nodes talk.
+    pub interface: Option<String>,
 }
 
 impl Default for SlurmSpec {
@@ -38,6 +42,8 @@ impl Default for SlurmSpec {
             omit: Words::default(),
             // NFS remembers for up to a minute that a file was missing.
             file_delay: Seconds(Duration::from_secs(90)),
+            node_wait: Seconds(Duration::from_secs(60)),
+            interface: None,
         }
     }
 }

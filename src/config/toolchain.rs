@@ -1,6 +1,7 @@
 //! `[toolchains.NAME]`: how one kind of program is recognised, built and run.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -45,6 +46,8 @@ pub struct Toolchain {
     pub cores: u16,
     pub ranks: u16,
     pub threads: u16,
+    /// The Slurm nodes that the ranks are spread over. `cores` is then for each node.
+    pub nodes: Option<NonZeroU16>,
     pub suite: Option<String>,
     pub time_limit: Option<Seconds>,
     pub sanitize_flags: Option<Words>,
@@ -88,6 +91,33 @@ impl Toolchain {
     pub fn run_template(&self) -> Vec<String> {
         let plain = ["{program}", "{args}"].map(String::from);
         self.run.as_deref().unwrap_or(&plain).to_vec()
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.nodes.map_or(1, |count| count.get().into())
+    }
+
+    /// Why its programs could not be spread over nodes.
+    pub fn spreading_fault(&self) -> Option<&'static str> {
+        let counts_ranks = self
+            .run_template()
+            .iter()
+            .any(|word| word.contains("{ranks}"));
+        match (self.mpi, counts_ranks) {
+            (false, _) => Some("only a toolchain with `mpi = true` can use several nodes"),
+            (_, false) => {
+                Some("on several nodes, the toolchain's `run` must give mpirun `-np {ranks}`")
+            }
+            _ => None,
+        }
+    }
+
+    /// The same toolchain on `nodes`, if those are set and it uses MPI.
+    pub fn on_nodes(&self, nodes: Option<NonZeroU16>) -> Self {
+        Self {
+            nodes: nodes.filter(|_| self.mpi).or(self.nodes),
+            ..self.clone()
+        }
     }
 
     pub fn builds_with(&self, placeholder: &str) -> bool {
@@ -164,6 +194,9 @@ impl Toolchain {
         }
         if self.sanitizers.iter().any(|words| words.is_empty()) {
             return Err(config.fault(&["toolchains", name, "sanitizers"], "a command is empty"));
+        }
+        if let Some(cause) = self.spreading_fault().filter(|_| self.node_count() > 1) {
+            return Err(config.fault(&["toolchains", name, "nodes"], cause));
         }
         match &self.suite {
             Some(suite)

@@ -153,19 +153,7 @@ impl<'a> Grader<'a> {
         // Taken before anything runs, so that a file which changes meanwhile makes the result stale.
         let mut current = Fingerprints::new(self.judge.config);
         for (job, _) in &batch {
-            let own = job.suites.iter().map(|suite| current.of(job, suite, None));
-            let own = own.collect::<Result<Vec<_>>>()?;
-            for (key, Fingerprint { cases, .. }) in suite_keys(job).zip(&own) {
-                if self
-                    .suites
-                    .get(&key)
-                    .is_none_or(|ready| ready.fingerprint != *cases || !ready.timed.is_intact())
-                {
-                    let ready =
-                        self.for_job(job, |judge| self.prepare(judge, &key, cases, known))?;
-                    self.suites.insert(key, ready);
-                }
-            }
+            self.make_ready(job, &mut current, known)?;
         }
         let threads = self.parallel_jobs().min(batch.len().max(1));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
@@ -196,6 +184,45 @@ impl<'a> Grader<'a> {
             deliver(job, results)?;
         }
         Ok(())
+    }
+
+    fn make_ready(
+        &mut self,
+        job: &Job,
+        current: &mut Fingerprints,
+        known: &[KnownLandmarks],
+    ) -> Result<()> {
+        let own = job.suites.iter().map(|suite| current.of(job, suite, None));
+        let own = own.collect::<Result<Vec<_>>>()?;
+        for (key, Fingerprint { cases, .. }) in suite_keys(job).zip(&own) {
+            if self
+                .suites
+                .get(&key)
+                .is_none_or(|ready| ready.fingerprint != *cases || !ready.timed.is_intact())
+            {
+                let ready = self.for_job(job, |judge| self.prepare(judge, &key, cases, known))?;
+                self.suites.insert(key, ready);
+            }
+        }
+        Ok(())
+    }
+
+    /// Prepares the suites of `job`, and gives each one's landmarks with the fingerprint of its cases.
+    pub fn landmarks_of(
+        &mut self,
+        job: &Job,
+        known: &[KnownLandmarks],
+    ) -> Result<Vec<(String, Arc<Report>)>> {
+        let _cache = CacheInUse::new()?;
+        self.make_ready(job, &mut Fingerprints::new(self.judge.config), known)?;
+        let ready = suite_keys(job).map(|key| &self.suites[&key]);
+        Ok(ready
+            .map(|ready| (ready.fingerprint.clone(), ready.landmarks.clone()))
+            .collect())
+    }
+
+    pub fn hardware_id(&self) -> String {
+        self.judge.machine.hardware_id()
     }
 
     /// Lends `work` a judge whose events are about `job`.
@@ -267,8 +294,8 @@ impl<'a> Grader<'a> {
         })
     }
 
-    fn warn_of_few_cores(&self, job: &Job, rubric: &Rubric) {
-        let cores = self.judge.machine.cores;
+    fn warn_of_few_cores(&self, job: &Job, rubric: &Rubric, nodes: usize) {
+        let cores = self.judge.machine.cores * nodes;
         if let Some(scaling) = rubric.scaling.filter(|scaling| scaling.workers > cores) {
             let warning = format!(
                 "the rubric's scaling needs {} cores and podium has {cores} here, so right programs are not graded",
@@ -313,7 +340,7 @@ impl<'a> Grader<'a> {
             matches!(job.round, Round::Practice { profile: true, .. }),
         );
         let rubric = Some(rubric).filter(|rubric| rubric.suite == key.1);
-        rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric));
+        rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric, run.entry.nodes.unwrap_or(1)));
         let entry = self.for_job(job, |judge| {
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
             if ranked_time(&entry, ready.landmarks.clock).is_some() {

@@ -197,6 +197,8 @@ fn old_of_toolchain(config: &Config, name: Option<&str>) -> String {
     };
     let toolchain = name
         .and_then(|name| config.toolchains.get(name))
+        // No result of that release is from several nodes.
+        .filter(|toolchain| toolchain.node_count() == 1)
         .map_or("None".to_owned(), describe);
     ContentHash::default()
         .with(format!(

@@ -1,8 +1,11 @@
 //! A built-in variant or someone's program: either way, a command that takes a case's arguments.
 
+use std::num::NonZeroU16;
+
 use super::context::Judge;
 use super::event::Event;
 use super::failure::Failure;
+use super::layout::lack_of_nodes;
 use super::results::Verdict;
 use super::runnable::Runnable;
 use super::self_test::SelfTest;
@@ -46,7 +49,8 @@ impl Contestant {
         variant: &str,
         source: &Source,
     ) -> Result<Self> {
-        let whole = judge.config.part(&problem.name, None, None);
+        let mut whole = judge.config.part(&problem.name, None, None);
+        whole.nodes = judge.config.nodes_of_variant(&problem.name, variant);
         let build = |part: &Part| -> Result<Self> {
             let built = Self::build_part(judge, (problem, Author::Staff), source, part, false)?;
             Ok(Self {
@@ -104,8 +108,12 @@ impl Contestant {
             match part_source::prepare(judge, (problem, author), source, part, &mut remarks)? {
                 Ok((chosen, toolchain)) => {
                     let program = (&chosen.source.marked(problem), chosen.target.as_deref());
-                    let mut built =
-                        Self::build_target(judge, program, toolchain.as_deref(), sanitize)?;
+                    let mut built = Self::build_target(
+                        judge,
+                        program,
+                        (toolchain.as_deref(), part.nodes),
+                        sanitize,
+                    )?;
                     if let (Err(failure), None) = (&mut built.runnable, &chosen.target)
                         && let Some(programs) = describe_programs(judge.config, &chosen.source)
                     {
@@ -129,20 +137,23 @@ impl Contestant {
         toolchain: Option<&str>,
         sanitize: bool,
     ) -> Result<Self> {
-        Self::build_target(judge, (source, None), toolchain, sanitize)
+        Self::build_target(judge, (source, None), (toolchain, None), sanitize)
     }
 
     fn build_target(
         judge: &Judge,
         (source, target): (&Source, Option<&str>),
-        toolchain: Option<&str>,
+        (toolchain, nodes): (Option<&str>, Option<NonZeroU16>),
         sanitize: bool,
     ) -> Result<Self> {
         let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
         let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
-            Some((name, Some(toolchain))) => {
-                compile(judge, (source, target), (name, toolchain), sanitize)?
-            }
+            Some((name, Some(toolchain))) => compile(
+                judge,
+                (source, target),
+                (name, &toolchain.on_nodes(nodes)),
+                sanitize,
+            )?,
             Some((name, None)) => Err(Failure::new(
                 Verdict::Skipped,
                 format_args!(
@@ -211,6 +222,9 @@ fn compile(
                 Verdict::Skipped,
                 "it compiles, but this machine has no NVIDIA GPU to run it on",
             ))
+        }
+        Ok(_) if let Some(lack) = lack_of_nodes(toolchain) => {
+            Err(Failure::new(Verdict::Skipped, lack))
         }
         Ok(program) => Ok(Runnable::Program {
             confinement: builder.confinement(toolchain, &program.tools),

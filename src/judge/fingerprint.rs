@@ -184,6 +184,7 @@ pub fn of_part(config: &Config, part: &Part, built_with: Option<&str>) -> Result
             files,
             target,
         },
+        nodes,
         rubric: _,
     } = part;
     if name.is_none() {
@@ -195,6 +196,7 @@ pub fn of_part(config: &Config, part: &Part, built_with: Option<&str>) -> Result
         "folder": folder,
         "files": files.as_ref().map(|files| Vec::from_iter(files.iter().map(|own| own.as_str()))),
         "target": target,
+        "nodes": nodes,
     })))
 }
 
@@ -222,6 +224,7 @@ pub fn of_toolchain(config: &Config, name: Option<&str>) -> Result<String> {
         cores,
         ranks,
         threads,
+        nodes,
         time_limit,
         about: _,
         detect: _,
@@ -269,6 +272,7 @@ pub fn of_toolchain(config: &Config, name: Option<&str>) -> Result<String> {
            "cores": cores,
            "ranks": ranks,
            "threads": threads,
+           "nodes": nodes.filter(|count| count.get() > 1),
            "time_limit": time_limit.map(seconds),
            "build_limits": limits(&config.build_limits),
            "readable": config.sandbox.readable,

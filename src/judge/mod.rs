@@ -20,6 +20,7 @@ mod flags;
 mod gpu_work;
 mod growth;
 mod inputs;
+mod layout;
 mod named_files;
 mod options;
 mod outputs;

@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use super::growth::Grown;
+use super::layout::fixed_ranks;
 use super::parallel_results::PARALLEL_SPEEDUP;
 use super::runnable::Runnable;
 use super::scaling::one_worker_time;
@@ -66,9 +67,10 @@ pub fn measure(
     };
     let (gpu, cores) = (toolchain.gpu, cores_of(toolchain, judge.machine.cores));
     let (is_mpi, has_fixed_ranks) = (toolchain.mpi, toolchain.mpi && toolchain.ranks > 0);
+    let nodes = toolchain.node_count();
     let mut found = Parallelism {
         cores,
-        shares_one_core: physical_cores() < 2,
+        shares_one_core: physical_cores() * nodes < 2,
         ..Parallelism::default()
     };
     if gpu != GpuUse::Hidden && judge.machine.gpu.is_some() {
@@ -81,7 +83,7 @@ pub fn measure(
     found.gpu = None;
 
     let most = rubric.scaling.map_or(2, |scaling| scaling.workers);
-    let most = most.min(judge.machine.cores);
+    let most = most.min(judge.machine.cores * nodes);
     let doublings = (0..usize::BITS).map(|power| 1 << power);
     let mut steps = Vec::from_iter(doublings.take_while(|&count| count < most).chain([most]));
     // The program may need just those ranks, as a square grid of them does.
@@ -159,7 +161,10 @@ impl Plan<'_> {
                 break;
             }
         }
-        found.was_busy |= lacks_cores(found.cores, run.free_cores);
+        found.was_busy |= lacks_cores(
+            found.cores.div_ceil(run.entry.nodes.unwrap_or(1)),
+            run.free_cores,
+        );
         Ok(Ok((found, points)))
     }
 
@@ -199,12 +204,19 @@ impl Plan<'_> {
 
 /// The cores that the timed runs of a program can use.
 fn cores_of(toolchain: &Toolchain, available: usize) -> usize {
-    let ranks = if toolchain.mpi { toolchain.ranks } else { 1 };
-    let workers = usize::from(ranks) * usize::from(toolchain.threads);
-    let limits = [usize::from(toolchain.cores), workers].into_iter();
+    let ranks = if toolchain.mpi {
+        fixed_ranks(toolchain)
+    } else {
+        1
+    };
+    let (workers, nodes) = (
+        ranks * usize::from(toolchain.threads),
+        toolchain.node_count(),
+    );
+    let limits = [usize::from(toolchain.cores) * nodes, workers].into_iter();
     limits
         .filter(|&limit| limit > 0)
-        .fold(available, usize::min)
+        .fold(available * nodes, usize::min)
 }
 
 /// Times each ranked case with each of `counts` workers, grown to as many times its work. Returns

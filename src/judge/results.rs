@@ -197,6 +197,9 @@ pub struct Entry {
     pub toolchain: Option<String>,
     /// The part of the assignment that this program is.
     pub part: Option<String>,
+    /// The Slurm nodes that its ranks were spread over. `None` on one machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<usize>,
     /// Whether every answer was the reference's very text. `None` unless accepted.
     pub bit_exact: Option<bool>,
     /// Why the program was not accepted.

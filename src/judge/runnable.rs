@@ -5,10 +5,11 @@ use std::num::NonZeroU16;
 
 use super::context::Judge;
 use super::inputs::Inputs;
+use super::layout::Layout;
 use crate::config::{Limits, Toolchain};
 use crate::problems::{Argument, Hardware};
 use crate::programs::{Program, mpi};
-use crate::runner::{Confinement, OWN_PROGRAM, Process};
+use crate::runner::{Confinement, OWN_PROGRAM, Process, Spread};
 use crate::support::cache;
 
 #[derive(Debug, Clone)]
@@ -76,10 +77,15 @@ impl Runnable {
         }
     }
 
-    /// A program's number of ranks, and of threads in each.
+    /// A program's number of ranks on one node, and of threads in each.
     pub fn layout(&self, judge: &Judge, workers: Workers) -> Option<(usize, usize)> {
-        self.toolchain()
-            .map(|toolchain| layout_here(judge, toolchain, workers))
+        let layout = Layout::of(self.toolchain()?, judge.machine.cores, workers);
+        Some((layout.most_on_a_node(), layout.threads))
+    }
+
+    /// The nodes that its timed runs are spread over.
+    pub fn nodes(&self) -> usize {
+        self.toolchain().map_or(1, Toolchain::node_count)
     }
 
     /// For a built-in variant, `podium solve …`, without the program's name and the case's arguments.
@@ -154,7 +160,10 @@ impl Runnable {
         process.inputs = inputs.staged_inputs();
         process.answer_file = inputs.answer_file.clone();
         if let Workers::Scaled(cores) = workers {
-            (process.cores, process.meters_cpu) = (Some(cores), true);
+            let on_a_node = self
+                .layout(judge, workers)
+                .map(|(ranks, threads)| ranks * threads);
+            (process.cores, process.meters_cpu) = (on_a_node.or(Some(cores)), true);
         }
         process
     }
@@ -168,11 +177,19 @@ fn program_process(
     limits: Limits,
 ) -> Process {
     let toolchain = &program.toolchain;
-    let (ranks, threads) = layout_here(judge, toolchain, workers);
+    let layout = Layout::of(toolchain, judge.machine.cores, workers);
+    let Layout { ranks, threads, .. } = layout;
     let mut process = limits.process();
-    process.cores = core_limit(toolchain);
+    process.cores = Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0);
     process.command = program.command(&arguments, ranks, threads);
     mpi::wrap_ranks(program, &mut process.command);
+    if layout.nodes > 1 {
+        mpi::keep_own_folders(&mut process.command);
+        process.spread = Some(Spread {
+            ranks: layout.ranks_by_node(),
+            interface: judge.config.slurm.interface.clone(),
+        });
+    }
     process.environment = BTreeMap::from(
         ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "PODIUM_THREADS"]
             .map(|name| (name.to_owned(), threads.to_string())),
@@ -195,82 +212,14 @@ fn program_process(
             .map(|(name, value)| (name, program.fill_in(&value, ranks, threads))),
     );
     if let Some(resources) = &mut process.resources {
+        let ranks = layout.most_on_a_node();
         // Each rank gets the memory limit, up to three quarters of the machine in all.
         let bearable = resources.memory.max(judge.machine.memory_bytes / 4 * 3);
         resources.memory = resources.memory.saturating_mul(ranks as u64).min(bearable);
         // A rank may have a shell as its parent.
         resources.processes += if toolchain.mpi { 2 * ranks - 1 } else { 0 };
+        // mpirun starts a process for each other node.
+        resources.processes += layout.nodes - 1;
     }
     process
-}
-
-fn core_limit(toolchain: &Toolchain) -> Option<usize> {
-    Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0)
-}
-
-fn layout_here(judge: &Judge, toolchain: &Toolchain, workers: Workers) -> (usize, usize) {
-    let cores = core_limit(toolchain).unwrap_or(usize::MAX);
-    layout(toolchain, cores.min(judge.machine.cores), workers)
-}
-
-/// The number of ranks, and of threads in each.
-fn layout(toolchain: &Toolchain, cores: usize, workers: Workers) -> (usize, usize) {
-    let (ranks, threads) = (usize::from(toolchain.ranks), usize::from(toolchain.threads));
-    let or = |chosen: usize, fallback: usize| if chosen > 0 { chosen } else { fallback };
-    let is_pure_mpi = toolchain.mpi && threads == 1;
-    let (cores, ranks, threads) = match workers {
-        Workers::Default => (cores, ranks, threads),
-        Workers::Forced(count) => (count, count, if is_pure_mpi { 1 } else { count }),
-        Workers::Scaled(count) if is_pure_mpi => (count, count, 1),
-        Workers::Scaled(count) => (
-            count,
-            if count.is_multiple_of(ranks) {
-                ranks
-            } else {
-                count
-            },
-            0,
-        ),
-        Workers::Chosen {
-            ranks: r,
-            threads: t,
-        } => (
-            cores,
-            or(r, ranks),
-            if is_pure_mpi { 1 } else { or(t, threads) },
-        ),
-    };
-    let ranks = if toolchain.mpi {
-        or(ranks, cores / threads.max(1)).max(1)
-    } else {
-        1
-    };
-    (ranks, or(threads, cores / ranks).max(1))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::config::Config;
-
-    #[test]
-    fn ranks_and_threads_follow_the_toolchain() {
-        let config = Config::load(None).unwrap();
-        let chosen = Workers::Chosen {
-            ranks: 3,
-            threads: 0,
-        };
-        for (workers, expected) in [
-            (Workers::Default, [(1, 16), (16, 1), (2, 8)]),
-            (Workers::Forced(3), [(1, 3), (3, 1), (3, 3)]),
-            (Workers::Scaled(1), [(1, 1), (1, 1), (1, 1)]),
-            (Workers::Scaled(3), [(1, 3), (3, 1), (3, 1)]),
-            (Workers::Scaled(4), [(1, 4), (4, 1), (2, 2)]),
-            (chosen, [(1, 16), (3, 1), (3, 5)]),
-        ] {
-            let found = ["openmp", "mpi", "mpi-openmp"]
-                .map(|name| layout(&config.toolchains[name], 16, workers));
-            assert_eq!(found, expected, "{workers:?}");
-        }
-    }
 }

@@ -7,6 +7,7 @@ use super::context::Judge;
 use super::failure::Failure;
 use super::fingerprint;
 use super::inputs::Inputs;
+use super::layout::lack_of_nodes;
 use super::results::Verdict;
 use super::runnable::{Runnable, Workers};
 use super::verify::result_line;
@@ -45,7 +46,9 @@ impl SelfTest {
             .iter()
             .any(|default| works_alike(default, toolchain))
             || match relatives.first() {
-                Some(plainest) => attempt(judge, plainest, workers)?.is_err(),
+                Some(plainest) => {
+                    attempt(judge, &plainest.on_nodes(toolchain.nodes), workers)?.is_err()
+                }
                 None => false,
             };
         Ok(match is_broken {
@@ -63,7 +66,12 @@ impl SelfTest {
         let Ok(tools) = Tools::find(toolchain) else {
             return Ok(None);
         };
-        let how = serde_json::json!([tools.environment(toolchain), judge.isolation()?]);
+        let how = serde_json::json!([
+            tools.environment(toolchain),
+            judge.isolation()?,
+            toolchain.nodes,
+            lack_of_nodes(toolchain)
+        ]);
         let key = tools
             .fingerprint(judge.own_hash.clone())
             .with(fingerprint::of_toolchain(judge.config, Some(name))?)
@@ -157,7 +165,8 @@ fn attempt(judge: &Judge, toolchain: &Toolchain, workers: Workers) -> Result<Res
         program.folder.clone(),
         builder.confinement(toolchain, &program.tools),
     );
-    let outcome = match toolchain.gpu == GpuUse::Required && judge.machine.gpu.is_none() {
+    let lacks_gpu = toolchain.gpu == GpuUse::Required && judge.machine.gpu.is_none();
+    let outcome = match lacks_gpu || lack_of_nodes(toolchain).is_some() {
         true => Ok(Ok(())),
         false => run(judge, program, confinement, workers),
     };

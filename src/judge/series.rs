@@ -61,10 +61,15 @@ impl Series {
         effort: Effort,
     ) -> Result<bool> {
         let (cores, mut was_busy) = (judge.machine.cores, false);
-        let needed = self.counts.last().map_or(1, |&most| most.min(cores));
+        let nodes = run.entry.nodes.unwrap_or(1);
+        let needed = self
+            .counts
+            .last()
+            .map_or(1, |&most| most.div_ceil(nodes).min(cores));
         for &(case, growth) in cases {
             for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
-                scaled.mode.time_limit = allowance(run, case, growth * cores as f64 / count as f64);
+                scaled.mode.time_limit =
+                    allowance(run, case, growth * (cores * nodes) as f64 / count as f64);
                 if growth > 1.0 {
                     scaled.mode.memory_factor = count.max(growth.ceil() as usize) as u64;
                 }
@@ -73,7 +78,7 @@ impl Series {
             was_busy |= lacks_cores(needed, free);
             if !was_busy && let Some(workers) = self.deciding {
                 let _machine = judge.own_machine()?;
-                was_busy = shared_cores::act_as_one(workers.min(physical_cores()))?;
+                was_busy = shared_cores::act_as_one(workers.div_ceil(nodes).min(physical_cores()))?;
             }
             let fails_alone =
                 |alone: &SuiteRun| !alone.entry.is_accepted() && alone.entry.verdict.is_judged();

@@ -103,7 +103,10 @@ fn time(
     ranks: usize,
 ) -> Result<f64> {
     let has_ranks = program.toolchain().is_some_and(|toolchain| toolchain.mpi);
-    let workers = Workers::Chosen { ranks, threads: 0 };
+    let workers = Workers::Chosen {
+        ranks: ranks * program.nodes(),
+        threads: 0,
+    };
     let copies = (0..if has_ranks { 1 } else { ranks }).map(|_| {
         let inputs = case.inputs.restage()?;
         let mut process = program.process(judge, &inputs, workers, problem.limits(judge.config));

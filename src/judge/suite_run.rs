@@ -45,6 +45,7 @@ impl SuiteRun {
             built_in: contestant.path.is_none(),
             toolchain: contestant.toolchain.clone(),
             part: contestant.part.as_ref().and_then(|part| part.name.clone()),
+            nodes: (contestant.runnable.iter().map(Runnable::nodes)).find(|&nodes| nodes > 1),
             bit_exact: Some(true),
             remarks: contestant.remarks.clone(),
             ..Entry::default()

@@ -56,6 +56,7 @@ impl Builder<'_> {
             gpu: toolchain.gpu != GpuUse::Hidden && self.device.is_some(),
             loopback: toolchain.mpi,
             profiling: false,
+            network: None,
         }
     }
 

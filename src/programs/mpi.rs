@@ -48,6 +48,16 @@ pub fn wrap_ranks(program: &Program, command: &mut Vec<String>) {
     }
 }
 
+/// Makes each rank start in its own node's working folder. mpirun would look for the first node's.
+pub fn keep_own_folders(command: &mut Vec<String>) {
+    if let Some(place) = command.iter().position(|word| is_launcher(word)) {
+        command.splice(
+            place + 1..place + 1,
+            ["-wdir", "/proc/self/cwd"].map(String::from),
+        );
+    }
+}
+
 pub(super) fn is_launcher(word: &str) -> bool {
     word.contains("mpirun") || word.contains("mpiexec")
 }

@@ -162,7 +162,11 @@ pub fn failed_cases(report: &Report, entry: &Entry) -> Vec<String> {
 
 /// Sentences on what was measured beyond an entry's own times.
 pub fn measurements(report: &Report, entry: &Entry) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(
+        entry
+            .nodes
+            .map(|nodes| format!("Its ranks were spread evenly over {nodes} nodes.")),
+    );
     if let Some(found) = entry.parallelism {
         match (entry.lack_of_parallelism(found.cores), found.gpu) {
             (Some(lack), _) => notes.push(format!("It does not count as parallel: {lack}.")),

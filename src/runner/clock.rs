@@ -4,10 +4,45 @@
 //! lets them go on when we release it, so no byte can be read before our clock has started.
 
 use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
+use super::Process;
 use crate::support::error::{Context, Result};
+
+/// A moment of a run that a lease shows.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Moment {
+    FirstOpen,
+    Mark,
+}
+
+impl Moment {
+    pub const ALL: [Self; 2] = [Self::FirstOpen, Self::Mark];
+
+    /// The files whose opening is this moment.
+    pub fn files(self, process: &Process) -> Vec<PathBuf> {
+        match self {
+            Self::FirstOpen => process.inputs.clone(),
+            Self::Mark => Vec::from_iter(process.mark.iter().map(|mark| mark.file.clone())),
+        }
+    }
+
+    /// The supervisor tells its caller at once, with one byte before its reply, if other nodes wait.
+    pub fn announce(self, process: &Process) {
+        if process.confinement.network.is_some() {
+            let mut out = io::stdout();
+            let _ = out.write_all(&[self as u8]).and_then(|()| out.flush());
+        }
+    }
+
+    pub fn announced_by(output: &[u8]) -> Option<Self> {
+        Self::ALL.get(usize::from(*output.first()?)).copied()
+    }
+}
 
 pub struct Leases(Vec<File>);
 

@@ -1,6 +1,7 @@
 //! The levels of the sandbox, and what a process asks of it.
 
 use std::ffi::OsString;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -41,4 +42,15 @@ pub struct Confinement {
     /// Its processes talk over sockets, as MPI's do.
     pub loopback: bool,
     pub profiling: bool,
+    /// Set for one node's part of a run on several nodes.
+    pub network: Option<Network>,
+}
+
+/// The program is on the node's own network, where the full sandbox lets it reach only `peers`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Network {
+    pub host_name: String,
+    pub peers: Vec<Ipv4Addr>,
+    /// A folder of named pipes that the program may write to.
+    pub pipes: Option<PathBuf>,
 }

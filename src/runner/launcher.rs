@@ -91,7 +91,7 @@ pub fn start(
     streams: Streams,
 ) -> Result<(Pid, Channel)> {
     let (ours, theirs) = UnixStream::pair().cannot("open a channel")?;
-    let flags = sandbox::namespaces(process.confinement.isolation) | libc::SIGCHLD;
+    let flags = sandbox::namespaces(&process.confinement) | libc::SIGCHLD;
     // SAFETY: with no new stack `clone` is `fork`, and with one thread no lock is held across it.
     let child = unsafe {
         libc::syscall(
@@ -153,6 +153,11 @@ fn launch(
     sandbox::enter(process, &folder, populate).cannot("set up the sandbox")?;
     process::umask(Mode::WGRP | Mode::WOTH);
     let mut command = prepare_command(process, inquiry, &folder, streams)?;
+    if let (Isolation::Full, Some(network)) =
+        (process.confinement.isolation, &process.confinement.network)
+    {
+        sandbox::restrict_to(&network.peers).cannot("keep ranks from the rest of the network")?;
+    }
     let mut deaths = signal_pipe(&[SIGCHLD]).cannot("catch signals")?;
     channel.proceed()?;
     channel.receive::<()>()?;
@@ -233,7 +238,8 @@ fn prepare_command(
     };
     // A failure here must not look like a fault in the program's file.
     let last_steps = move || last_steps().map_err(|_: io::Error| Errno::PERM.into());
-    // SAFETY: the launcher has one thread, so the forked child may do anything.
+    // SAFETY: the forked child may do anything. The launcher's only other thread, on several nodes,
+    // takes no lock but the allocator's, which the C library resets in a fork.
     unsafe { command.pre_exec(last_steps) };
     Ok(command)
 }

@@ -11,6 +11,7 @@
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
+mod allocation;
 mod confinement;
 mod lock;
 mod probe;
@@ -33,6 +34,8 @@ mod launcher;
 #[cfg(target_os = "linux")]
 mod memory;
 #[cfg(target_os = "linux")]
+mod nodes;
+#[cfg(target_os = "linux")]
 mod process_tree;
 #[cfg(target_os = "linux")]
 mod processor_time;
@@ -52,13 +55,18 @@ mod tracer;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-pub use confinement::{Confinement, Isolation};
+pub use allocation::{Allocation, NODE_FLAG, Spread};
+pub use confinement::{Confinement, Isolation, Network};
 pub use lock::MachineLock;
+#[cfg(target_os = "linux")]
+pub use nodes::main as node_main;
 pub use process::{
     Ending, Limit, Mark, OWN_PROGRAM, Process, Product, Resources, Run, SUPERVISOR_FLAG, Timing,
 };
 pub use product::is_native_program;
 pub use transcript::{Answer, Excerpt};
+#[cfg(not(target_os = "linux"))]
+pub use unsupported::supervisor_main as node_main;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{
     Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, run, supervisor_main,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Confinement, Excerpt};
+use super::{Answer, Confinement, Excerpt, Spread};
 
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -39,6 +39,8 @@ pub struct Process {
     pub meters_cpu: bool,
     pub confinement: Confinement,
     pub product: Option<Product>,
+    /// For an MPI program on several nodes.
+    pub spread: Option<Spread>,
 }
 
 impl Process {

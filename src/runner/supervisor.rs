@@ -17,7 +17,7 @@ use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGIO, SIGTERM};
 
-use super::clock::Leases;
+use super::clock::{Leases, Moment};
 use super::launcher::{self, Channel, Streams};
 use super::process::Inquiry;
 use super::process_tree::{end_descendants, signal_pipe};
@@ -193,12 +193,13 @@ impl Watch<'_> {
                 if is_challenged && self.timing.marked.is_none() {
                     self.note_cpu_before();
                 }
-                for (held, moment) in [
-                    (&mut leases, &mut self.timing.first_open),
-                    (&mut mark_lease, &mut self.timing.marked),
+                for (held, moment, kind) in [
+                    (&mut leases, &mut self.timing.first_open, Moment::FirstOpen),
+                    (&mut mark_lease, &mut self.timing.marked, Moment::Mark),
                 ] {
                     if held.as_ref().is_some_and(Leases::challenged) {
                         *moment = Some(self.start.elapsed());
+                        kind.announce(self.process);
                         *held = None;
                     }
                 }
@@ -207,7 +208,7 @@ impl Watch<'_> {
                 }
             }
             self.read_outputs();
-            if stopped || orphaned {
+            if stopped || (orphaned && self.process.confinement.network.is_none()) {
                 return Err(Error::failure("the run was interrupted"));
             } else if self.printed_too_much() {
                 return Ok(Ending::Exceeded(Limit::Output));
@@ -220,6 +221,9 @@ impl Watch<'_> {
                     return channel.receive();
                 }
                 return Ok(ending);
+            } else if orphaned {
+                // The run has ended on another node, and that node's ending counts.
+                return Ok(Ending::Exited(0));
             }
         }
     }

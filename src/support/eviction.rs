@@ -161,7 +161,7 @@ fn trim(limit: u64) {
 }
 
 /// Removes this user's scratch folders and half-written files that have no owner any more.
-fn remove_abandoned(parent: &Path, prefix: &str) {
+pub fn remove_abandoned(parent: &Path, prefix: &str) {
     let has_prefix = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default();
         name.as_encoded_bytes().starts_with(prefix.as_bytes())

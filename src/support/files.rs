@@ -12,7 +12,7 @@ use super::interrupt::{self, Leftover, Tracked};
 pub use super::remove::remove_all;
 
 pub(super) const PARTIAL_PREFIX: &str = ".podium-partial-";
-pub(super) const SCRATCH_PREFIX: &str = "podium.tmp.";
+pub const SCRATCH_PREFIX: &str = "podium.tmp.";
 
 /// Writes `path` under another name and renames it when it is complete. A file that is replaced
 /// keeps its permissions.

@@ -1,8 +1,12 @@
-//! A real one-node Slurm in namespaces of its own, which ends with the test.
+//! A real Slurm in namespaces of its own, which ends with the test. Its nodes are node1, node2, …
+//! at 10.77.0.1, 10.77.0.2, …, and the login node is at 10.77.0.100.
 
 use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use rustix::thread::move_into_link_name_space;
 use tempfile::TempDir;
 
 use super::{Workspace, finish, have, have_program, repo, wait_for};
@@ -15,6 +19,11 @@ pub struct Slurm {
 
 impl Slurm {
     pub fn start() -> Option<Self> {
+        Self::with_nodes(1, &[])
+    }
+
+    /// Each node has an empty disk of its own at each of `local`. It shares all other folders.
+    pub fn with_nodes(count: usize, local: &[PathBuf]) -> Option<Self> {
         let programs = [
             "munged",
             "slurmctld",
@@ -33,6 +42,8 @@ impl Slurm {
         let launcher = Command::new("unshare")
             .args(["--net", "--pid", "--mount-proc", "--kill-child", "sh"])
             .args([&repo("tests/common/slurm.sh"), folder.path()])
+            .arg(count.to_string())
+            .args(local)
             .stdin(Stdio::piped())
             .stdout(log.try_clone().unwrap())
             .stderr(log)
@@ -55,6 +66,17 @@ impl Slurm {
         let mut command = workspace.program("nsenter", &line);
         command.env("SLURM_CONF", self.folder.path().join("slurm.conf"));
         command
+    }
+
+    /// Puts this thread on the login node's network.
+    pub fn enter_network(&self) {
+        let network = File::open(format!("/proc/{}/ns/net", self.launcher.id())).unwrap();
+        move_into_link_name_space(network.as_fd(), None).unwrap();
+    }
+
+    /// As if its power had failed: all its processes end, and nobody is told.
+    pub fn switch_off(&self, node: &str) {
+        fs::write(self.folder.path().join(format!("{node}.power")), "\n").unwrap();
     }
 
     pub fn output(&self, workspace: &Workspace, line: &str) -> String {

@@ -26,6 +26,7 @@ mod languages;
 mod layout;
 mod mining;
 mod mpi;
+mod nodes;
 mod nvrtc;
 mod own_problem;
 mod parts;

@@ -8,12 +8,15 @@ use crate::common::{
 };
 
 /// A workspace in which one MPI comes first on the PATH, as after `module load`.
-struct WithMpi(Workspace);
+pub struct WithMpi(pub Workspace);
 
 impl WithMpi {
-    /// Debian installs each MPI's programs under a suffix of its own.
     fn new(suffix: &str) -> Option<Self> {
-        let workspace = Workspace::with_tiny_suite("");
+        Self::in_workspace(Workspace::with_tiny_suite(""), suffix)
+    }
+
+    /// Debian installs each MPI's programs under a suffix of its own.
+    pub fn in_workspace(workspace: Workspace, suffix: &str) -> Option<Self> {
         let names = ["mpicc", "mpirun"].map(|name| (name, format!("{name}.{suffix}")));
         if !names.iter().all(|(_, real)| have_program(real)) || !have_program("make") {
             return None;
@@ -29,14 +32,17 @@ impl WithMpi {
         Some(Self(workspace))
     }
 
-    fn judge(&self, line: &str) -> Finished {
-        let path = format!(
+    pub fn search_path(&self) -> String {
+        format!(
             "{}:{}",
             self.0.path("module/bin").display(),
             env::var("PATH").unwrap()
-        );
+        )
+    }
+
+    fn judge(&self, line: &str) -> Finished {
         let line = format!("judge storms {line} --variants none --runs 1 --ranks 3 --json");
-        finish(self.0.command(&line).env("PATH", path))
+        finish(self.0.command(&line).env("PATH", self.search_path()))
     }
 }
 

@@ -68,6 +68,9 @@ pub struct Arguments {
     /// Ranks for MPI
     #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
     pub(super) ranks: Option<NonZeroU16>,
+    /// Spread MPI programs over this many nodes of the Slurm job that podium runs in [default: as judge.toml says]
+    #[arg(long, value_name = "N", value_parser = worker_count, help_heading = "Timing")]
+    pub(super) nodes: Option<NonZeroU16>,
     /// Time the reference again instead of taking it from the cache
     #[arg(long, help_heading = "Timing")]
     pub(super) fresh: bool,
@@ -237,6 +240,7 @@ impl Arguments {
             ("--seed", self.seed.map(|seed| seed.to_string())),
             ("--threads", self.threads.map(|count| count.to_string())),
             ("--ranks", self.ranks.map(|count| count.to_string())),
+            ("--nodes", self.nodes.map(|count| count.to_string())),
             (
                 "--time-limit",
                 self.time_limit

@@ -19,7 +19,7 @@ use crate::report::progress::Progress;
 use crate::report::review::Review;
 use crate::report::saved::check_destination;
 use crate::report::{github, scaling, terminal};
-use crate::runner::Isolation;
+use crate::runner::{Allocation, Isolation};
 use crate::support::error::{Context, Error, Exit, Result};
 use crate::support::eviction::CacheInUse;
 use crate::support::files;
@@ -70,8 +70,21 @@ fn judge_and_print(
     for_log: ForLog,
     out: &mut Output,
 ) -> Result<(Vec<Report>, Vec<GivenProgram>)> {
-    let config = arguments.config.load()?;
+    let mut config = arguments.config.load()?;
+    arguments
+        .nodes
+        .inspect(|&nodes| config.override_nodes(nodes));
     let problems = arguments.problems(&config)?;
+    let parts = problems
+        .iter()
+        .flat_map(|problem| config.parts(problem, None));
+    let nodes = parts
+        .map(|part| config.most_nodes(&part))
+        .max()
+        .unwrap_or(1);
+    if nodes > 1 {
+        Allocation::enter()?;
+    }
     arguments.check_variants(&config)?;
     for request in &arguments.report {
         request.prepare(&config, &arguments.programs)?;
@@ -101,7 +114,7 @@ fn judge_and_print(
         level.map_or(SandboxPolicy::BestEffort, SandboxPolicy::Exactly),
         &show,
     )?;
-    let cores = judge.machine.cores;
+    let cores = judge.machine.cores * nodes;
     if arguments
         .scale
         .iter()

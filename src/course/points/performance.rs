@@ -88,7 +88,7 @@ pub fn scaling(
     let (entry, found, cores) = (
         result.entry,
         parallelism(result)?,
-        result.landmarks.machine.cores,
+        result.landmarks.machine.cores * result.entry.nodes.unwrap_or(1),
     );
     if found.gpu.is_none() && cores < workers {
         return Err(Unscored::too_few_cores(SCALING, workers, cores));

@@ -36,6 +36,7 @@ pub fn prepare(confinement: &Confinement, folder: &Path) -> Result<RulesetCreate
     let mut usable = devices(confinement);
     // CUDA names its threads through /proc.
     usable.extend(confinement.gpu.then(|| "/proc".into()));
+    usable.extend(confinement.network.iter().flat_map(|own| own.pipes.clone()));
     let mut writable = vec![folder.to_owned()];
     if confinement.loopback {
         usable.extend(["/dev/ptmx", "/dev/pts"].map(PathBuf::from));

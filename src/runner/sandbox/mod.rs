@@ -3,6 +3,7 @@
 mod allowed;
 mod file_rules;
 mod namespaces;
+mod peers;
 mod system_calls;
 
 use std::path::Path;
@@ -14,15 +15,17 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new
 pub use allowed::NOBODY;
 pub use file_rules::landlock_version;
 pub use namespaces::map_users;
+pub use peers::{LOWEST_SAFE_PORT, restrict_to};
 
 use self::allowed::{MAX_FILES, device_groups};
 use super::process::Inquiry;
-use super::{Isolation, Process};
+use super::{Confinement, Isolation, Process};
 use crate::support::error::{Context, Result};
 
 /// The flags for `clone` that start a process at this level.
-pub fn namespaces(isolation: Isolation) -> i32 {
-    match isolation {
+pub fn namespaces(confinement: &Confinement) -> i32 {
+    match confinement.isolation {
+        Isolation::Full if confinement.network.is_some() => namespaces::ALL & !libc::CLONE_NEWNET,
         Isolation::Full => namespaces::ALL,
         Isolation::Partial | Isolation::Off => 0,
     }

@@ -113,6 +113,9 @@ pub fn enter(
     pivot_root(".", ".")?;
     mount::unmount(".", UnmountFlags::DETACH)?;
     std::env::set_current_dir("/")?;
+    if let Some(network) = &confinement.network {
+        return Ok(rustix::system::sethostname(network.host_name.as_bytes())?);
+    }
     rustix::system::sethostname(b"localhost")?;
     if confinement.loopback {
         raise_loopback()?;

@@ -57,6 +57,8 @@ const SYS_SETXATTRAT: i64 = 463;
 
 /// On x86-64 each call has a second number, for the x32 ABI.
 const X32_BIT: i64 = 0x4000_0000;
+/// There, `sendmsg` and `sendmmsg` have numbers of their own.
+const X32_SENDS: [i64; 2] = [518 | X32_BIT, 538 | X32_BIT];
 
 /// A call is matched if any of its rules holds, or always if it has none.
 type Calls = BTreeMap<i64, Vec<SeccompRule>>;
@@ -148,6 +150,47 @@ pub fn own_signals() -> Result<BpfProgram, BackendError> {
         on_exit.into_iter().collect::<Result<_, _>>()?,
     );
     filter(calls, SeccompAction::Trap)
+}
+
+/// Hands each call that can begin a connection to the filter's listener.
+pub fn connections() -> Result<BpfProgram, BackendError> {
+    let always = [
+        libc::SYS_socket,
+        libc::SYS_connect,
+        libc::SYS_accept,
+        libc::SYS_accept4,
+    ];
+    let mut calls = Calls::from(always.map(|call| (call, Vec::new())));
+    // With this flag, sending connects too.
+    let fast_open = libc::MSG_FASTOPEN as u64;
+    for (call, flags) in [
+        (libc::SYS_sendto, 3),
+        (libc::SYS_sendmsg, 2),
+        (libc::SYS_sendmmsg, 3),
+    ] {
+        calls.insert(
+            call,
+            vec![rule([(
+                flags,
+                SeccompCmpOp::MaskedEq(fast_open),
+                fast_open,
+            )])?],
+        );
+    }
+    calls.extend(X32_SENDS.map(|call| (call, Vec::new())));
+    // seccompiler has no such action, so another one stands in for it.
+    let mut program = filter(calls, SeccompAction::Trace(0))?;
+    let stand_in = (
+        (libc::BPF_RET | libc::BPF_K) as u16,
+        libc::SECCOMP_RET_TRACE,
+    );
+    for step in program
+        .iter_mut()
+        .filter(|step| (step.code, step.k) == stand_in)
+    {
+        step.k = libc::SECCOMP_RET_USER_NOTIF;
+    }
+    Ok(program)
 }
 
 /// A rule that matches when all its comparisons hold. It needs at least one comparison.

@@ -11,16 +11,18 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::landmarks::SharedLandmarks;
 use crate::config::Config;
 use crate::course::suite_result::KnownLandmarks;
 use crate::course::{Grader, Job, SuiteResult};
 use crate::judge::{Events, Fingerprint};
 use crate::programs::Source;
-use crate::runner::Isolation;
+use crate::runner::{Allocation, Isolation};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files;
 
@@ -35,6 +37,12 @@ pub struct Manifest {
     /// Where the array was sent, if not to the local cluster.
     #[serde(default)]
     pub clusters: Option<String>,
+    /// For each task, if it has more than one.
+    #[serde(default)]
+    pub nodes: Option<usize>,
+    /// The folder through which tasks share their landmarks.
+    #[serde(default)]
+    pub shared_landmarks: Option<PathBuf>,
 }
 
 /// A job, with its fingerprint on each suite at the time when it was sent.
@@ -116,31 +124,42 @@ impl Batch {
         let tickets = self.manifest.tasks.get(task);
         let tickets =
             tickets.ok_or_else(|| Error::input(format_args!("there is no task {task}")))?;
-        let mut work = Vec::new();
-        for Ticket { job, .. } in tickets {
-            if self.result(job).is_none() && !self.is_done(job) {
-                let (name, files): Parcel = read(&self.file(job, "source"))?;
-                let files = files.into_iter().map(|(path, bytes)| (path.into(), bytes));
-                let files = files.collect();
-                work.push((job.clone(), Source { name, files }));
-            }
+        let is_due =
+            |Ticket { job, .. }: &&Ticket| self.result(job).is_none() && !self.is_done(job);
+        let (tickets, mut work) = (Vec::from_iter(tickets.iter().filter(is_due)), Vec::new());
+        for Ticket { job, .. } in &tickets {
+            let (name, files): Parcel = read(&self.file(job, "source"))?;
+            let files = files.into_iter().map(|(path, bytes)| (path.into(), bytes));
+            let files = files.collect();
+            work.push((job.clone(), Source { name, files }));
         }
         let config = Config::load(Some(&self.manifest.config))?;
         let relay = |_, event| events(event);
         let mut grader = Grader::new(&config, self.manifest.sandbox, Some(&self.folder), &relay)?;
-        grader.run(
-            &work,
+        let folder = self.manifest.shared_landmarks.clone();
+        let patience = Duration::from_mins(config.slurm.minutes_per_submission.get().into());
+        let landmarks = SharedLandmarks::prepare(
+            &folder.unwrap_or_else(|| self.folder.join("landmarks")),
+            (&mut grader, &tickets),
             &self.manifest.known_landmarks,
-            &mut |job, results| write(&self.file(job, "result"), &results),
-        )
+            (patience, events),
+        )?;
+        grader.run(&work, &landmarks.known, &mut |job, mut results| {
+            results
+                .iter_mut()
+                .for_each(|result| landmarks.complete(result));
+            write(&self.file(job, "result"), &results)?;
+            // The other submissions go to a new task, whose nodes work.
+            Allocation::loss().map_or(Ok(()), |cause| Err(Error::failure(cause)))
+        })
     }
 }
 
-fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
     serde_json::from_slice(&bytes).map_err(|cause| Error::in_file(path, cause))
 }
 
-fn write(path: &Path, value: &impl Serialize) -> Result<()> {
+pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
     files::write(path, |file| file.write_all(&serde_json::to_vec(value)?))
 }

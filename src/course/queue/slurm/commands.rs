@@ -1,11 +1,11 @@
-//! sbatch, squeue and scancel. Jobs are known by their names, which are chosen before they are
+//! sbatch, squeue, sinfo and scancel. Jobs are known by their names, which are chosen before they are
 //! submitted, so that no crash can lose track of one. Nothing needs Slurm's accounting.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::options;
+use super::options::{self, Needs};
 use crate::config::SlurmSpec;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::shell_line;
@@ -15,20 +15,23 @@ pub struct Array<'a> {
     pub folder: &'a Path,
     pub tasks: usize,
     pub submissions_per_task: usize,
-    pub needs_gpu: bool,
+    pub needs: Needs,
 }
 
 impl Array<'_> {
     pub fn submit(&self, spec: &SlurmSpec) -> Result<()> {
         let podium = std::env::current_exe().cannot("find podium's own path")?;
         let [podium, folder] = [&podium, self.folder].map(Path::to_string_lossy);
-        let cap = spec.nodes.map_or(String::new(), |most| format!("%{most}"));
+        let at_once = spec
+            .nodes
+            .map(|most| (usize::from(most.get()) / self.needs.nodes).max(1));
+        let cap = at_once.map_or(String::new(), |most| format!("%{most}"));
         // The variants need as much time as one more submission.
         let minutes =
             usize::from(spec.minutes_per_submission.get()) * (self.submissions_per_task + 1);
         let mut sbatch = Command::new("sbatch");
         sbatch
-            .args(options::for_task(spec, minutes, self.needs_gpu))
+            .args(options::for_task(spec, minutes, self.needs))
             .arg(format!("--job-name={}", self.name))
             .arg(format!("--array=0-{}{cap}", self.tasks - 1))
             .args([&format!("--chdir={folder}"), "--output=task-%a.log"])
@@ -50,6 +53,31 @@ pub fn unfinished(names: &[&str], clusters: Option<&str>) -> Result<HashSet<(Str
         Some((name.to_owned(), index.parse().ok()?))
     };
     Ok(listing.lines().filter_map(task).collect())
+}
+
+/// The partition of an array, and Slurm's reason for its wait, unless one of its tasks runs.
+pub fn why_pending(name: &str, clusters: Option<&str>) -> Option<(String, String)> {
+    let mut squeue = without_defaults("squeue", clusters);
+    squeue.args(["--noheader", "--all", "--format=%T %P %r"]);
+    let listing = run(squeue.arg(format!("--name={name}"))).ok()?;
+    let pending = listing
+        .lines()
+        .find_map(|line| line.strip_prefix("PENDING "))?;
+    let (partition, reason) = pending.split_once(' ')?;
+    (!listing.contains("RUNNING ")).then(|| (partition.to_owned(), reason.trim().to_owned()))
+}
+
+/// By name, the state of each node in these partitions.
+pub fn node_states(partitions: &str, clusters: Option<&str>) -> Result<BTreeMap<String, String>> {
+    let mut sinfo = without_defaults("sinfo", clusters);
+    sinfo.args(["--noheader", "--Node", "--format=%N|%T"]);
+    let listing = run(sinfo.arg(format!("--partition={partitions}")))?;
+    let nodes = listing
+        .lines()
+        .filter_map(|line| line.trim().split_once('|'));
+    Ok(nodes
+        .map(|(name, state)| (name.to_owned(), state.to_owned()))
+        .collect())
 }
 
 /// A failure does no harm: without its folder, a task fails at once.

@@ -2,7 +2,9 @@
 
 mod batch;
 mod commands;
+mod landmarks;
 mod options;
+mod shortage;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, DirBuilder};
@@ -14,6 +16,8 @@ pub use batch::Batch;
 
 use self::batch::{Manifest, Ticket};
 use self::commands::Array;
+use self::options::Needs;
+use self::shortage::NodeShortage;
 use super::executor::{Delivery, Executor, Progress};
 use crate::config::{Config, GpuUse};
 use crate::course::grader::JobEvents;
@@ -43,6 +47,10 @@ pub struct Cluster<'a> {
     losses: HashMap<i64, u16>,
     /// When each task was first seen to have ended. Its files may show much later, as over NFS.
     ended: HashMap<(String, usize), Instant>,
+    /// Since when each array has waited for nodes that are not there.
+    starved: HashMap<String, Instant>,
+    /// The submissions that the cluster cannot give their nodes.
+    on_one_node: HashSet<i64>,
     last_sent: Instant,
     failing_since: Option<Instant>,
 }
@@ -90,6 +98,8 @@ impl<'a> Cluster<'a> {
             batches,
             losses: HashMap::new(),
             ended: HashMap::new(),
+            starved: HashMap::new(),
+            on_one_node: HashSet::new(),
             last_sent: Instant::now(),
             failing_since: None,
         })
@@ -121,6 +131,7 @@ impl<'a> Cluster<'a> {
             );
             (self.events)(job.submission, Event::Stage("on the cluster".to_owned()));
         }
+        let given_up = self.give_up_on_starved_arrays();
         let (mut lost, mut ended, mut in_use) = (BTreeMap::new(), HashMap::new(), HashSet::new());
         for batch in &self.batches {
             batch.refresh();
@@ -131,6 +142,9 @@ impl<'a> Cluster<'a> {
                     let delay = self.config.slurm.file_delay.0;
                     since.is_some_and(|since| since.elapsed() >= delay || batch.has_failed(index))
                 };
+                // Slurm lists a job whose node is lost until it has given that node up.
+                let is_unfinished = unfinished.contains(&task)
+                    && !(batch.manifest.nodes.is_some() && batch.has_failed(index));
                 for ticket @ Ticket { job, .. } in tickets {
                     if unsent.get(&job.submission) != Some(ticket) || batch.is_done(job) {
                         continue;
@@ -138,7 +152,11 @@ impl<'a> Cluster<'a> {
                         deliver(job, Delivery::Judged(results))?;
                         batch.mark_done(job)?;
                         self.losses.remove(&job.submission);
-                    } else if unfinished.contains(&task) || !has_shown_all() {
+                        self.on_one_node.remove(&job.submission);
+                    } else if is_unfinished && given_up.contains(batch.name()) {
+                        self.on_one_node.insert(job.submission);
+                        continue;
+                    } else if is_unfinished || !has_shown_all() {
                         in_use.insert(batch.folder.clone());
                     } else {
                         lost.insert(job.submission, batch.last_line(index));
@@ -146,7 +164,7 @@ impl<'a> Cluster<'a> {
                     }
                     unsent.remove(&job.submission);
                 }
-                if !unfinished.contains(&task) {
+                if !is_unfinished {
                     ended.insert(task, since.unwrap_or_else(Instant::now));
                 }
             }
@@ -167,7 +185,45 @@ impl<'a> Cluster<'a> {
                 Delivery::Abandoned(format!("no Slurm task finished it: {last_line}")),
             )?;
         }
+        if self.batches.is_empty() && unsent.is_empty() {
+            remove_all(&self.shared_landmarks());
+        }
         self.submit(unsent.into_values().collect())
+    }
+
+    fn shared_landmarks(&self) -> PathBuf {
+        self.folder.with_added_extension("landmarks")
+    }
+
+    /// The names of the arrays that have waited long enough for nodes that the cluster lacks.
+    fn give_up_on_starved_arrays(&mut self) -> HashSet<String> {
+        let (mut starved, mut given_up) = (HashMap::new(), HashSet::new());
+        for batch in &self.batches {
+            let (name, clusters) = (batch.name().to_owned(), batch.manifest.clusters.as_deref());
+            if let Some(nodes) = batch.manifest.nodes
+                && let Some(shortage) = NodeShortage::of(&name, nodes, clusters)
+            {
+                let since = self
+                    .starved
+                    .get(&name)
+                    .copied()
+                    .unwrap_or_else(Instant::now);
+                if shortage.may_pass && since.elapsed() < self.config.slurm.node_wait.0 {
+                    starved.insert(name, since);
+                } else {
+                    self.warn_of_shortage(nodes, &shortage.cause);
+                    given_up.insert(name);
+                }
+            }
+        }
+        self.starved = starved;
+        given_up
+    }
+
+    fn warn_of_shortage(&self, nodes: usize, cause: &str) {
+        (self.progress)(Progress::Warning(format!(
+            "Slurm cannot give a job {nodes} nodes: {cause}; the programs that need them are skipped"
+        )));
     }
 
     /// `None` while Slurm does not answer.
@@ -242,29 +298,45 @@ impl<'a> Cluster<'a> {
         })
     }
 
+    fn needs(&self, job: &Job) -> Needs {
+        let parts = job.suites.iter().map(|run| job.part(self.config, run));
+        let nodes = parts.map(|part| self.config.most_nodes(&part)).max();
+        Needs {
+            gpu: self.needs_gpu(job),
+            nodes: nodes
+                .filter(|_| !self.on_one_node.contains(&job.submission))
+                .unwrap_or(1),
+        }
+    }
+
     fn submit(&mut self, tickets: Vec<Ticket>) -> Result<()> {
-        let mut kinds: BTreeMap<(bool, usize), Vec<Ticket>> = BTreeMap::new();
+        let mut kinds: BTreeMap<(Needs, usize), Vec<Ticket>> = BTreeMap::new();
         for ticket in tickets {
-            let needs_gpu = self.needs_gpu(&ticket.job);
+            let needs = self.needs(&ticket.job);
             // A retry goes alone, in case it was a companion that brought the task down.
             let per_task = match self.losses.contains_key(&ticket.job.submission) {
                 true => 1,
                 false => self.config.slurm.submissions_per_task.get().into(),
             };
-            kinds.entry((needs_gpu, per_task)).or_default().push(ticket);
+            kinds.entry((needs, per_task)).or_default().push(ticket);
         }
-        for ((needs_gpu, per_task), tickets) in kinds {
+        for ((needs, per_task), tickets) in kinds {
             for tickets in tickets.chunks(per_task * MAX_ARRAY) {
-                self.submit_array(
-                    tickets.chunks(per_task).map(<[_]>::to_vec).collect(),
-                    needs_gpu,
-                )?;
+                let tasks = Vec::from_iter(tickets.chunks(per_task).map(<[_]>::to_vec));
+                match self.submit_array(tasks.clone(), needs) {
+                    // One node can still judge the other parts.
+                    Err(refusal) if needs.nodes > 1 => {
+                        self.submit_array(tasks, Needs { nodes: 1, ..needs })?;
+                        self.warn_of_shortage(needs.nodes, &refusal.to_string());
+                    }
+                    submitted => submitted?,
+                }
             }
         }
         Ok(())
     }
 
-    fn submit_array(&mut self, tasks: Vec<Vec<Ticket>>, needs_gpu: bool) -> Result<()> {
+    fn submit_array(&mut self, tasks: Vec<Vec<Ticket>>, needs: Needs) -> Result<()> {
         let folder = tempfile::Builder::new()
             .prefix("podium-")
             .rand_bytes(10)
@@ -278,6 +350,8 @@ impl<'a> Cluster<'a> {
                 known_landmarks: self.store.known_landmarks()?,
                 tasks,
                 clusters: options::clusters(&self.config.slurm),
+                nodes: Some(needs.nodes).filter(|&nodes| nodes > 1),
+                shared_landmarks: Some(self.shared_landmarks()),
             },
         };
         batch.write(|job| self.store.source_of(job.submission))?;
@@ -286,7 +360,7 @@ impl<'a> Cluster<'a> {
             folder: &batch.folder,
             tasks: batch.manifest.tasks.len(),
             submissions_per_task: batch.manifest.tasks[0].len(),
-            needs_gpu,
+            needs,
         };
         array.submit(&self.config.slurm)?;
         let (name, tasks) = (array.name, count(array.tasks, "task"));

@@ -21,7 +21,11 @@ const GPU_REQUESTS: &[&str] = &[
 ];
 /// sbatch refuses these in a job without a GPU.
 const PER_GPU: [&str; 3] = ["--mem-per-gpu", "--cpus-per-gpu", "--ntasks-per-gpu"];
-const ALIASES: [(&str, &str); 4] = [
+/// These give way when a program's `nodes` says how large the job is.
+const JOB_SIZES: [&str; 2] = ["--nodes", "--ntasks"];
+const ALIASES: [(&str, &str); 6] = [
+    ("-N", "--nodes"),
+    ("-n", "--ntasks"),
     ("-M", "--clusters"),
     ("--cluster", "--clusters"),
     ("-G", "--gpus"),
@@ -54,19 +58,32 @@ fn flags(options: &[String]) -> impl Iterator<Item = Flag<'_>> {
     })
 }
 
+/// What the submissions of one array need of the cluster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Needs {
+    pub gpu: bool,
+    pub nodes: usize,
+}
+
 /// The flags that say what each task is to get.
-pub fn for_task(spec: &SlurmSpec, minutes: usize, needs_gpu: bool) -> Vec<String> {
+pub fn for_task(spec: &SlurmSpec, minutes: usize, needs: Needs) -> Vec<String> {
+    let Needs {
+        gpu: needs_gpu,
+        nodes,
+    } = needs;
     let mut own = Vec::from(
         [
             "--exclusive",
-            "--nodes=1",
-            "--ntasks=1",
+            &format!("--nodes={nodes}"),
+            &format!("--ntasks={nodes}"),
             "--mem=0",
             "--export=ALL",
         ]
         .map(String::from),
     );
     own.push(format!("--time={minutes}"));
+    // After the loss of a node, podium sends the submissions again sooner than Slurm would.
+    own.extend((nodes > 1).then(|| "--no-requeue".to_owned()));
     own.extend(
         spec.partition
             .iter()
@@ -76,7 +93,8 @@ pub fn for_task(spec: &SlurmSpec, minutes: usize, needs_gpu: bool) -> Vec<String
 
     let has_gpu = needs_gpu || flags(&spec.options).any(|flag| GPU_REQUESTS.contains(&flag.name));
     let theirs = flags(&spec.options).filter(|flag| has_gpu || !PER_GPU.contains(&flag.name));
-    let theirs = Vec::from_iter(theirs);
+    let theirs =
+        Vec::from_iter(theirs.filter(|flag| nodes == 1 || !JOB_SIZES.contains(&flag.name)));
     let is_replaced = |name: &str| {
         let rivals = RIVALS.iter().find(|(own, _)| *own == name);
         rivals.is_some_and(|(_, rivals)| theirs.iter().any(|flag| rivals.contains(&flag.name)))
@@ -161,12 +179,33 @@ mod tests {
                 "--exclusive --nodes=1 --ntasks=1 --mem=0",
             ),
         ] {
-            let line = for_task(&spec(settings), 5, needs_gpu).join(" ");
+            let line = for_task(
+                &spec(settings),
+                5,
+                Needs {
+                    gpu: needs_gpu,
+                    nodes: 1,
+                },
+            )
+            .join(" ");
             assert!(
                 !line.contains(gone) && line.contains(present),
                 "{settings}: {line}"
             );
         }
+    }
+
+    #[test]
+    fn a_programs_nodes_decide_the_size_of_its_job() {
+        let needs = Needs {
+            gpu: false,
+            nodes: 3,
+        };
+        let line = for_task(&spec("options = '-N 1 --ntasks=1 -A course'"), 5, needs).join(" ");
+        assert!(
+            line.contains("--nodes=3 --ntasks=3") && line.ends_with("--no-requeue -A course"),
+            "{line}"
+        );
     }
 
     #[test]
