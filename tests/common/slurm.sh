@@ -8,7 +8,11 @@ if [ "$1" = --node ]; then
     name=$2 address=$3
     shift 3
     hostname "$name"
-    mount -t sysfs sysfs /sys
+    # A new /sys lists this node's own interfaces, but slurmd needs the control groups in the old one.
+    mkdir "$name.sys"
+    mount -t sysfs sysfs "$name.sys"
+    mount --rbind /sys/fs "$name.sys/fs"
+    mount --move "$name.sys" /sys
     for folder in /dev/shm "$@"; do mkdir -p "$folder" && mount -t tmpfs own "$folder"; done
     ip link add eth0 type veth peer name "$name" netns "$PWD/login.net"
     nsenter --net=login.net ip link set "$name" master bridge up

@@ -181,7 +181,7 @@ fn ranks_on_a_second_node_are_timed_confined_and_limited() {
         "{slow:#}"
     );
 
-    assert!(!is_named(&name) && !is_running(course.cache().to_str().unwrap()));
+    assert!(!is_named(&name) && !is_running(course.cache().join("").to_str().unwrap()));
     let left = format!(
         "srun --nodes=2 find '{}' -mindepth 1",
         course.temporary().display()
@@ -254,7 +254,7 @@ fn a_node_that_is_lost_midway_costs_no_points() {
         "{said}"
     );
     assert_eq!(grades(&course, &["verdict", "points"]), ["accepted,10"]);
-    assert!(!is_running(course.cache().to_str().unwrap()));
+    assert!(!is_running(course.cache().join("").to_str().unwrap()));
 
     // The cluster can no longer give three nodes, but it can judge another part.
     slurm.output(
@@ -379,7 +379,7 @@ fn nodes_that_could_not_be_used_are_refused_in_the_settings() {
             "[toolchains.openmp]\nnodes = 2",
             "only a toolchain with `mpi = true`",
         ),
-        ("[toolchains.mpi]\nnodes = 0", "nonzero"),
+        ("[toolchains.mpi]\nnodes = 0", "a whole number from 1"),
         (
             "[toolchains.mpi]\nrun = 'mpirun -np 2 {program}'\nnodes = 2",
             "-np {ranks}",
