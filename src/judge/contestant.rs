@@ -1,6 +1,7 @@
 //! A built-in variant or someone's program: either way, a command that takes a case's arguments.
 
 use std::num::NonZeroU16;
+use std::sync::Arc;
 
 use super::context::Judge;
 use super::event::Event;
@@ -11,7 +12,7 @@ use super::runnable::Runnable;
 use super::self_test::SelfTest;
 use super::{blame, fingerprint, part_source};
 use crate::config::{GpuUse, Part, Problem, Toolchain};
-use crate::programs::{Author, BuildFailure, Source, describe_programs, detect};
+use crate::programs::{Author, BuildFailure, Instrumentation, Source, describe_programs, detect};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -25,6 +26,8 @@ pub struct Contestant {
     pub remarks: Vec<String>,
     /// The part of its hand-in that it was built from.
     pub part: Option<Part>,
+    /// That hand-in, for other builds of it.
+    pub hand_in: Option<Arc<Source>>,
 }
 
 impl Contestant {
@@ -35,10 +38,10 @@ impl Contestant {
         (problem, author): (&Problem, Author),
         source: &Source,
         toolchain: Option<&str>,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
         let whole = judge.config.part(&problem.name, None, toolchain);
-        Self::build_part(judge, (problem, author), source, &whole, sanitize)
+        Self::build_part(judge, (problem, author), source, &whole, instrumentation)
     }
 
     /// Builds the staff's solution called `variant`. Of a project with several programs, that is its
@@ -52,7 +55,13 @@ impl Contestant {
         let mut whole = judge.config.part(&problem.name, None, None);
         whole.nodes = judge.config.nodes_of_variant(&problem.name, variant);
         let build = |part: &Part| -> Result<Self> {
-            let built = Self::build_part(judge, (problem, Author::Staff), source, part, false)?;
+            let built = Self::build_part(
+                judge,
+                (problem, Author::Staff),
+                source,
+                part,
+                Instrumentation::None,
+            )?;
             Ok(Self {
                 part: None,
                 ..built
@@ -101,7 +110,7 @@ impl Contestant {
         (problem, author): (&Problem, Author),
         source: &Source,
         part: &Part,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
         let mut remarks = Vec::new();
         let built =
@@ -112,7 +121,7 @@ impl Contestant {
                         judge,
                         program,
                         (toolchain.as_deref(), part.nodes),
-                        sanitize,
+                        instrumentation,
                     )?;
                     if let (Err(failure), None) = (&mut built.runnable, &chosen.target)
                         && let Some(programs) = describe_programs(judge.config, &chosen.source)
@@ -126,6 +135,7 @@ impl Contestant {
         Ok(Self {
             remarks,
             part: Some(part.clone()),
+            hand_in: Some(Arc::new(source.clone())),
             ..built
         })
     }
@@ -135,16 +145,16 @@ impl Contestant {
         judge: &Judge,
         source: &Source,
         toolchain: Option<&str>,
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
-        Self::build_target(judge, (source, None), (toolchain, None), sanitize)
+        Self::build_target(judge, (source, None), (toolchain, None), instrumentation)
     }
 
     fn build_target(
         judge: &Judge,
         (source, target): (&Source, Option<&str>),
         (toolchain, nodes): (Option<&str>, Option<NonZeroU16>),
-        sanitize: bool,
+        instrumentation: Instrumentation,
     ) -> Result<Self> {
         let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
         let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
@@ -152,7 +162,7 @@ impl Contestant {
                 judge,
                 (source, target),
                 (name, &toolchain.on_nodes(nodes)),
-                sanitize,
+                instrumentation,
             )?,
             Some((name, None)) => Err(Failure::new(
                 Verdict::Skipped,
@@ -175,6 +185,7 @@ impl Contestant {
             toolchain: toolchain.map(str::to_owned),
             runnable,
             path: Some(source.name.clone()),
+            hand_in: None,
             remarks: Vec::new(),
             part: None,
         }
@@ -185,11 +196,11 @@ fn compile(
     judge: &Judge,
     (source, target): (&Source, Option<&str>),
     (name, toolchain): (&str, &Toolchain),
-    sanitize: bool,
+    instrumentation: Instrumentation,
 ) -> Result<Result<Runnable, Failure>> {
     let builder = judge.builder()?;
     let fingerprint = fingerprint::of_toolchain(judge.config, Some(name))?;
-    let build = || builder.build_target((source, target), toolchain, &fingerprint, sanitize);
+    let build = || builder.build_target((source, target), toolchain, &fingerprint, instrumentation);
     let mut machine = judge.share_machine()?;
     judge.tell(Event::Stage(format!("building {}", source.name)));
     match SelfTest::first_use(judge, (name, toolchain)) {

@@ -70,6 +70,7 @@ mod tests {
             ending,
             timing: Default::default(),
             peak_memory: 0,
+            observed: None,
             answer: Default::default(),
             answer_file: None,
             stdout: Default::default(),
