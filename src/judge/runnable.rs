@@ -88,6 +88,15 @@ impl Runnable {
         self.toolchain().map_or(1, Toolchain::node_count)
     }
 
+    /// The same program, with all its ranks on this machine.
+    pub fn on_one_node(&self) -> Self {
+        let mut alone = self.clone();
+        if let Self::Program { program, .. } = &mut alone {
+            program.toolchain.nodes = None;
+        }
+        alone
+    }
+
     /// For a built-in variant, `podium solve …`, without the program's name and the case's arguments.
     pub fn solve_words(&self, workers: Workers) -> Option<Vec<String>> {
         let Self::BuiltIn {

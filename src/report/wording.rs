@@ -165,7 +165,7 @@ pub fn measurements(report: &Report, entry: &Entry) -> Vec<String> {
     let mut notes = Vec::from_iter(
         entry
             .nodes
-            .map(|nodes| format!("Its ranks were spread evenly over {nodes} nodes.")),
+            .map(|nodes| format!("Its ranks were spread evenly over {nodes} nodes. Its use of cores and memory is measured on the first.")),
     );
     if let Some(found) = entry.parallelism {
         match (entry.lack_of_parallelism(found.cores), found.gpu) {

@@ -33,7 +33,7 @@ pub fn of(subject: &Subject) -> Result<Capacity> {
         on_gpu: subject.on_gpu,
         limit_per_s: operations_per_s
             .zip(least_operations)
-            .map(|(all, each)| all / each),
+            .map(|(all, each)| all / each * subject.runnable.nodes() as f64),
     })
 }
 

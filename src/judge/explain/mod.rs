@@ -114,8 +114,15 @@ fn trace(
         ..Explanation::default()
     };
     let (rebuilt, code) = rebuild(subject, contestant)?;
+    // Only this node's ranks can be traced, and some of the ranks would give a wrong picture.
+    let runnable = &(rebuilt.runnable.as_ref().unwrap_or(subject.runnable)).on_one_node();
+    let (ranks, threads) = (runnable.layout(subject.judge, subject.workers)).unwrap_or((1, 1));
+    let note = "It was traced on one node, so these figures leave out the network.";
+    (explanation.notes).extend((subject.runnable.nodes() > 1).then(|| note.to_owned()));
     let subject = &Subject {
-        runnable: rebuilt.runnable.as_ref().unwrap_or(subject.runnable),
+        runnable,
+        ranks,
+        threads,
         ..*subject
     };
     let _machine = subject.judge.own_machine()?;

@@ -136,7 +136,9 @@ impl Link {
         let mut log = Vec::new();
         let _ = (self.log.rewind()).and_then(|()| (&self.log).take(1024).read_to_end(&mut log));
         let log = String::from_utf8_lossy(&log).replace("error: ", "");
-        let said = String::from_iter(log.lines().take(3).map(|line| format!("; {line}")));
+        // On some clusters, srun always remarks on --cpu-bind.
+        let lines = log.lines().filter(|line| !line.contains("cpu binding"));
+        let said = String::from_iter(lines.take(3).map(|line| format!("; {line}")));
         let cause = format!("the node {} was lost: {sign}{said}", self.name);
         Allocation::note_loss(&cause);
         self.is_lost = true;

@@ -1,4 +1,4 @@
-//! One run of an MPI program on several nodes of a Slurm job. docs/slurm.md says what it promises.
+//! One run of an MPI program on several nodes of a Slurm job. docs/nodes.md says what it promises.
 //!
 //! ```text
 //! head:        podium → supervisor → launcher → mpirun → ranks

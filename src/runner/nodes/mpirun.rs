@@ -16,10 +16,12 @@ use crate::support::error::{Context, Result};
 use crate::support::files::{self, Scratch};
 
 /// Stands in for rsh. It writes the command to the pipe that is named after the node's address.
+/// Open MPI first asks for the node's shell, which must not be the user's csh.
 const RSH: &str = r#"#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
 pipe=$PODIUM_NODE_PIPES/$1
 shift
+[ "$*" = 'echo $SHELL' ] && exec echo /bin/bash
 printf '%s\0' "$*" >"$pipe"
 "#;
 const LONGEST_COMMAND: u64 = 64 << 10;
@@ -124,6 +126,7 @@ impl Launch {
         let (network, interface) = (common_network(peers), &*host.address.interface);
         [
             ("PODIUM_NODE_PIPES", &*text(&self.pipes())),
+            ("SHELL", "/bin/sh"),
             // Open MPI's ranks.
             ("OMPI_MCA_btl", "self,vader,tcp"),
             ("OMPI_MCA_btl_tcp_if_include", &network),
@@ -137,12 +140,14 @@ impl Launch {
             ("OMPI_MCA_orte_leave_session_attached", "1"),
             ("OMPI_MCA_oob_tcp_if_include", &network),
             ("OMPI_MCA_plm_rsh_agent", &rsh),
+            ("OMPI_MCA_plm_rsh_assume_same_shell", "0"),
             ("OMPI_MCA_plm_rsh_no_tree_spawn", "1"),
             // Open MPI 5's mpirun.
             ("PRTE_MCA_prte_default_hostfile", &open_mpi_hosts),
             ("PRTE_MCA_prte_leave_session_attached", "1"),
             ("PRTE_MCA_prte_if_include", &network),
             ("PRTE_MCA_plm_ssh_agent", &rsh),
+            ("PRTE_MCA_plm_ssh_assume_same_shell", "0"),
             ("PRTE_MCA_plm_ssh_no_tree_spawn", "1"),
             // MPICH. Each node's ranks keep that node's environment.
             ("HYDRA_ENV", "none"),

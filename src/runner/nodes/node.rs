@@ -19,7 +19,7 @@ use crate::runner::clock::{Leases, Moment};
 use crate::runner::process::Inquiry;
 use crate::runner::shortage::{out_of_memory_kills, shortage};
 use crate::runner::spawn::{Lifeline, Supervisor};
-use crate::runner::{Ending, Limit, Process, Run, processor_time};
+use crate::runner::{Ending, Limit, Observation, Process, Run, processor_time};
 use crate::support::error::{Context, Error, Result};
 use crate::support::eviction::remove_abandoned;
 use crate::support::files::SCRATCH_PREFIX;
@@ -100,6 +100,7 @@ fn serve() -> Result<NodeRun> {
     tell(&ToHead::Ready { is_watched });
 
     (process.inputs, process.mark) = (Vec::new(), None);
+    process.observation = Observation::None;
     process.time_limit += EXTRA_TIME;
     if let (Some(heads), Ok(own)) = (
         process.environment.get_mut(GPU_CHOICE),

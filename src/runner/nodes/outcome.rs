@@ -18,7 +18,6 @@ pub fn combine(
     others: Vec<(&str, NodeRun)>,
 ) -> Result<Run> {
     for other in others.iter().filter_map(|(_, other)| other.run.as_ref()) {
-        run.peak_memory = run.peak_memory.max(other.peak_memory);
         run.timing.paused |= other.timing.paused;
         run.timing.cpu = (run.timing.cpu).map(|cpu| cpu + other.timing.cpu.unwrap_or_default());
         let is_the_cause = match other.ending {
@@ -39,6 +38,7 @@ pub fn combine(
     let answer_hash = run.answer_file.as_deref().map(hash_of);
     for (name, other) in others {
         let fault = match (&run.ending, other.shortage) {
+            _ if process.mark.as_ref().is_some_and(|mark| mark.ends_run) => continue,
             (Ending::Exited(0), _) if other.run.is_none() => {
                 "the toolchain's `run` started no rank there; it must start them with the mpirun of \
                  Open MPI or MPICH, and name no hosts"
