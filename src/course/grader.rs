@@ -156,6 +156,24 @@ impl<'a> Grader<'a> {
         Ok(())
     }
 
+    /// Prepares the suites of `job`, and gives each one's landmarks with the fingerprint of its cases.
+    pub fn landmarks_of(
+        &mut self,
+        job: &Job,
+        known: &[KnownLandmarks],
+    ) -> Result<Vec<(String, Arc<Report>)>> {
+        let _cache = CacheInUse::new()?;
+        self.prepare(job, &mut Fingerprints::new(self.judge.config), known)?;
+        let ready = suite_keys(job).map(|key| &self.suites[&key]);
+        Ok(ready
+            .map(|ready| (ready.fingerprint.clone(), ready.landmarks.clone()))
+            .collect())
+    }
+
+    pub fn hardware_id(&self) -> String {
+        self.judge.machine.hardware_id()
+    }
+
     /// Lends `work` a judge whose events are about `job`.
     fn for_job<T>(&self, job: &Job, work: impl FnOnce(&Judge) -> T) -> T {
         work(
@@ -210,8 +228,8 @@ impl<'a> Grader<'a> {
         Ok(())
     }
 
-    fn warn_of_few_cores(&self, job: &Job, rubric: &Rubric) {
-        let cores = self.judge.machine.cores;
+    fn warn_of_few_cores(&self, job: &Job, rubric: &Rubric, nodes: usize) {
+        let cores = self.judge.machine.cores * nodes;
         if let Some(scaling) = rubric.scaling.filter(|scaling| scaling.workers > cores)
             // With slots, the command has said so at its start.
             && Slot::all().is_empty()
@@ -267,7 +285,7 @@ impl<'a> Grader<'a> {
             matches!(job.round, Round::Practice { profile: true, .. }),
         );
         let rubric = Some(rubric).filter(|rubric| rubric.suite == key.1);
-        rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric));
+        rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric, run.entry.nodes.unwrap_or(1)));
         let rival_s = rubric.and_then(|rubric| ready.last_baseline_s(&rubric.speed.against));
         let (stakes, is_final) = (
             rubric.cloned().zip(rival_s),

@@ -1,10 +1,12 @@
 //! A built-in variant or someone's program: either way, a command that takes a case's arguments.
 
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use super::context::Judge;
 use super::event::Event;
 use super::failure::Failure;
+use super::layout::lack_of_nodes;
 use super::results::Verdict;
 use super::runnable::Runnable;
 use super::self_test::SelfTest;
@@ -50,7 +52,8 @@ impl Contestant {
         variant: &str,
         source: &Source,
     ) -> Result<Self> {
-        let whole = judge.config.part(&problem.name, None, None);
+        let mut whole = judge.config.part(&problem.name, None, None);
+        whole.nodes = judge.config.nodes_of_variant(&problem.name, variant);
         let build = |part: &Part| -> Result<Self> {
             let built = Self::build_part(
                 judge,
@@ -121,7 +124,7 @@ impl Contestant {
                     let mut built = Self::build_target(
                         judge,
                         program,
-                        toolchain.as_deref(),
+                        (toolchain.as_deref(), part.nodes),
                         (author, instrumentation),
                     )?;
                     if let (Err(failure), None) = (&mut built.runnable, &chosen.target)
@@ -151,7 +154,7 @@ impl Contestant {
         Self::build_target(
             judge,
             (source, None),
-            toolchain,
+            (toolchain, None),
             (Author::Staff, instrumentation),
         )
     }
@@ -159,14 +162,17 @@ impl Contestant {
     fn build_target(
         judge: &Judge,
         (source, target): (&Source, Option<&str>),
-        toolchain: Option<&str>,
+        (toolchain, nodes): (Option<&str>, Option<NonZeroU16>),
         purpose: (Author, Instrumentation),
     ) -> Result<Self> {
         let name = toolchain.or_else(|| detect(judge.config, source).map(|(name, _)| name));
         let runnable = match name.map(|name| (name, judge.config.toolchains.get(name))) {
-            Some((name, Some(toolchain))) => {
-                compile(judge, (source, target), (name, toolchain), purpose)?
-            }
+            Some((name, Some(toolchain))) => compile(
+                judge,
+                (source, target),
+                (name, &toolchain.on_nodes(nodes)),
+                purpose,
+            )?,
             Some((name, None)) => Err(Failure::new(
                 Verdict::Skipped,
                 format_args!(
@@ -248,6 +254,9 @@ fn compile(
                 Verdict::Skipped,
                 "it compiles, but this machine has no NVIDIA GPU to run it on",
             ))
+        }
+        Ok(_) if let Some(lack) = lack_of_nodes(toolchain) => {
+            Err(Failure::new(Verdict::Skipped, lack))
         }
         Ok(program) => Ok(Runnable::Program {
             confinement: builder.confinement(toolchain, &program.tools),

@@ -108,7 +108,10 @@ pub fn time_on(
             let key = cache_key(judge, suite, run, case).filter(|_| suite.options.reuses_times);
             let earlier = key.and_then(|key| CachedTimes::load_unchecked(&key));
             // A second turn on a case goes on from the first.
-            let so_far = run.entry.case(&case.name).filter(|_| effort == Effort::UntilSteady);
+            let so_far = run
+                .entry
+                .case(&case.name)
+                .filter(|_| effort == Effort::UntilSteady);
             let so_far = so_far.map_or(&[][..], |result| &result.samples);
             Progress {
                 count: so_far.len(),

@@ -57,6 +57,7 @@ impl Builder<'_> {
             only_gpu: None,
             loopback: toolchain.mpi,
             profiling: false,
+            network: None,
         }
     }
 

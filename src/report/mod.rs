@@ -2,8 +2,8 @@
 
 pub mod class_export;
 pub mod class_terminal;
-mod explanation;
 mod comparison;
+mod explanation;
 pub mod github;
 mod gradescope;
 pub mod html;

@@ -11,6 +11,7 @@
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
+mod allocation;
 mod confinement;
 mod lock;
 mod lock_holders;
@@ -37,6 +38,8 @@ mod launcher;
 #[cfg(target_os = "linux")]
 mod memory;
 #[cfg(target_os = "linux")]
+mod nodes;
+#[cfg(target_os = "linux")]
 mod process_tree;
 #[cfg(target_os = "linux")]
 mod processor_time;
@@ -58,8 +61,11 @@ mod usage;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-pub use confinement::{Confinement, Isolation};
+pub use allocation::{Allocation, NODE_FLAG, Spread};
+pub use confinement::{Confinement, Isolation, Network};
 pub use lock::{Delay, MachineLock};
+#[cfg(target_os = "linux")]
+pub use nodes::main as node_main;
 pub use process::{
     Counters, Ending, Limit, Mark, OWN_PROGRAM, Observation, Process, Product, Resources, Run,
     SUPERVISOR_FLAG, ThreadTime, Timing,
@@ -67,6 +73,8 @@ pub use process::{
 pub use product::is_native_program;
 pub use slot::Slot;
 pub use transcript::{Answer, Excerpt};
+#[cfg(not(target_os = "linux"))]
+pub use unsupported::supervisor_main as node_main;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{
     Cores, LoadWatch, forbids_programs, keep_exit_statuses, landlock_version, own_processor_time,
