@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
 
 use fearless_simd::Level;
 use proptest::collection::vec;
@@ -12,8 +13,17 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Limits};
 use crate::support::error::Error;
+
+/// A card of 8 GB whose watchdog allows only the shortest launches.
+pub fn small_card() -> Limits {
+    Limits {
+        memory: 8 << 30,
+        shared_memory: 48 << 10,
+        launch_time: Some(Duration::ZERO),
+    }
+}
 
 /// Property tests draw the same `cases` on every run.
 pub fn seeded(cases: u32) -> Config {

@@ -1,5 +1,6 @@
 //! The CUDA device. The driver and NVRTC are loaded at run time, so building needs neither.
 
+mod limits;
 mod nvrtc;
 mod nvrtc_search;
 
@@ -12,6 +13,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError, result};
 use cudarc::nvrtc::Ptx;
 
+pub use limits::{Limits, Pacer};
 pub use nvrtc::{Kernel, Nvrtc};
 
 use crate::support::cache;
@@ -68,6 +70,7 @@ fn newest_cuda() -> Option<u32> {
 pub struct Gpu {
     pub device: Device,
     pub stream: Arc<CudaStream>,
+    pub limits: Limits,
     nvrtc: Nvrtc,
 }
 
@@ -80,6 +83,7 @@ impl Gpu {
         drop(stream.alloc_zeros::<u8>(1)?);
         Ok(Self {
             device,
+            limits: Limits::of(stream.context())?,
             stream,
             nvrtc,
         })
@@ -111,6 +115,9 @@ impl From<DriverError> for Error {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
                 Self::failure("the GPU has too little free memory for this input")
             }
+            CUresult::CUDA_ERROR_LAUNCH_TIMEOUT => Self::failure(
+                "a display's watchdog ended a kernel that ran too long; use a GPU without a display, or --variant rayon",
+            ),
             code => Self::failure(format_args!("CUDA failed with {code:?}")),
         }
     }
