@@ -1,6 +1,13 @@
-// ProgPoW 0.9.4: a team of eight threads holds the sixteen lanes of a hash. The host defines ROWS,
-// THREADS and TABLE_COPIES. It also defines BODY and TAIL, which are the period's program as
-// straight-line code.
+// ProgPoW 0.9.4: a team of eight threads holds the sixteen lanes of a hash.
+//
+// The host (src/problems/progpow/cuda.rs) puts kernels/search.cuh and kernels/progpow_keccak.cuh in
+// front of this file. It also defines these constants:
+// - ROWS: the number of rows in the dataset.
+// - THREADS: the number of threads in a block.
+// - TABLE_COPIES: how many copies of the hot table fit in this GPU's shared memory.
+// - BODY, TAIL: the period's program, as straight-line code.
+//
+// This problem has no ladder. src/problems/progpow/seq.rs is the plain version; read that first.
 //
 // Why it is fast:
 // - It is compiled for one period and one dataset, so the hash's registers are GPU registers and

@@ -1,5 +1,11 @@
 // Builds items of the ProgPoW DAG from the light cache.
 //
+// The host (src/problems/progpow/cuda_dag.rs) puts kernels/progpow_keccak.cuh in front of this file.
+// It also defines one constant:
+// - THREADS: the number of threads in a block.
+//
+// This problem has no ladder. src/problems/progpow/epoch.rs has the plain version; read that first.
+//
 // Why it is fast: an item reads 512 random 64-byte parents. Four threads read each one together,
 // so it is a single transaction, and they do so for all four of their items at once. The light
 // cache fits in L2.

@@ -10,7 +10,7 @@ use super::seq::Fight;
 use super::{cuda, rayon, seq, tuned};
 use crate::problems::search::{JobFile, Search, Tally};
 use crate::support::error::Result;
-use crate::testing::{gpu, levels, seeded};
+use crate::testing::{gpu, levels, seeded, small_card};
 
 const KINDS: [Kind; 4] = [Kind::Warcaster, Kind::Apothecary, Kind::Kymer, Kind::Other];
 
@@ -143,6 +143,24 @@ fn cuda_finds_the_same_winners() {
         };
         prop_assert_eq!(searcher.search(&shared, Search::silent(ranges.span())).unwrap(), tally);
     });
+}
+
+#[test]
+fn cuda_finds_the_same_in_short_launches() {
+    let Some(mut gpu) = gpu() else { return };
+    gpu.limits = small_card();
+    let ranges = parse(
+        "boss 190\nturns 50\nwarcaster 280 340 0 2\napothecary 270 310 0 1\nkymer 280 300 1 2\n\
+         other 270 270 0 0\nother 200 200 0 0\n",
+    )
+    .unwrap();
+    let plan = Plan::new(&ranges, false);
+    let expected = rayon::search(&plan, Search::silent(ranges.span())).unwrap();
+    let found = cuda::Searcher::load(&gpu)
+        .unwrap()
+        .search(&plan, Search::silent(ranges.span()));
+    assert!(expected.count > 0);
+    assert_eq!(found.unwrap(), expected);
 }
 
 /// `tuned` relies on this bound to keep meters in 16 bits.

@@ -10,7 +10,7 @@ use super::generate::GenOptions;
 use super::input::KEYS;
 use super::*;
 use crate::problems::search::{JobFile, Span};
-use crate::testing::{gpu, levels, seeded};
+use crate::testing::{gpu, levels, seeded, small_card};
 
 const JOB_FILE: &str = "tag podium\nstart 0\nattempts 1000\nbits 12\n";
 
@@ -109,6 +109,18 @@ fn cuda_finds_what_the_sha1_crate_finds() {
     let engine = Engine::Cuda(Box::new(gpu));
     let solver = std::cell::RefCell::new(Solver::new(&engine).unwrap());
     proptest!(seeded(40), |(query in queries(1_500_000))| {
+        let found = listed(&query, |search| solver.borrow_mut().run(&query, search));
+        prop_assert!(found == hits_by_the_crate(&query));
+    });
+}
+
+#[test]
+fn cuda_finds_the_same_in_short_launches() {
+    let Some(mut gpu) = gpu() else { return };
+    gpu.limits = small_card();
+    let engine = Engine::Cuda(Box::new(gpu));
+    let solver = std::cell::RefCell::new(Solver::new(&engine).unwrap());
+    proptest!(seeded(8), |(query in queries(5_000_000))| {
         let found = listed(&query, |search| solver.borrow_mut().run(&query, search));
         prop_assert!(found == hits_by_the_crate(&query));
     });

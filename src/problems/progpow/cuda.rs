@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaFunction, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg};
 
@@ -86,8 +85,9 @@ pub struct Searcher<'a> {
 
 impl<'a> Searcher<'a> {
     pub fn load(gpu: &'a Gpu, program: &Program, dataset: &Dataset) -> Result<Self> {
-        let context = gpu.stream.context();
-        let room = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32;
+        gpu.limits
+            .require(dataset.rows() as usize * ROW_BYTES, "the dataset")?;
+        let room = gpu.limits.shared_memory as u32;
         let table_copies = MOST_TABLE_COPIES.min(1 << (room / TABLE_BYTES).ilog2());
         let shared_mem_bytes = table_copies * TABLE_BYTES;
         let module = gpu.load(&search_kernel(program, dataset.rows(), table_copies))?;

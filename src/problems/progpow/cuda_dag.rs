@@ -10,6 +10,8 @@ use crate::support::error::Result;
 
 pub const KECCAK: &str = include_str!("../../../kernels/progpow_keccak.cuh");
 const BUILD_THREADS: u32 = 128;
+/// Under a watchdog, a launch builds a multiple of this many rows.
+const FEWEST_ROWS: u64 = 1 << 10;
 
 pub fn kernel() -> Kernel {
     let source = include_str!("../../../kernels/progpow_dag.cu");
@@ -47,21 +49,32 @@ impl<'a> DagBuilder<'a> {
     pub fn build(&self, first_row: u32, rows: u32) -> Result<CudaSlice<u8>> {
         let stream = &self.gpu.stream;
         let mut items = stream.alloc_zeros(rows as usize * ROW_BYTES)?;
-        let [first, count] = [first_row, rows].map(|rows| rows * ITEMS_PER_ROW as u32);
-        let grid = LaunchConfig {
-            grid_dim: (count.div_ceil(BUILD_THREADS), 1, 1),
-            block_dim: (BUILD_THREADS, 1, 1),
-            shared_mem_bytes: 0,
-        };
-        let mut builder = stream.launch_builder(&self.function);
-        builder
-            .arg(&self.light_cache)
-            .arg(&self.light_items)
-            .arg(&first)
-            .arg(&count)
-            .arg(&mut items);
-        // SAFETY: these are the arguments of `build_items`, and `items` has room for `count`.
-        unsafe { builder.launch(grid) }?;
+        self.gpu
+            .limits
+            .pacer()
+            .run(rows.into(), FEWEST_ROWS, |part| {
+                let mut built = items.slice_mut(part.start as usize * ROW_BYTES..);
+                let [first, count] = [
+                    first_row + part.start as u32,
+                    (part.end - part.start) as u32,
+                ]
+                .map(|rows| rows * ITEMS_PER_ROW as u32);
+                let grid = LaunchConfig {
+                    grid_dim: (count.div_ceil(BUILD_THREADS), 1, 1),
+                    block_dim: (BUILD_THREADS, 1, 1),
+                    shared_mem_bytes: 0,
+                };
+                let mut builder = stream.launch_builder(&self.function);
+                builder
+                    .arg(&self.light_cache)
+                    .arg(&self.light_items)
+                    .arg(&first)
+                    .arg(&count)
+                    .arg(&mut built);
+                // SAFETY: these are the arguments of `build_items`, and `built` has room for `count`.
+                unsafe { builder.launch(grid) }?;
+                Ok(stream.synchronize()?)
+            })?;
         Ok(items)
     }
 }

@@ -17,7 +17,7 @@ use super::{cuda, rayon, seq, tuned};
 use crate::problems::search::{JobFile, Search, Span, Tally};
 use crate::support::error::Result;
 use crate::support::random::Random;
-use crate::testing::{gpu, seeded};
+use crate::testing::{gpu, seeded, small_card};
 
 fn parse(text: &str) -> Result<NonceQuery> {
     NonceQuery::from_file(&JobFile::parse(Path::new("j"), text.into(), KEYS)?)
@@ -152,6 +152,28 @@ fn cuda_finds_the_same_hits() {
             prop_assert_eq!(found, reference(&program, &dag, &query));
         }
     });
+}
+
+#[test]
+fn a_small_card_finds_the_same_hits_or_refuses_the_dataset() {
+    let Some(mut gpu) = gpu() else { return };
+    gpu.limits = small_card();
+    let (program, rows) = (Program::for_block(70), 2500);
+    let mut items = HugePages::zeroed(rows as usize * ITEMS_PER_ROW).unwrap();
+    let light_cache = noise(1009);
+    build_items(light_cache.items(), 0, items.items_mut());
+    let (dag, dataset) = (Dag::stored(items), Dataset::Light { light_cache, rows });
+    proptest!(seeded(4), |(query in queries(60_000))| {
+        let mut searcher = cuda::Searcher::load(&gpu, &program, &dataset).unwrap();
+        let found = searcher.search(&query, Search::silent(query.nonces)).unwrap();
+        let expected = rayon::search(&program, &dag, &query, Search::silent(query.nonces));
+        prop_assert_eq!(found, expected.unwrap());
+    });
+    gpu.limits.memory = rows as usize * ROW_BYTES - 1;
+    let refusal = cuda::Searcher::load(&gpu, &program, &dataset)
+        .err()
+        .unwrap();
+    assert!(refusal.to_string().contains("for the dataset"), "{refusal}");
 }
 
 proptest! {

@@ -17,6 +17,8 @@ use crate::support::output::Output;
 /// With a listener, each thread works at most this many chunks ahead of it. This limits the number
 /// of hits that wait in memory.
 const CHUNKS_AHEAD: usize = 8;
+/// Under a watchdog, a launch may be as small as one of this many parts of a chunk.
+const STEPS_IN_CHUNK: u64 = 1 << 12;
 
 /// The `--list` flag, which every search adds to its flags of `podium solve`.
 #[derive(Args)]
@@ -128,7 +130,8 @@ impl<'a> Search<'a> {
     }
 
     /// `start` launches the kernels that search `launch.span`, and need not wait for them. Each
-    /// launch has about 20 µs of overhead, so a chunk should take the GPU 10 to 100 ms.
+    /// launch has about 20 µs of overhead, so a chunk should take a large GPU 10 to 100 ms. Its
+    /// length must be a multiple of `STEPS_IN_CHUNK`.
     pub fn on_gpu(
         self,
         gpu_hits: &mut GpuHits,
@@ -136,7 +139,7 @@ impl<'a> Search<'a> {
         mut start: impl FnMut(&Launch) -> Result<()>,
     ) -> Result<Tally> {
         self.sequentially(chunk_len, |span, listed| {
-            gpu_hits.collect(span, listed, &mut start)
+            gpu_hits.collect(span, chunk_len / STEPS_IN_CHUNK, listed, &mut start)
         })
     }
 

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut, DeviceRepr};
 
 use super::span::Span;
 use super::tally::{Hits, Tally};
-use crate::gpu::{Gpu, Kernel};
+use crate::gpu::{Gpu, Kernel, Pacer};
 use crate::support::error::Result;
 
 /// The tally has three words: the count, the complement of the smallest hit, and the sum. All start
@@ -37,6 +37,7 @@ unsafe impl DeviceRepr for Launch {}
 pub struct GpuHits {
     stream: Arc<CudaStream>,
     record: CudaSlice<u64>,
+    pacer: Pacer,
 }
 
 impl GpuHits {
@@ -45,21 +46,34 @@ impl GpuHits {
         let record = stream.alloc_zeros(TALLY_WORDS + LIST_ROOM)?;
         // The first copy to the host sets up the driver's staging buffer, which must not be timed.
         stream.clone_dtoh(&record.slice(..TALLY_WORDS))?;
-        Ok(Self { stream, record })
+        Ok(Self {
+            stream,
+            record,
+            pacer: gpu.limits.pacer(),
+        })
     }
 
-    /// Runs one launch. The tally is always complete, but the list holds at most `LIST_ROOM` hits.
+    /// Searches a span in one launch, or under a watchdog in several, each of whole `step`s. The
+    /// tally is always complete, but the list holds at most `LIST_ROOM` hits.
     pub(super) fn collect(
         &mut self,
         span: Span,
+        step: u64,
         listed: bool,
-        start: impl FnOnce(&Launch) -> Result<()>,
+        mut start: impl FnMut(&Launch) -> Result<()>,
     ) -> Result<Hits> {
         let stream = &self.stream;
         stream.memset_zeros(&mut self.record.slice_mut(..TALLY_WORDS))?;
         let room = if listed { LIST_ROOM as u64 } else { 0 };
         let (record, in_use) = self.record.device_ptr_mut(stream);
-        start(&Launch { span, record, room })?;
+        self.pacer.run(span.len, step, |part| {
+            let span = Span {
+                first: span.first.wrapping_add(part.start),
+                len: part.end - part.start,
+            };
+            start(&Launch { span, record, room })?;
+            Ok(stream.synchronize()?)
+        })?;
         drop(in_use);
 
         let words = stream.clone_dtoh(&self.record.slice(..TALLY_WORDS))?;
