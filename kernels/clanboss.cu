@@ -1,5 +1,16 @@
 // Clan boss: each thread simulates two bundles of variations. src/problems/clanboss/plan.rs
-// explains bundles, leaders and forks. The host defines the constants of the game.
+// explains bundles, leaders and forks.
+//
+// The host (src/problems/clanboss/cuda.rs) puts kernels/search.cuh in front of this file, which
+// supplies u32, u64 and Launch. It also defines these constants:
+// - FULL_METER: the meter at which a fighter may act.
+// - WARCASTER, APOTHECARY, KYMER: the numbers of the kinds that have a skill.
+// - APOTHECARY_GIFT, KYMER_GIFT: what those skills add to a meter.
+// - SCALE: a meter is stored as SCALE * meter + rank, so that one maximum also breaks ties.
+// - READY: the value of a skill's clock when the skill can be used.
+// - FIRST_MEMORY: the number of ticks after which a branch starts to look for a cycle.
+//
+// This problem has no ladder. src/problems/clanboss/seq.rs is the plain version; read that first.
 //
 // Why it is fast:
 // - Most ticks are simulated only once. The leading warcaster's delays are the bits of a mask, and
@@ -7,7 +18,8 @@
 // - Every number fits in 16 bits, so each instruction advances two fights. A tick works as in
 //   tuned.rs, with masks instead of branches.
 // - A warp holds neighbouring speeds, whose fights fork and end at nearly the same tick. The whole
-//   warp forks together, so its threads never diverge.
+//   warp forks together, so its threads never diverge. In most ticks none of its fights has a skill
+//   or a turn of the boss, and it skips that code.
 // - The team is sorted by kind and the tick is compiled for each number of skills, so the whole
 //   fight stays in registers.
 
@@ -47,6 +59,20 @@ __device__ Pair equal(Pair pair, u32 number) {
 #endif
 }
 
+// A skill's clock rises to READY, first during the delay and then during each cooldown. In a
+// cooldown it also has this bit, which is the sign of a half-precision float.
+constexpr u32 COOLING = 0x8000;
+
+// Dropping the sign of a float takes no instruction of its own.
+__device__ Pair is_ready(Pair clock) {
+#if __CUDA_ARCH__ >= 530
+    asm("abs.f16x2 %0, %0;" : "+r"(clock));
+    return equal(clock, READY);
+#else
+    return equal(clock & ~both(COOLING), READY);
+#endif
+}
+
 // Two fights, just before someone acts. SKILLS counts the skills besides the leader's, in slot 0.
 // The fields are those of `Fights` in tuned.rs.
 template <int SKILLS> struct Fights {
@@ -78,7 +104,6 @@ template <int SKILLS> __device__ void leader_turn(Fights<SKILLS> &fights, Pair a
 }
 
 template <int SKILLS> __device__ void boss_turn(Fights<SKILLS> &fights, Pair acts, const Plan &plan) {
-    fights.boss_meter = (fights.boss_meter & ~acts) + both(SCALE * plan.boss_speed);
     const Pair last_of_round = equal(fights.calm, 1);
     const Pair deadly = acts & (last_of_round | equal(fights.calm, 2));
     fights.alive &= fights.shielded | ~deadly;
@@ -89,56 +114,43 @@ template <int SKILLS> __device__ void boss_turn(Fights<SKILLS> &fights, Pair act
     fights.alive &= ~(acts & ends);
 }
 
-// Lets one fighter act, if a meter is full, and grows the meters. A fork adds an entry to
-// `branches`.
+// Forks for each skill that is about to be used, but is ready for only some of its delays.
 template <int SKILLS>
-__device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, const Team &team,
+__device__ __forceinline__ void fork(Fights<SKILLS> &fights, const Pair (&uses_skill)[1 + SKILLS],
                                      Fights<SKILLS> *branches, int &pending) {
-    Pair highest = __vmaxu2(fights.boss_meter, both(SCALE * FULL_METER));
-#pragma unroll
-    for (int i = 0; i < TEAM; i++) highest = __vmaxu2(highest, fights.meters[i]);
-    const Pair above = highest + both(1);
-    Pair acts[TEAM], uses_skill[1 + SKILLS], forks = 0;
-#pragma unroll
-    for (int i = 0; i < TEAM; i++) acts[i] = equal(above - fights.meters[i], 1);
 #pragma unroll
     for (int i = 1; i <= SKILLS; i++) {
-        uses_skill[i] = acts[i] & equal(fights.clocks[i], READY);
-        if (fights.from[i] < fights.to[i]) forks |= uses_skill[i];
+        if (fights.from[i] == fights.to[i] || !__any_sync(WARP, fights.alive & uses_skill[i])) continue;
+        // Continue with the shortest delay. The longer delays resume from this state later.
+        Fights<SKILLS> later = fights;
+        later.clocks[i] -= both(1);
+        later.from[i]++;
+        branches[pending++] = later;
+        fights.to[i] = fights.from[i];
     }
-    if (__any_sync(WARP, forks & fights.alive)) {
-#pragma unroll
-        for (int i = 1; i <= SKILLS; i++) {
-            if (!__any_sync(WARP, forks & fights.alive & uses_skill[i])) continue;
-            // Continue with the shortest delay. The longer delays resume from this state later.
-            Fights<SKILLS> later = fights;
-            later.clocks[i] -= both(1);
-            later.from[i]++;
-            branches[pending++] = later;
-            fights.to[i] = fights.from[i];
-        }
-    }
+}
 
-    Pair skill = 0;
-#pragma unroll
-    for (int i = 1; i <= SKILLS; i++) skill |= uses_skill[i] & both(plan.slots[i].kind);
-    const Pair buffs = equal(skill, APOTHECARY), resets = equal(skill, KYMER);
+// Plays the turn of the champion that `acts`, and grows the champions' meters. `skill` is the kind
+// of the skill that is used, besides the leader's, or 0.
+template <int SKILLS, bool ANY_SKILL>
+__device__ __forceinline__ void team_turn(Fights<SKILLS> &fights, const Plan &plan, const Team &team,
+                                          const Pair (&acts)[TEAM], Pair skill) {
+    const Pair buffs = ANY_SKILL ? equal(skill, APOTHECARY) : 0, resets = ANY_SKILL ? equal(skill, KYMER) : 0;
     const Pair gift = (buffs & both(SCALE * APOTHECARY_GIFT)) | (resets & both(SCALE * KYMER_GIFT));
-
-    // A champion loses its shield on its turn, and the team needs all five shields.
-    const Pair boss_acts = equal(above - fights.boss_meter, 1);
-    fights.shielded &= boss_acts | equal(highest, SCALE * FULL_METER);
-    fights.shielded |= equal(skill, WARCASTER);
-    boss_turn(fights, boss_acts, plan);
+    if (ANY_SKILL) fights.shielded |= equal(skill, WARCASTER);
     leader_turn(fights, acts[0], resets);
-
 #pragma unroll
     for (int i = 0; i < TEAM; i++) {
         Pair given = gift;
         if (1 <= i && i <= SKILLS) {
             given &= ~(acts[i] & resets);  // a kymer gives only to the others
-            const Pair clock = __vminu2(fights.clocks[i], both(READY) | ~resets) + (acts[i] & both(1));
-            fights.clocks[i] = choose(equal(clock, READY + plan.slots[i].cooldown), both(READY), clock);
+            const Pair ready = is_ready(fights.clocks[i]);
+            Pair clock = fights.clocks[i] + (acts[i] & ~ready & both(1));
+            if (ANY_SKILL) {
+                const Pair cooling = both(COOLING + READY + 1 - plan.slots[i].cooldown);
+                clock = choose(acts[i] & ready, cooling, __vminu2(clock, both(READY) | ~resets));
+            }
+            fights.clocks[i] = clock;
         }
         const Pair pace = choose(acts[i], fights.next_paces[i], fights.paces[i]);
         const Pair next_pace = choose(acts[i], team.speeds[i], fights.next_paces[i]);
@@ -146,6 +158,46 @@ __device__ __forceinline__ void tick(Fights<SKILLS> &fights, const Plan &plan, c
         fights.next_paces[i] = choose(buffs, team.buffed_speeds[i], next_pace);
         fights.meters[i] = choose(acts[i], both(plan.slots[i].rank), fights.meters[i]) + fights.paces[i] + given;
     }
+}
+
+// Lets one fighter act, if a meter is full, and grows the meters. A fork adds an entry to
+// `branches`. Returns the fights in which the boss acts; the caller plays that turn. A fight that is
+// over may miss skills and the boss's turns, which changes no result.
+template <int SKILLS>
+__device__ __forceinline__ Pair tick(Fights<SKILLS> &fights, const Plan &plan, const Team &team,
+                                     Fights<SKILLS> *branches, int &pending) {
+    Pair highest = __vmaxu2(fights.boss_meter, both(SCALE * FULL_METER));
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) highest = __vmaxu2(highest, fights.meters[i]);
+    const Pair above = highest + both(1);
+    Pair acts[TEAM], uses_skill[1 + SKILLS], any_skill = 0;
+#pragma unroll
+    for (int i = 0; i < TEAM; i++) acts[i] = equal(above - fights.meters[i], 1);
+#pragma unroll
+    for (int i = 1; i <= SKILLS; i++) any_skill |= uses_skill[i] = acts[i] & is_ready(fights.clocks[i]);
+    const Pair boss_acts = equal(above - fights.boss_meter, 1);
+    // A champion loses its shield on its turn, and the team needs all five shields.
+    const Pair keeps_shields = boss_acts | equal(highest, SCALE * FULL_METER);
+
+    if (SKILLS > 0 && __any_sync(WARP, any_skill & fights.alive)) {
+        fork(fights, uses_skill, branches, pending);
+        Pair skill = 0;
+#pragma unroll
+        for (int i = 1; i <= SKILLS; i++) skill |= uses_skill[i] & both(plan.slots[i].kind);
+        fights.shielded &= keeps_shields;
+        team_turn<SKILLS, true>(fights, plan, team, acts, skill);
+    } else {
+        fights.shielded &= keeps_shields;
+        team_turn<SKILLS, false>(fights, plan, team, acts, 0);
+    }
+    fights.boss_meter = (fights.boss_meter & ~boss_acts) + both(SCALE * plan.boss_speed);
+    return boss_acts;
+}
+
+// A quick test with two meters, which rules out a cycle in most ticks.
+template <int SKILLS> __device__ Pair may_be_back_at(const Fights<SKILLS> &fights, const Fights<SKILLS> &earlier) {
+    const Pair changes = (fights.boss_meter ^ earlier.boss_meter) | (fights.meters[0] ^ earlier.meters[0]);
+    return fights.alive & equal(__vminu2(changes, both(1)), 0);
 }
 
 // Counts a fight as won if it is back in an earlier state. The leader's clock is not compared,
@@ -256,21 +308,32 @@ template <int SKILLS> __device__ void fight_bundles(const Launch &launch, const 
     // stays out of the registers.
     Fights<SKILLS> branches[SKILLS + 1];
     Tally tally = {};
+    if (!__any_sync(WARP, fights.alive)) return;
     for (int pending = 0;; fights = branches[--pending]) {
-        for (u32 ticks = 1; __any_sync(WARP, fights.alive); ticks++) {
-            tick(fights, plan, team, branches, pending);
+        for (u32 ticks = 1;; ticks++) {
+            const Pair boss_acts = tick(fights, plan, team, branches, pending);
+            if (__any_sync(WARP, boss_acts & fights.alive)) {
+                boss_turn(fights, boss_acts, plan);
+                if (!__any_sync(WARP, fights.alive)) break;
+            }
             if (ticks < FIRST_MEMORY) continue;
-            if (ticks > FIRST_MEMORY) win_if_back_at(fights, branches[SKILLS]);
+            if (ticks > FIRST_MEMORY && __any_sync(WARP, may_be_back_at(fights, branches[SKILLS]))) {
+                win_if_back_at(fights, branches[SKILLS]);
+                if (!__any_sync(WARP, fights.alive)) break;
+            }
             if (__popc(ticks) == 1) branches[SKILLS] = fights;
         }
-        Delays delays;
+        if (__any_sync(WARP, fights.won)) {
+            Delays delays;
 #pragma unroll
-        for (int i = 0; i < TEAM; i++) {
-            delays.from[i] = i <= SKILLS ? fights.from[i] : 0;
-            delays.to[i] = i <= SKILLS ? fights.to[i] : plan.slots[i].shared_delays - 1;
+            for (int i = 0; i < TEAM; i++) {
+                delays.from[i] = i <= SKILLS ? fights.from[i] : 0;
+                delays.to[i] = i <= SKILLS ? fights.to[i] : plan.slots[i].shared_delays - 1;
+            }
+            for (u64 bundle = plan.first_bundle + first; fights.won; bundle++, fights.won >>= 16)
+                report(launch, tally, plan, bundle, fights.won & 0xffff, delays);
+            __syncwarp();
         }
-        for (u64 bundle = plan.first_bundle + first; fights.won; bundle++, fights.won >>= 16)
-            report(launch, tally, plan, bundle, fights.won & 0xffff, delays);
         if (pending == 0) return tally.hand_in(launch);
     }
 }
