@@ -1,15 +1,17 @@
 // Computes strong bisimulation by rounds of signature refinement.
 //
-// The host (src/problems/bisim/cuda.rs) defines one constant in front of this file:
+// The host (src/problems/bisim/cuda.rs) defines these constants in front of this file:
 // - MAX_LIGHT_DEGREE: the most transitions that a state may have without being *heavy*.
+// - SAMPLE_STEP: the ranking of the labels looks at every so many transitions.
 //
 // Simpler programs that compile alone are in reference/bisim/ladder/. Read those first.
 //
 // Why it is fast: a round splits every class by every other at once. So a real system needs tens of
-// rounds, not one for each class, and the host reads back only one number in each round. Nothing is
+// rounds, not one for each class, and the host reads back only two numbers in each round. Nothing is
 // sorted: the hash of a signature is the sum of the hashes of its distinct pairs, and a lock-free
 // table groups the states with equal hashes. A *heavy* state, which has many transitions, gets one
-// thread for each of them, so it does not delay the round.
+// thread for each of them, so it does not delay the round. A deep system is first split by paths,
+// as src/problems/bisim/paths.rs explains.
 //
 // Why it is exact: equal signatures have equal hashes, so equivalent states are never separated.
 // When no state moves any more, the verify kernels compare the signatures themselves.
@@ -29,7 +31,7 @@ struct System {
     u64 *sets;           // [2 transitions] a hash set of pairs for each heavy state; 0 is empty
     u32 *tickets;        // [2 states] a hash table of new leaders; 0 is empty
     u32 *slots;          // [states] where in `tickets` a moving state finds its leader
-    u32 *count;          // [1] states that moved, or non-zero if verification failed
+    u32 *count;          // [2] the states that moved, and the new classes; or what a kernel says
 };
 
 const u32 STAYS = ~0u;
@@ -91,7 +93,7 @@ extern "C" __global__ void hash_states(System sys) {
     sys.hashes[state] = hash;
     sys.sizes[state] = size;
     sys.tickets[2 * state] = sys.tickets[2 * state + 1] = 0;
-    if (state == 0) *sys.count = 0;
+    if (state == 0) sys.count[0] = sys.count[1] = 0;
 }
 
 // Runs one thread for each transition. The thread that first puts a pair in its state's set adds
@@ -154,8 +156,13 @@ extern "C" __global__ void elect(System sys) {
 
 extern "C" __global__ void adopt(System sys) {
     u32 state = thread_number();
-    if (state < sys.states && sys.slots[state] != STAYS)
+    bool leads = false;
+    if (state < sys.states && sys.slots[state] != STAYS) {
         sys.leaders[state] = holder_of(sys.tickets[sys.slots[state]]);
+        leads = sys.leaders[state] == state;
+    }
+    u32 leaders = __syncthreads_count(leads);
+    if (threadIdx.x == 0 && leaders > 0) atomicAdd(&sys.count[1], leaders);
 }
 
 __device__ bool reaches(const System &sys, u32 state, u64 pair) {
@@ -172,6 +179,7 @@ __device__ bool reaches(const System &sys, u32 state, u64 pair) {
 }
 
 // A signature equals the leader's if it has the same size and the leader has each of its pairs.
+// These two kernels set count[0] if one differs.
 extern "C" __global__ void verify_states(System sys) {
     u32 state = thread_number();
     if (state >= sys.states || sys.leaders[state] == state) return;
@@ -189,4 +197,94 @@ extern "C" __global__ void verify_heavy(System sys) {
     u32 state = source_of(sys, transition);
     if (is_heavy(sys, state) && !reaches(sys, sys.leaders[state], pair_of(sys, transition)))
         atomicOr(sys.count, 1);
+}
+
+// The kernels below follow paths, and run in the order in which they stand.
+struct Paths {
+    u32 *uses;           // [labels] how often each label leads to another state
+    u64 *best;           // [states] the rank of each state's best label
+    u32 *next;           // [states] a successor by that label
+    bool *has_forked;    // [states] whether that label leads to several classes
+    uint2 *jumps;        // [states] the hash of a part of the path, and the state after that part
+    uint2 *doubled;      // [states] the same for twice the length
+    uint2 *assumptions;  // [transitions] pairs of states that are taken to be equivalent
+};
+
+__device__ u64 rank_of(const System &sys, const Paths &paths, u32 transition) {
+    return (u64)paths.uses[sys.labels[transition]] << 32 | (sys.labels[transition] + 1);
+}
+
+// Returns whether `transition` exists and has the best label of its source, which is then `state`.
+__device__ bool is_followed(const System &sys, const Paths &paths, u32 transition, u32 &state) {
+    if (transition >= sys.transitions) return false;
+    state = source_of(sys, transition);
+    return rank_of(sys, paths, transition) == paths.best[state];
+}
+
+extern "C" __global__ void count_uses(System sys, Paths paths) {
+    u32 transition = thread_number() * SAMPLE_STEP;
+    if (transition < sys.transitions && sys.targets[transition] != source_of(sys, transition))
+        atomicAdd(&paths.uses[sys.labels[transition]], 1);
+}
+
+extern "C" __global__ void choose_labels(System sys, Paths paths) {
+    u32 transition = thread_number();
+    if (transition >= sys.transitions) return;
+    u64 rank = rank_of(sys, paths, transition), *best = &paths.best[source_of(sys, transition)];
+    if (rank > *(volatile u64 *)best) atomicMax(best, rank);
+}
+
+// If several transitions have the best label, any one of them wins.
+extern "C" __global__ void choose_successors(System sys, Paths paths) {
+    u32 transition = thread_number(), state;
+    if (is_followed(sys, paths, transition, state)) paths.next[state] = sys.targets[transition];
+}
+
+extern "C" __global__ void start_paths(System sys, Paths paths) {
+    u32 state = thread_number();
+    if (state < sys.states)
+        paths.jumps[state] = make_uint2(sys.leaders[state], degree(sys, state) > 0 ? paths.next[state] : state);
+}
+
+extern "C" __global__ void end_forked_paths(System sys, Paths paths) {
+    u32 transition = thread_number(), state;
+    if (is_followed(sys, paths, transition, state) &&
+        sys.leaders[sys.targets[transition]] != sys.leaders[paths.next[state]])
+        paths.jumps[state].y = state, paths.has_forked[state] = true;
+}
+
+// Counts the assumptions in count[0]. A path that ended at a fork assumes nothing.
+extern "C" __global__ void list_assumptions(System sys, Paths paths) {
+    u32 transition = thread_number(), state;
+    if (!is_followed(sys, paths, transition, state)) return;
+    u32 next = paths.next[state], other = sys.targets[transition];
+    if (other != next && !paths.has_forked[state])
+        paths.assumptions[atomicAdd(sys.count, 1)] = make_uint2(next, other);
+}
+
+// Sets count[0] if any path has not ended yet.
+extern "C" __global__ void double_paths(System sys, Paths paths) {
+    u32 state = thread_number();
+    bool goes_on = false;
+    if (state < sys.states) {
+        uint2 near = paths.jumps[state], far = paths.jumps[near.y];
+        paths.doubled[state] = make_uint2(hash_pair(~((u64)near.x << 32 | far.x)), far.y);
+        goes_on = far.y != near.y;
+    }
+    if (__syncthreads_or(goes_on) && threadIdx.x == 0) sys.count[0] = 1;
+}
+
+// Sets count[1] if an assumption has proved wrong. The entries after the last are (0, 0).
+extern "C" __global__ void test_assumptions(System sys, Paths paths) {
+    if (thread_number() >= sys.transitions) return;
+    uint2 pair = paths.assumptions[thread_number()];
+    if (paths.jumps[pair.x].x != paths.jumps[pair.y].x) sys.count[1] = 1;
+}
+
+// Prepares an election, as `hash_states` does.
+extern "C" __global__ void hash_paths(System sys, Paths paths) {
+    u32 state = thread_number();
+    if (state >= sys.states) return;
+    sys.hashes[state] = (u64)paths.jumps[state].x << 32 | sys.leaders[state];
+    sys.tickets[2 * state] = sys.tickets[2 * state + 1] = 0;
 }

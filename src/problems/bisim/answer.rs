@@ -4,7 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::lts::{Lts, PARALLEL_CHUNK};
+use super::lts::{Lts, PARALLEL_CHUNK, Sparse};
 use super::seq;
 use crate::problems::{AnswerKey, Token};
 
@@ -16,8 +16,9 @@ pub struct Answer {
 
 impl Answer {
     /// `smallest` gives, for each state, the smallest state in its class.
-    pub fn of(lts: &Lts, smallest: &[u32]) -> Self {
-        let weight = |state: usize| 1 + u64::from(lts.number_in_file(state));
+    pub fn of(sparse: Option<&Sparse>, smallest: &[u32]) -> Self {
+        let weight =
+            |state: usize| 1 + sparse.map_or(state as u64, |sparse| sparse.numbers[state].into());
         let (classes, mut checksum) =
             (smallest.par_iter().enumerate().with_min_len(PARALLEL_CHUNK))
                 .map(|(state, &first)| {
@@ -27,10 +28,10 @@ impl Answer {
                     )
                 })
                 .reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1.wrapping_add(b.1)));
-        if let Some(sparse) = &lts.sparse {
+        if let Some(sparse) = sparse {
             let declared = u64::from(sparse.declared_states);
             let left_out =
-                declared * (declared + 1) / 2 - (0..lts.states()).map(weight).sum::<u64>();
+                declared * (declared + 1) / 2 - (0..smallest.len()).map(weight).sum::<u64>();
             let first = smallest[sparse.representative as usize] as usize;
             checksum = checksum.wrapping_add(left_out.wrapping_mul(weight(first)));
         }

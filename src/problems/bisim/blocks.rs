@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::mem::{replace, take};
 use std::ops::Range;
 
-use super::memory::{self, ahead, prefetch};
+use crate::problems::memory::{self, ahead, prefetch};
 
 const NONE: u32 = u32::MAX;
 /// The lists are rebuilt when they hold this many entries for each state.

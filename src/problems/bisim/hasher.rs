@@ -1,229 +1,271 @@
-//! Hashes the signatures of many states at a time.
+//! Hashes the signatures of sixteen states at a time, one in each lane of a vector.
 //!
 //! A state's hash is the sum of the hashes of its distinct (label, class of the target) pairs, so
 //! order and repeats do not matter. A loop over the few transitions of one state would be slow: the
-//! processor would mispredict its end, and wait for each class in turn. So the transitions of a
-//! batch of states are copied into one array, and each step is one long loop over that array. Most
-//! steps use vector instructions.
+//! processor would mispredict its end. So the states of a task are sorted by their number of
+//! transitions, and cut into *slices* of sixteen. A slice is stored as *columns*: the first
+//! transition of each state, then the second, and so on. This is the sliced ELLPACK format of
+//! sparse matrices.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask32x16, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, u32x16, u64x8};
+use rayon::prelude::*;
 
 use super::lts::Lts;
-use super::memory::prefetch;
+use crate::problems::memory::{self, prefetch};
+
+/// A task is this many consecutive states, which one thread handles together.
+pub const TASK: usize = 4096;
+/// Fewer tasks than this are not worth waking another thread for.
+pub const MIN_TASKS: usize = 4;
 
 const LANES: usize = 16;
-/// Each pair is compared with all earlier pairs of its state. That is too slow for a state with
-/// more transitions than this, so its pairs are sorted instead.
-const MAX_DEGREE: usize = 8 * LANES;
-/// A batch is full when it has this many transitions.
-const BATCH: usize = 512;
-/// A batch starts at this index, so that looking back at earlier keys never leaves the arrays.
-const START: usize = MAX_DEGREE;
-const ROOM: usize = START + BATCH + MAX_DEGREE + LANES;
-/// Prefetching looks this many states ahead, which is about one batch.
-const STATES_AHEAD: usize = 96;
+/// Each pair is compared with all earlier pairs of its state. That is too slow for a *heavy* state,
+/// which has more transitions than this, so its pairs are sorted instead.
+const MAX_DEGREE: usize = 128;
+/// Prefetching looks this many columns ahead.
+const COLUMNS_AHEAD: usize = 24;
 
-#[derive(Clone, Copy)]
-struct Batch {
-    states: usize,
-    /// The index at which the batch's transitions end in the arrays.
-    end: usize,
-    /// The largest number of transitions that a state of the batch has.
-    widest: usize,
+struct Slice {
+    /// The positions of its states in the task. A short slice repeats its last state.
+    positions: [u16; LANES],
+    /// The number of its columns. A state with fewer transitions repeats its last one.
+    width: u16,
 }
 
-/// The buffers that one thread needs to hash signatures under the partition `class`.
+/// A state without transitions is in neither list, because its hash is always 0.
+struct Task {
+    slices: Vec<Slice>,
+    heavy: Vec<u16>,
+    columns: Range<usize>,
+}
+
 pub struct Hasher<'a> {
     lts: &'a Lts,
-    class: &'a [u32],
-    /// A pair's key is `label * spacing + class`. If a system has over 2^32 possible pairs, some
-    /// share a key. That is handled like any other hash collision.
+    tasks: Vec<Task>,
+    targets: Vec<[u32; LANES]>,
+    labels: Vec<[u16; LANES]>,
+    /// A pair's key is `label * spacing + class`. If a system has over 2^16 labels or over 2^32
+    /// possible pairs, some share a key. That is handled like any other hash collision.
     spacing: u32,
-    keys: [u32; ROOM],
-    targets: [u32; ROOM],
-    /// For each transition, the number of earlier transitions of the same state.
-    ranks: [u32; ROOM],
-    /// Entry `i` is the sum of the hashes of the keys before `i`. A key counts once for each state.
-    sums: [u64; ROOM],
-    sorted_keys: Vec<u32>,
 }
 
 impl<'a> Hasher<'a> {
-    pub fn new(lts: &'a Lts, class: &'a [u32]) -> Self {
+    pub fn new(lts: &'a Lts) -> Self {
+        let mut tasks: Vec<Task> = (0..lts.states().div_ceil(TASK))
+            .into_par_iter()
+            .with_min_len(MIN_TASKS)
+            .map(|task| Task::new(&lts.offsets[task * TASK..=lts.states().min((task + 1) * TASK)]))
+            .collect();
+        let mut columns = 0;
+        for task in &mut tasks {
+            task.columns = columns..columns + task.columns.len();
+            columns = task.columns.end;
+        }
+
+        let (mut targets, mut labels) = (memory::zeroed(columns), memory::zeroed(columns));
+        let mut free = (&mut targets[..], &mut labels[..]);
+        let places = Vec::from_iter(tasks.iter().map(|task| {
+            let own = ..task.columns.len();
+            (free.0.split_off_mut(own).zip(free.1.split_off_mut(own)))
+                .expect("a place for each column")
+        }));
+        (&tasks, places)
+            .into_par_iter()
+            .with_min_len(MIN_TASKS)
+            .enumerate()
+            .for_each(|(number, (task, (targets, labels)))| {
+                task.fill(lts, number * TASK, targets, labels)
+            });
         Self {
             lts,
-            class,
-            spacing: u32::MAX / lts.label_names.len().max(1) as u32,
-            keys: [0; _],
-            targets: [0; _],
-            ranks: [0; _],
-            sums: [0; _],
-            sorted_keys: Vec::new(),
+            tasks,
+            targets,
+            labels,
+            spacing: u32::MAX / lts.label_names.len().clamp(1, 1 << 16) as u32,
         }
     }
 
-    /// Calls `found(i, hash)` with the hash of state `first + i`, for each `i` in `chosen`.
-    #[inline(always)]
-    pub fn hash<S: Simd>(
-        &mut self,
-        simd: S,
-        first: usize,
-        mut chosen: &[u16],
-        mut found: impl FnMut(usize, u64),
+    /// Updates the hashes of a task's states under the partition `class`. `changes` has a bit for
+    /// each state whose class has changed since they were last updated; with `None`, any may have.
+    pub fn update<C: Copy + Into<u32>>(
+        &self,
+        task: usize,
+        class: &[C],
+        changes: Option<&[u32]>,
+        hashes: &mut [u64],
     ) {
-        let offsets = &self.lts.offsets[first..];
-        while let Some(&next) = chosen.first() {
-            let batch = self.fill_batch(simd, offsets, chosen);
-            if batch.states == 0 {
-                let next = usize::from(next);
-                found(next, self.hash_by_sorting(simd, first + next));
-                chosen = &chosen[1..];
-                continue;
-            }
-            for (key, &target) in self.keys[START..batch.end]
-                .iter_mut()
-                .zip(&self.targets[START..])
-            {
-                *key = key.wrapping_add(self.class[target as usize]);
-            }
-            self.sum_distinct(simd, batch);
-            let (mut end, mut before) = (START, 0);
-            for &i in &chosen[..batch.states] {
-                let steps = span(offsets, i);
-                end += steps.end - steps.start;
-                let after = self.sums[end];
-                found(i.into(), after.wrapping_sub(before));
-                before = after;
-            }
-            chosen = &chosen[batch.states..];
-        }
-    }
-
-    /// Copies the first states of `chosen` into a batch. Stops before a state that must be sorted.
-    #[inline(always)]
-    fn fill_batch<S: Simd>(&mut self, simd: S, offsets: &[u32], chosen: &[u16]) -> Batch {
-        let lts = self.lts;
-        let mut batch = Batch {
-            states: 0,
-            end: START,
-            widest: 0,
+        let is_stale = |targets: &[u32]| {
+            changes.is_none_or(|bits| {
+                let bit = |&target: &u32| bits[target as usize / 32] >> (target % 32);
+                targets.iter().map(bit).fold(0, |any, bit| any | bit) & 1 != 0
+            })
         };
-        while let Some(&i) = chosen.get(batch.states) {
-            let steps = span(offsets, i);
-            let degree = steps.end - steps.start;
-            let is_past_the_end = steps.end + LANES > lts.transitions();
-            if degree > MAX_DEGREE || is_past_the_end || batch.end >= START + BATCH {
-                break;
+        let Task {
+            slices,
+            heavy,
+            columns,
+        } = &self.tasks[task];
+        dispatch!(Level::new(), simd => {
+            let mut keys = [u32x16::splat(simd, 0); MAX_DEGREE];
+            let mut first = columns.start;
+            for slice in slices {
+                let columns = first..first + usize::from(slice.width);
+                first = columns.end;
+                if is_stale(self.targets[columns.clone()].as_flattened()) {
+                    let found = self.hash_slice(simd, columns, class, &mut keys);
+                    // Loading each hash from memory is faster than extracting it from a vector.
+                    for (&position, &hash) in slice.positions.iter().zip(std::hint::black_box(&found)) {
+                        hashes[usize::from(position)] = hash;
+                    }
+                }
             }
-            if let Some(&far) = chosen.get(batch.states + STATES_AHEAD) {
-                let first = offsets[usize::from(far)] as usize;
-                prefetch(&lts.labels, first);
-                prefetch(&lts.targets, first);
+            for position in heavy.iter().map(|&position| usize::from(position)) {
+                let state = task * TASK + position;
+                if is_stale(&self.lts.targets[self.lts.span(state..state + 1)]) {
+                    hashes[position] = self.hash_by_sorting(simd, class, state);
+                }
             }
-            self.lay_out(simd, steps, batch.end);
-            batch.states += 1;
-            batch.end += degree;
-            batch.widest = batch.widest.max(degree);
-        }
-        batch
-    }
-
-    /// Copies transitions to index `at`, in whole vectors. The next state overwrites the excess.
-    #[inline(always)]
-    fn lay_out<S: Simd>(&mut self, simd: S, steps: Range<usize>, at: usize) {
-        let mut done = 0;
-        loop {
-            let (from, to) = (steps.start + done, at + done);
-            let labels = u32x16::from_slice(simd, &self.lts.labels[from..from + LANES]);
-            (labels * self.spacing).store_slice(&mut self.keys[to..to + LANES]);
-            self.targets[to..to + LANES].copy_from_slice(&self.lts.targets[from..from + LANES]);
-            let ranks = u32x16::from_fn(simd, |lane| lane as u32) + done as u32;
-            ranks.store_slice(&mut self.ranks[to..to + LANES]);
-            done += LANES;
-            if steps.start + done >= steps.end {
-                return;
-            }
-        }
-    }
-
-    /// Fills `sums`.
-    #[inline(always)]
-    fn sum_distinct<S: Simd>(&mut self, simd: S, Batch { end, widest, .. }: Batch) {
-        for at in (START..end).step_by(LANES) {
-            let recent = &self.keys[at - MAX_DEGREE..at + LANES];
-            let keys = u32x16::from_slice(simd, &recent[MAX_DEGREE..]);
-            let ranks = u32x16::from_slice(simd, &self.ranks[at..at + LANES]);
-            // The processor predicts a loop of fixed length well. But if the batch has a state with
-            // many transitions, the length is chosen for each vector, so that only that state is
-            // slow.
-            let reach = if widest <= LANES {
-                widest
-            } else {
-                1 + ranks.reduce_max() as usize
-            };
-            // The distance back to the nearest equal key.
-            let mut nearest = u32x16::splat(simd, MAX_DEGREE as u32);
-            for back in (1..reach.min(MAX_DEGREE)).rev() {
-                let earlier = u32x16::from_slice(simd, &recent[MAX_DEGREE - back..][..LANES]);
-                nearest = (keys.simd_eq(earlier)).select(u32x16::splat(simd, back as u32), nearest);
-            }
-            let is_new = nearest.simd_gt(ranks);
-            let hashes = hash_keys(simd, keys, is_new);
-            self.sums[at + 1..][..LANES].copy_from_slice(&hashes);
-        }
-        let mut sum = 0u64;
-        for entry in &mut self.sums[START + 1..end + 1] {
-            sum = sum.wrapping_add(*entry);
-            *entry = sum;
-        }
+        });
     }
 
     #[inline(always)]
-    fn hash_by_sorting<S: Simd>(&mut self, simd: S, state: usize) -> u64 {
+    fn hash_slice<S: Simd>(
+        &self,
+        simd: S,
+        columns: Range<usize>,
+        class: &[impl Copy + Into<u32>],
+        keys: &mut [u32x16<S>; MAX_DEGREE],
+    ) -> [u64; LANES] {
+        let keys = &mut keys[..columns.len()];
+        for (classes, column) in keys.iter_mut().zip(columns.clone()) {
+            prefetch(&self.targets, column + COLUMNS_AHEAD);
+            prefetch(&self.labels, column + COLUMNS_AHEAD);
+            for (slot, &target) in classes.as_mut_slice().iter_mut().zip(&self.targets[column]) {
+                *slot = class[target as usize].into();
+            }
+        }
+        let zero = u32x16::splat(simd, 0);
+        let (mut low, mut high) = (zero, zero);
+        for (index, labels) in self.labels[columns].iter().enumerate() {
+            let labels = u32x16::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| labels[lane].into(),
+            );
+            let own = labels * self.spacing + keys[index];
+            keys[index] = own;
+            // This becomes 0 in each lane that has had its key before.
+            let mut difference = !zero;
+            for &earlier in &keys[..index] {
+                difference = difference.min(own ^ earlier);
+            }
+            let (is_repeat, halves) = (difference.simd_eq(zero), hash_keys(own));
+            low += is_repeat.select(zero, halves[0]);
+            high += is_repeat.select(zero, halves[1]);
+        }
+        let (front, back) = low.interleave(high);
+        let mut hashes = [0; LANES];
+        front
+            .bitcast::<u64x8<S>>()
+            .store_slice(&mut hashes[..LANES / 2]);
+        back.bitcast::<u64x8<S>>()
+            .store_slice(&mut hashes[LANES / 2..]);
+        hashes
+    }
+
+    #[inline(always)]
+    fn hash_by_sorting<S: Simd>(
+        &self,
+        simd: S,
+        class: &[impl Copy + Into<u32>],
+        state: usize,
+    ) -> u64 {
         let key = |(label, target): (u32, u32)| {
-            (label.wrapping_mul(self.spacing)).wrapping_add(self.class[target as usize])
+            (u32::from(label as u16) * self.spacing).wrapping_add(class[target as usize].into())
         };
-        self.sorted_keys.clear();
-        self.sorted_keys.extend(self.lts.steps(state).map(key));
-        self.sorted_keys.sort_unstable();
-        self.sorted_keys.dedup();
-        let mut sum = 0;
-        for keys in self.sorted_keys.chunks(LANES) {
+        let mut keys = Vec::from_iter(self.lts.steps(state).map(key));
+        keys.sort_unstable();
+        keys.dedup();
+        let mut sums = [0u32; 2];
+        for keys in keys.chunks(LANES) {
             let mut padded = [0; LANES];
             padded[..keys.len()].copy_from_slice(keys);
-            let is_key = u32x16::from_fn(simd, |lane| lane as u32).simd_lt(keys.len() as u32);
-            let hashes = hash_keys(simd, padded.simd_into(simd), is_key);
-            sum = hashes.into_iter().fold(sum, u64::wrapping_add);
+            for (sum, half) in sums.iter_mut().zip(hash_keys(padded.simd_into(simd))) {
+                let own = half.to_array().into_iter().take(keys.len());
+                *sum = own.fold(*sum, u32::wrapping_add);
+            }
         }
-        sum
+        u64::from(sums[1]) << 32 | u64::from(sums[0])
     }
 }
 
-#[inline(always)]
-fn span(offsets: &[u32], i: u16) -> Range<usize> {
-    offsets[usize::from(i)] as usize..offsets[usize::from(i) + 1] as usize
+impl Task {
+    fn new(offsets: &[u32]) -> Self {
+        // A counting sort, in which all heavy states count as one degree.
+        let degree = |ends: &[u32]| ((ends[1] - ends[0]) as usize).min(MAX_DEGREE + 1);
+        let mut starts = [0; MAX_DEGREE + 2];
+        offsets
+            .windows(2)
+            .for_each(|ends| starts[degree(ends)] += 1);
+        let mut total = 0;
+        for start in &mut starts {
+            total += std::mem::replace(start, total);
+        }
+        let light = starts[1]..starts[MAX_DEGREE + 1];
+        let mut sorted = [0; TASK];
+        for (ends, position) in offsets.windows(2).zip(0..) {
+            sorted[starts[degree(ends)]] = position;
+            starts[degree(ends)] += 1;
+        }
+
+        let slices = Vec::from_iter(sorted[light.clone()].chunks(LANES).map(|states| {
+            let last = states[states.len() - 1];
+            Slice {
+                positions: std::array::from_fn(|lane| *states.get(lane).unwrap_or(&last)),
+                width: degree(&offsets[usize::from(last)..]) as u16,
+            }
+        }));
+        Self {
+            heavy: sorted[light.end..total].to_vec(),
+            columns: 0..slices.iter().map(|slice| usize::from(slice.width)).sum(),
+            slices,
+        }
+    }
+
+    fn fill(
+        &self,
+        lts: &Lts,
+        first: usize,
+        targets: &mut [[u32; LANES]],
+        labels: &mut [[u16; LANES]],
+    ) {
+        let mut columns = targets.iter_mut().zip(labels);
+        for slice in &self.slices {
+            let spans = slice.positions.map(|position| {
+                let state = first + usize::from(position);
+                lts.span(state..state + 1)
+            });
+            for (index, (targets, labels)) in columns.by_ref().take(slice.width.into()).enumerate()
+            {
+                for (lane, span) in spans.iter().enumerate() {
+                    let transition = (span.start + index).min(span.end - 1);
+                    (targets[lane], labels[lane]) =
+                        (lts.targets[transition], lts.labels[transition] as u16);
+                }
+            }
+        }
+    }
 }
 
-/// Returns the hash of each `wanted` key, and 0 for the others. The two halves of a hash come from
-/// 32-bit multiplications, which every vector unit has.
+/// Returns the two halves of each key's hash. They come from 32-bit multiplications, which every
+/// vector unit has.
 #[inline(always)]
-fn hash_keys<S: Simd>(simd: S, keys: u32x16<S>, wanted: mask32x16<S>) -> [u64; LANES] {
+fn hash_keys<S: Simd>(keys: u32x16<S>) -> [u32x16<S>; 2] {
     let low = stir(stir(keys, 0x9e37_79b1), 0x85eb_ca77);
-    let high = stir(low, 0xc2b2_ae3d);
-    let zero = u32x16::splat(simd, 0);
-    let (front, back) = wanted
-        .select(low, zero)
-        .interleave(wanted.select(high, zero));
-    let mut hashes = [0; LANES];
-    front
-        .bitcast::<u64x8<S>>()
-        .store_slice(&mut hashes[..LANES / 2]);
-    back.bitcast::<u64x8<S>>()
-        .store_slice(&mut hashes[LANES / 2..]);
-    hashes
+    [low, stir(low, 0xc2b2_ae3d)]
 }
 
 #[inline(always)]

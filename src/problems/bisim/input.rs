@@ -14,15 +14,15 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 
 use super::labels::Labels;
-use super::memory;
 use super::syntax::{self, Header};
+use crate::problems::memory;
 use crate::support::error::{Error, Result};
 use crate::support::text::skip_preamble;
 
 const PIECE_BYTES: usize = 128 << 10;
 const PIECES_PER_THREAD: usize = 8;
 /// The length of `(0,,0)`.
-const SHORTEST_TRANSITION: usize = 6;
+pub const SHORTEST_TRANSITION: usize = 6;
 
 /// The contents of a file. The transitions are in the file's order.
 #[derive(Debug)]
@@ -34,9 +34,16 @@ pub struct Aut {
     pub label_names: Labels,
 }
 
+pub fn open(path: &Path) -> Result<File> {
+    File::open(path).map_err(|cause| Error::unreadable(path, &cause))
+}
+
 pub fn read(path: &Path) -> Result<Aut> {
+    read_open(path, open(path)?)
+}
+
+pub fn read_open(path: &Path, mut file: File) -> Result<Aut> {
     let unreadable = |cause| Error::unreadable(path, &cause);
-    let mut file = File::open(path).map_err(unreadable)?;
     // SAFETY: the bytes are only read, always within bounds that were checked. Like every tool
     // that maps its input, this relies on nobody rewriting the file meanwhile.
     if let Ok(text) = unsafe { Mmap::map(&file) }
@@ -58,7 +65,7 @@ pub fn read(path: &Path) -> Result<Aut> {
 }
 
 /// Returns the header, and the offset at which its line ends.
-fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
+pub fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
     let unmarked = skip_preamble(path, text)?;
     let header_start = text.len() - unmarked.trim_ascii_start().len();
     if header_start == text.len() {

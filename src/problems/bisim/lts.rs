@@ -6,7 +6,8 @@ use rayon::prelude::*;
 
 use super::input::Aut;
 use super::labels::Labels;
-use super::memory;
+use super::syntax::Header;
+use crate::problems::memory;
 
 /// State `s` has the transitions `offsets[s]..offsets[s + 1]` of `labels` and `targets`.
 #[derive(Debug)]
@@ -34,10 +35,14 @@ pub struct Sparse {
     pub representative: u32,
 }
 
+/// Whether a file declares far more states than it can use.
+pub fn is_sparse(header: Header) -> bool {
+    header.states as usize > 2 * header.transitions as usize + 2
+}
+
 impl Lts {
     pub fn new(mut aut: Aut) -> Self {
-        let is_sparse = aut.header.states as usize > 2 * aut.sources.len() + 2;
-        let sparse = is_sparse.then(|| drop_unused_states(&mut aut));
+        let sparse = is_sparse(aut.header).then(|| drop_unused_states(&mut aut));
         Self {
             sparse,
             ..Self::with_every_state(aut)

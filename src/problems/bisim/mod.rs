@@ -2,14 +2,16 @@
 
 mod answer;
 mod blocks;
+mod colours;
 mod cuda;
+mod cuda_input;
 mod generate;
 mod hasher;
 mod input;
 mod labels;
 mod lts;
-mod memory;
 mod output;
+mod paths;
 mod rayon;
 mod refinement;
 mod rounds;
@@ -46,7 +48,7 @@ pub const CODE: BuiltInCode = BuiltInCode {
     generate: |given, seed, folder| generate::write(&from_matches(given)?, seed, folder),
     arguments: |words| arguments(&parse(words)?),
     answer_key: |words, tolerance| answer_key(&parse(words)?, tolerance),
-    kernels: || vec![cuda::kernel()],
+    kernels: || vec![cuda::kernel(), cuda_input::kernel()],
 };
 
 #[derive(Args)]
@@ -84,32 +86,39 @@ fn solve(
 ) -> Result<()> {
     options.refuse_same_files(&case.file)?;
     let file = &case.file;
-    let solution = match engine {
-        Engine::Seq => tuned::on_one_thread(|| Solution::on_cpu(file, seq::refine)),
-        Engine::Tuned => tuned::on_one_thread(|| Solution::on_cpu(file, tuned::refine)),
-        Engine::Rayon => rayon::on_all_threads(|| Solution::on_cpu(file, rayon::refine)),
+    let (lts, solution) = match engine {
+        Engine::Seq => tuned::on_one_thread(|| on_cpu(file, seq::refine)),
+        Engine::Tuned => tuned::on_one_thread(|| on_cpu(file, tuned::refine)),
+        Engine::Rayon => rayon::on_all_threads(|| on_cpu(file, rayon::refine)),
         Engine::Cuda(gpu) => {
-            let kernels = cuda::Kernels::load(gpu)?;
-            Solution::find(
-                file,
-                |lts| kernels.upload(lts),
-                |lts, device| Ok(device.refine(u64::MAX)?.finish(lts)),
-            )
+            let (reader, kernels) = (cuda_input::Reader::load(gpu)?, cuda::Kernels::load(gpu)?);
+            let reader = (!options.needs_transitions()).then_some(&reader);
+            let (lts, solution) = on_gpu(file, reader, &kernels)?;
+            // Answer before the GPU's resources are freed, which takes milliseconds.
+            return conclude(file, options, "GPU", lts.as_ref(), &solution, out);
         }
     }?;
+    conclude(file, options, "CPU", Some(&lts), &solution, out)
+}
 
+fn conclude(
+    file: &Path,
+    options: &SolveOptions,
+    place: &str,
+    lts: Option<&Lts>,
+    solution: &Solution,
+    out: &mut Output,
+) -> Result<()> {
     let Refinement {
         rounds, splitters, ..
     } = solution.refinement;
-    let place = if matches!(engine, Engine::Cuda(_)) {
-        "GPU"
-    } else {
-        "CPU"
-    };
     out.line(format_args!(
         "Rounds on the {place}: {rounds}; then splitters on one CPU core: {splitters}"
     ))?;
-    options.report(file, &solution, out)?;
+    if let Some(lts) = lts {
+        options.examine(lts, &solution.refinement, out)?;
+    }
+    options.report_times(file, solution, out)?;
     out.answer(solution.preprocess + solution.algorithm, solution.answer)
 }
 
@@ -118,12 +127,50 @@ fn arguments(case: &CaseArguments) -> Result<Vec<Argument>> {
 }
 
 fn answer_key(case: &CaseArguments, _: Tolerance) -> Result<AnswerKey> {
-    let solution = Solution::on_cpu(&case.file, rayon::refine)?;
-    Ok(solution.answer.key(&solution.lts))
+    let (lts, solution) = on_cpu(&case.file, rayon::refine)?;
+    Ok(solution.answer.key(&lts))
+}
+
+fn on_cpu(file: &Path, refine: fn(&Lts) -> Refinement) -> Result<(Lts, Solution)> {
+    let start = Instant::now();
+    let aut = input::read(file)?;
+    let loaded = Instant::now();
+    let lts = Lts::new(aut);
+    let laps = [start, loaded, Instant::now()];
+    let solution = Solution::new(Some(&lts), refine(&lts), laps);
+    Ok((lts, solution))
+}
+
+/// Without a `reader`, the host reads the file. Also returns the system if the host has it.
+fn on_gpu(
+    path: &Path,
+    reader: Option<&cuda_input::Reader>,
+    kernels: &cuda::Kernels,
+) -> Result<(Option<Lts>, Solution)> {
+    let start = Instant::now();
+    let file = input::open(path)?;
+    let Some(on_device) = reader.map_or(Ok(None), |reader| reader.read(&file))? else {
+        let aut = input::read_open(path, file)?;
+        let loaded = Instant::now();
+        let lts = Lts::new(aut);
+        let on_device = kernels.upload(&lts)?;
+        let laps = [start, loaded, Instant::now()];
+        let refinement = kernels.refine(&on_device, u64::MAX)?.finish(&lts);
+        let solution = Solution::new(Some(&lts), refinement, laps);
+        return Ok((Some(lts), solution));
+    };
+    let loaded = Instant::now();
+    let refinement = match kernels.refine(&on_device, u64::MAX)?.into_finished() {
+        Ok(refinement) => refinement,
+        Err(partial) => partial.finish(&Lts::new(input::read_open(path, file)?)),
+    };
+    Ok((
+        None,
+        Solution::new(None, refinement, [start, loaded, loaded]),
+    ))
 }
 
 struct Solution {
-    lts: Lts,
     /// Here each class is named after its smallest state.
     refinement: Refinement,
     answer: Answer,
@@ -133,33 +180,17 @@ struct Solution {
 }
 
 impl Solution {
-    fn on_cpu(file: &Path, refine: fn(&Lts) -> Refinement) -> Result<Self> {
-        Self::find(file, |_| Ok(()), |lts, ()| Ok(refine(lts)))
-    }
-
-    fn find<Prepared>(
-        file: &Path,
-        prepare: impl FnOnce(&Lts) -> Result<Prepared>,
-        refine: impl FnOnce(&Lts, Prepared) -> Result<Refinement>,
-    ) -> Result<Self> {
-        let mut lap_start = Instant::now();
-        let mut lap = || std::mem::replace(&mut lap_start, Instant::now()).elapsed();
-        let aut = input::read(file)?;
-        let load = lap();
-        let lts = Lts::new(aut);
-        let prepared = prepare(&lts)?;
-        let preprocess = lap();
-        let mut refinement = refine(&lts, prepared)?;
+    /// `lts` may be left out if it has every state of its file. The three instants are the starts
+    /// of the three phases.
+    fn new(lts: Option<&Lts>, mut refinement: Refinement, starts: [Instant; 3]) -> Self {
         refinement.normalise();
-        let answer = Answer::of(&lts, &refinement.class);
-        Ok(Self {
-            lts,
+        Self {
+            answer: Answer::of(lts.and_then(|lts| lts.sparse.as_ref()), &refinement.class),
             refinement,
-            answer,
-            load,
-            preprocess,
-            algorithm: lap(),
-        })
+            load: starts[1] - starts[0],
+            preprocess: starts[2] - starts[1],
+            algorithm: starts[2].elapsed(),
+        }
     }
 }
 
@@ -199,10 +230,12 @@ impl SolveOptions {
         Ok(())
     }
 
-    fn report(&self, file: &Path, solution: &Solution, out: &mut Output) -> Result<()> {
-        let Solution {
-            lts, refinement, ..
-        } = solution;
+    /// Whether `examine` has anything to do.
+    fn needs_transitions(&self) -> bool {
+        self.check || self.quotient.is_some() || self.partition.is_some()
+    }
+
+    fn examine(&self, lts: &Lts, refinement: &Refinement, out: &mut Output) -> Result<()> {
         if self.check {
             if let Some(state) = answer::first_unstable_state(lts, &refinement.class) {
                 let state = lts.number_in_file(state);
@@ -222,7 +255,11 @@ impl SolveOptions {
                 output::write_partition(path, lts, &class)?;
             }
         }
+        Ok(())
+    }
 
+    fn report_times(&self, file: &Path, solution: &Solution, out: &mut Output) -> Result<()> {
+        let refinement = &solution.refinement;
         let phases = [solution.load, solution.preprocess, solution.algorithm];
         let [load, preprocess, algorithm, total] =
             [phases[0], phases[1], phases[2], phases.iter().sum()]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::lts::PARALLEL_CHUNK;
-use super::memory;
+use crate::problems::memory;
 
 /// What a variant finds.
 #[derive(Debug)]

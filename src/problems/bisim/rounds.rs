@@ -2,75 +2,162 @@
 //!
 //! A class is named after one of its states, its *leader*. In a round, a state moves if the hash of
 //! its signature differs from its leader's. The moving states with the same hash form a new class.
-//! Leaders are picked pseudo-randomly, so the largest part of a class usually keeps its name. Only
-//! the predecessors of moved states need a new hash. Every pass reads the transitions in order.
+//! Leaders are picked pseudo-randomly, so the largest part of a class usually keeps its name. If
+//! few states move, only their predecessors need a new hash. The first rounds are cheaper still, and
+//! form no classes; see colours.rs.
 //!
 //! Equal signatures have equal hashes, so equivalent states are never separated. A collision can
 //! only keep different states together, and the exact comparison at the end detects that.
 
 use std::collections::HashMap;
-use std::ops::Range;
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::hasher::Hasher;
+use super::colours::Colours;
+use super::hasher::{Hasher, MIN_TASKS, TASK};
 use super::lts::Lts;
-use super::memory::{self, STEP, ahead, prefetch};
+use super::paths;
 use super::signature::{self, MAX_TABLE_DEGREE, Signatures};
-use super::switch::{PartialRefinement, RoundBudget};
+use super::switch::{self, Assumption, PartialRefinement, Progress, Refiner, RoundBudget};
+use crate::problems::memory::{self, STEP, ahead, prefetch};
 
-/// A task is this many consecutive states, which one thread handles together.
-const TASK: usize = 4096;
-/// Fewer tasks than this are not worth waking another thread for.
-const MIN_TASKS: usize = 8;
+/// After a round that moved more than one state in this many, it is cheaper to hash all states than
+/// to find those whose successors have not moved.
+const FEW_MOVERS: usize = 64;
 
 /// Refines until no state moves or the budget of rounds is spent. Only the bits of `hash_mask`
 /// count in a hash. Tests clear most of them to force collisions.
 pub fn refine(lts: &Lts, hash_mask: u64) -> PartialRefinement {
     let states = lts.states();
-    let threads = rayon::current_num_threads().min(states.div_ceil(TASK * MIN_TASKS));
-    // A round that moves few states mostly waits for memory, so more threads help it only a little.
-    let mut budget = RoundBudget::new(states, threads.isqrt());
-
-    let mut class = memory::zeroed(states);
-    let mut hashes = memory::zeroed(states);
-    // This has one bit for each state, so it usually fits in a core's own cache.
-    let mut has_moved = memory::zeroed(states.div_ceil(32));
     let mut movers = memory::with_capacity(states.div_ceil(TASK));
     movers.par_extend(
         rayon::iter::repeat_n(Selection::NONE, states.div_ceil(TASK)).with_min_len(MIN_TASKS),
     );
-    let mut election = Election {
-        tickets: memory::with_capacity(2 * states),
-    };
+    let Ok(partial) = switch::refine(Rounds {
+        lts,
+        hasher: Hasher::new(lts),
+        hash_mask,
+        colours: Some(Colours::new(states)),
+        class: memory::zeroed(states),
+        hashes: memory::zeroed(states),
+        movers,
+        has_moved: memory::zeroed(states.div_ceil(32)),
+        moved: states,
+        election: Election {
+            tickets: memory::with_capacity(2 * states),
+        },
+    });
+    partial
+}
 
-    let mut moved = states;
-    let mut rounds = 0;
-    loop {
-        rounds += 1;
-        // After a round that moved many states, it is cheaper to hash all states than to find the
-        // few unchanged ones.
-        let changes = (moved < states / 3).then_some(&has_moved[..]);
-        update_hashes(lts, &class, changes, hash_mask, &mut hashes);
-        moved = find_movers(&class, &hashes, &mut movers, &mut has_moved);
-        if moved == 0 {
-            let is_stable = is_stable(lts, &class);
-            return PartialRefinement {
-                class,
-                rounds,
-                is_stable,
-            };
+struct Rounds<'a> {
+    lts: &'a Lts,
+    hasher: Hasher<'a>,
+    hash_mask: u64,
+    /// While there are colours, `class` is still all one class.
+    colours: Option<Colours>,
+    class: Vec<u32>,
+    hashes: Vec<u64>,
+    /// The states that moved last: listed for each task, as one bit for each state, and counted.
+    movers: Vec<Selection>,
+    has_moved: Vec<u32>,
+    moved: usize,
+    election: Election,
+}
+
+impl Rounds<'_> {
+    /// Runs a round that forms classes. There are no colours after it.
+    fn exact_round(&mut self) -> Progress {
+        let colours = self.colours.take();
+        let changes = (self.moved < self.class.len() / FEW_MOVERS).then_some(&self.has_moved[..]);
+        let tasks = self.hashes.par_chunks_mut(TASK).with_min_len(MIN_TASKS);
+        tasks.enumerate().for_each(|(task, hashes)| {
+            match &colours {
+                Some(colours) => colours.hash(&self.hasher, task, hashes),
+                None => self.hasher.update(task, &self.class, changes, hashes),
+            }
+            if self.hash_mask != u64::MAX {
+                hashes.iter_mut().for_each(|hash| *hash &= self.hash_mask);
+            }
+        });
+        let progress = self.regroup();
+        if colours.is_some() {
+            self.forget_hashes();
         }
-        election.regroup(moved, &movers, &hashes, &mut class);
-        if !budget.allows_another_round(moved) {
-            return PartialRefinement {
-                class,
-                rounds,
-                is_stable: false,
-            };
+        progress
+    }
+
+    /// Makes the next round hash every state, because `hashes` holds something else.
+    fn forget_hashes(&mut self) {
+        let tasks = self.hashes.par_chunks_mut(TASK).with_min_len(MIN_TASKS);
+        tasks.for_each(|hashes| hashes.fill(0));
+        self.moved = self.class.len();
+    }
+
+    fn leave_colours(&mut self) {
+        if self.colours.is_some() {
+            self.exact_round();
         }
+    }
+
+    fn regroup(&mut self) -> Progress {
+        let moved = find_movers(
+            &self.class,
+            &self.hashes,
+            &mut self.movers,
+            &mut self.has_moved,
+        );
+        let new_classes = self
+            .election
+            .regroup(moved, &self.movers, &self.hashes, &mut self.class);
+        self.moved = moved;
+        Progress { moved, new_classes }
+    }
+}
+
+impl Refiner for Rounds<'_> {
+    type Error = Infallible;
+
+    /// A round that moves few states mostly waits for memory, so more threads help it only a little.
+    fn budget(&self) -> RoundBudget {
+        let states = self.lts.states();
+        let threads = rayon::current_num_threads().min(states.div_ceil(TASK * MIN_TASKS));
+        RoundBudget::new(states, threads.isqrt())
+    }
+
+    fn round(&mut self) -> Result<Progress, Infallible> {
+        let sampled = self
+            .colours
+            .as_mut()
+            .and_then(|colours| colours.round(&self.hasher));
+        Ok(match sampled {
+            Some(new_classes) => Progress {
+                moved: self.class.len(),
+                new_classes,
+            },
+            None => self.exact_round(),
+        })
+    }
+
+    fn is_stable(&mut self) -> Result<bool, Infallible> {
+        Ok(is_stable(self.lts, &self.class))
+    }
+
+    fn follow_paths(&mut self) -> Result<Option<Vec<Assumption>>, Infallible> {
+        self.leave_colours();
+        let Some(assumptions) = paths::hash(self.lts, &self.class, &mut self.hashes) else {
+            return Ok(None);
+        };
+        let has_split = self.regroup().moved > 0;
+        self.forget_hashes();
+        Ok(has_split.then_some(assumptions))
+    }
+
+    fn into_classes(mut self) -> Result<Vec<u32>, Infallible> {
+        self.leave_colours();
+        Ok(self.class)
     }
 }
 
@@ -87,13 +174,15 @@ impl Selection {
         positions: [0; TASK],
     };
 
-    /// Selects the positions at which `flags` is true, without a branch.
-    #[inline(always)]
-    fn choose(&mut self, flags: impl Iterator<Item = bool>) {
+    /// Selects the positions whose bits are set.
+    fn choose(&mut self, bits: &[u32]) {
         let mut len = 0;
-        for (position, flag) in flags.enumerate() {
-            self.positions[len % TASK] = position as u16;
-            len += usize::from(flag);
+        for (first, mut word) in (0..).step_by(32).zip(bits.iter().copied()) {
+            while word != 0 {
+                self.positions[len] = first + word.trailing_zeros() as u16;
+                len += 1;
+                word &= word - 1;
+            }
         }
         self.len = len;
     }
@@ -108,60 +197,6 @@ impl Selection {
     fn ahead(&self, index: usize) -> Option<[usize; 2]> {
         ahead(&self.positions[..self.len], index).map(|positions| positions.map(usize::from))
     }
-}
-
-/// Hashes the signature of each state that has a successor in `changes`. With `None`, hashes every
-/// state.
-fn update_hashes(
-    lts: &Lts,
-    class: &[u32],
-    changes: Option<&[u32]>,
-    hash_mask: u64,
-    hashes: &mut [u64],
-) {
-    hashes
-        .par_chunks_mut(TASK)
-        .with_min_len(MIN_TASKS)
-        .enumerate()
-        .for_each_init(
-            || (Hasher::new(lts, class), Selection::NONE),
-            |(hasher, stale), (task, hashes)| {
-                let states = task * TASK..task * TASK + hashes.len();
-                dispatch!(Level::new(), simd => {
-                    match changes {
-                        Some(has_moved) => find_stale(lts, states.clone(), has_moved, stale),
-                        None => stale.choose(states.clone().map(|_| true)),
-                    }
-                    let found = |position: usize, hash| hashes[position] = hash & hash_mask;
-                    hasher.hash(simd, states.start, &stale.positions[..stale.len], found);
-                });
-            },
-        );
-}
-
-/// Selects those of `states` that have a successor that moved.
-#[inline(always)]
-fn find_stale(lts: &Lts, states: Range<usize>, has_moved: &[u32], stale: &mut Selection) {
-    // Keep a running count of the transitions into moved states, which needs no branch. A state
-    // needs a new hash if the count rises during its transitions.
-    let span = lts.span(states.clone());
-    let mut counts = Vec::with_capacity(span.len() + 1);
-    counts.push(0u32);
-    let mut count = 0;
-    counts.extend(lts.targets[span.clone()].iter().map(|&target| {
-        count += has_moved[target as usize / 32] >> (target % 32) & 1;
-        count
-    }));
-    let ends = if count == 0 {
-        &[]
-    } else {
-        &lts.offsets[1..][states]
-    };
-    let mut before = 0;
-    stale.choose(ends.iter().map(|&end| {
-        let after = counts[end as usize - span.start];
-        std::mem::replace(&mut before, after) != after
-    }));
 }
 
 /// Lists, marks and counts the states whose hash differs from their leader's.
@@ -180,16 +215,17 @@ fn find_movers(
         .into_par_iter()
         .with_min_len(MIN_TASKS)
         .map(|(leaders, own, movers, has_moved)| {
-            movers.choose(
-                leaders
+            for (word, (leaders, own)) in has_moved
+                .iter_mut()
+                .zip(leaders.chunks(32).zip(own.chunks(32)))
+            {
+                let moves = leaders
                     .iter()
                     .zip(own)
-                    .map(|(&leader, &hash)| hash != hashes[leader as usize]),
-            );
-            has_moved.fill(0);
-            for position in movers.iter() {
-                has_moved[position / 32] |= 1 << (position % 32);
+                    .map(|(&leader, &hash)| hash != hashes[leader as usize]);
+                *word = moves.rfold(0, |word, moves| word << 1 | u32::from(moves));
             }
+            movers.choose(has_moved);
             movers.len
         })
         .sum()
@@ -238,18 +274,25 @@ struct Election {
 }
 
 impl Election {
-    /// Puts each of the `moved` states in the class of its hash's leader.
-    fn regroup(&mut self, moved: usize, movers: &[Selection], hashes: &[u64], class: &mut [u32]) {
+    /// Puts each of the `moved` states in the class of its hash's leader. Returns the number of
+    /// those classes.
+    fn regroup(
+        &mut self,
+        moved: usize,
+        movers: &[Selection],
+        hashes: &[u64],
+        class: &mut [u32],
+    ) -> usize {
         self.tickets.clear();
         self.tickets.par_extend(
             (0..2 * moved)
                 .into_par_iter()
-                .with_min_len(1 << 18)
+                .with_min_len(1 << 16)
                 .map(|_| AtomicU32::new(0)),
         );
         // Until the election is over, the `class` entry of a moving state holds its slot in the
         // table.
-        for_each_task(movers, class, |first, movers, class| {
+        tasks(movers, class).for_each(|(first, movers, class)| {
             let slot_of = |position: usize| self.first_slot(hashes[first + position]);
             for (index, position) in movers.iter().enumerate() {
                 if let Some([near, far]) = movers.ahead(index) {
@@ -262,11 +305,15 @@ impl Election {
                 class[position] = self.enter((first + position) as u32, hashes);
             }
         });
-        for_each_task(movers, class, |_, movers, class| {
+        let leaders = tasks(movers, class).map(|(first, movers, class)| {
+            let mut leaders = 0;
             for position in movers.iter() {
                 class[position] = holder(self.tickets[class[position] as usize].load(Relaxed));
+                leaders += usize::from(class[position] as usize == first + position);
             }
+            leaders
         });
+        leaders.sum()
     }
 
     #[inline(always)]
@@ -302,17 +349,16 @@ impl Election {
     }
 }
 
-/// Calls `visit` with each task's first state, its movers and its part of `class`.
-fn for_each_task(
-    movers: &[Selection],
-    class: &mut [u32],
-    visit: impl Fn(usize, &Selection, &mut [u32]) + Sync,
-) {
-    let tasks = (movers, class.par_chunks_mut(TASK)).into_par_iter();
-    tasks
+/// Gives each task's first state, its movers and its part of `class`.
+fn tasks<'a>(
+    movers: &'a [Selection],
+    class: &'a mut [u32],
+) -> impl ParallelIterator<Item = (usize, &'a Selection, &'a mut [u32])> {
+    (movers, class.par_chunks_mut(TASK))
+        .into_par_iter()
         .with_min_len(MIN_TASKS)
         .enumerate()
-        .for_each(|(task, (movers, class))| visit(task * TASK, movers, class));
+        .map(|(task, (movers, class))| (task * TASK, movers, class))
 }
 
 /// Returns the state's ticket, a pseudo-random number that `holder` turns back into the state. Runs

@@ -3,7 +3,7 @@
 //! A state's signature is the set of (label, class of the target) pairs that it can reach.
 
 use super::lts::Lts;
-use super::memory::prefetch;
+use crate::problems::memory::prefetch;
 
 const SLOT_BITS: u32 = 10;
 /// A state with more transitions than this is compared by sorting, instead of with the hash set.

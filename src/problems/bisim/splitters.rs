@@ -12,7 +12,7 @@
 
 use super::blocks::Blocks;
 use super::lts::Lts;
-use super::memory::{self, ahead, prefetch};
+use crate::problems::memory::{self, ahead, prefetch};
 
 const NONE: u32 = u32::MAX;
 

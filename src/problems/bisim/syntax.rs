@@ -1,5 +1,6 @@
 //! Parses one line of an Aldebaran (`.aut`) file. An `Err` holds the message for the user.
 
+use crate::problems::digits::{leading_number, trailing_number};
 use crate::support::text::quote;
 
 /// The number of states and the number of transitions must both be below this.
@@ -73,17 +74,9 @@ pub fn usual_transition(line: &[u8], states: u32) -> Option<Transition<'_>> {
         return None;
     };
 
-    let head = u64::from_le_bytes(*inside.first_chunk()?) ^ ZEROS;
-    let source_len = not_digits(head).trailing_zeros() / 8;
-    let tail = u64::from_le_bytes(*inside.last_chunk()?) ^ ZEROS;
-    let target_len = not_digits(tail).leading_zeros() / 8;
-    if source_len == 0 || target_len == 0 {
-        return None;
-    }
-    let source = decimal(head << (64 - 8 * source_len));
-    let target = decimal(tail & u64::MAX << (64 - 8 * target_len));
-
-    let between = inside.get(source_len as usize..inside.len() - target_len as usize)?;
+    let (source, source_len) = leading_number(inside)?;
+    let (target, target_len) = trailing_number(inside)?;
+    let between = inside.get(source_len..inside.len() - target_len)?;
     let label = match between {
         [b',', b' ', b'"', label @ .., b'"', b',', b' '] | [b',', b'"', label @ .., b'"', b','] => {
             label
@@ -96,24 +89,6 @@ pub fn usual_transition(line: &[u8], states: u32) -> Option<Transition<'_>> {
         label,
         target,
     })
-}
-
-const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-const ZEROS: u64 = b'0' as u64 * EACH_BYTE;
-
-/// Sets the top bit of each byte that is above 9.
-#[inline(always)]
-fn not_digits(bytes: u64) -> u64 {
-    (((bytes & (0x7f * EACH_BYTE)) + 0x76 * EACH_BYTE) | bytes) & (0x80 * EACH_BYTE)
-}
-
-/// Returns the value of eight digits, of which the first is in the lowest byte. It joins digits
-/// into pairs, pairs into fours, and fours into the whole number.
-#[inline(always)]
-fn decimal(digits: u64) -> u32 {
-    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32
 }
 
 /// Splits `(a, b, c)` at its first and last comma.

@@ -29,7 +29,7 @@ pub fn ahead<T: Copy>(items: &[T], index: usize) -> Option<[T; 2]> {
 
 /// Returns a zeroed array, and asks the operating system to keep it in 2 MiB pages.
 ///
-/// Refinement fills hundreds of megabytes and then reads them at random. With 4 KiB pages it spends
+/// A variant may fill hundreds of megabytes and then read them at random. With 4 KiB pages it spends
 /// much of its time on page faults and address translation. Pages that are never touched cost
 /// nothing.
 pub fn zeroed<T: Copy + Default>(len: usize) -> Vec<T> {
