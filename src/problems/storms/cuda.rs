@@ -1,11 +1,15 @@
 //! The host side of kernels/storms.cu.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{
-    CudaFunction, CudaModule, CudaSlice, DeviceRepr, LaunchConfig, PushKernelArg,
+    CudaFunction, CudaModule, CudaSlice, DeviceRepr, LaunchConfig, PinnedHostSlice, PushKernelArg,
+    ValidAsZeroBits,
 };
+use rayon::prelude::*;
 
 use super::input::{Particle, Scenario};
 use super::peak::Peak;
@@ -18,36 +22,70 @@ const MAX_CELLS_PER_THREAD: usize = 8;
 /// A float holds every distance up to this one exactly.
 const MAX_FAST_DISTANCE: u32 = 1 << 24;
 const MAX_SUSPECTS: u32 = 64;
+/// Up to this many particles are gathered in pinned memory, and uploaded in one copy.
+const PINNED_PARTICLES: usize = 1 << 19;
+const MAX_TABLE: usize = 1 << 16;
+/// Filling the table of roots costs as much as adding about this many particles.
+const MIN_TABLE_PARTICLES: usize = 1024;
+
+/// This has the same layout as `Pass` in the kernel.
+#[repr(C)]
+struct Pass {
+    first_storm: u32,
+    end_storm: u32,
+    storm_count: u32,
+    size: u32,
+    first_block: u32,
+    table: u32,
+}
+
+// SAFETY: plain 32-bit words in C layout.
+unsafe impl DeviceRepr for Pass {}
 
 // SAFETY: a `Particle` is two `i32` in C layout, like the kernel's `int2`.
 unsafe impl DeviceRepr for Particle {}
+// SAFETY: any bits are two `i32`.
+unsafe impl ValidAsZeroBits for Particle {}
 
 pub fn kernel() -> Kernel {
     let source = include_str!("../../../kernels/storms.cu");
     Kernel {
         name: "storms.cu",
         source: format!(
-            "#define THREADS {THREADS}\n#define MAX_SUSPECTS {MAX_SUSPECTS}\n#line 1\n{source}"
+            "#define THREADS {THREADS}\n#define MAX_SUSPECTS {MAX_SUSPECTS}\n\
+             #define MAX_TABLE {MAX_TABLE}\n#line 1\n{source}"
         ),
     }
 }
 
 pub struct Simulator<'a> {
     gpu: &'a Gpu,
-    /// Entry `c` is the kernel that gives each thread `c + 1` cells.
-    passes: Vec<CudaFunction>,
+    /// Entry `c` is the kernel that gives each thread `c + 1` cells, and the most roots that fit in
+    /// its shared memory.
+    passes: Vec<(CudaFunction, usize)>,
     /// Holds one number: the smallest distance at which this GPU's fast division may be wrong.
     reach: CudaSlice<u32>,
+    pinned: RefCell<PinnedHostSlice<Particle>>,
 }
 
 impl<'a> Simulator<'a> {
     pub fn load(gpu: &'a Gpu) -> Result<Self> {
         let module = gpu.load(&kernel())?;
-        let passes =
-            (1..=MAX_CELLS_PER_THREAD).map(|cells| module.load_function(&format!("pass_{cells}")));
+        let passes = (1..=MAX_CELLS_PER_THREAD).map(|cells| {
+            let function = module.load_function(&format!("pass_{cells}"))?;
+            let room = gpu
+                .limits
+                .shared_memory
+                .saturating_sub(function.shared_size_bytes()? as usize);
+            function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, room as i32)?;
+            Ok((function, MAX_TABLE.min(room / size_of::<f32>())))
+        });
+        // SAFETY: any bits are valid particles, and each is written before it is read.
+        let pinned = unsafe { gpu.stream.context().alloc_pinned(PINNED_PARTICLES) }?;
         Ok(Self {
             gpu,
-            passes: passes.collect::<Result<_, _>>()?,
+            pinned: RefCell::new(pinned),
+            passes: passes.collect::<Result<_>>()?,
             reach: prove_reach(gpu, &module)?,
         })
     }
@@ -62,29 +100,46 @@ impl<'a> Simulator<'a> {
         } else {
             1
         };
+        let bytes = particles.num_bytes() + 2 * layer_cells * size_of::<f32>();
+        self.gpu.limits.require(bytes, "two copies of the layer")?;
         let mut before = stream.alloc_zeros::<f32>(layer_cells)?;
         let mut after = stream.alloc_zeros::<f32>(layer_cells)?;
 
-        for first in (0..storm_count).step_by(STORMS_PER_PASS) {
-            let end = storm_count.min(first + STORMS_PER_PASS);
-            let (cells, blocks) = self.shape(size, halo(end - first));
-            let [size, first, end, storm_count] = [size, first, end, storm_count].map(|n| n as u32);
-            let mut launch = stream.launch_builder(&self.passes[cells - 1]);
-            launch
-                .arg(&particles)
-                .arg(&spans)
-                .arg(&first)
-                .arg(&end)
-                .arg(&storm_count);
-            launch
-                .arg(&size)
-                .arg(&self.reach)
-                .arg(&before)
-                .arg(&mut after)
-                .arg(&mut peaks);
-            // SAFETY: the arguments match `PASS` in the kernel, which touches the layers only
-            // when there are several passes, and then they have `size` cells.
-            unsafe { launch.launch(grid(blocks as u32)) }?;
+        for (pass, storms) in scenario.storms.chunks(STORMS_PER_PASS).enumerate() {
+            let (cells, blocks) = self.shape(size, halo(storms.len()));
+            let (function, room) = &self.passes[cells - 1];
+            // A block's cells may pass the end of the layer.
+            let distances = size + cells * THREADS;
+            let hits: usize = storms.iter().map(|storm| storm.len()).sum();
+            let has_table = distances <= *room && hits >= MIN_TABLE_PARTICLES;
+            let table = if has_table { distances } else { 0 };
+            let wave = self.gpu.device.multiprocessors.into();
+            self.gpu.limits.pacer().run(blocks as u64, wave, |blocks| {
+                let first_storm = pass * STORMS_PER_PASS;
+                let pass = Pass {
+                    first_storm: first_storm as u32,
+                    end_storm: (first_storm + storms.len()) as u32,
+                    storm_count: storm_count as u32,
+                    size: size as u32,
+                    first_block: blocks.start as u32,
+                    table: table as u32,
+                };
+                let shape = LaunchConfig {
+                    shared_mem_bytes: (table * size_of::<f32>()) as u32,
+                    ..grid((blocks.end - blocks.start) as u32)
+                };
+                let mut launch = stream.launch_builder(function);
+                launch
+                    .arg(&pass)
+                    .arg(&particles)
+                    .arg(&spans)
+                    .arg(&self.reach);
+                launch.arg(&before).arg(&mut after).arg(&mut peaks);
+                // SAFETY: the arguments match `PASS` in the kernel, which touches the layers only
+                // when there are several passes, and then they have `size` cells.
+                unsafe { launch.launch(shape) }?;
+                Ok(stream.synchronize()?)
+            })?;
             std::mem::swap(&mut before, &mut after);
         }
         Ok(stream.clone_dtoh(&peaks)?.into_iter().map(unpack).collect())
@@ -102,16 +157,36 @@ impl<'a> Simulator<'a> {
             });
             spans.extend([start as u64, storm.len() as u64]);
         }
+        self.gpu
+            .limits
+            .require(total * size_of::<Particle>(), "the particles")?;
         let stream = &self.gpu.stream;
-        // SAFETY: the loop below fills every particle that a span covers.
+        // SAFETY: the copies below fill every particle that a span covers.
         let mut particles = unsafe { stream.alloc::<Particle>(total.max(1)) }?;
-        for (start, storm) in distinct.into_iter().filter(|(_, storm)| !storm.is_empty()) {
-            stream.memcpy_htod(
-                storm.as_slice(),
-                &mut particles.slice_mut(start..start + storm.len()),
-            )?;
+        let spans = stream.clone_htod(&spans)?;
+        if (1..=PINNED_PARTICLES).contains(&total) {
+            let mut pinned = self.pinned.borrow_mut();
+            let gathered = &mut pinned.as_mut_slice()?[..total];
+            let mut free = &mut *gathered;
+            let places = distinct.iter().map(|(_, storm)| {
+                free.split_off_mut(..storm.len())
+                    .expect("a place for each storm")
+            });
+            (Vec::from_iter(places), &distinct)
+                .into_par_iter()
+                .for_each(|(place, (_, storm))| place.copy_from_slice(storm));
+            stream.memcpy_htod(&*gathered, &mut particles)?;
+            // The copy must end before the buffer can be used again or freed.
+            stream.synchronize()?;
+        } else {
+            for (start, storm) in distinct.into_iter().filter(|(_, storm)| !storm.is_empty()) {
+                stream.memcpy_htod(
+                    storm.as_slice(),
+                    &mut particles.slice_mut(start..start + storm.len()),
+                )?;
+            }
         }
-        Ok((particles, stream.clone_htod(&spans)?))
+        Ok((particles, spans))
     }
 
     /// Chooses the cells per thread and the number of blocks that give the busiest multiprocessor

@@ -50,10 +50,14 @@ impl TableLayout {
         }
     }
 
-    /// Returns the distance of each entry. The distances fall to 1, and then rise again.
-    pub fn distances(&self) -> impl Iterator<Item = u32> {
-        let middle = *self.covered.end();
-        (0..self.length as i64).map(move |entry| entry.abs_diff(middle) as u32 + 1)
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Returns the distance of an entry. The distances fall to 1, and then rise again.
+    #[inline(always)]
+    pub fn distance(&self, entry: usize) -> u32 {
+        (entry as i32).abs_diff(*self.covered.end() as i32) + 1
     }
 
     /// Returns the entry for `particle` and the cell `first`, or `None` if the table does not cover

@@ -152,7 +152,9 @@ struct Binary64 {
 impl Binary64 {
     fn new(scenario: &Scenario) -> Self {
         let layout = TableLayout::new(scenario, Threads::All);
-        let attenuations = layout.distances().map(attenuation).collect();
+        let attenuations = (0..layout.len())
+            .map(|entry| attenuation(layout.distance(entry)))
+            .collect();
         Self {
             size: scenario.size,
             layout,

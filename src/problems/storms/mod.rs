@@ -8,6 +8,7 @@ mod input;
 mod peak;
 mod plot;
 mod rayon;
+mod roots;
 mod seq;
 mod tiles;
 mod tuned;
@@ -92,6 +93,9 @@ fn solve(
         Engine::Cuda(gpu) => Some(cuda::Simulator::load(gpu)?),
         _ => None,
     };
+    if let Some(simulator) = &on_gpu {
+        simulator.peaks(&Scenario::rehearsal()?)?;
+    }
     let in_parallel = !matches!(engine, Engine::Seq | Engine::Tuned);
     let scenario = Scenario::read(size, &case.files, in_parallel)?;
 

@@ -8,7 +8,7 @@ use super::answer::{self, result_line};
 use super::input::{self, Particle, Scenario};
 use super::{cuda, generate, rayon, seq, tuned};
 use crate::problems::{Rule, Tolerance};
-use crate::testing::{gpu, seeded};
+use crate::testing::{gpu, seeded, small_card};
 
 fn scenario(size: usize, storms: &[impl AsRef<[(i32, i32)]>]) -> Scenario {
     let particle = |&(position, energy)| Particle { position, energy };
@@ -24,7 +24,7 @@ fn scenario(size: usize, storms: &[impl AsRef<[(i32, i32)]>]) -> Scenario {
 /// Generates layers of one or many tiles, with one or several passes, with and without the table.
 fn scenarios() -> impl Strategy<Value = Scenario> {
     let size = prop_oneof![1..40_i32, 1..7000_i32];
-    let shape = prop_oneof![Just((4, 300)), Just((80, 5))];
+    let shape = prop_oneof![4 => Just((4, 300)), 4 => Just((80, 5)), 1 => Just((3, 2500))];
     (size, shape, any::<bool>()).prop_flat_map(|(size, (storms, particles), wild)| {
         let odds = if wild { 8 } else { 4000 };
         let position = prop_oneof![odds => 0..size, 2 => -2 * size..3 * size, 1 => any::<i32>()];
@@ -110,6 +110,51 @@ fn cuda_agrees_bit_for_bit() {
 }
 
 #[test]
+fn cuda_agrees_with_and_without_its_table_and_on_a_small_card() {
+    let Some(mut gpu) = gpu() else { return };
+    let mut random = crate::support::random::Random::new(2);
+    let scenarios = [300, 11_000, 30_000, 50_000, 700_001].map(|size| {
+        // The particles of the later storms may lie outside the layer, and so outside the table.
+        let storms = Vec::from_iter((0..34).map(|storm| {
+            let positions = -(storm / 30 * size)..=size - 1;
+            let count = match (storm % 11, size) {
+                (0, 300) => 140_000,
+                (0, _) => 1500,
+                _ => 3,
+            };
+            let mut particle = || {
+                (
+                    random.within(positions.clone()) as i32,
+                    random.word() as i32 >> 4,
+                )
+            };
+            Vec::from_iter((0..count).map(|_| particle()))
+        }));
+        let scenario = scenario(size as usize, &storms);
+        (rayon::peaks(&scenario).unwrap(), scenario)
+    });
+    for limits in [gpu.limits, small_card()] {
+        gpu.limits = limits;
+        let simulator = cuda::Simulator::load(&gpu).unwrap();
+        for (expected, scenario) in &scenarios {
+            assert_eq!(
+                &simulator.peaks(scenario).unwrap(),
+                expected,
+                "{}",
+                scenario.size
+            );
+        }
+    }
+    let huge = scenario(input::MAX_SIZE, &[[(1, 1)]; 33]);
+    let refusal = cuda::Simulator::load(&gpu)
+        .unwrap()
+        .peaks(&huge)
+        .unwrap_err()
+        .to_string();
+    assert!(refusal.contains("for two copies of the layer"), "{refusal}");
+}
+
+#[test]
 fn the_lowest_position_wins_a_tie_and_its_rivals_pass() {
     let twins = scenario(41, &[[(10, 8), (30, 8)]]);
     let key = answer::key(&twins, Tolerance::default()).unwrap();
@@ -158,6 +203,14 @@ fn errors_name_the_line_and_the_cause() {
             "s:3: too few pairs: pair 2 of 2 has no energy",
         ),
         (b"1\n\n1 2.5", "s:3: the energy `2.5` is not an integer"),
+        (
+            b"4\n1 2\r\n3 4\n5 6x\n7 8                                ",
+            "s:4: the energy `6x` is not an integer",
+        ),
+        (
+            b"3\n1 2\n3 4\n\n                                ",
+            "s:3: too few pairs: the count is 3, but the file ends after 2",
+        ),
         (b"1\n- 2", "s:2: the position `-` is not an integer"),
         (
             b"1\n2147483648 1",

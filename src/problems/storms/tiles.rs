@@ -5,13 +5,16 @@
 //! each storm. The tile stays in the L1 cache through all its storms, threads never wait for each
 //! other, and the whole layer need not be stored.
 
+use std::collections::VecDeque;
 use std::ops::{Add, Div, Range};
+use std::sync::Mutex;
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::input::{Particle, Scenario, Storm};
 use crate::support::error::{Context, Result};
+use crate::support::mutex::lock;
 
 /// This limits the size of the halo. More storms take several passes, and the whole layer is stored
 /// between them.
@@ -19,7 +22,11 @@ pub const STORMS_PER_PASS: usize = 32;
 /// `Impacts::strike` gets a multiple of this many cells.
 pub const LANES: usize = 16;
 /// The number of cells in a tile, including its halo.
-const TILE_CELLS: usize = 2048;
+pub const TILE_CELLS: usize = 2048;
+/// With fewer tiles than this for each thread, the threads take turns on the tiles.
+const FEW_TILES: usize = 8;
+/// A turn adds this many particles to a tile, which takes about 0.2 ms.
+const TURN: usize = 1000;
 
 pub trait Cell:
     Copy
@@ -63,6 +70,20 @@ impl Threads {
         match self {
             Self::One => 1,
             Self::All => rayon::current_num_threads(),
+        }
+    }
+
+    /// Sets each item to `value(index)`. `value` must be inlined to use vector instructions.
+    pub fn fill<T: Send>(self, items: &mut [T], value: impl Fn(usize) -> T + Sync) {
+        const CHUNK: usize = 1 << 13;
+        let fill_chunk = |(number, chunk): (usize, &mut [T])| {
+            dispatch!(Level::new(), _ => for (k, item) in chunk.iter_mut().enumerate() {
+                *item = value(number * CHUNK + k);
+            })
+        };
+        match self {
+            Self::One => items.chunks_mut(CHUNK).enumerate().for_each(fill_chunk),
+            Self::All => items.par_chunks_mut(CHUNK).enumerate().for_each(fill_chunk),
         }
     }
 }
@@ -129,63 +150,128 @@ impl<I: Impacts> Pass<'_, I> {
         blank: Vec<O>,
     ) -> Vec<O> {
         let widest = TILE_CELLS - 2 * halo(self.storms.len());
-        let tile_count = self.size.div_ceil(widest).next_multiple_of(threads.count());
+        // One tile more than there are threads lets them take turns.
+        let fewest = threads.count() + usize::from(threads.count() > 1);
+        let tile_count = self.size.div_ceil(widest).max(fewest);
         let width = self.size.div_ceil(tile_count);
         let mut outputs = after.chunks_mut(width);
         let tiles = (0..self.size)
             .step_by(width)
             .map(|start| (start..self.size.min(start + width), outputs.next()));
-        let run_tile = |mut observers: Vec<O>, (owned, output)| {
-            self.run_tile(owned, output, &mut observers);
-            observers
+        let run_tile = |observers, (owned, output)| {
+            let mut tile = self.tile(owned, output, observers);
+            while self.take_turn(&mut tile) {}
+            tile.observers
         };
-        if threads == Threads::One {
-            return tiles.fold(blank, run_tile);
-        }
         let merge = |mut left: Vec<O>, right: Vec<O>| {
             left.iter_mut()
                 .zip(right)
                 .for_each(|(left, right)| left.merge(right));
             left
         };
-        Vec::from_iter(tiles)
-            .into_par_iter()
-            .with_max_len(tile_count.div_ceil(64 * threads.count()))
-            .fold(|| blank.clone(), run_tile)
-            .reduce(|| blank.clone(), merge)
+        if threads.count() == 1 {
+            tiles.fold(blank, run_tile)
+        } else if tile_count < FEW_TILES * threads.count() {
+            let mut tiles = Vec::from_iter(
+                tiles.map(|(owned, output)| self.tile(owned, output, blank.clone())),
+            );
+            self.run_in_turns(&mut tiles);
+            tiles
+                .into_iter()
+                .map(|tile| tile.observers)
+                .fold(blank, merge)
+        } else {
+            Vec::from_iter(tiles)
+                .into_par_iter()
+                .with_max_len(tile_count.div_ceil(64 * threads.count()))
+                .fold(|| blank.clone(), run_tile)
+                .reduce(|| blank.clone(), merge)
+        }
     }
 
-    fn run_tile<O: Observer<I::Cell>>(
+    /// Cores differ in speed, so a thread that kept its tile could make all others wait. Instead
+    /// every tile passes through fast and slow threads, and all end at about the same time.
+    fn run_in_turns<O: Observer<I::Cell>>(&self, tiles: &mut [Tile<I::Cell, O>]) {
+        let waiting = Mutex::new(VecDeque::from_iter(tiles));
+        let exchange = |unfinished| {
+            let mut waiting = lock(&waiting);
+            waiting.extend(unfinished);
+            waiting.pop_front()
+        };
+        rayon::broadcast(|_| {
+            let mut unfinished = None;
+            while let Some(tile) = exchange(unfinished) {
+                unfinished = self.take_turn(tile).then_some(tile);
+            }
+        });
+    }
+
+    fn tile<'a, O>(
         &self,
         owned: Range<usize>,
-        output: Option<&mut [I::Cell]>,
-        observers: &mut [O],
-    ) {
+        output: Option<&'a mut [I::Cell]>,
+        observers: Vec<O>,
+    ) -> Tile<'a, I::Cell, O> {
+        Tile {
+            owned,
+            output,
+            observers,
+            storm: 0,
+            particle: 0,
+            buffers: [Aligned([I::Cell::default(); TILE_CELLS]); 2],
+        }
+    }
+
+    /// Adds the next particles of a storm to a tile, and after the last of them ends that storm.
+    /// Returns whether the tile needs more turns.
+    fn take_turn<O: Observer<I::Cell>>(&self, tile: &mut Tile<I::Cell, O>) -> bool {
+        let owned = &tile.owned;
         let widen = |by: usize| owned.start.saturating_sub(by)..self.size.min(owned.end + by);
         let (window, observed) = (widen(halo(self.storms.len())), widen(1));
         let local = |cells: &Range<usize>| cells.start - window.start..cells.end - window.start;
         let length = window.len();
 
-        let mut buffers = [Aligned([I::Cell::default(); TILE_CELLS]); 2];
-        let [Aligned(cells), Aligned(spare)] = &mut buffers;
-        let (mut cells, mut spare) = (cells, spare);
-        if !self.before.is_empty() {
+        let [Aligned(even), Aligned(odd)] = &mut tile.buffers;
+        let (cells, relaxed) = match tile.storm % 2 {
+            0 => (even, odd),
+            _ => (odd, even),
+        };
+        if (tile.storm, tile.particle) == (0, 0) && !self.before.is_empty() {
             cells[..length].copy_from_slice(&self.before[window.clone()]);
         }
-        for (storm, observer) in self.storms.iter().zip(observers) {
-            self.impacts.strike(
-                storm,
-                window.start,
-                &mut cells[..length.next_multiple_of(LANES)],
-            );
-            dispatch!(Level::new(), _ => relax(&cells[..length], &mut spare[..length]));
-            std::mem::swap(&mut cells, &mut spare);
-            observer.see(observed.start, &cells[local(&observed)]);
+        let rest = &self.storms[tile.storm][tile.particle..];
+        self.impacts.strike(
+            &rest[..rest.len().min(TURN)],
+            window.start,
+            &mut cells[..length.next_multiple_of(LANES)],
+        );
+        if rest.len() > TURN {
+            tile.particle += TURN;
+            return true;
         }
-        if let Some(output) = output {
-            output.copy_from_slice(&cells[local(&owned)]);
+
+        dispatch!(Level::new(), _ => relax(&cells[..length], &mut relaxed[..length]));
+        tile.observers[tile.storm].see(observed.start, &relaxed[local(&observed)]);
+        (tile.storm, tile.particle) = (tile.storm + 1, 0);
+        let is_unfinished = tile.storm < self.storms.len();
+        if !is_unfinished && let Some(output) = &mut tile.output {
+            output.copy_from_slice(&relaxed[local(owned)]);
         }
+        is_unfinished
     }
+}
+
+/// A tile on its way through a pass.
+struct Tile<'a, C, O> {
+    /// The positions of its cells, without the halo.
+    owned: Range<usize>,
+    output: Option<&'a mut [C]>,
+    observers: Vec<O>,
+    /// The storm that it has reached, and the next particle of that storm.
+    storm: usize,
+    particle: usize,
+    /// The two take turns to hold the cells, because each relaxation copies them.
+    buffers: [Aligned<[C; TILE_CELLS]>; 2],
 }
 
 #[derive(Clone, Copy)]

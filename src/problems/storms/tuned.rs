@@ -3,7 +3,7 @@
 //! A square root depends only on the distance, so the roots come from a table. For one particle and
 //! one tile, they are consecutive entries. That leaves one division for each cell. The processor's
 //! divider does some of them. At the same time, the multiply-add units compute the others from a
-//! table of reciprocals.
+//! table of reciprocals. On a wide layer, the reciprocals are derived instead; see roots.rs.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, u32x16};
@@ -11,12 +11,17 @@ use fearless_simd::{Level, dispatch, f32x16, u32x16};
 use super::distances::{TableLayout, distance};
 use super::input::{Particle, Scenario};
 use super::peak::Peak;
-use super::tiles::{self, Impacts, LANES, Threads};
+use super::roots::{Table, derive};
+use super::tiles::{self, Impacts, LANES, TILE_CELLS, Threads};
+use crate::problems::memory::prefetch;
 use crate::support::error::Result;
 
 /// Two tables of this many entries fit in a core's L2 cache. With larger tables, loading
 /// reciprocals costs more.
 const CACHED_ENTRIES: usize = 1 << 17;
+/// With more entries than this, deriving reciprocals is faster than loading them.
+const MAX_RECIPROCALS: usize = 1 << 19;
+const VECTORS_AHEAD: usize = 8;
 
 pub fn peaks(scenario: &Scenario) -> Result<Vec<Peak>> {
     peaks_on(scenario, Threads::One)
@@ -28,45 +33,36 @@ pub fn peaks_on(scenario: &Scenario, threads: Threads) -> Result<Vec<Peak>> {
     })
 }
 
-/// An array of numbers that starts at the beginning of a cache line.
-struct Table {
-    padded: Vec<f32>,
-    start: usize,
-}
-
-impl Table {
-    fn new(values: impl Iterator<Item = f32>) -> Self {
-        let mut padded: Vec<f32> = Vec::with_capacity(LANES + values.size_hint().0);
-        let start = padded.as_ptr().align_offset(size_of::<[f32; LANES]>()) % LANES;
-        padded.resize(start, 0.0);
-        padded.extend(values);
-        Self { padded, start }
-    }
-
-    #[inline(always)]
-    fn vectors(&self, entry: usize, count: usize) -> &[[f32; LANES]] {
-        &self.padded[self.start + entry..].as_chunks().0[..count]
-    }
-}
-
 pub struct Tuned {
     size: usize,
     layout: TableLayout,
     roots: Table,
-    /// Holds `-1 / root` for each root.
+    /// Only one of these two is filled.
     reciprocals: Table,
+    doubts: Vec<bool>,
 }
 
 impl Tuned {
     pub fn new(scenario: &Scenario, threads: Threads) -> Self {
         let layout = TableLayout::new(scenario, threads);
-        let roots = Table::new(layout.distances().map(|distance| (distance as f32).sqrt()));
-        let reciprocals = Table::new(roots.padded[roots.start..].iter().map(|root| -1.0 / root));
+        let has_avx512 =
+            dispatch!(Level::new(), simd => matches!(features(simd), Features::Avx512));
+        let derives = has_avx512 && layout.len() > MAX_RECIPROCALS;
+        Self::with_tables(scenario.size, layout, derives, threads)
+    }
+
+    fn with_tables(size: usize, layout: TableLayout, derives: bool, threads: Threads) -> Self {
+        let roots = Table::of_roots(&layout, threads);
+        let (reciprocals, doubts) = match derives {
+            true => (Table::default(), roots.doubts(threads)),
+            false => (Table::of_reciprocals(&layout, threads), Vec::new()),
+        };
         Self {
-            size: scenario.size,
+            size,
             layout,
             roots,
             reciprocals,
+            doubts,
         }
     }
 
@@ -79,6 +75,46 @@ impl Tuned {
         first: usize,
         cells: &mut [f32],
     ) {
+        self.in_batches(
+            simd,
+            particles,
+            first,
+            cells,
+            #[inline(always)]
+            |batch, cells| self.sweep::<S, N, DIVIDED, ALIGNED>(simd, batch, first, cells),
+        );
+    }
+
+    /// Like `strike_in_batches`, but without a table of reciprocals.
+    #[inline(always)]
+    fn strike_deriving<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        particles: &[Particle],
+        first: usize,
+        cells: &mut [f32],
+    ) {
+        self.in_batches(
+            simd,
+            particles,
+            first,
+            cells,
+            #[inline(always)]
+            |batch, cells| self.sweep_deriving::<S, N>(simd, batch, first, cells),
+        );
+    }
+
+    /// Gives `sweep` every `N` consecutive particles that the table covers, and adds the others one
+    /// by one.
+    #[inline(always)]
+    fn in_batches<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        particles: &[Particle],
+        first: usize,
+        cells: &mut [f32],
+        sweep: impl Fn(&[Particle; N], &mut [f32]),
+    ) {
         let in_table = |particle: &Particle| self.layout.entry(*particle, first).is_some();
         let mut rest = particles;
         while let [next, ..] = rest {
@@ -86,13 +122,88 @@ impl Tuned {
                 .first_chunk::<N>()
                 .filter(|batch| batch.iter().all(in_table));
             match batch {
-                Some(batch) => self.sweep::<S, N, DIVIDED, ALIGNED>(simd, batch, first, cells),
-                None if in_table(next) => {
-                    self.sweep::<S, 1, 1, false>(simd, &[*next], first, cells)
-                }
+                Some(batch) => sweep(batch, cells),
+                None if in_table(next) => self.sweep_deriving::<S, 1>(simd, &[*next], first, cells),
                 None => self.sweep_without_table(*next, first, cells),
             }
             rest = &rest[batch.map_or(1, |_| N)..];
+        }
+    }
+
+    /// Adds `N` particles that the table covers. The first uses the divider, and the others derive
+    /// their reciprocals.
+    #[inline(always)]
+    fn sweep_deriving<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        particles: &[Particle; N],
+        first: usize,
+        cells: &mut [f32],
+    ) {
+        let cells = cells.as_chunks_mut::<LANES>().0;
+        let count = cells.len();
+        let amplitudes: [_; N] = each(
+            #[inline(always)]
+            |i| particles[i].amplitude(self.size),
+        );
+        let entries: [_; N] = each(
+            #[inline(always)]
+            |i| self.layout.entry(particles[i], first).unwrap_or_default(),
+        );
+        let roots: [_; N] = each(
+            #[inline(always)]
+            |i| self.roots.vectors(entries[i], count),
+        );
+        let doubts: [_; N] = each(
+            #[inline(always)]
+            |i| match i {
+                0 => &[],
+                _ => &self.doubts[entries[i] / LANES..][..count],
+            },
+        );
+        // The first vector has no earlier one to derive from.
+        let any_doubt = &mut [false; TILE_CELLS / LANES][..count];
+        for doubts in doubts {
+            any_doubt
+                .iter_mut()
+                .zip(doubts)
+                .for_each(|(any, doubt)| *any |= doubt);
+        }
+        any_doubt[0] = true;
+
+        let (one, minus_one) = (f32x16::splat(simd, 1.0), f32x16::splat(simd, -1.0));
+        let mut reciprocals = [one; N];
+        for k in 0..count {
+            for roots in roots {
+                prefetch(roots, k + VECTORS_AHEAD);
+            }
+            let roots: [_; N] = each(
+                #[inline(always)]
+                |i| f32x16::load_array_ref(simd, &roots[i][k]),
+            );
+            for i in 1..N {
+                reciprocals[i] = derive(
+                    reciprocals[i],
+                    roots[i],
+                    one,
+                    #[inline(always)]
+                    |a, b, c| a.mul_add_precise(b, c),
+                );
+            }
+            if any_doubt[k] {
+                std::hint::cold_path();
+                for i in 1..N {
+                    if k == 0 || doubts[i][k] {
+                        reciprocals[i] = minus_one / roots[i];
+                    }
+                }
+            }
+            let mut sum = f32x16::load_array_ref(simd, &cells[k]);
+            sum += f32x16::splat(simd, amplitudes[0]) / roots[0];
+            for i in 1..N {
+                sum += quotients(simd, amplitudes[i], roots[i], reciprocals[i]);
+            }
+            sum.store_array(&mut cells[k]);
         }
     }
 
@@ -175,7 +286,8 @@ impl Impacts for Tuned {
     /// busy.
     fn strike(&self, particles: &[Particle], first: usize, cells: &mut [f32]) {
         dispatch!(Level::new(), simd => match features(simd) {
-            Features::Avx512 if self.roots.padded.len() <= CACHED_ENTRIES => self.strike_in_batches::<_, 5, 1, true>(simd, particles, first, cells),
+            Features::Avx512 if !self.doubts.is_empty() => self.strike_deriving::<_, 4>(simd, particles, first, cells),
+            Features::Avx512 if self.layout.len() <= CACHED_ENTRIES => self.strike_in_batches::<_, 5, 1, true>(simd, particles, first, cells),
             Features::Avx512 => self.strike_in_batches::<_, 3, 1, true>(simd, particles, first, cells),
             Features::FusedMultiplyAdd => self.strike_in_batches::<_, 4, 2, false>(simd, particles, first, cells),
             Features::Basic => self.strike_in_batches::<_, 4, 4, false>(simd, particles, first, cells),
@@ -214,8 +326,7 @@ fn each<T: Copy, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
     items
 }
 
-/// Divides the amplitude by each root, with correct rounding. Without the divider, it estimates the
-/// quotient, computes the exact error of the estimate, and corrects it once.
+/// Divides the amplitude by each root, with correct rounding.
 #[inline(always)]
 fn shares<S: Simd>(
     simd: S,
@@ -228,8 +339,24 @@ fn shares<S: Simd>(
     if by_divider {
         return f32x16::splat(simd, amplitude) / roots;
     }
+    quotients(
+        simd,
+        amplitude,
+        roots,
+        f32x16::load_array_ref(simd, negated_reciprocals),
+    )
+}
+
+/// Divides without the divider. It estimates the quotient, computes the exact error of the
+/// estimate, and corrects it once.
+#[inline(always)]
+fn quotients<S: Simd>(
+    simd: S,
+    amplitude: f32,
+    roots: f32x16<S>,
+    negated_reciprocals: f32x16<S>,
+) -> f32x16<S> {
     let negated_amplitude = f32x16::splat(simd, -amplitude);
-    let negated_reciprocals = f32x16::load_array_ref(simd, negated_reciprocals);
     let estimate = negated_amplitude * negated_reciprocals;
     let excess = estimate.mul_add_precise(roots, negated_amplitude);
     excess.mul_add_precise(negated_reciprocals, estimate)
@@ -301,5 +428,41 @@ mod tests {
             tuned.strike_in_batches::<_, 4, 4, false>(simd, &storm, 98, &mut found[3]);
         });
         assert_eq!(found, [expected; 4]);
+    }
+
+    /// Each particle is added to empty cells, because a sum would hide a wrong last bit.
+    #[test]
+    fn derived_reciprocals_give_the_bits_of_plain_division_near_and_far() {
+        const SIZE: usize = 300_000;
+        let mut random = Random::new(2);
+        let particle = |_| Particle {
+            position: random.below(SIZE as u64) as i32,
+            energy: random.word() as i32,
+        };
+        let scenario = Scenario {
+            size: SIZE,
+            storms: vec![Arc::new(Vec::from_iter((0..1500).map(particle)))],
+        };
+        let layout = TableLayout::new(&scenario, Threads::One);
+        let tuned = Tuned::with_tables(SIZE, layout, true, Threads::All);
+        let doubtful = tuned.doubts.iter().filter(|&&doubt| doubt).count();
+        assert!(
+            (1..tuned.doubts.len() / 10).contains(&doubtful),
+            "{doubtful}"
+        );
+        for &particle in scenario.storms[0].iter() {
+            let first = random.below(SIZE as u64 - 512) as usize;
+            let (mut expected, mut found) = ([0.0; 512], [0.0; 512]);
+            tuned.sweep_without_table(particle, first, &mut expected);
+            let batch = [
+                Particle {
+                    energy: 0,
+                    ..particle
+                },
+                particle,
+            ];
+            dispatch!(Level::new(), simd => tuned.strike_deriving::<_, 2>(simd, &batch, first, &mut found));
+            assert_eq!(found, expected, "{particle:?} from {first}");
+        }
     }
 }
