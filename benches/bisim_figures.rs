@@ -1,7 +1,8 @@
-//! `cargo bench --bench bisim_figures [-- merc | growth]`: the tables of docs/bisim.md.
+//! `cargo bench --bench bisim_figures [-- merc | boa | growth]`: the tables of docs/performance.md.
 //!
 //! The `merc` table needs ../shared. It builds benches/peers/merc, which takes minutes the first
-//! time, unless `PODIUM_MERC` names that program.
+//! time, unless `PODIUM_MERC` names that program. The `boa` table needs ../shared too, and
+//! `PODIUM_BOA` must name a release build of BoA (github.com/julesjacobs/boa).
 
 mod common;
 
@@ -14,8 +15,8 @@ use std::{env, fs, thread};
 use common::harness::{Workspace, finish, repo, shared, variants};
 
 const RUNS: usize = 5;
-/// merc gets fewer runs, because it takes seconds and its times vary less.
-const MERC_RUNS: usize = 3;
+/// A peer gets fewer runs, because it takes seconds and its times vary less.
+const PEER_RUNS: usize = 3;
 
 /// These times are in milliseconds. Reading includes indexing by source state, as it does in merc.
 #[derive(Clone, Copy)]
@@ -36,37 +37,50 @@ fn main() {
     {
         beside_merc(&data);
     }
+    if is_wanted("boa")
+        && let Some(data) = shared("data/bisim")
+    {
+        match env::var_os("PODIUM_BOA") {
+            Some(boa) => beside_boa(&data, &std::path::absolute(boa).unwrap()),
+            None => println!("left out: the table with BoA, because PODIUM_BOA is not set"),
+        }
+    }
     if is_wanted("growth") {
         growth();
     }
 }
 
+/// Returns each system's name, and the flags of `podium gen bisim` for it.
+fn large_systems(data: &Path) -> [(&'static str, String); 4] {
+    let product = |a: &str, b: &str| format!("product '{0}/{a}.aut' '{0}/{b}.aut'", data.display());
+    [
+        ("vasy_0_1 × vasy_8_24", product("vasy_0_1", "vasy_8_24")),
+        ("vasy_1_4 × cwi_1_2", product("vasy_1_4", "cwi_1_2")),
+        ("chain 1M", "chain 1000000".into()),
+        ("fibonacci 27", "fibonacci 27".into()),
+    ]
+}
+
 fn beside_merc(data: &Path) {
     let merc = env::var_os("PODIUM_MERC").map_or_else(build_merc, PathBuf::from);
     let variants = &variants()[1..];
-    let product = |a: &str, b: &str| format!("product '{0}/{a}.aut' '{0}/{b}.aut'", data.display());
     println!(
         "| System | Program | Read, ms | Refine, ms | `Time:`, ms | merc / read | merc / refine |"
     );
     println!("|---|---|--:|--:|--:|--:|--:|");
-    for (name, flags) in [
-        (
-            "vasy_0_1 × vasy_8_24",
-            Some(product("vasy_0_1", "vasy_8_24")),
-        ),
-        ("vasy_1_4 × cwi_1_2", Some(product("vasy_1_4", "cwi_1_2"))),
-        ("chain 1M", Some("chain 1000000".into())),
-        ("fibonacci 27", Some("fibonacci 27".into())),
+    let small = [
         ("fan-out 40,000", Some("fan-out 40000".into())),
         ("vasy_40_60", None),
-    ] {
+    ];
+    let large = large_systems(data).map(|(name, flags)| (name, Some(flags)));
+    for (name, flags) in large.into_iter().chain(small) {
         let workspace = Workspace::new();
         let file = flags.map_or(data.join("vasy_40_60.aut"), |flags| {
             generate(&workspace, &flags)
         });
         let mut commands = vec![(
             workspace.program(&merc, &format!("'{}'", file.display())),
-            MERC_RUNS,
+            PEER_RUNS,
         )];
         commands.extend(
             variants
@@ -90,6 +104,32 @@ fn beside_merc(data: &Path) {
                 gains.0, gains.1
             );
         }
+    }
+}
+
+/// BoA reads its own binary format, so only refining is compared.
+fn beside_boa(data: &Path, boa: &Path) {
+    println!("\n| System | Refine, ms: BoA | `tuned` | BoA / `tuned` |");
+    println!("|---|--:|--:|--:|");
+    for (name, flags) in large_systems(data) {
+        let workspace = Workspace::new();
+        let file = generate(&workspace, &flags);
+        let on_file =
+            |action, file: &Path| workspace.program(boa, &format!("{action} '{}'", file.display()));
+        finish(&mut on_file("convert", &file)).success();
+        let (times, results) = interleaved(&mut [
+            (on_file("nlogn", &file.with_extension("boa")), PEER_RUNS),
+            (solve(&workspace, "tuned", &file), RUNS),
+        ]);
+        let classes = |result: &str| result.split(' ').next().map(String::from);
+        assert!(
+            results
+                .iter()
+                .all(|result| classes(result) == classes(&results[0])),
+            "{name}: {results:?}"
+        );
+        let (peer, own) = (times[0].refine, times[1].refine);
+        println!("| {name} | {peer:.0} | {own:.0} | {:.1}× |", peer / own);
     }
 }
 
@@ -186,7 +226,10 @@ fn interleaved(commands: &mut [(Command, usize)]) -> (Vec<Times>, Vec<String>) {
             if turn < *runs {
                 let finished = finish(command).success();
                 samples.push(times_in(&finished.stdout));
-                results.push(finished.result());
+                // BoA prints no checksum, but only the number of classes.
+                let classes = number_after("n_states_min:", &finished.stdout);
+                results
+                    .push(classes.map_or_else(|| finished.result(), |classes| classes.to_string()));
             }
         }
     }
@@ -206,7 +249,12 @@ fn interleaved(commands: &mut [(Command, usize)]) -> (Vec<Times>, Vec<String>) {
 }
 
 fn times_in(stdout: &str) -> Times {
-    let reported = 1e3 * number_after("Time:", stdout).expect("a Time: line");
+    let seconds = |words: [&str; 2]| {
+        words
+            .into_iter()
+            .find_map(|word| number_after(word, stdout))
+    };
+    let reported = 1e3 * seconds(["Time:", "selfreport_time_s:"]).expect("the time to refine");
     match ["load", "preprocess", "algorithm"].map(|word| number_after(word, stdout)) {
         [Some(load), Some(preprocess), Some(refine)] => Times {
             read: load + preprocess,
@@ -214,7 +262,7 @@ fn times_in(stdout: &str) -> Times {
             reported,
         },
         _ => Times {
-            read: 1e3 * number_after("Load:", stdout).expect("a Load: line"),
+            read: 1e3 * seconds(["Load:", "parsing_time_s:"]).expect("the time to read"),
             refine: reported,
             reported,
         },
