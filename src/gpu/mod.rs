@@ -3,6 +3,7 @@
 mod limits;
 mod nvrtc;
 mod nvrtc_search;
+mod resources;
 
 pub use nvrtc_search::cupti_candidates;
 
@@ -15,6 +16,7 @@ use cudarc::nvrtc::Ptx;
 
 pub use limits::{Limits, Pacer};
 pub use nvrtc::{Kernel, Nvrtc};
+pub use resources::{Launch, Resources};
 
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
