@@ -15,7 +15,7 @@ use super::round::Round;
 use super::suite_result::{KnownLandmarks, SuiteResult};
 use crate::config::{Config, GpuUse, REFERENCE, Rubric};
 use crate::judge::{
-    Contestant, Event, Fingerprint, Judge, SandboxPolicy, SuiteRun, Verdict, ranked_time,
+    Contestant, Event, Fingerprint, Judge, Report, SandboxPolicy, SuiteRun, Verdict, ranked_time,
     uses_one_core,
 };
 use crate::programs::{Author, Instrumentation, Source};

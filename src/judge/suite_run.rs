@@ -44,7 +44,14 @@ pub struct SuiteRun {
 
 impl SuiteRun {
     pub(super) fn new(suite: &PreparedSuite, contestant: Contestant) -> Self {
-        Self::with_options(&suite.options, contestant)
+        let mut run = Self::with_options(&suite.options, contestant);
+        if let Some(failure) = run
+            .runnable()
+            .and_then(|own| too_large_for_slot(suite, own))
+        {
+            run.reject(failure);
+        }
+        run
     }
 
     pub(super) fn with_options(options: &Options, contestant: Contestant) -> Self {
@@ -76,11 +83,6 @@ impl SuiteRun {
         };
         if let Err(failure) = &run.contestant.runnable {
             run.reject(failure.clone());
-        } else if let Some(failure) = run
-            .runnable()
-            .and_then(|own| too_large_for_slot(suite, own))
-        {
-            run.reject(failure);
         }
         run
     }
