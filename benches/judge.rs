@@ -123,6 +123,38 @@ fn cost_of_a_second() {
     );
 }
 
+/// A hidden case gets no `usage`, and with `--reveal` the same case does.
+fn cost_of_usage() {
+    const PAIRS: usize = 200;
+    let workspace = Workspace::new();
+    let all_cores = format!(
+        "_Pragma(\"omp parallel\") {}",
+        WORK.replace("700000000", "70000000")
+    );
+    let source = PROBE.replace("AROUND", "0").replace("BETWEEN", &all_cores);
+    let source = workspace.write("probe.c", source);
+    workspace.compile("team", &source, "-fopenmp");
+    let settings = "[problems.storms.cases.calm]\ngenerate = '--cells 5 --storms 1 --particles 1 --min-energy 0 --max-energy 0'";
+    workspace.write("judge.toml", settings);
+    let judged = |flag: &str| {
+        let line = format!("judge storms team --case calm --variants none --runs 1 --json {flag}");
+        let mut command = workspace.command(&line);
+        let report = finish(command.env("PODIUM_SECRET", "a secret for this benchmark alone"))
+            .success()
+            .json();
+        let case = &entry(&report, "team")["cases"][0];
+        assert_eq!(case["usage"].is_null(), flag.is_empty());
+        seconds(case, "judged_s")
+    };
+    let mut ratios = Vec::from_iter((0..PAIRS).map(|_| judged("--reveal") / judged("")));
+    ratios.sort_by(f64::total_cmp);
+    // For 200 pairs, these order statistics are a 95% interval of the median.
+    let [low, middle, high] = [85, 100, 114].map(|place| 100.0 * (ratios[place] - 1.0));
+    println!(
+        "usage: collecting it changes the time of a program on all cores by {middle:+.2}% ({low:+.2} to {high:+.2})"
+    );
+}
+
 fn ties() {
     let workspace = Workspace::new();
     workspace.write("a.c", storms_program(&[]));
@@ -150,5 +182,6 @@ fn main() {
     clock();
     cost_of_a_run();
     cost_of_a_second();
+    cost_of_usage();
     ties();
 }

@@ -21,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -48,9 +49,9 @@ static atomic_bool is_taken[MOST_THREADS];
 static pthread_key_t at_thread_end;
 
 THREAD_LOCAL const char *volatile current_call;
-THREAD_LOCAL int thread_number;
+THREAD_LOCAL int thread_number, has_ticked;
 THREAD_LOCAL timer_t thread_timer;
-THREAD_LOCAL int64_t last_wall_ns, last_cpu_ns;
+THREAD_LOCAL int64_t last_wall_ns, last_cpu_ns, last_blocks;
 
 static int64_t now_ns(clockid_t clock) {
     struct timespec time;
@@ -60,17 +61,23 @@ static int64_t now_ns(clockid_t clock) {
 
 /* ==== Sampling ==== */
 
-static void on_tick(int signal, siginfo_t *tick, void *context) {
-    (void)signal, (void)context;
+static void on_tick(int signal) {
+    (void)signal;
     int saved_errno = errno;
     if (sample_count < MOST_SAMPLES - MOST_THREADS) {
         Sample *sample = &samples[sample_count++];
         int64_t wall_ns = now_ns(CLOCK_REALTIME), cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
         sample->time_ns = wall_ns;
-        sample->span_ns = period_ns * (1 + (int64_t)tick->si_overrun);
+        /* A thread's first tick comes early, but stands for a whole period. */
+        sample->span_ns = !has_ticked && wall_ns - last_wall_ns < period_ns ? period_ns : wall_ns - last_wall_ns;
         sample->busy_per_mille = wall_ns > last_wall_ns ? (int)(1000 * (cpu_ns - last_cpu_ns) / (wall_ns - last_wall_ns)) : 0;
         sample->thread = thread_number;
-        sample->call = current_call;
+        /* A thread that other software keeps from its core is not busy either, but it has not blocked. */
+        struct rusage usage = {0};
+        getrusage(RUSAGE_THREAD, &usage);
+        int has_blocked = usage.ru_nvcsw > last_blocks && sample->busy_per_mille < 500;
+        sample->call = current_call ? current_call : has_blocked ? "sleep" : NULL;
+        last_blocks = usage.ru_nvcsw, has_ticked = 1;
         sample->depth = backtrace(sample->frames, MOST_FRAMES);
         last_wall_ns = wall_ns, last_cpu_ns = cpu_ns;
     }
@@ -135,7 +142,7 @@ __attribute__((constructor)) static void start_sampling(int argc, char **argv) {
     /* The first call loads the unwinder, which a signal handler must not do. */
     void *frame;
     backtrace(&frame, 1);
-    struct sigaction action = {.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_RESTART};
     sigaction(TICK_SIGNAL, &action, NULL);
     samples = room, period_ns = atoll(period), sampled_process = getpid();
     start_thread();

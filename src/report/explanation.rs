@@ -2,7 +2,7 @@
 
 use super::wording;
 use crate::config::REFERENCE;
-use crate::judge::explain::{Capacity, Explanation, Finding, GpuActivity, HotLine, Usage};
+use crate::judge::explain::{Capacity, Cause, Explanation, Finding, GpuActivity, HotLine};
 use crate::judge::{CaseResult, Entry, Report};
 use crate::support::units::{count, percent, quantity, significant, time};
 
@@ -93,7 +93,7 @@ fn usage(report: &Report, entry: &Entry, capacity: Capacity) -> Block<'static> {
             )),
             Some(quantity(usage.peak_memory_bytes as f64, "B")),
             wording::rate(report, result),
-            peer(report, &result.case, capacity, usage)
+            peer(report, entry, &result.case, capacity)
                 .map(|(name, peer_s)| format!("{} of {name}", fine_percent(peer_s / time_s))),
             of_limit.map(fine_percent),
             ratio(counters.instructions, counters.cycles).map(significant),
@@ -119,13 +119,21 @@ fn usage(report: &Report, entry: &Entry, capacity: Capacity) -> Block<'static> {
 /// The variant that uses the same hardware, or else the fastest, and its time on `case`.
 fn peer<'a>(
     report: &'a Report,
+    entry: &Entry,
     case: &str,
     capacity: Capacity,
-    usage: Usage,
 ) -> Option<(&'a str, f64)> {
     let like = match capacity.on_gpu {
         true => "cuda",
-        false if usage.busy_cores < 1.2 => "tuned",
+        false
+            if capacity.cores == 1
+                || entry
+                    .findings
+                    .iter()
+                    .any(|own| own.code == Cause::OneThread) =>
+        {
+            "tuned"
+        }
         false => "rayon",
     };
     let variants = report

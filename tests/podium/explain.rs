@@ -146,9 +146,8 @@ fn each_flaw_on_the_processor_is_the_first_finding_with_its_line() {
             .contains("cells[k] * 69069")
     );
     assert!(
-        explanation["notes"][0]
-            .as_str()
-            .unwrap()
+        explanation["notes"]
+            .to_string()
             .contains("uses vector instructions")
     );
 }

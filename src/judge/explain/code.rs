@@ -96,26 +96,38 @@ impl Code {
         })
     }
 
-    /// The `#pragma omp` line with `word` that is nearest above `place`, or else `place` itself.
-    /// Compilers put such a call on the pragma's line or on a neighbour.
-    pub fn pragma_near(&self, place: &Place, word: &str) -> Place {
+    /// The OpenMP directive with `word` that is nearest to `place`. Compilers put a directive's call
+    /// on its own line or on a neighbour.
+    pub fn directive_near(&self, place: &Place, word: &str) -> Option<Place> {
         let lines = self.lines_of(&place.file);
-        let is_pragma = |&line: &usize| {
+        let has_word = |&line: &usize| {
             let text = lines
                 .get(line.wrapping_sub(1))
-                .map(|text| text.to_lowercase());
-            text.is_some_and(|text| {
-                text.contains("omp") && text.contains(word) && !text.contains("omp end")
-            })
+                .and_then(|text| directive(text));
+            text.is_some_and(|text| text.contains(word))
         };
-        let mut near = [0, -1, 1, -2, -3]
+        let mut near = [0, -1, 1, -2, 2, -3]
             .into_iter()
             .filter_map(|step| place.line.checked_add_signed(step));
-        Place {
-            line: near.find(is_pragma).unwrap_or(place.line),
+        Some(Place {
+            line: near.find(has_word)?,
             ..place.clone()
-        }
+        })
     }
+}
+
+/// The words of an OpenMP directive in C or Fortran, in lower case.
+pub fn directive(line: &str) -> Option<String> {
+    let line = line.trim_start().to_lowercase();
+    let in_c = || {
+        line.strip_prefix('#')?
+            .trim_start()
+            .strip_prefix("pragma")?
+            .trim_start()
+            .strip_prefix("omp")
+    };
+    let words = line.strip_prefix("!$omp").or_else(in_c)?.trim();
+    (!words.starts_with("end")).then(|| words.to_owned())
 }
 
 /// ` at FILE:LINE`, or nothing.

@@ -19,11 +19,10 @@ mod workers;
 
 use std::path::Path;
 
-pub use results::{Capacity, Explanation, Finding, GpuActivity, HotLine, Usage};
+pub use results::{Capacity, Cause, Explanation, Finding, GpuActivity, HotLine, Usage};
 pub use timed::{summarise, usage_of};
 
 use self::code::Code;
-use self::results::Cause;
 use self::traced_run::Subject;
 use super::case::Case;
 use super::{Contestant, Event, Judge, PreparedSuite, SuiteRun, Verdict, part_source};
@@ -32,6 +31,8 @@ use crate::programs::{Author, Instrumentation};
 use crate::support::error::Result;
 
 const MOST_FINDINGS: usize = 3;
+/// Threads lack cores if they wait for one for this part of the time that they compute.
+const CROWDED: f64 = 0.25;
 
 /// What is wanted beyond the findings from the timed runs.
 #[derive(Clone, Copy, Default)]
@@ -136,6 +137,10 @@ fn trace(
             explanation.notes.push(note.to_owned());
         } else if profile.is_rough() {
             let note = "The run is too short for precise figures. Try a larger suite with --suite.";
+            explanation.notes.push(note.to_owned());
+        }
+        if profile.kept_off_s() > CROWDED * profile.computing_s() {
+            let note = "Its threads often had to wait for a core, because the machine is busy or has too few. So they also waited longer for each other than they otherwise would.";
             explanation.notes.push(note.to_owned());
         }
         findings

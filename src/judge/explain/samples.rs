@@ -22,8 +22,6 @@ const LEAST_TICKS: f64 = 40.0;
 const MOST_SAMPLES: usize = 1_000_000;
 const MOST_WORKERS: usize = 4096;
 const OPENMP_RUNTIMES: [&str; 4] = ["libgomp", "libomp", "libiomp", "libtbb"];
-/// A thread that uses less of a core than this inside the C library is blocked there.
-const ASLEEP: f64 = 0.3;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
@@ -93,6 +91,13 @@ impl Profile {
 
     pub fn computing_s(&self) -> f64 {
         self.computing().map(|sample| sample.cpu_s).sum()
+    }
+
+    /// The time in which threads had work but no core.
+    pub fn kept_off_s(&self) -> f64 {
+        self.computing()
+            .map(|sample| sample.span_s - sample.cpu_s)
+            .sum()
     }
 
     pub fn has_lines(&self) -> bool {
@@ -260,13 +265,34 @@ fn profile(
                 .flatten(),
         );
         let function = |&address: &u64| Some((address, frames.get(&address)?.last()?.0.to_owned()));
+        let activity = activity(tick, &stack);
+        let own = tick
+            .addresses
+            .iter()
+            .filter_map(|address| places.get(address));
+        let mut own = Vec::from_iter(own.flatten().cloned());
+        let inlined = tick
+            .addresses
+            .first()
+            .and_then(|address| places.get(address))
+            .map_or(0, Vec::len);
+        let directive = match &activity {
+            Activity::Lock(kind) => kind.strip_prefix("omp "),
+            other => (*other == Activity::Barrier && tick.call != "barrier").then_some(""),
+        };
+        let near = |(depth, place): (usize, &Place)| {
+            Some((depth, code.directive_near(place, directive?)?))
+        };
+        if let Some((depth, place)) = own[..inlined].iter().enumerate().find_map(near) {
+            own.splice(..=depth, [place]);
+        }
         Some(Sample {
             rank: tick.rank,
             thread: tick.thread,
             time_s: (start - clock_ns.start) as f64 / 1e9,
             span_s,
             cpu_s: span_s * tick.busy,
-            activity: activity(tick, &stack),
+            activity,
             library: (tick.library != "-").then(|| {
                 tick.library
                     .split('.')
@@ -275,17 +301,8 @@ fn profile(
                     .to_owned()
             }),
             address: tick.addresses.first().and_then(function),
-            places: tick
-                .addresses
-                .iter()
-                .filter_map(|address| places.get(address))
-                .flatten()
-                .cloned()
-                .collect(),
-            inlined_places: match (tick.library, tick.addresses.first()) {
-                ("-", Some(address)) => places.get(address).map_or(0, Vec::len),
-                _ => 0,
-            },
+            places: own,
+            inlined_places: if tick.library == "-" { inlined } else { 0 },
             is_simd: stack.first().is_some_and(|(_, path, _)| {
                 path.ends_with("intrin.h") || path.ends_with("arm_neon.h")
             }),
@@ -324,9 +341,7 @@ fn activity(tick: &Tick, stack: &[&Frame]) -> Activity {
             .any(|name| tick.library.starts_with(name))
     {
         Activity::Barrier
-    } else if tick.call == "sleep"
-        || (tick.library != "-" && tick.busy < ASLEEP && !tick.library.starts_with("libm."))
-    {
+    } else if tick.call == "sleep" && tick.library != "-" {
         Activity::Asleep
     } else {
         Activity::Computing

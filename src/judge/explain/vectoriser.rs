@@ -1,9 +1,10 @@
 //! Finds the hottest loop, and what gcc or clang said about vectorising it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::RangeInclusive;
 
-use super::code::Code;
+use super::code::{Code, directive};
 use super::results::{Cause, Finding, Place};
 use super::samples::Profile;
 use super::traced_run::{Subject, largest};
@@ -97,18 +98,20 @@ pub fn is_vectorised(subject: &Subject, profile: &Profile, code: &Code) -> bool 
 
 /// `None` if the hottest code is in no innermost loop that the compiler has reported on.
 pub fn hot_loop(subject: &Subject, profile: &Profile, code: &Code) -> Option<HotLoop> {
-    let in_loop = profile.computing().filter_map(|sample| {
-        let (file, lines) = sample.places[..sample.inlined_places]
+    let (mut in_loop, mut outer_loops) = (Vec::new(), BTreeSet::new());
+    for sample in profile.computing() {
+        let mut loops = sample.places[..sample.inlined_places]
             .iter()
-            .find_map(|place| {
-                Some((
-                    &place.file,
-                    loop_around(code.lines_of(&place.file), place.line)?,
-                ))
-            })?;
-        Some(((file, lines.into_inner()), sample))
-    });
-    let in_loop = Vec::from_iter(in_loop);
+            .filter_map(|place| {
+                let lines = loop_around(code.lines_of(&place.file), place.line)?;
+                Some((&place.file, lines.into_inner()))
+            });
+        let innermost = loops.next();
+        // Inlining has put one loop inside these, although their own lines show none.
+        outer_loops.extend(loops.filter(|outer| Some(*outer) != innermost));
+        in_loop.extend(innermost.map(|own| (own, sample)));
+    }
+    in_loop.retain(|(own, _)| !outer_loops.contains(own));
     let (hottest, cpu_s) = largest(in_loop.iter().map(|(own, sample)| (own, sample.cpu_s)))?;
     let &(file, (first, last)) = hottest;
     let by_hand = in_loop
@@ -162,7 +165,7 @@ fn loop_around(lines: &[String], line: usize) -> Option<RangeInclusive<usize>> {
         is_code.then(|| text[..text.len() - code.len()].replace('\t', "    ").len())
     };
     // gcc gives the counter of an OpenMP loop the line of its pragma.
-    let is_pragma = lines.get(line - 1)?.contains("pragma omp")
+    let is_pragma = directive(lines.get(line - 1)?).is_some()
         && lines.get(line).is_some_and(|next| starts_loop(next));
     let mut outer = usize::MAX;
     let first = (0..line + usize::from(is_pragma)).rev().find(|&index| {
@@ -196,7 +199,7 @@ fn verdict(
     }
     let has_pragma = text
         .get(lines.start().wrapping_sub(2))
-        .is_some_and(|above| above.contains("omp"));
+        .is_some_and(|above| directive(above).is_some());
     let lines = lines.start() - usize::from(has_pragma)..=*lines.end();
     let (mut reason, mut is_about_loop) = (None, false);
     for report in reports.lines() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::code::{Code, at};
+use super::code::{Code, at, directive};
 use super::results::{Cause, Finding, Place, Worker};
 use super::samples::{self, Activity, Profile, Sample};
 use super::timed::{NOTABLE_IMBALANCE, NOTABLE_SERIAL, uneven_work};
@@ -113,11 +113,7 @@ impl Team<'_> {
     /// The part of all workers' time that `waiting` takes, and the least that is surely the
     /// program's own doing. While other software keeps one worker from its core, all may wait for it.
     fn share_of(&self, waiting: &[&Sample]) -> (f64, f64) {
-        let kept_off_s: f64 = self
-            .profile
-            .computing()
-            .map(|sample| sample.span_s - sample.cpu_s)
-            .sum();
+        let kept_off_s = self.profile.kept_off_s();
         let waiting_s: f64 = waiting.iter().map(|sample| sample.span_s).sum();
         let all_s = self.workers as f64 * self.profile.time_s;
         let share = (waiting_s / all_s).min(1.0);
@@ -137,10 +133,7 @@ impl Team<'_> {
                 .iter()
                 .map(|sample| (sample.activity.name(), sample.span_s)),
         )?;
-        let place = busiest_place(locked).map(|place| match kind.strip_prefix("omp ") {
-            Some(word) => self.code.pragma_near(place, word),
-            None => place.clone(),
-        });
+        let place = busiest_place(locked).cloned();
         let text = format!(
             "Only {:.1} of your {} threads were computing at a time. {} of their time went to waiting{} (`{kind}`). \
              Let each thread collect a result of its own, and combine them once at the end, as OpenMP's `reduction` does.",
@@ -219,11 +212,7 @@ impl Team<'_> {
     fn critical_path(&self) -> (f64, Vec<f64>) {
         let (serial, parallel) = self.serial_and_parallel();
         let threads = totals(parallel.iter().map(|sample| (sample.thread, sample.cpu_s)));
-        let kept_off_s: f64 = self
-            .profile
-            .computing()
-            .map(|sample| sample.span_s - sample.cpu_s)
-            .sum();
+        let kept_off_s = self.profile.kept_off_s();
         let pace = self.profile.computing_s() / (self.profile.computing_s() + kept_off_s);
         let serial_s: f64 = serial.iter().map(|sample| sample.cpu_s).sum();
         let time_s = (self.profile.time_s * pace)
@@ -285,11 +274,11 @@ impl Team<'_> {
             largest(others.filter_map(|sample| Some((sample.places.last()?, sample.span_s))))?;
         let above = &self.code.lines_of(&place.file)[..place.line];
         let is_loop = |text: &String| {
-            let text = text.to_lowercase();
-            (text.contains("pragma omp") || text.contains("!$omp"))
-                && ["parallel", "omp for", "omp do"]
+            directive(text).is_some_and(|words| {
+                ["parallel", "for", "do"]
                     .iter()
-                    .any(|word| text.contains(word))
+                    .any(|word| words.starts_with(word))
+            })
         };
         let line = above
             .iter()
@@ -311,7 +300,7 @@ impl Team<'_> {
         };
         let (share, _) = first.share_of(&waiting);
         let (_, sure_share) = self.share_of(&waiting);
-        let place = busiest_place(waiting).map(|place| self.code.pragma_near(place, "omp"));
+        let place = busiest_place(waiting).cloned();
         let text = format!(
             "The first thread spent {} of its time on starting the other threads and waiting for them, mostly{}. The pieces of work \
              between two barriers are too small or uneven. Make an outer loop parallel, or keep one parallel region around many steps.",
