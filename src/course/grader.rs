@@ -15,7 +15,7 @@ use super::round::Round;
 use super::suite_result::{KnownLandmarks, SuiteResult};
 use crate::config::{Config, GpuUse, REFERENCE, Rubric};
 use crate::judge::{
-    Contestant, Event, Fingerprint, Judge, SandboxPolicy, SuiteRun, Verdict, ranked_time,
+    Contestant, Event, Fingerprint, Judge, SandboxPolicy, SelfTest, SuiteRun, Verdict, ranked_time,
     uses_one_core,
 };
 use crate::programs::{Author, Instrumentation, Source};
@@ -178,7 +178,7 @@ impl<'a> Grader<'a> {
         slow.retain(|name| has_gpu && config.toolchains[name].gpu == GpuUse::Required);
         for name in slow {
             Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
-            self.for_job(job, |judge| judge.test_toolchain(&name))?;
+            self.for_job(job, |judge| SelfTest::ahead_of_use(judge, &name))?;
         }
         Ok(())
     }

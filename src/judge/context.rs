@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::event::{Event, Events};
-use super::self_test::SelfTest;
 use crate::config::Config;
 use crate::gpu::Device;
 use crate::machine::Machine;
@@ -176,12 +175,6 @@ impl<'a> Judge<'a> {
                 "the machine's lock is held by {holder}. podium goes on without it, so end that process rather than continue it"
             )),
         });
-    }
-
-    /// Does now what the first submission with the toolchain `name` would have to wait for.
-    pub fn test_toolchain(&self, name: &str) -> Result<()> {
-        let _machine = self.share_machine()?;
-        SelfTest::first_use(self, self.config.toolchain(name)?).map(drop)
     }
 
     /// For work that uses the machine but is not timed. Never take it while holding a lock.

@@ -56,6 +56,12 @@ impl SelfTest {
         })
     }
 
+    /// Takes the machine's lock, and does what the first program of the toolchain `name` would wait for.
+    pub fn ahead_of_use(judge: &Judge, name: &str) -> Result<()> {
+        let _machine = judge.share_machine()?;
+        Self::first_use(judge, judge.config.toolchain(name)?).map(drop)
+    }
+
     /// For a toolchain that is about to judge. Only a failure is tested again the next time.
     pub(super) fn first_use(
         judge: &Judge,
