@@ -1,6 +1,8 @@
 //! Several submissions at once, and that none of them holds up the others.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -207,8 +209,7 @@ fn grade_in_slots_survives_a_crash_and_grades_nothing_that_needs_more_cores() {
             .spawn()
             .unwrap(),
     );
-    let mut lines =
-        std::io::BufRead::lines(std::io::BufReader::new(first.0.stderr.take().unwrap()));
+    let mut lines = BufReader::new(first.0.stderr.take().unwrap()).lines();
     let before = String::from_iter(
         lines
             .by_ref()
@@ -228,7 +229,7 @@ fn grade_in_slots_survives_a_crash_and_grades_nothing_that_needs_more_cores() {
     );
     let csv = course.run("export echo --format csv").success().stdout;
     let rows = csv::Reader::from_reader(csv.as_bytes()).into_deserialize();
-    for row in rows.map(Result::<std::collections::BTreeMap<String, String>, _>::unwrap) {
+    for row in rows.map(Result::<BTreeMap<String, String>, _>::unwrap) {
         assert_eq!(
             row["points"].is_empty(),
             !row["name"].starts_with("plain"),
@@ -357,8 +358,7 @@ fn a_stopped_podium_is_named_and_holds_nobody_up() {
             .spawn()
             .unwrap(),
     );
-    let mut lines =
-        std::io::BufRead::lines(std::io::BufReader::new(other.0.stderr.take().unwrap()));
+    let mut lines = BufReader::new(other.0.stderr.take().unwrap()).lines();
     lines
         .find(|line| line.as_ref().unwrap().contains("checking gated.c"))
         .unwrap()
@@ -407,5 +407,22 @@ fn the_doctor_suggests_slots_and_measures_them() {
                 && said.contains("beside 1 busy slot, times change by"),
             "{said}"
         );
+    }
+}
+
+#[test]
+fn a_program_that_uses_one_core_earns_nothing_for_parallelism() {
+    let course = Course::new(
+        "[grading.echo]\ncorrectness = { checks = 10 }\nspeed = { thresholds = [[0.00001, 50]], parallel = true }\n\
+         scaling = { workers = 2, from = 0.1, to = 0.2, points = 40 }",
+    );
+    if have_two_slots(&course) {
+        // Only a program whose runs are long is spared the series of runs.
+        course.write("class/ann.c", program(&format!("usleep(350000); {ANSWER}")));
+        course.run("grade echo class").success();
+        let book = course.run("export echo --format csv").success().stdout;
+        let mut rows = csv::Reader::from_reader(book.as_bytes()).into_deserialize();
+        let row: BTreeMap<String, String> = rows.next().unwrap().unwrap();
+        assert_eq!(row["points"], "10", "{row:?}");
     }
 }
