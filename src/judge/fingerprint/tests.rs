@@ -150,6 +150,7 @@ fn each_setting_that_bears_on_a_result_makes_it_stale() {
         ("memory_mb = 1024", "memory_mb = 1025"),
         ("times_reference = 10", "times_reference = 11"),
         ("at_least = 5", "at_least = 6"),
+        ("at_least = 5", "at_least = 5, overtime = 20"),
         ("[\"lib\"]", "[]"),
         ("[\"c\"]", "[\"c\", \"cc\"]"),
         ("[\"cc\"]", "[\"gcc\"]"),
