@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::comparison::Baseline;
 use super::explain::{Capacity, Explanation, Finding, Usage};
 use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
@@ -204,6 +205,9 @@ pub struct Entry {
     pub toolchain: Option<String>,
     /// The part of the assignment that this program is.
     pub part: Option<String>,
+    /// The Slurm nodes that its ranks were spread over. `None` on one machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<usize>,
     /// Whether every answer was the reference's very text. `None` unless accepted.
     pub bit_exact: Option<bool>,
     /// Why the program was not accepted.
@@ -224,6 +228,9 @@ pub struct Entry {
     pub failed_in: Option<String>,
     /// The times of variants in the same sitting, where the report's own are from an earlier one.
     pub baselines_s: BTreeMap<String, f64>,
+    /// With `--baseline`, the earlier version that it took turns with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.
     pub remarks: Vec<String>,
     /// `None` for a variant, and for a program without a timed case that is public.

@@ -47,6 +47,7 @@ impl Progress {
             }
             Event::Step(text) => bar.set_message(one_line(&text)),
             Event::Waiting => bar.set_message(waiting()),
+            Event::Failed(text) => bar.suspend(|| remark(one_line(&text))),
         }
     }
 
