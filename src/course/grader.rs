@@ -16,7 +16,7 @@ use super::suite_result::{KnownLandmarks, SuiteResult};
 use crate::config::{Config, GpuUse, REFERENCE, Rubric};
 use crate::judge::{
     Contestant, Event, Fingerprint, Judge, Report, SandboxPolicy, SelfTest, SuiteRun, Verdict,
-    ranked_time, uses_one_core,
+    ranked_time,
 };
 use crate::programs::{Author, Instrumentation, Source};
 use crate::runner::{Isolation, Slot};
@@ -293,13 +293,12 @@ impl<'a> Grader<'a> {
         );
         let toolchain =
             (run.entry.toolchain.as_ref()).and_then(|name| self.judge.config.toolchains.get(name));
-        let needs_cores = rubric.is_some_and(|rubric| rubric.speed.parallel)
+        run.needs_several_cores = rubric.is_some_and(|rubric| rubric.speed.parallel)
             && toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Hidden);
-        run.is_settled = Some(Arc::new(move |entry, interval_s| {
-            (needs_cores && uses_one_core(entry))
-                || (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
-                    has_settled_points((rubric, *rival_s), interval_s, is_final)
-                })
+        run.is_settled = Some(Arc::new(move |interval_s| {
+            (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
+                has_settled_points((rubric, *rival_s), interval_s, is_final)
+            })
         }));
         let entry = self.for_job(job, |judge| {
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;

@@ -74,7 +74,6 @@ pub use rank::{drift, rank, ranked_time};
 pub use results::{CaseResult, Entry, Flag, Report, ScalingPoint, Verdict};
 pub use runnable::Workers;
 pub use self_test::SelfTest;
-pub use sequential::uses_one_core;
 pub use stages::{CheckedSuite, TimedSuite};
 pub use suite::PreparedSuite;
 pub use suite_run::SuiteRun;

@@ -19,6 +19,8 @@ pub enum Effort {
     UntilSteady,
     /// About half of that, for an interval of the same kind.
     Half,
+    /// Half the budget, for a time that earns no points. Its interval may be only approximate.
+    Least,
     /// A few runs, for a time that is not ranked.
     Brief,
     Once,
@@ -32,14 +34,19 @@ impl Effort {
                 (spent < budget && count < MAX_RUNS) || (count < MIN_RUNS && spent < 2 * budget)
             }
             Self::Half => {
-                let each = spent / count.max(1) as u32;
-                let fits =
-                    |runs: usize, time: Duration| count < runs && each * (runs as u32 - 1) < time;
+                let outliers_fit =
+                    spent * (ENOUGH_FOR_OUTLIERS as u32 - 1) < budget * 2 / 3 * count as u32;
+                let fewest = if outliers_fit {
+                    ENOUGH_FOR_OUTLIERS
+                } else {
+                    ENOUGH_FOR_RANKS
+                };
                 Self::UntilSteady.allows_more(count, spent, budget)
-                    && (spent < budget / 2
-                        || count < MIN_RUNS
-                        || fits(ENOUGH_FOR_RANKS, budget)
-                        || fits(ENOUGH_FOR_OUTLIERS, budget * 2 / 3))
+                    && (spent < budget / 2 || count < fewest)
+            }
+            Self::Least => {
+                Self::UntilSteady.allows_more(count, spent, budget)
+                    && (spent < budget / 2 || count < MIN_RUNS)
             }
             Self::Brief => (BRIEF_RUNS.iter())
                 .any(|&(most, part)| count < most && spent < budget.mul_f64(part)),
@@ -114,7 +121,7 @@ mod tests {
             (100, [30, 15]),
             (200, [15, 9]),
             (450, [7, 6]),
-            (700, [5, 3]),
+            (700, [5, 5]),
             (7000, [1, 1]),
         ] {
             assert_eq!(

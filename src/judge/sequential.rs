@@ -1,10 +1,10 @@
 //! A program that uses only one core is not parallel, and needs no series of runs to show that.
 
+use super::repeats::Effort;
 use super::results::Sample;
 use super::scaling::Timed;
 use super::series::{Series, fastest, lacks_cores};
 use super::short_runs::SHORT_S;
-use super::timing::Effort;
 use super::{Entry, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun};
 use crate::config::{CaseKind, Clock};
 use crate::support::error::Result;

@@ -22,7 +22,7 @@ const RACE_RERUNS: usize = 4;
 const RACE_BUDGET: Duration = Duration::from_secs(3);
 
 /// Says whether an entry's points are known well enough, given the interval of its ranked time.
-pub type Settled = Arc<dyn Fn(&Entry, [f64; 2]) -> bool + Send + Sync>;
+pub type Settled = Arc<dyn Fn([f64; 2]) -> bool + Send + Sync>;
 
 /// A contestant and its record so far.
 #[derive(Clone)]
@@ -35,6 +35,8 @@ pub struct SuiteRun {
     pub(super) overtime: Overtime,
     /// With this, its timed runs may end early.
     pub is_settled: Option<Settled>,
+    /// On one core it earns no points for speed, whatever its time.
+    pub needs_several_cores: bool,
     is_stopped: bool,
     /// The place in the suite of the failure that the entry explains.
     explained: Option<usize>,
@@ -77,6 +79,7 @@ impl SuiteRun {
             free_cores: None,
             overtime: Overtime::default(),
             is_settled: None,
+            needs_several_cores: false,
             is_stopped: false,
             explained: None,
             cleared: Vec::new(),

@@ -11,7 +11,7 @@ use super::repeats::{is_steady, reference_may_repeat};
 use super::results::Sample;
 use super::runnable::Runnable;
 use super::statistics::{geometric_mean, median};
-use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, Verdict, flags, rank};
+use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, Verdict, flags, rank, sequential};
 use crate::config::{CaseKind, GpuUse};
 use crate::gpu::GpuWatch;
 use crate::problems::Hardware;
@@ -85,7 +85,11 @@ fn has_settled_points(run: &SuiteRun) -> bool {
         geometric_mean(ends.collect::<Option<Vec<f64>>>()?)
     };
     let interval = end(0).zip(end(1)).zip(run.is_settled.as_ref());
-    interval.is_none_or(|(ends, is_settled)| is_settled(&run.entry, ends.into()))
+    earns_no_speed(run) || interval.is_none_or(|(ends, is_settled)| is_settled(ends.into()))
+}
+
+fn earns_no_speed(run: &SuiteRun) -> bool {
+    run.needs_several_cores && sequential::uses_one_core(&run.entry)
 }
 
 /// Returns how many cores other software left free meanwhile, if that could be seen.
@@ -185,6 +189,9 @@ fn due(
             (None, _) if earlier.is_some() => Effort::Brief.allows_more(*count, *spent, budget),
             (None, Role::Reference) if effort == Effort::UntilSteady => {
                 reference_may_repeat(*count, *spent, budget)
+            }
+            (None, _) if effort == Effort::Half && earns_no_speed(run) => {
+                Effort::Least.allows_more(*count, *spent, budget)
             }
             (None, _) => effort.allows_more(*count, *spent, budget),
         };
