@@ -15,8 +15,8 @@ use super::round::Round;
 use super::suite_result::{KnownLandmarks, SuiteResult};
 use crate::config::{Config, GpuUse, REFERENCE, Rubric};
 use crate::judge::{
-    Contestant, Event, Fingerprint, Judge, Report, SandboxPolicy, SuiteRun, Verdict, ranked_time,
-    uses_one_core,
+    Contestant, Event, Fingerprint, Judge, Report, SandboxPolicy, SelfTest, SuiteRun, Verdict,
+    ranked_time,
 };
 use crate::programs::{Author, Instrumentation, Source};
 use crate::runner::{Isolation, Slot};
@@ -196,7 +196,7 @@ impl<'a> Grader<'a> {
         slow.retain(|name| has_gpu && config.toolchains[name].gpu == GpuUse::Required);
         for name in slow {
             Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
-            self.for_job(job, |judge| judge.test_toolchain(&name))?;
+            self.for_job(job, |judge| SelfTest::ahead_of_use(judge, &name))?;
         }
         Ok(())
     }
@@ -293,13 +293,12 @@ impl<'a> Grader<'a> {
         );
         let toolchain =
             (run.entry.toolchain.as_ref()).and_then(|name| self.judge.config.toolchains.get(name));
-        let needs_cores = rubric.is_some_and(|rubric| rubric.speed.parallel)
+        run.needs_several_cores = rubric.is_some_and(|rubric| rubric.speed.parallel)
             && toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Hidden);
-        run.is_settled = Some(Arc::new(move |entry, interval_s| {
-            (needs_cores && uses_one_core(entry))
-                || (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
-                    has_settled_points((rubric, *rival_s), interval_s, is_final)
-                })
+        run.is_settled = Some(Arc::new(move |interval_s| {
+            (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
+                has_settled_points((rubric, *rival_s), interval_s, is_final)
+            })
         }));
         let entry = self.for_job(job, |judge| {
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
