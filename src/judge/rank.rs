@@ -182,6 +182,7 @@ mod tests {
                 startup_s: None,
                 process_s: time,
                 cpu_s: None,
+                gpu: None,
                 usage: None,
             };
             let samples = times.iter().map(sample).collect();

@@ -76,6 +76,7 @@ impl Supervisor {
             }
             let _ = replies.read_to_end(&mut reply);
         }
+        super::processor_time::book_on_slot(Pid::from_child(&self.child));
         let status = self.child.wait().cannot("wait for a run")?;
         let run = serde_json::from_slice::<Result<Run, String>>(&reply)
             .map_err(|_| Error::failure(format_args!("a run was cut short ({status})")))?;

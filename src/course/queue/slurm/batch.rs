@@ -16,7 +16,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::landmarks::SharedLandmarks;
+use super::landmarks::ClusterLandmarks;
 use crate::config::Config;
 use crate::course::suite_result::KnownLandmarks;
 use crate::course::{Grader, Job, SuiteResult};
@@ -138,7 +138,7 @@ impl Batch {
         let mut grader = Grader::new(&config, self.manifest.sandbox, Some(&self.folder), &relay)?;
         let folder = self.manifest.shared_landmarks.clone();
         let patience = Duration::from_mins(config.slurm.minutes_per_submission.get().into());
-        let landmarks = SharedLandmarks::prepare(
+        let landmarks = ClusterLandmarks::prepare(
             &folder.unwrap_or_else(|| self.folder.join("landmarks")),
             (&mut grader, &tickets),
             &self.manifest.known_landmarks,

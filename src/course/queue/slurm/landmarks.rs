@@ -25,13 +25,13 @@ struct Published {
     report: Arc<Report>,
 }
 
-pub struct SharedLandmarks {
+pub struct ClusterLandmarks {
     /// The store's, and those that tasks have published.
     pub known: Vec<KnownLandmarks>,
     published: Vec<Published>,
 }
 
-impl SharedLandmarks {
+impl ClusterLandmarks {
     /// Returns when the landmarks of `tickets` are known for this hardware, whichever task timed
     /// them. After `patience`, this task stops waiting for another.
     pub fn prepare(
@@ -60,7 +60,8 @@ impl SharedLandmarks {
             if shared.covers(ticket, &hardware) {
                 continue;
             }
-            for (cases, report) in grader.landmarks_of(&ticket.job, &shared.known)? {
+            grader.prepare_for(&ticket.job, &shared.known)?;
+            for (cases, report) in grader.prepared_landmarks() {
                 if !shared.knows(&cases, &hardware) {
                     let name = ContentHash::default().with(&cases).with(&hardware).key();
                     let published = Published { cases, report };
