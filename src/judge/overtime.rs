@@ -17,6 +17,8 @@ use crate::support::mutex::lock;
 const PLAIN_START: Duration = Duration::from_millis(250);
 const RUNTIME_START: Duration = Duration::from_secs(2);
 const INTERPRETER_START: Duration = Duration::from_secs(3);
+/// For mpirun's daemons on other nodes.
+const NODES_START: Duration = Duration::from_secs(2);
 /// A program is stopped when this many runs in a row have been cut off.
 const MOST_CUT_OFFS: usize = 3;
 
@@ -82,6 +84,7 @@ fn entitlement(judge: &Judge, runnable: &Runnable, case: &Case, mode: RunMode) -
         toolchain.interpreter.is_some() || (toolchain.run.is_some() && !toolchain.mpi);
     let start = PLAIN_START
         + RUNTIME_START * u32::from(has_runtime)
+        + NODES_START * u32::from(runnable.nodes() > 1)
         + INTERPRETER_START * u32::from(has_interpreter);
     let work_s = case.reference_s.get()? * f64::from(judge.config.patience.times_reference.get());
     let factor = if mode.role == Role::Instrumented {

@@ -23,7 +23,9 @@ pub fn uses_one_core(entry: &Entry) -> bool {
         .iter()
         .filter(|result| result.kind == CaseKind::Ranked);
     let mut runs = ranked.flat_map(|result| &result.samples).peekable();
-    runs.peek().is_some()
+    // On several nodes, only the first one's processor time is known.
+    entry.nodes.is_none()
+        && runs.peek().is_some()
         && runs.all(|run| cpu_s(run).is_some_and(|cpu_s| cpu_s <= ONE_CORE * run.judged_s))
 }
 

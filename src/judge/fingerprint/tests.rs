@@ -209,6 +209,10 @@ fn each_setting_that_bears_on_a_result_makes_it_stale() {
     ] {
         check(edited("about = \"Our C\"", line), line);
     }
+    for nodes in ["", "nodes = 2", "nodes = 3"] {
+        let run = format!("run = \"mpirun -np {{ranks}} {{program}}\"\nmpi = true\n{nodes}");
+        check(edited("run = \"{program} {args}\"", &run), nodes);
+    }
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn serve() -> Result<NodeRun> {
     tell(&ToHead::Ready { is_watched });
 
     (process.inputs, process.mark) = (Vec::new(), None);
-    process.observation = Observation::None;
+    (process.observation, process.confinement.only_gpu) = (Observation::None, None);
     process.time_limit += EXTRA_TIME;
     if let (Some(heads), Ok(own)) = (
         process.environment.get_mut(GPU_CHOICE),
