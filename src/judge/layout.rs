@@ -1,8 +1,32 @@
 //! How many ranks and threads a run gets, and on how many nodes.
 
-use super::runnable::Workers;
+use std::num::NonZeroU16;
+
 use crate::config::Toolchain;
 use crate::runner::Allocation;
+
+/// How many threads or ranks a run gets.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Workers {
+    /// What the toolchain says, or one per core.
+    Default,
+    /// This many at each level, whatever the cores: for checks of how work is divided.
+    Forced(usize),
+    /// As on a machine with this many cores.
+    Scaled(usize),
+    /// `--ranks` and `--threads`; 0 leaves one to the toolchain.
+    Chosen { ranks: usize, threads: usize },
+}
+
+impl Workers {
+    /// A case's own `threads` hold, except while scaling is measured.
+    pub fn on_case(self, threads: Option<NonZeroU16>) -> Self {
+        match (self, threads) {
+            (Self::Scaled(_), _) | (_, None) => self,
+            (_, Some(count)) => Self::Forced(count.get().into()),
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Layout {
@@ -84,8 +108,6 @@ pub fn lack_of_nodes(toolchain: &Toolchain) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::num::NonZeroU16;
-
     use proptest::prelude::*;
 
     use super::*;

@@ -86,6 +86,7 @@ pub fn measure(
     let most = rubric.scaling.map_or(2, |scaling| scaling.workers);
     let most = most.min(judge.machine.cores * nodes);
     if more_counts.is_empty()
+        && nodes == 1
         && let Some((found, points)) = sequential::confirm(judge, suite, run, (found, most))?
     {
         (run.entry.parallelism, run.entry.scaling) = (Some(found), points);

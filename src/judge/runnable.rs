@@ -1,11 +1,11 @@
 //! How a contestant is run: its command, its threads and its sandbox.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU16;
 
 use super::context::Judge;
 use super::inputs::Inputs;
 use super::layout::Layout;
+pub use super::layout::Workers;
 use crate::config::{Limits, Toolchain};
 use crate::problems::{Argument, Hardware};
 use crate::programs::{Program, mpi};
@@ -25,29 +25,6 @@ pub enum Runnable {
         /// Goes before the command, as a sanitizer or profiler does.
         wrapper: Vec<String>,
     },
-}
-
-/// How many threads or ranks a run gets.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Workers {
-    /// What the toolchain says, or one per core.
-    Default,
-    /// This many at each level, whatever the cores: for checks of how work is divided.
-    Forced(usize),
-    /// As on a machine with this many cores.
-    Scaled(usize),
-    /// `--ranks` and `--threads`; 0 leaves one to the toolchain.
-    Chosen { ranks: usize, threads: usize },
-}
-
-impl Workers {
-    /// A case's own `threads` hold, except while scaling is measured.
-    pub fn on_case(self, threads: Option<NonZeroU16>) -> Self {
-        match (self, threads) {
-            (Self::Scaled(_), _) | (_, None) => self,
-            (_, Some(count)) => Self::Forced(count.get().into()),
-        }
-    }
 }
 
 impl Runnable {

@@ -10,7 +10,8 @@ use super::failure::Failure;
 use super::overtime::Overtime;
 use super::runnable::{Runnable, Workers};
 use super::{
-    CaseResult, Contestant, Entry, Flag, Judge, PreparedSuite, Selection, Verdict, blame, rank,
+    CaseResult, Contestant, Entry, Flag, Judge, Options, PreparedSuite, Selection, Verdict, blame,
+    rank,
 };
 use crate::config::{CaseKind, Toolchain};
 use crate::runner::Slot;
@@ -43,10 +44,21 @@ pub struct SuiteRun {
 
 impl SuiteRun {
     pub(super) fn new(suite: &PreparedSuite, contestant: Contestant) -> Self {
+        let mut run = Self::with_options(&suite.options, contestant);
+        if let Some(failure) = run
+            .runnable()
+            .and_then(|own| too_large_for_slot(suite, own))
+        {
+            run.reject(failure);
+        }
+        run
+    }
+
+    pub(super) fn with_options(options: &Options, contestant: Contestant) -> Self {
         let count = |chosen: Option<NonZeroU16>| chosen.map_or(0, |count| count.get().into());
         let workers = Workers::Chosen {
-            ranks: count(suite.options.ranks),
-            threads: count(suite.options.threads),
+            ranks: count(options.ranks),
+            threads: count(options.threads),
         };
         let entry = Entry {
             name: contestant.name.clone(),
@@ -71,11 +83,6 @@ impl SuiteRun {
         };
         if let Err(failure) = &run.contestant.runnable {
             run.reject(failure.clone());
-        } else if let Some(failure) = run
-            .runnable()
-            .and_then(|own| too_large_for_slot(suite, own))
-        {
-            run.reject(failure);
         }
         run
     }

@@ -162,7 +162,8 @@ pub fn failed_cases(report: &Report, entry: &Entry) -> Vec<String> {
 
 /// Sentences on what was measured beyond an entry's own times.
 pub fn measurements(report: &Report, entry: &Entry) -> Vec<String> {
-    let mut notes = Vec::from_iter(
+    let mut notes = super::comparison::sentences(entry);
+    notes.extend(
         entry
             .nodes
             .map(|nodes| format!("Its ranks were spread evenly over {nodes} nodes. Its use of cores and memory is measured on the first.")),
