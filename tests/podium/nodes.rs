@@ -168,6 +168,8 @@ fn ranks_on_a_second_node_are_timed_confined_and_limited() {
     assert_verdict(&report, "slow.c", "accepted", "");
     assert_verdict(&report, "escapes.c", "accepted", "");
     assert_verdict(&report, "fails.c", "runtime-error", "status 5");
+    let output = entry(&report, "fails.c")["output"].to_string();
+    assert!(!output.contains("shell"), "{output}");
     assert_verdict(&report, "hog.c", "memory-limit", "200 MiB");
     // Only the second node opens the input.
     let slow = entry(&report, "slow.c");

@@ -11,12 +11,12 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 
 use super::address::{Address, common_network};
 use crate::runner::sandbox::LOWEST_SAFE_PORT;
-use crate::runner::{Network, Process};
+use crate::runner::{Isolation, Network, Process};
 use crate::support::error::{Context, Result};
 use crate::support::files::{self, Scratch};
 
 /// Stands in for rsh. It writes the command to the pipe that is named after the node's address.
-/// Open MPI first asks for the node's shell, which must not be the user's csh.
+/// Open MPI may first ask for the node's shell.
 const RSH: &str = r#"#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
 pipe=$PODIUM_NODE_PIPES/$1
@@ -105,6 +105,14 @@ impl Launch {
             // The host file hides from Open MPI that ranks share cores.
             (own.environment).insert("OMPI_MCA_mpi_yield_when_idle".into(), "1".into());
         }
+        if process.confinement.isolation != Isolation::Full {
+            // Open MPI would write its commands for the user's login shell, which may be csh.
+            let names = [
+                "OMPI_MCA_plm_rsh_assume_same_shell",
+                "PRTE_MCA_plm_ssh_assume_same_shell",
+            ];
+            (own.environment).extend(names.map(|name| (name.into(), "0".into())));
+        }
         let confinement = &mut own.confinement;
         confinement.readable.push(self.settings());
         confinement.readable.extend(is_head.then(|| self.pipes()));
@@ -140,14 +148,12 @@ impl Launch {
             ("OMPI_MCA_orte_leave_session_attached", "1"),
             ("OMPI_MCA_oob_tcp_if_include", &network),
             ("OMPI_MCA_plm_rsh_agent", &rsh),
-            ("OMPI_MCA_plm_rsh_assume_same_shell", "0"),
             ("OMPI_MCA_plm_rsh_no_tree_spawn", "1"),
             // Open MPI 5's mpirun.
             ("PRTE_MCA_prte_default_hostfile", &open_mpi_hosts),
             ("PRTE_MCA_prte_leave_session_attached", "1"),
             ("PRTE_MCA_prte_if_include", &network),
             ("PRTE_MCA_plm_ssh_agent", &rsh),
-            ("PRTE_MCA_plm_ssh_assume_same_shell", "0"),
             ("PRTE_MCA_plm_ssh_no_tree_spawn", "1"),
             // MPICH. Each node's ranks keep that node's environment.
             ("HYDRA_ENV", "none"),
