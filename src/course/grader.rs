@@ -156,24 +156,6 @@ impl<'a> Grader<'a> {
         Ok(())
     }
 
-    /// Prepares the suites of `job`, and gives each one's landmarks with the fingerprint of its cases.
-    pub fn landmarks_of(
-        &mut self,
-        job: &Job,
-        known: &[KnownLandmarks],
-    ) -> Result<Vec<(String, Arc<Report>)>> {
-        let _cache = CacheInUse::new()?;
-        self.prepare(job, &mut Fingerprints::new(self.judge.config), known)?;
-        let ready = suite_keys(job).map(|key| &self.suites[&key]);
-        Ok(ready
-            .map(|ready| (ready.fingerprint.clone(), ready.landmarks.clone()))
-            .collect())
-    }
-
-    pub fn hardware_id(&self) -> String {
-        self.judge.machine.hardware_id()
-    }
-
     /// Lends `work` a judge whose events are about `job`.
     fn for_job<T>(&self, job: &Job, work: impl FnOnce(&Judge) -> T) -> T {
         work(
@@ -199,6 +181,16 @@ impl<'a> Grader<'a> {
             self.for_job(job, |judge| SelfTest::ahead_of_use(judge, &name))?;
         }
         Ok(())
+    }
+
+    /// The landmarks of each suite that is prepared, with the fingerprint of its cases.
+    pub fn prepared_landmarks(&self) -> Vec<(String, Arc<Report>)> {
+        let of = |ready: &ReadySuite| (ready.fingerprint.clone(), ready.landmarks.clone());
+        self.suites.values().map(of).collect()
+    }
+
+    pub fn hardware_id(&self) -> String {
+        self.judge.machine.hardware_id()
     }
 
     fn prepare(

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Ticket, read, write};
+use super::json_file::{read, write};
 use crate::course::suite_result::KnownLandmarks;
-use crate::course::{Grader, SuiteResult};
-use crate::judge::{Event, Events, Report};
+use crate::course::{Grader, Job, SuiteResult};
+use crate::judge::{Event, Events, Fingerprint, Report};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
 
@@ -25,18 +25,19 @@ struct Published {
     report: Arc<Report>,
 }
 
-pub struct SharedLandmarks {
+pub struct ClusterLandmarks {
     /// The store's, and those that tasks have published.
     pub known: Vec<KnownLandmarks>,
     published: Vec<Published>,
 }
 
-impl SharedLandmarks {
-    /// Returns when the landmarks of `tickets` are known for this hardware, whichever task timed
+impl ClusterLandmarks {
+    /// Returns when the landmarks of `jobs` are known for this hardware, whichever task timed
     /// them. After `patience`, this task stops waiting for another.
-    pub fn prepare(
+    pub fn prepare<'a>(
         folder: &Path,
-        (grader, tickets): (&mut Grader, &[&Ticket]),
+        grader: &mut Grader,
+        jobs: impl Iterator<Item = (&'a Job, &'a [Fingerprint])>,
         stored: &[KnownLandmarks],
         (patience, events): (Duration, Events),
     ) -> Result<Self> {
@@ -46,21 +47,19 @@ impl SharedLandmarks {
         };
         let hardware = grader.hardware_id();
         let mut turn = None;
-        for ticket in tickets
-            .iter()
-            .filter(|ticket| ticket.job.own_case.is_none())
-        {
-            if !shared.covers(ticket, &hardware) {
+        for (job, fingerprints) in jobs.filter(|(job, _)| job.own_case.is_none()) {
+            if !shared.covers(fingerprints, &hardware) {
                 turn.get_or_insert_with(|| wait_for_turn(folder, patience, events));
                 let files = fs::read_dir(folder).into_iter().flatten().flatten();
                 files
                     .filter_map(|file| read(&file.path()).ok())
                     .for_each(|found| shared.add(found));
             }
-            if shared.covers(ticket, &hardware) {
+            if shared.covers(fingerprints, &hardware) {
                 continue;
             }
-            for (cases, report) in grader.landmarks_of(&ticket.job, &shared.known)? {
+            grader.prepare_for(job, &shared.known)?;
+            for (cases, report) in grader.prepared_landmarks() {
                 if !shared.knows(&cases, &hardware) {
                     let name = ContentHash::default().with(&cases).with(&hardware).key();
                     let published = Published { cases, report };
@@ -73,8 +72,8 @@ impl SharedLandmarks {
         Ok(shared)
     }
 
-    fn covers(&self, ticket: &Ticket, hardware: &str) -> bool {
-        (ticket.fingerprints.iter()).all(|own| self.knows(&own.cases, hardware))
+    fn covers(&self, fingerprints: &[Fingerprint], hardware: &str) -> bool {
+        (fingerprints.iter()).all(|own| self.knows(&own.cases, hardware))
     }
 
     fn knows(&self, cases: &str, hardware: &str) -> bool {
