@@ -52,11 +52,7 @@ pub fn profile(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
 }
 
 /// Wraps `runnable` in the command `words`, if this machine has that command.
-pub(super) fn wrapped(
-    runnable: &Runnable,
-    words: &[String],
-    profiling: bool,
-) -> Result<Runnable, String> {
+pub fn wrapped(runnable: &Runnable, words: &[String], profiling: bool) -> Result<Runnable, String> {
     let mut runnable = runnable.clone();
     if let (
         Runnable::Program {

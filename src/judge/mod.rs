@@ -15,6 +15,7 @@ mod context;
 mod diagnose;
 mod draw;
 mod event;
+pub mod explain;
 mod failure;
 pub mod fingerprint;
 mod flags;

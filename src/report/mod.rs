@@ -3,6 +3,7 @@
 pub mod class_export;
 pub mod class_terminal;
 mod comparison;
+mod explanation;
 pub mod github;
 mod gradescope;
 pub mod html;
