@@ -4,6 +4,7 @@ mod arguments;
 mod case;
 mod course;
 mod grading;
+mod ladder;
 mod later_toolchains;
 mod layers;
 mod part;
@@ -20,6 +21,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,7 @@ pub use arguments::{GeneratorPrints, Start};
 pub use case::{CORE, CaseKind, CaseSpec, Suite};
 pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};
+pub use ladder::Rung;
 pub use part::{BuildTool, Part, ProgramChoice, check_target};
 pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant, is_plain_name};
 pub use problem_files::{FilePattern, Mention, PROBLEM_FILE, Starter, edit_paths};
@@ -118,6 +121,16 @@ impl Limits {
 pub struct Patience {
     pub times_reference: NonZeroU32,
     pub at_least: Seconds,
+    pub overtime: Option<Seconds>,
+}
+
+impl Patience {
+    /// What all of a program's runs on a suite may take beyond `times_reference`. Unless it is set,
+    /// it follows `at_least`, so that a course which allows long runs still does.
+    pub fn overtime(&self) -> Duration {
+        let usual = self.at_least.0.max(Duration::from_secs(10)).mul_f64(3.5);
+        self.overtime.map_or(usual, |set| set.0)
+    }
 }
 
 #[derive(Debug, Deserialize)]

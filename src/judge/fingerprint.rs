@@ -53,6 +53,7 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         editable,
         from: _,
         wrong: _,
+        ladder: _,
         code: _,
         about: _,
         statement: _,
@@ -116,6 +117,7 @@ pub fn of_cases(
     let Patience {
         times_reference,
         at_least,
+        overtime,
     } = config.patience;
     let (mut cases, mut files) = (Vec::new(), NamedFiles::new(config));
     for (name, case) in problem.cases_of(&suite) {
@@ -161,12 +163,13 @@ pub fn of_cases(
     Ok(digest(json!({
         "problem": of_problem(config, problem)?,
         "suite": suite_name,
+        "rungs": Vec::from_iter(config.rival_rungs(problem).iter().map(|rung| rung.code)),
         "cases": cases,
         "files": files.key(),
         "draw": draw,
         "clock": config.clock,
         "limits": limits(&config.limits),
-        "patience": { "times_reference": times_reference, "at_least": seconds(at_least) },
+        "patience": { "times_reference": times_reference, "at_least": seconds(at_least), "overtime": overtime.map(seconds) },
         "time_limit": time_limit.map(seconds),
         "budget": budget.map(seconds),
         "memory": memory_mb.map(Megabytes::bytes),
@@ -184,6 +187,7 @@ pub fn of_part(config: &Config, part: &Part, built_with: Option<&str>) -> Result
             files,
             target,
         },
+        nodes,
         rubric: _,
     } = part;
     if name.is_none() {
@@ -195,6 +199,7 @@ pub fn of_part(config: &Config, part: &Part, built_with: Option<&str>) -> Result
         "folder": folder,
         "files": files.as_ref().map(|files| Vec::from_iter(files.iter().map(|own| own.as_str()))),
         "target": target,
+        "nodes": nodes,
     })))
 }
 
@@ -222,6 +227,7 @@ pub fn of_toolchain(config: &Config, name: Option<&str>) -> Result<String> {
         cores,
         ranks,
         threads,
+        nodes,
         time_limit,
         about: _,
         detect: _,
@@ -269,6 +275,7 @@ pub fn of_toolchain(config: &Config, name: Option<&str>) -> Result<String> {
            "cores": cores,
            "ranks": ranks,
            "threads": threads,
+           "nodes": nodes.filter(|count| count.get() > 1),
            "time_limit": time_limit.map(seconds),
            "build_limits": limits(&config.build_limits),
            "readable": config.sandbox.readable,

@@ -8,7 +8,7 @@ use crate::config::{CaseKind, Clock, REFERENCE};
 
 const TUNED: &str = "tuned";
 /// Times that are this close always tie, because code alignment alone can move a time this much.
-const TIE_MARGIN: f64 = 1.02;
+pub const TIE_MARGIN: f64 = 1.02;
 /// The uncertainty assumed for a time that was measured once.
 const SINGLE_RUN: f64 = 1.05;
 
@@ -182,6 +182,7 @@ mod tests {
                 startup_s: None,
                 process_s: time,
                 cpu_s: None,
+                gpu: None,
                 usage: None,
             };
             let samples = times.iter().map(sample).collect();

@@ -5,9 +5,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::comparison::Baseline;
 use super::explain::{Capacity, Explanation, Finding, Usage};
 use super::parallel_results::Parallelism;
 use crate::config::{CaseKind, Clock};
+use crate::gpu::GpuState;
 use crate::machine::Machine;
 use crate::runner::Isolation;
 use crate::support::error::Exit;
@@ -61,6 +63,7 @@ pub enum Flag {
     ColdCaches,
     ShortRuns,
     GrownCases,
+    GpuDisturbed,
 }
 
 impl Flag {
@@ -96,6 +99,10 @@ impl Flag {
             Self::GrownCases => {
                 "it shows its parallelism only on larger cases than the suite's, as very fast programs do; staff can \
                  check that it runs the same code on both"
+            }
+            Self::GpuDisturbed => {
+                "the GPU was throttled or worked for another process while it was timed, so its time may be too long; \
+                 judge it again when the GPU is free"
             }
             Self::NoReportedTime => "it prints no Time: line with a number of seconds",
             Self::SlowStart => {
@@ -198,6 +205,9 @@ pub struct Entry {
     pub toolchain: Option<String>,
     /// The part of the assignment that this program is.
     pub part: Option<String>,
+    /// The Slurm nodes that its ranks were spread over. `None` on one machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<usize>,
     /// Whether every answer was the reference's very text. `None` unless accepted.
     pub bit_exact: Option<bool>,
     /// Why the program was not accepted.
@@ -218,6 +228,9 @@ pub struct Entry {
     pub failed_in: Option<String>,
     /// The times of variants in the same sitting, where the report's own are from an earlier one.
     pub baselines_s: BTreeMap<String, f64>,
+    /// With `--baseline`, the earlier version that it took turns with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// What `--sanitize` and `--profile` had to say, other than a verdict.
     pub remarks: Vec<String>,
     /// `None` for a variant, and for a program without a timed case that is public.
@@ -235,6 +248,12 @@ impl Entry {
 
     pub fn case(&self, name: &str) -> Option<&CaseResult> {
         self.cases.iter().find(|result| result.case == name)
+    }
+
+    /// Those of a hidden case could spell out its input.
+    pub fn forget_processor_times(&mut self) {
+        let runs = self.cases.iter_mut().flat_map(|case| &mut case.samples);
+        runs.for_each(|run| run.cpu_s = None);
     }
 
     pub fn scaling_on(&self, workers: usize) -> Option<&ScalingPoint> {
@@ -287,9 +306,13 @@ pub struct Sample {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub charged_s: Option<f64>,
     pub process_s: f64,
-    /// The processor time from the start of the clock on. Only runs for scaling have it.
+    /// The processor time from the start of the clock on. Only runs for scaling have it, and
+    /// hidden ranked runs until the contestant has been measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_s: Option<f64>,
+    /// For a timed run on a GPU, where NVML says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<GpuState>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }

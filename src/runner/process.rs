@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Confinement, Excerpt};
+use super::{Answer, Confinement, Excerpt, Spread};
 
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -41,6 +41,8 @@ pub struct Process {
     pub observation: Observation,
     pub confinement: Confinement,
     pub product: Option<Product>,
+    /// For an MPI program on several nodes.
+    pub spread: Option<Spread>,
 }
 
 impl Process {
@@ -89,6 +91,8 @@ pub enum Observation {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Observed {
     pub cpu: Duration,
+    /// The most resident bytes that any one of its processes had.
+    pub peak_memory: u64,
     /// As they were last seen. A thread that lives only briefly may be missing.
     pub threads: Vec<ThreadTime>,
     /// The program was seen to read files for at least this long.

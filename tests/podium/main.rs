@@ -4,6 +4,7 @@
 mod common;
 
 mod arguments;
+mod baseline;
 mod bisim;
 mod blame;
 mod cache;
@@ -27,6 +28,7 @@ mod languages;
 mod layout;
 mod mining;
 mod mpi;
+mod nodes;
 mod nvrtc;
 mod own_problem;
 mod parts;
@@ -34,8 +36,10 @@ mod points;
 mod problem_folder;
 mod progpow;
 mod provided;
+mod quick_loop;
 mod reference;
 mod sandbox;
+mod sanitize;
 mod serve;
 mod shell;
 mod similar;

@@ -88,7 +88,7 @@ pub fn scaling(
     let (entry, found, cores) = (
         result.entry,
         parallelism(result)?,
-        result.landmarks.machine.cores,
+        result.landmarks.machine.cores * result.entry.nodes.unwrap_or(1),
     );
     if found.gpu.is_none() && cores < workers {
         return Err(Unscored::too_few_cores(SCALING, workers, cores));
@@ -169,7 +169,7 @@ fn parallelism(result: &SuiteVerdict) -> Result<Parallelism, Unscored> {
 
 impl Scale {
     /// The points for `speedup`, and the rule in words.
-    pub(super) fn apply(&self, speedup: f64) -> (f64, String) {
+    pub(in crate::course) fn apply(&self, speedup: f64) -> (f64, String) {
         match self {
             Self::Thresholds(steps) => {
                 let (reached, ahead) = steps.split_at(steps.partition_point(|s| s[0] <= speedup));

@@ -13,6 +13,8 @@ mod own_cases;
 mod parts;
 mod queue;
 mod roster;
+mod rungs;
 mod settings;
+mod slots;
 mod submit;
 mod webdriver;
