@@ -37,7 +37,10 @@ fn have_two_cores() -> bool {
 }
 
 fn diagnosis(entry: &Value) -> String {
-    format!("{:#}\n{}", entry["findings"], entry["explanation"])
+    format!(
+        "{}: {:#}\n{}",
+        entry["name"], entry["findings"], entry["explanation"]
+    )
 }
 
 fn codes(entry: &Value) -> Vec<&str> {
