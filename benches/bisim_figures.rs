@@ -121,7 +121,7 @@ fn beside_boa(data: &Path, boa: &Path) {
             (on_file("nlogn", &file.with_extension("boa")), PEER_RUNS),
             (solve(&workspace, "tuned", &file), RUNS),
         ]);
-        let classes = |result: &str| result.split(' ').next().map(String::from);
+        let classes = |result: &str| result.split(' ').nth(1).map(String::from);
         assert!(
             results
                 .iter()
@@ -228,8 +228,10 @@ fn interleaved(commands: &mut [(Command, usize)]) -> (Vec<Times>, Vec<String>) {
                 samples.push(times_in(&finished.stdout));
                 // BoA prints no checksum, but only the number of classes.
                 let classes = number_after("n_states_min:", &finished.stdout);
-                results
-                    .push(classes.map_or_else(|| finished.result(), |classes| classes.to_string()));
+                results.push(
+                    classes
+                        .map_or_else(|| finished.result(), |classes| format!("Result: {classes}")),
+                );
             }
         }
     }
