@@ -9,8 +9,8 @@ mod course;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use common::Workspace;
 use common::course::{RIGHT, right_after};
+use common::{Workspace, finish};
 use course::Course;
 use serde_json::Value;
 
@@ -113,10 +113,7 @@ fn judge_alone(course: &Course, token: &str, program: (&str, &str)) -> Option<f6
 fn verdicts() {
     let (course, tokens) = new_course("");
     let (cuda, starter) = (("fast.cu", CUDA), ("starter.c", RIGHT));
-    for (program, token) in [cuda, starter, cuda, starter, ("openmp.c", OPENMP)]
-        .into_iter()
-        .zip(&tokens)
-    {
+    for (program, token) in [cuda, starter, cuda, starter].into_iter().zip(&tokens) {
         judge_alone(&course, token, program);
     }
 }
@@ -134,10 +131,9 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 fn slots() {
     let (course, tokens) = new_course(&format!("--slots {SLOTS}"));
-    let doctor = course
-        .run(&format!("doctor --slots {SLOTS}"))
-        .success()
-        .stdout;
+    // Without a PATH, it tests no toolchain.
+    let mut doctor = course.command(&format!("doctor --slots {SLOTS}"));
+    let doctor = finish(doctor.env("PATH", "")).success().stdout;
     doctor
         .lines()
         .filter(|line| line.contains("slots"))
