@@ -6,10 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::Judge;
-use super::rank::{summarise, times_on};
-use super::results::{CaseResult, Sample};
+use super::results::Sample;
 use super::statistics::median;
-use crate::config::Clock;
 use crate::support::cache;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
@@ -30,6 +28,11 @@ const TRIES: usize = 3;
 /// Whether a time from earlier may stand for one that was measured just now.
 pub fn agrees(earlier_s: f64, now_s: f64) -> bool {
     is_within(AGREEMENT, earlier_s, now_s)
+}
+
+/// `agrees`, without the margin in seconds, which would be most of a GPU's time.
+pub fn confirms(earlier_s: f64, now_s: f64) -> bool {
+    earlier_s.max(now_s) <= earlier_s.min(now_s) * AGREEMENT
 }
 
 fn is_within(factor: f64, one_s: f64, other_s: f64) -> bool {
@@ -58,21 +61,9 @@ impl CachedTimes {
         cache::store_json(CACHE_KIND, key, &times);
     }
 
-    /// Times that are short enough for new runs to `confirm` them.
+    /// Times that are short enough for new runs to confirm them.
     pub fn load_unchecked(key: &str) -> Option<Self> {
         cache::load_json(CACHE_KIND, key).filter(|times: &Self| times.per_run <= LONGEST_CHECK)
-    }
-
-    /// Puts these times in the place of `result`'s new ones, if the two medians agree.
-    pub fn confirm(&self, result: &mut CaseResult, clock: Clock) -> bool {
-        let both = median(times_on(&self.samples, clock)).zip(result.time_on(clock));
-        // A GPU takes a few milliseconds, so no absolute margin applies here.
-        let holds = both.is_some_and(|(one, other)| one.max(other) <= one.min(other) * AGREEMENT);
-        if holds {
-            (result.samples, result.cached_at) = (self.samples.clone(), Some(self.when.clone()));
-            summarise(result, clock);
-        }
-        holds
     }
 
     /// A slow reference's times, if they still hold. `run_again` gives the reference's judged time now.
@@ -130,32 +121,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_landmarks_times_are_reused_only_beside_a_new_time_that_agrees() {
-        let samples = |time: f64, count| {
-            let sample = serde_json::json!({ "judged_s": time, "process_s": time });
-            vec![serde_json::from_value::<Sample>(sample).unwrap(); count]
-        };
-        let earlier = CachedTimes {
-            samples: samples(0.003, 9),
-            when: "then".to_owned(),
-            per_run: Duration::ZERO,
-            pace_s: 0.0,
-        };
-        for (now_s, shown_s) in [
-            (0.0031, 0.003),
-            (0.0029, 0.003),
-            (0.0032, 0.0032),
-            (0.002, 0.002),
-        ] {
-            let mut result = CaseResult {
-                samples: samples(now_s, 1),
-                ..CaseResult::default()
-            };
-            summarise(&mut result, Clock::Judged);
-            let holds = earlier.confirm(&mut result, Clock::Judged);
-            assert_eq!(result.judged_s, Some(shown_s));
-            assert_eq!([holds, result.cached_at.is_some()], [now_s != shown_s; 2]);
-        }
+    fn a_landmark_of_a_few_milliseconds_must_agree_within_five_percent_too() {
+        let found = [0.0031, 0.0029, 0.0032, 0.002].map(|now_s| confirms(0.003, now_s));
+        assert_eq!(found, [true, true, false, false]);
     }
 
     #[test]

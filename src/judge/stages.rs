@@ -78,21 +78,17 @@ impl<'a> CheckedSuite<'a> {
         variants.try_for_each(|variant| self.add(judge, variant, None))
     }
 
-    /// Whether there are programs, and each has been rejected.
-    pub fn has_only_rejections(&self) -> bool {
-        let is_rejected = |entry: &Entry| entry.verdict.is_judged() && !entry.is_accepted();
-        self.programs().next().is_some() && self.programs().all(|run| is_rejected(&run.entry))
-    }
-
-    fn programs(&self) -> impl Iterator<Item = &SuiteRun> {
-        self.runs.iter().filter(|run| !run.entry.built_in)
-    }
-
-    /// The report so far, if the judging of every program has ended with a rejection.
+    /// The report so far, if there are programs and the judging of each has ended with a rejection.
     pub fn final_report(&self, judge: &Judge) -> Option<Report> {
-        let has_ended = self.programs().all(|run| run.runnable().is_none());
+        let mut programs = self
+            .runs
+            .iter()
+            .filter(|run| !run.entry.built_in)
+            .peekable();
+        let is_out = |run: &SuiteRun| run.runnable().is_none() && run.entry.verdict.is_judged();
         let entries = || self.runs.iter().map(|run| run.entry.clone()).collect();
-        (has_ended && self.has_only_rejections()).then(|| self.suite.report(judge, entries()))
+        (programs.peek().is_some() && programs.all(is_out))
+            .then(|| self.suite.report(judge, entries()))
     }
 
     /// Times all its contestants against each other.

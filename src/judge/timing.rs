@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::baseline::{CachedTimes, SLOW_REFERENCE};
+use super::baseline::{CachedTimes, SLOW_REFERENCE, confirms};
 use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
 pub use super::repeats::Effort;
 use super::repeats::{is_steady, reference_may_repeat};
-use super::results::Sample;
+use super::results::{CaseResult, Sample};
 use super::runnable::Runnable;
 use super::statistics::{geometric_mean, median};
 use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, Verdict, flags, rank, sequential};
-use crate::config::{CaseKind, GpuUse};
+use crate::config::{CaseKind, Clock, GpuUse};
 use crate::gpu::GpuWatch;
 use crate::problems::Hardware;
 use crate::runner::{LoadWatch, Observation, Slot};
@@ -279,8 +279,19 @@ fn run_once(
     }
     run.record(judge, suite, case, case_run, &mut progress.first_answer);
     if let Some(earlier) = (progress.earlier.as_ref()).filter(|_| run.runnable_on(case).is_some()) {
-        progress.is_cached = earlier.confirm(run.result_for(case), suite.options.clock);
+        progress.is_cached = reuse(earlier, run.result_for(case), suite.options.clock);
     }
+}
+
+/// Puts `earlier` in the place of `result`'s new times, if the two medians agree.
+fn reuse(earlier: &CachedTimes, result: &mut CaseResult, clock: Clock) -> bool {
+    let both = median(rank::times_on(&earlier.samples, clock)).zip(result.time_on(clock));
+    let holds = both.is_some_and(|(earlier_s, now_s)| confirms(earlier_s, now_s));
+    if holds {
+        (result.samples, result.cached_at) = (earlier.samples.clone(), Some(earlier.when.clone()));
+        rank::summarise(result, clock);
+    }
+    holds
 }
 
 /// Where a variant's times on `case` are kept. A program's never are.

@@ -117,6 +117,7 @@ pub fn router(site: LiveSite) -> Router {
         .route("/submissions/{id}/repeat", get(downloads::repeat_kit))
         .route("/submissions/{id}/input", get(downloads::failing_input))
         .route("/problems/{problem}/pack", get(downloads::pack))
+        .route("/problems/{problem}/ladder", get(downloads::ladder))
         .merge(staff_api)
         .route_layer(from_fn_with_state(site.clone(), access::by_token));
 

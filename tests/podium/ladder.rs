@@ -76,7 +76,10 @@ fn the_ladder_is_ranked_from_the_binary_alone() {
 #[test]
 fn a_rubric_can_measure_speed_against_a_rung() {
     let workspace = Workspace::with_tiny_suite("");
-    let plain = workspace.read("judge.toml");
+    let plain = workspace
+        .read("judge.toml")
+        .replace("checks =", "budget = 0.05\nchecks =");
+    workspace.write("judge.toml", &plain);
     workspace.write("class/ann/main.c", storms_program(&[]));
     workspace.write("class/bob/main.c", storms_program(&[]));
     workspace.run("grade storms class").success();

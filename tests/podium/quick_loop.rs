@@ -1,13 +1,6 @@
 //! A student's failure shows before anything else is done, and landmarks are not timed anew each time.
 
-use serde_json::Value;
-
 use crate::common::{Workspace, assert_verdict, entry, finish, storms_program};
-
-fn names(report: &Value) -> Vec<&str> {
-    let entries = report["entries"].as_array().unwrap().iter();
-    Vec::from_iter(entries.map(|entry| entry["name"].as_str().unwrap()))
-}
 
 #[test]
 fn a_compile_error_is_reported_without_preparing_a_case() {
@@ -38,10 +31,6 @@ fn a_failed_check_is_named_before_any_variant_runs() {
         .exits(1);
     let place = |text| run.stderr.find(text).expect(text);
     assert!(place("wrong.c: wrong-answer: case smoothing") < place("checking tuned"));
-    // With nothing to rank, only the variants that were asked for run.
-    let report = workspace.run("judge storms wrong.c --runs 1 --json").json();
-    assert_eq!(names(&report), ["seq", "wrong.c"]);
-    assert_eq!(entry(&report, "wrong.c")["cases"][1]["case"], "tiny");
     let stopped = workspace.run("judge storms wrong.c --fail-fast").exits(1);
     assert!(!stopped.stderr.contains("timing"), "{}", stopped.stderr);
 }

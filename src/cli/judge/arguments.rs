@@ -260,18 +260,9 @@ impl Arguments {
         }
     }
 
-    /// The variants that the ranking shows. The usual ones are of no use if there `is_nothing_to_rank`.
-    pub(super) fn shown_variants(
-        &self,
-        config: &Config,
-        problem: &Problem,
-        is_nothing_to_rank: bool,
-    ) -> Vec<String> {
-        let mut names = match &self.variants {
-            Some(chosen) => chosen.clone(),
-            None if is_nothing_to_rank => Vec::new(),
-            None => config.landmarks(problem),
-        };
+    /// The variants that the ranking shows.
+    pub(super) fn shown_variants(&self, config: &Config, problem: &Problem) -> Vec<String> {
+        let mut names = (self.variants.clone()).unwrap_or_else(|| config.landmarks(problem));
         if self.ladder && problem.ladder != Some(false) {
             names.extend(problem.rungs().iter().map(|rung| rung.name.to_owned()));
         }

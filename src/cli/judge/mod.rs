@@ -274,11 +274,7 @@ impl Arguments {
         }
         let mut wanted = Vec::from_iter(rivals);
         if is_shown {
-            wanted.extend(self.shown_variants(
-                judge.config,
-                problem,
-                checked.has_only_rejections(),
-            ));
+            wanted.extend(self.shown_variants(judge.config, problem));
         }
         checked.add_variants(judge, Some(&wanted))?;
         let mut timed = checked.time(judge)?;
