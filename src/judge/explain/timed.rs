@@ -69,22 +69,38 @@ fn thread_use(
     if seen_s <= LEAST_SEEN * cpu_s {
         return None;
     }
-    // This stretches what was seen to the whole run, and to the time that the thread lacked a core.
-    let stretch =
-        (cpu_s / seen_s).max(1.0) * (1.0 + busiest.queued.div_duration_f64(busiest.running));
-    let share = |thread: &ThreadTime| running(thread) * stretch / judged_s;
-    let active = Vec::from_iter(
-        threads
-            .iter()
-            .filter(|thread| running(thread) >= ACTIVE * running(busiest)),
-    );
-    let first = threads
-        .iter()
-        .filter(|thread| thread.is_first)
-        .map(share)
-        .fold(0.0, f64::max);
-    let mut parallel = Vec::from_iter(threads.iter().filter(|thread| !thread.is_first).map(share));
+    // This stretches what was seen to the whole run.
+    let per_second = (cpu_s / seen_s).max(1.0) / judged_s;
+    let slowdown = 1.0 + busiest.queued.div_duration_f64(busiest.running);
+    // On a busy machine, equal work takes unequal time, and threads that take work as they become
+    // free do unequal work. So only what shows in both counts.
+    let by_work = shape(threads, offered, |thread| {
+        running(thread) * slowdown * per_second
+    });
+    let by_time = shape(threads, offered, |thread| {
+        (thread.running + thread.queued).as_secs_f64() * per_second
+    });
+    Some(ThreadUse {
+        active: by_work.active.max(by_time.active),
+        wanted_cores: by_work.wanted_cores.max(by_time.wanted_cores),
+        serial: by_work.serial.min(by_time.serial),
+        imbalance: by_work.imbalance.min(by_time.imbalance),
+    })
+}
+
+/// `share` is the part of the run's time in which a thread had work.
+fn shape(threads: &[ThreadTime], offered: usize, share: impl Fn(&ThreadTime) -> f64) -> ThreadUse {
+    let shares = |is_first| {
+        Vec::from_iter(
+            threads
+                .iter()
+                .filter(|thread| thread.is_first == is_first)
+                .map(&share),
+        )
+    };
     let longest = |shares: &[f64]| shares.iter().copied().fold(0.0, f64::max);
+    let (first, mut parallel) = (longest(&shares(true)), shares(false));
+    let least_active = ACTIVE * first.max(longest(&parallel));
     // Among threads that come and go, totals do not show who worked alone.
     let is_steady = (2..=offered + 1).contains(&threads.len());
     let alone = match threads.len() > offered {
@@ -102,16 +118,19 @@ fn thread_use(
         parallel.push(first - serial);
     }
     let mean = parallel.iter().sum::<f64>() / parallel.len().max(1) as f64;
-    Some(ThreadUse {
-        active: active.len(),
-        wanted_cores: threads.iter().map(share).sum(),
+    ThreadUse {
+        active: threads
+            .iter()
+            .filter(|thread| share(thread) >= least_active)
+            .count(),
+        wanted_cores: threads.iter().map(&share).sum(),
         serial,
         imbalance: if is_steady {
             longest(&parallel) - mean
         } else {
             0.0
         },
-    })
+    }
 }
 
 pub(super) fn findings(subject: &Subject, run: &SuiteRun) -> Vec<Finding> {
@@ -194,7 +213,7 @@ fn threads(
         )
     } else if serial >= NOTABLE_SERIAL {
         let text = format!(
-            "{busy}. For {} of the time, the first thread worked alone. Make that work parallel too, or give that thread a smaller share.{ASK_FOR_LINE}",
+            "{busy}. For {} of the time, the first thread worked alone. Make that work parallel too. If it is parallel already, that thread has too large a share, or holds a lock.{ASK_FOR_LINE}",
             percent(serial)
         );
         (Cause::SerialPart, serial * idle, text)
@@ -236,6 +255,20 @@ mod tests {
         };
         let threads = Vec::from_iter(work_s.iter().enumerate().map(thread));
         thread_use(&threads, offered, work_s.iter().sum(), judged_s / pace).unwrap()
+    }
+
+    #[test]
+    fn a_thread_that_other_software_holds_back_is_no_sign_of_a_serial_part() {
+        let thread = |is_first, running_ms| ThreadTime {
+            is_first,
+            running: Duration::from_millis(running_ms),
+            queued: Duration::from_millis(1000 - running_ms),
+        };
+        let found = thread_use(&[thread(true, 1000), thread(false, 100)], 2, 1.1, 1.0).unwrap();
+        assert_eq!(
+            (found.wanted_cores, found.serial, found.imbalance),
+            (2.0, 0.0, 0.0)
+        );
     }
 
     proptest! {

@@ -253,6 +253,11 @@ impl Team<'_> {
         let (_, threads) = self.critical_path();
         let mean = threads.iter().sum::<f64>() / self.workers as f64;
         let imbalance = threads.first()? - mean;
+        // Threads that take work as they become free do unequal work on a busy machine, but in equal time.
+        let (_, parallel) = self.serial_and_parallel();
+        let spans = totals(parallel.iter().map(|sample| (sample.thread, sample.span_s)));
+        let mean_s = spans.iter().map(|(_, span_s)| span_s).sum::<f64>() / self.workers as f64;
+        let imbalance = imbalance.min((spans.first()?.1 - mean_s) / self.profile.time_s);
         let place = self.parallel_loop();
         let text = format!(
             "In the parallel code{}, the busiest thread computed {} as long as the average one. {}",
