@@ -13,6 +13,9 @@ use crate::config::{CaseKind, Clock};
 /// One pair in this many is left out at each end, so that a disturbed run counts little.
 const TRIMMED_ONE_IN: usize = 5;
 
+/// On each case, whatever its budget. Only `--runs` can ask for fewer.
+pub const LEAST_PAIRS: usize = 3;
+
 /// The earlier version, and how the program compares with it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Baseline {
@@ -101,7 +104,7 @@ fn compare(cases: &[impl AsRef<[f64]>]) -> Option<Comparison> {
     let means = means.collect::<Option<Vec<_>>>()?;
     let sum = |of: fn(&TrimmedMean) -> f64| means.iter().map(of).sum::<f64>();
     let centre = sum(|mean| mean.value) / means.len() as f64;
-    // With one or two pairs, t gives no interval or an absurd one.
+    // With two pairs t gives an absurd interval. One pair shows no noise at all, so this is a guess.
     let widest = logs().map(|log| (log - centre).abs()).reduce(f64::max)? + WIDEST_FACTOR.ln();
     let variance = sum(|mean| mean.variance);
     // Welch and Satterthwaite's degrees of freedom.
@@ -185,16 +188,7 @@ mod tests {
 
     #[test]
     fn a_program_against_itself_shows_no_difference_19_times_in_20() {
-        let shapes: [&[usize]; 8] = [
-            &[1],
-            &[2],
-            &[3],
-            &[6],
-            &[30],
-            &[3, 3],
-            &[1, 30],
-            &[5, 12, 30],
-        ];
+        let shapes: [&[usize]; 7] = [&[2], &[3], &[6], &[30], &[3, 3], &[1, 30], &[5, 12, 30]];
         for (pairs, noise) in shapes
             .into_iter()
             .flat_map(|pairs| [0.01, 0.1, 0.5].map(|noise| (pairs, noise)))

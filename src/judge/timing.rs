@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::baseline::{CachedTimes, SLOW_REFERENCE, confirms};
 use super::case::Case;
 use super::case_run::{CaseRun, Role, RunMode};
+use super::comparison::LEAST_PAIRS;
 pub use super::repeats::Effort;
 use super::repeats::{is_steady, reference_may_repeat};
 use super::results::{CaseResult, Sample};
@@ -185,6 +186,9 @@ fn due(
         let wanted = match (suite.options.runs, run.mode.role) {
             (Some(fixed), role) => {
                 *count < fixed.get().into() && (affordable || role != Role::Reference)
+            }
+            (None, _) if suite.options.compares && !run.entry.built_in && *count < LEAST_PAIRS => {
+                true
             }
             (None, _) if earlier.is_some() => Effort::Brief.allows_more(*count, *spent, budget),
             (None, Role::Reference) if effort == Effort::UntilSteady => {

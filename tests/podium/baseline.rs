@@ -151,3 +151,16 @@ fn a_revision_gives_the_file_with_its_headers_or_the_whole_folder() {
         workspace.run(&format!("judge one {flags}")).refused(cause);
     }
 }
+
+#[test]
+fn a_program_that_is_over_the_budget_still_gets_three_pairs_on_each_case() {
+    let workspace = workspace();
+    let settings = workspace.read("judge.toml") + "\nsuites.quick.budget = 0.001";
+    workspace.write("judge.toml", settings);
+    workspace.write("a.sh", script("2") + "sleep 0.01");
+    let report = workspace
+        .run("judge one a.sh --baseline a.sh --json")
+        .success()
+        .json();
+    assert_eq!(entry(&report, "a.sh")["baseline"]["comparison"]["pairs"], 6);
+}

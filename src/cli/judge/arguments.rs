@@ -285,6 +285,7 @@ impl Arguments {
             selection,
             draw,
             runs: self.runs,
+            compares: self.baseline.is_some(),
             time_limit: self.time_limit,
             ranks: self.ranks,
             threads: self.threads,
