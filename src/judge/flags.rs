@@ -6,7 +6,7 @@ use super::runnable::Runnable;
 use super::statistics::median;
 
 /// A slow reader, such as `fscanf`, on a slow machine.
-const READ_BYTES_PER_S: f64 = 20e6;
+pub const READ_BYTES_PER_S: f64 = 20e6;
 const LOAD_BYTES_PER_S: f64 = 200e6;
 /// How late the judge can wake on a busy machine.
 const SLACK_S: f64 = 0.005;

@@ -166,10 +166,41 @@ fn work_that_grows_with_the_threads_is_found() {
     .json();
     let entry = entry(&report, "repeated-work.c");
     assert!(
-        codes(entry).contains(&"work-inflation"),
+        codes(entry).first() == Some(&"work-inflation"),
         "{}",
         diagnosis(entry)
     );
+}
+
+#[test]
+fn waiting_and_a_wrong_timer_are_not_blamed_on_computing_or_reading() {
+    let workspace = workspace();
+    let sleeper = workspace
+        .read("reference.c")
+        .replace("    double start", "    usleep(100000);\n    double start");
+    workspace.write("sleeper.c", format!("#include <unistd.h>\n{sleeper}"));
+    let report = judge(&workspace, "sleeper.c", "--explain --threads 1 --json").json();
+    let entry = entry(&report, "sleeper.c");
+    assert!(codes(entry).is_empty(), "{}", diagnosis(entry));
+    assert_eq!(entry["explanation"]["lines"][0]["activity"], "asleep");
+}
+
+/// These show only where each thread has a core of its own, and false sharing only on separate caches.
+#[test]
+#[ignore = "needs eight quiet cores"]
+fn flaws_that_need_many_cores_are_the_first_finding() {
+    let workspace = workspace();
+    let flawed = ["few-threads.c", "barrier-waiting.c", "work-inflation.c"];
+    let report = judge(
+        &workspace,
+        &format!("good.c {}", flawed.join(" ")),
+        "--explain --json",
+    )
+    .json();
+    for name in flawed {
+        assert_flaw(&workspace, &report, name);
+    }
+    assert_eq!(codes(entry(&report, "good.c")), [""; 0]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod vectoriser;
 mod workers;
 
 use std::path::Path;
+use std::time::Duration;
 
 pub use results::{Capacity, Cause, Explanation, Finding, GpuActivity, HotLine, Usage};
 pub use timed::{summarise, usage_of};
@@ -71,6 +72,7 @@ pub fn add_to(
         ranks,
         threads,
         judged_s,
+        start_up: start_up(run, case),
         on_gpu: runnable.toolchain().is_some_and(|own| uses_gpu(own.gpu)),
     };
     let mut findings = timed::findings(&subject, run);
@@ -101,6 +103,16 @@ fn longest_public_case<'a>(suite: &'a PreparedSuite, run: &SuiteRun) -> Option<(
     });
     let is_ranked = |case: &Case| case.spec.kind == CaseKind::Ranked;
     timed.max_by(|a, b| (is_ranked(a.0).cmp(&is_ranked(b.0))).then(a.1.total_cmp(&b.1)))
+}
+
+fn start_up(run: &SuiteRun, case: &Case) -> Duration {
+    let samples = run
+        .entry
+        .case(&case.name)
+        .into_iter()
+        .flat_map(|result| &result.samples);
+    let untimed = samples.map(|sample| sample.process_s - sample.judged_s);
+    Duration::from_secs_f64(untimed.fold(0.0, f64::max))
 }
 
 /// Makes the extra runs. Their findings join `findings`, and replace those that they explain better.
@@ -173,7 +185,9 @@ fn trace(
             .notes
             .extend(report.as_ref().map(|own| own.describe()));
         let unvectorised = report.and_then(|own| own.finding(subject));
-        hot_lines::add_findings(subject, (profile, &code), unvectorised, findings);
+        if profile.mostly_computes() {
+            hot_lines::add_findings(subject, (profile, &code), unvectorised, findings);
+        }
     }
     if wanted.assembly {
         assembly::add_to(&mut explanation, subject, profile.as_ref())?;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::code::Code;
 use super::results::Place;
-use super::traced_run::{BINUTILS, Measured, Subject};
+use super::traced_run::{BINUTILS, Measured, Subject, largest};
 use crate::judge::case_run::Role;
 use crate::judge::runnable::Workers;
 use crate::programs::{loads_glibc, preload_library, shared_library};
@@ -18,8 +18,13 @@ const SAMPLER: &str = "podium_sampler.c";
 const SAMPLES_A_THREAD: f64 = 1000.0;
 /// A sample takes about ten microseconds.
 const PERIODS_S: Range<f64> = 0.000_25..0.1;
+const LEAST_COMPUTING: f64 = 0.3;
 const LEAST_TICKS: f64 = 40.0;
-const MOST_SAMPLES: usize = 1_000_000;
+/// The program could write the trace itself, so what is kept of it is bounded.
+const MOST_SAMPLES: usize = 200_000;
+const MOST_ADDRESSES: usize = 16;
+const MOST_PLACES: usize = 12;
+const MOST_NAME_LETTERS: usize = 300;
 const MOST_WORKERS: usize = 4096;
 const OPENMP_RUNTIMES: [&str; 4] = ["libgomp", "libomp", "libiomp", "libtbb"];
 
@@ -91,6 +96,15 @@ impl Profile {
 
     pub fn computing_s(&self) -> f64 {
         self.computing().map(|sample| sample.cpu_s).sum()
+    }
+
+    /// Whether faster code could save much. Otherwise even its busiest thread mostly waits.
+    pub fn mostly_computes(&self) -> bool {
+        let threads = self
+            .computing()
+            .map(|sample| ((sample.rank, sample.thread), sample.span_s));
+        largest(threads)
+            .is_some_and(|(_, computing_s)| computing_s >= LEAST_COMPUTING * self.time_s)
     }
 
     /// The time in which threads had work but no core.
@@ -185,7 +199,7 @@ fn look_up(subject: &Subject, executable: &Path, ticks: &[Tick]) -> Measured<Str
     subject.run_tool(&command, &input, BINUTILS)
 }
 
-/// The program could write the trace itself, so a line that makes no sense is left out.
+/// A line that makes no sense is left out.
 fn read_ticks(text: &str) -> Vec<Tick<'_>> {
     fn tick(line: &str) -> Option<Tick<'_>> {
         let mut words = line.split(' ');
@@ -202,7 +216,7 @@ fn read_ticks(text: &str) -> Vec<Tick<'_>> {
             call: words.next().filter(is_short)?,
             library: words.next().filter(is_short)?,
             addresses: words
-                .take(64)
+                .take(MOST_ADDRESSES)
                 .map(|word| u64::from_str_radix(word, 16).ok())
                 .collect::<Option<_>>()?,
         };
@@ -262,20 +276,33 @@ fn profile(
             tick.addresses
                 .iter()
                 .filter_map(|address| frames.get(address))
-                .flatten(),
+                .flatten()
+                .take(MOST_ADDRESSES * MOST_PLACES),
         );
-        let function = |&address: &u64| Some((address, frames.get(&address)?.last()?.0.to_owned()));
+        let function = |&address: &u64| {
+            Some((
+                address,
+                frames
+                    .get(&address)?
+                    .last()?
+                    .0
+                    .chars()
+                    .take(MOST_NAME_LETTERS)
+                    .collect(),
+            ))
+        };
         let activity = activity(tick, &stack);
         let own = tick
             .addresses
             .iter()
             .filter_map(|address| places.get(address));
-        let mut own = Vec::from_iter(own.flatten().cloned());
+        let mut own = Vec::from_iter(own.flatten().take(MOST_PLACES).cloned());
         let inlined = tick
             .addresses
             .first()
             .and_then(|address| places.get(address))
-            .map_or(0, Vec::len);
+            .map_or(0, Vec::len)
+            .min(own.len());
         let directive = match &activity {
             Activity::Lock(kind) => kind.strip_prefix("omp "),
             other => (*other == Activity::Barrier && tick.call != "barrier").then_some(""),

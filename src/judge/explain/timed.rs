@@ -2,10 +2,11 @@
 
 use super::results::{Cause, Finding, ThreadUse, Usage};
 use super::traced_run::Subject;
+use crate::judge::flags::READ_BYTES_PER_S;
 use crate::judge::results::Sample;
 use crate::judge::series::lacks_cores;
 use crate::judge::statistics::{SHORTEST, median};
-use crate::judge::{CaseResult, Flag, SuiteRun};
+use crate::judge::{CaseResult, SuiteRun};
 use crate::runner::{Counters, Run, ThreadTime};
 use crate::support::units::{count, percent, quantity, time};
 
@@ -137,7 +138,7 @@ pub(super) fn findings(subject: &Subject, run: &SuiteRun) -> Vec<Finding> {
     let Some(result) = run.entry.case(&subject.case.name) else {
         return Vec::new();
     };
-    let reading = reading(subject, run, result);
+    let reading = reading(subject, result);
     let reading_share = reading.as_ref().map_or(0.0, |finding| finding.cost);
     let has_threads = !subject.on_gpu
         && subject.ranks == 1
@@ -147,14 +148,14 @@ pub(super) fn findings(subject: &Subject, run: &SuiteRun) -> Vec<Finding> {
     reading.into_iter().chain(threads.flatten()).collect()
 }
 
-fn reading(subject: &Subject, run: &SuiteRun, result: &CaseResult) -> Option<Finding> {
+fn reading(subject: &Subject, result: &CaseResult) -> Option<Finding> {
     let (bytes, outside_s) = (
         subject.case.input_bytes,
         subject.judged_s - result.reported_s?,
     );
     // A timer that is simply wrong leaves such a gap too.
-    let is_reading = !run.entry.flags.contains(&Flag::ReportedTimeTooLow)
-        || result.usage?.reading_s > outside_s / 2.0;
+    let is_reading =
+        (bytes as f64 / READ_BYTES_PER_S).max(result.usage?.reading_s) > outside_s / 2.0;
     let share = outside_s / subject.judged_s;
     let is_notable = share >= NOTABLE_READING && outside_s >= LEAST_READING_S;
     (is_notable && is_reading && bytes > 0 && subject.case.answer_file.is_none()).then(|| {

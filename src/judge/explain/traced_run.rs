@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::results::{Cause, Finding};
 use crate::judge::case::Case;
@@ -20,7 +20,10 @@ use crate::support::files::Scratch;
 
 /// The names of the files that are kept start like this.
 pub const TRACE: &str = "podium-trace";
-const MOST_TRACE_BYTES: u64 = 256 << 20;
+const MOST_TRACE_BYTES: u64 = 64 << 20;
+/// A traced run may take this many times the judged time, and this long to start and save its trace.
+const MOST_SLOWDOWN: f64 = 5.0;
+const STARTING: Duration = Duration::from_secs(5);
 pub const BINUTILS: &str = "install binutils (Debian and Ubuntu: apt install binutils)";
 
 /// What could be measured, or why it could not, as a clause.
@@ -39,6 +42,8 @@ pub struct Subject<'a> {
     pub threads: usize,
     /// The median of its timed runs.
     pub judged_s: f64,
+    /// The time of those runs that is not on the judge's clock.
+    pub start_up: Duration,
     pub on_gpu: bool,
 }
 
@@ -100,6 +105,10 @@ impl Subject<'_> {
         let scratch = Scratch::new()?;
         let prepare = |process: &mut Process| {
             keep_traces(process, scratch.path());
+            if role == Role::Traced {
+                let allowed = Duration::from_secs_f64(MOST_SLOWDOWN * self.judged_s) + STARTING;
+                process.time_limit = process.time_limit.min(allowed + self.start_up);
+            }
             prepare(process);
         };
         let mode = RunMode::new(workers, role);

@@ -1,18 +1,20 @@
 //! Finds the hottest loop, and what gcc or clang said about vectorising it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::RangeInclusive;
 
 use super::code::{Code, directive};
 use super::results::{Cause, Finding, Place};
 use super::samples::Profile;
-use super::traced_run::{Subject, largest};
+use super::traced_run::{Subject, largest, totals};
 use crate::support::units::percent;
 
 const NOTABLE_SHARE: f64 = 0.4;
 /// A loop uses vectors already if this part of its time is in intrinsic functions.
 const BY_HAND: f64 = 0.1;
+/// Only so many of the hottest lines are looked up in the source.
+const MOST_PLACES: usize = 200;
 const MOST_REASON_LETTERS: usize = 200;
 /// Words of a compiler's reason, and what they mean for the program's author.
 const ADVICE: [(&[&str], &str); 6] = [
@@ -99,13 +101,25 @@ pub fn is_vectorised(subject: &Subject, profile: &Profile, code: &Code) -> bool 
 /// `None` if the hottest code is in no innermost loop that the compiler has reported on.
 pub fn hot_loop(subject: &Subject, profile: &Profile, code: &Code) -> Option<HotLoop> {
     let (mut in_loop, mut outer_loops) = (Vec::new(), BTreeSet::new());
+    let places = profile.computing().flat_map(|sample| {
+        sample.places[..sample.inlined_places]
+            .iter()
+            .map(|place| (place, sample.cpu_s))
+    });
+    let around = totals(places)
+        .into_iter()
+        .take(MOST_PLACES)
+        .filter_map(|(place, _)| {
+            Some((
+                place,
+                loop_around(code.lines_of(&place.file), place.line)?.into_inner(),
+            ))
+        });
+    let around = BTreeMap::from_iter(around);
     for sample in profile.computing() {
         let mut loops = sample.places[..sample.inlined_places]
             .iter()
-            .filter_map(|place| {
-                let lines = loop_around(code.lines_of(&place.file), place.line)?;
-                Some((&place.file, lines.into_inner()))
-            });
+            .filter_map(|place| Some((&place.file, *around.get(place)?)));
         let innermost = loops.next();
         // Inlining has put one loop inside these, although their own lines show none.
         outer_loops.extend(loops.filter(|outer| Some(*outer) != innermost));

@@ -17,6 +17,8 @@ const NOTABLE_LOCKING: f64 = 0.15;
 const NOTABLE_WAITING: f64 = 0.25;
 /// Work is inflated if it grows by this factor beyond what a plain loop's does on this machine.
 const NOTABLE_INFLATION: f64 = 1.6;
+/// A program with more work than this is not run on a single worker.
+const LONGEST_ALONE_S: f64 = 20.0;
 const CONFIRMATIONS: usize = 2;
 
 pub fn table(profile: &Profile) -> Vec<Worker> {
@@ -322,6 +324,9 @@ impl Team<'_> {
 
     /// Compares the work with that on a single worker.
     fn work_inflation(&self) -> Result<Option<Finding>> {
+        if self.profile.computing_s() > LONGEST_ALONE_S {
+            return Ok(None);
+        }
         let slower = Subject {
             judged_s: self.subject.judged_s * self.workers as f64 / 2.0,
             ..*self.subject
