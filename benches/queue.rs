@@ -1,5 +1,5 @@
 //! How long a new course's submissions occupy the online judge:
-//! `cargo bench --bench queue [-- verdicts|sleeper|slots]`. The last needs 16 cores.
+//! `cargo bench --bench queue [-- verdicts|sleeper|slots [SIZE]]`. The last needs 16 cores.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -113,7 +113,7 @@ fn judge_alone(course: &Course, token: &str, program: (&str, &str)) -> Option<f6
 fn verdicts() {
     let (course, tokens) = new_course("");
     let (cuda, starter) = (("fast.cu", CUDA), ("starter.c", RIGHT));
-    for (program, token) in [cuda, starter, cuda, starter].into_iter().zip(&tokens) {
+    for (program, token) in [cuda, starter, cuda].into_iter().zip(&tokens) {
         judge_alone(&course, token, program);
     }
 }
@@ -126,7 +126,7 @@ fn sleeper() {
 
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
 
 fn slots() {
@@ -138,14 +138,21 @@ fn slots() {
         .lines()
         .filter(|line| line.contains("slots"))
         .for_each(|line| println!("{line}"));
-    judge_alone(&course, &tokens[0], ("fast.cu", CUDA));
     let program = ("openmp.c", OPENMP);
     let alone_s = median(Vec::from_iter(
-        (0..3).filter_map(|_| judge_alone(&course, &tokens[0], program)),
+        (0..2).filter_map(|_| judge_alone(&course, &tokens[0], program)),
     ));
 
+    let size = std::env::args().find_map(|word| word.parse().ok());
+    let tokens = &tokens[..size.unwrap_or(CLASS).min(CLASS)];
     let start = Instant::now();
+    let on_gpu = send(&course, &tokens[0], ("fast.cu", CUDA));
     let ids = Vec::from_iter(tokens.iter().map(|token| send(&course, token, program)));
+    let (seconds, entry) = judged(&course, on_gpu);
+    println!(
+        "fast.cu among them: {} after {seconds:.1} s, in {} s",
+        entry["verdict"], entry["time_s"]
+    );
     let mut times = Vec::new();
     for id in ids {
         times.push(
@@ -153,7 +160,7 @@ fn slots() {
                 .as_f64()
                 .expect("an accepted program"),
         );
-        if times.len() % 20 == 0 {
+        if times.len() % SLOTS == 0 {
             let beside_s = median(times.clone());
             println!(
                 "{} judged after {:.0?}; median time {:.1} ms against {:.1} ms alone: {:+.1}%",
