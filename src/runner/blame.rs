@@ -7,8 +7,8 @@ use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSEGV, SIGTERM};
 
 use super::process::Inquiry;
 use super::shortage::{out_of_memory_kills, shortage};
-use super::spawn::run_once;
-use super::{Ending, Limit, Process, Run};
+use super::spawn::run_here;
+use super::{Ending, Limit, Process, Run, nodes};
 use crate::support::error::{Error, Result};
 
 /// The signals with which people and daemons end a process.
@@ -53,6 +53,13 @@ pub fn run(process: &Process) -> Result<Run> {
         run.ending = overflow;
     }
     Ok(run)
+}
+
+fn run_once(process: &Process, inquiry: Inquiry) -> Result<Run> {
+    match &process.spread {
+        Some(spread) => nodes::run(process, spread, inquiry),
+        None => run_here(process, inquiry),
+    }
 }
 
 fn run_on_sound_machine(process: &Process, inquiry: Inquiry) -> Result<Run> {

@@ -10,16 +10,13 @@ use rustix::process::Pid;
 
 use super::clock::Moment;
 use super::process::Inquiry;
-use super::{Ending, OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG, answer_file, nodes};
+use super::{Ending, OWN_PROGRAM, Process, Run, SUPERVISOR_FLAG, answer_file};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
 use crate::support::interrupt::{self, Leftover, Tracked};
 
 /// Runs `process` in a fresh folder. When this returns, none of its processes is left.
-pub fn run_once(process: &Process, inquiry: Inquiry) -> Result<Run> {
-    if let Some(spread) = &process.spread {
-        return nodes::run(process, spread, inquiry);
-    }
+pub fn run_here(process: &Process, inquiry: Inquiry) -> Result<Run> {
     let (supervisor, _lifeline) = Supervisor::start(process, inquiry)?;
     supervisor.finish(drop)
 }

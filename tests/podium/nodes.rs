@@ -168,6 +168,8 @@ fn ranks_on_a_second_node_are_timed_confined_and_limited() {
     assert_verdict(&report, "slow.c", "accepted", "");
     assert_verdict(&report, "escapes.c", "accepted", "");
     assert_verdict(&report, "fails.c", "runtime-error", "status 5");
+    let output = entry(&report, "fails.c")["output"].to_string();
+    assert!(!output.contains("shell"), "{output}");
     assert_verdict(&report, "hog.c", "memory-limit", "200 MiB");
     // Only the second node opens the input.
     let slow = entry(&report, "slow.c");
@@ -231,7 +233,8 @@ fn mpich_scales_over_nodes_and_gets_its_arguments_late() {
 
 #[test]
 fn a_node_that_is_lost_midway_costs_no_points() {
-    let parts = "[grading.echo.parts.mpi]\nfiles = ['mpi.c']\nnodes = 2\n[toolchains.mpi]\ncores = 1\n[slurm]\nnode_wait = 0.001";
+    let parts =
+        "[grading.echo.parts.mpi]\nfiles = ['mpi.c']\nnodes = 2\n[toolchains.mpi]\ncores = 1";
     let Some(slurm) = Slurm::with_nodes(3, &[]).filter(|_| have_program("mpirun")) else {
         return;
     };
@@ -240,28 +243,34 @@ fn a_node_that_is_lost_midway_costs_no_points() {
         format!("if (!strcmp(own, \"node2\")) {{ prctl(PR_SET_NAME, \"{name}\"); sleep(8); }}");
     course.write("class/ann/mpi.c", program("", &linger));
 
-    let grading = grade(&slurm, &course)
+    let mut grading = grade(&slurm, &course)
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     wait_for("a rank on node2", || is_named(&name).then_some(()));
     slurm.switch_off("node2");
-    let graded = grading.wait_with_output().unwrap();
-    let said = String::from_utf8_lossy(&graded.stderr);
+    let mut said = String::new();
+    for line in BufReader::new(grading.stderr.take().unwrap()).lines() {
+        let line = line.unwrap() + "\n";
+        said += &line;
+        // Slurm would take minutes to notice.
+        if line.contains("the node node2 was lost") {
+            slurm.output(
+                &course,
+                "scontrol update NodeName=node2 State=DOWN Reason=off",
+            );
+        }
+    }
     assert!(
-        graded.status.success() && said.contains("the node node2 was lost"),
+        grading.wait().unwrap().success() && said.contains("the node node2 was lost"),
         "{said}"
     );
     assert_eq!(grades(&course, &["verdict", "points"]), ["accepted,10"]);
     assert!(!is_running(course.cache().join("").to_str().unwrap()));
 
     // The cluster can no longer give three nodes, but it can judge another part.
-    slurm.output(
-        &course,
-        "scontrol update NodeName=node2 State=DOWN Reason=off",
-    );
-    let more = "\n[grading.echo.parts.plain]\nfiles = ['plain.c']\ntoolchain = 'c'";
+    let more = "\n[grading.echo.parts.plain]\nfiles = ['plain.c']\ntoolchain = 'c'\n[slurm]\nnode_wait = 0.001";
     configure(&course, &(parts.replace("nodes = 2", "nodes = 3") + more));
     let plain = "#include <stdio.h>\nint main(int n, char **v) { char w[99]; fscanf(fopen(v[1], \"r\"), \"%98s\", w); printf(\"Result: %s\\n\", w); }";
     course.write("class/ann/plain.c", plain);
@@ -381,7 +390,7 @@ fn nodes_that_could_not_be_used_are_refused_in_the_settings() {
         ),
         ("[toolchains.mpi]\nnodes = 0", "a whole number from 1"),
         (
-            "[toolchains.mpi]\nrun = 'mpirun -np 2 {program}'\nnodes = 2",
+            "[toolchains.own]\nlike = 'mpi'\nrun = 'mpirun -np 2 {program}'\nnodes = 2",
             "-np {ranks}",
         ),
         (

@@ -1,17 +1,20 @@
 //! Finds the hottest loop, and what gcc or clang said about vectorising it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::RangeInclusive;
 
-use super::code::Code;
+use super::code::{Code, directive};
 use super::results::{Cause, Finding, Place};
 use super::samples::Profile;
-use super::traced_run::{Subject, largest};
+use super::traced_run::{Subject, largest, totals};
 use crate::support::units::percent;
 
 const NOTABLE_SHARE: f64 = 0.4;
 /// A loop uses vectors already if this part of its time is in intrinsic functions.
 const BY_HAND: f64 = 0.1;
+/// Only so many of the hottest lines are looked up in the source.
+const MOST_PLACES: usize = 200;
 const MOST_REASON_LETTERS: usize = 200;
 /// Words of a compiler's reason, and what they mean for the program's author.
 const ADVICE: [(&[&str], &str); 6] = [
@@ -97,18 +100,32 @@ pub fn is_vectorised(subject: &Subject, profile: &Profile, code: &Code) -> bool 
 
 /// `None` if the hottest code is in no innermost loop that the compiler has reported on.
 pub fn hot_loop(subject: &Subject, profile: &Profile, code: &Code) -> Option<HotLoop> {
-    let in_loop = profile.computing().filter_map(|sample| {
-        let (file, lines) = sample.places[..sample.inlined_places]
+    let (mut in_loop, mut outer_loops) = (Vec::new(), BTreeSet::new());
+    let places = profile.computing().flat_map(|sample| {
+        sample.places[..sample.inlined_places]
             .iter()
-            .find_map(|place| {
-                Some((
-                    &place.file,
-                    loop_around(code.lines_of(&place.file), place.line)?,
-                ))
-            })?;
-        Some(((file, lines.into_inner()), sample))
+            .map(|place| (place, sample.cpu_s))
     });
-    let in_loop = Vec::from_iter(in_loop);
+    let around = totals(places)
+        .into_iter()
+        .take(MOST_PLACES)
+        .filter_map(|(place, _)| {
+            Some((
+                place,
+                loop_around(code.lines_of(&place.file), place.line)?.into_inner(),
+            ))
+        });
+    let around = BTreeMap::from_iter(around);
+    for sample in profile.computing() {
+        let mut loops = sample.places[..sample.inlined_places]
+            .iter()
+            .filter_map(|place| Some((&place.file, *around.get(place)?)));
+        let innermost = loops.next();
+        // Inlining has put one loop inside these, although their own lines show none.
+        outer_loops.extend(loops.filter(|outer| Some(*outer) != innermost));
+        in_loop.extend(innermost.map(|own| (own, sample)));
+    }
+    in_loop.retain(|(own, _)| !outer_loops.contains(own));
     let (hottest, cpu_s) = largest(in_loop.iter().map(|(own, sample)| (own, sample.cpu_s)))?;
     let &(file, (first, last)) = hottest;
     let by_hand = in_loop
@@ -162,7 +179,7 @@ fn loop_around(lines: &[String], line: usize) -> Option<RangeInclusive<usize>> {
         is_code.then(|| text[..text.len() - code.len()].replace('\t', "    ").len())
     };
     // gcc gives the counter of an OpenMP loop the line of its pragma.
-    let is_pragma = lines.get(line - 1)?.contains("pragma omp")
+    let is_pragma = directive(lines.get(line - 1)?).is_some()
         && lines.get(line).is_some_and(|next| starts_loop(next));
     let mut outer = usize::MAX;
     let first = (0..line + usize::from(is_pragma)).rev().find(|&index| {
@@ -196,7 +213,7 @@ fn verdict(
     }
     let has_pragma = text
         .get(lines.start().wrapping_sub(2))
-        .is_some_and(|above| above.contains("omp"));
+        .is_some_and(|above| directive(above).is_some());
     let lines = lines.start() - usize::from(has_pragma)..=*lines.end();
     let (mut reason, mut is_about_loop) = (None, false);
     for report in reports.lines() {

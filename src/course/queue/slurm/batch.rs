@@ -9,14 +9,13 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::landmarks::SharedLandmarks;
+use super::json_file::{read, write};
+use super::landmarks::ClusterLandmarks;
 use crate::config::Config;
 use crate::course::suite_result::KnownLandmarks;
 use crate::course::{Grader, Job, SuiteResult};
@@ -24,7 +23,6 @@ use crate::judge::{Events, Fingerprint};
 use crate::programs::Source;
 use crate::runner::{Allocation, Isolation};
 use crate::support::error::{Context, Error, Result};
-use crate::support::files;
 
 const MANIFEST: &str = "manifest.json";
 
@@ -138,9 +136,10 @@ impl Batch {
         let mut grader = Grader::new(&config, self.manifest.sandbox, Some(&self.folder), &relay)?;
         let folder = self.manifest.shared_landmarks.clone();
         let patience = Duration::from_mins(config.slurm.minutes_per_submission.get().into());
-        let landmarks = SharedLandmarks::prepare(
+        let landmarks = ClusterLandmarks::prepare(
             &folder.unwrap_or_else(|| self.folder.join("landmarks")),
-            (&mut grader, &tickets),
+            &mut grader,
+            (tickets.iter()).map(|ticket| (&ticket.job, &ticket.fingerprints[..])),
             &self.manifest.known_landmarks,
             (patience, events),
         )?;
@@ -153,13 +152,4 @@ impl Batch {
             Allocation::loss().map_or(Ok(()), |cause| Err(Error::failure(cause)))
         })
     }
-}
-
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
-    serde_json::from_slice(&bytes).map_err(|cause| Error::in_file(path, cause))
-}
-
-pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
-    files::write(path, |file| file.write_all(&serde_json::to_vec(value)?))
 }

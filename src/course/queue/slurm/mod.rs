@@ -2,6 +2,7 @@
 
 mod batch;
 mod commands;
+mod json_file;
 mod landmarks;
 mod options;
 mod shortage;
