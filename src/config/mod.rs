@@ -21,7 +21,6 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -121,16 +120,8 @@ impl Limits {
 pub struct Patience {
     pub times_reference: NonZeroU32,
     pub at_least: Seconds,
+    /// What all of a program's runs on a suite may take beyond `times_reference`.
     pub overtime: Option<Seconds>,
-}
-
-impl Patience {
-    /// What all of a program's runs on a suite may take beyond `times_reference`. Unless it is set,
-    /// it follows `at_least`, so that a course which allows long runs still does.
-    pub fn overtime(&self) -> Duration {
-        let usual = self.at_least.0.max(Duration::from_secs(10)).mul_f64(3.5);
-        self.overtime.map_or(usual, |set| set.0)
-    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -241,7 +241,9 @@ impl<'a> Grader<'a> {
         self.for_job(job, |judge| {
             let judge = &mut judge.clone();
             if !is_alone {
-                judge.overtime = judge.overtime.mul_f64(OVERTIME_BESIDE_OTHERS);
+                judge.overtime = judge
+                    .overtime
+                    .map(|whole| whole.mul_f64(OVERTIME_BESIDE_OTHERS));
             }
             let problem = (judge.config.problem(&job.problem)?.1, Author::Student);
             let (mut keys, mut runs) = (suite_keys(job), Vec::new());

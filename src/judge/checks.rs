@@ -38,13 +38,16 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
     }
     checks.sort_by_key(|case| (case.spec.group() != CORE, case.spec.group()));
     let (mut slowest_pass, mut has_timed_out, mut gave_up) = (None, false, false);
+    let mut is_too_slow = false;
     for group in checks.chunk_by(|a, b| a.spec.group() == b.spec.group()) {
         let (mut time_outs, mut wasted) = (0, None);
         for case in group {
-            let is_hopeless = slowest_pass.is_none() && time_outs >= HOPELESS_TIME_OUTS;
+            let is_hopeless = (slowest_pass.is_none() && time_outs >= HOPELESS_TIME_OUTS)
+                || is_too_slow
+                || run.overtime.is_hopeless();
             if run.runnable().is_none() {
                 break;
-            } else if is_hopeless || run.overtime.is_hopeless() || wasted >= Some(FAILURE_BUDGET) {
+            } else if is_hopeless || wasted >= Some(FAILURE_BUDGET) {
                 let result = run.result_for(case);
                 result.verdict = Verdict::Skipped;
                 result.message =
@@ -65,10 +68,13 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
                 }
             }
         }
+        // Only the core group can end the judging of a program that has passed something.
+        is_too_slow |= group[0].spec.group() == CORE && run.overtime.is_hopeless();
+        run.overtime.forget_cut_offs();
     }
     run.mode.time_limit = TimeLimit::Usual;
     (run.entry.cases).sort_by_key(|result| suite.place_of(&result.case));
-    if (gave_up && slowest_pass.is_none()) || run.overtime.is_hopeless() {
+    if (gave_up && slowest_pass.is_none()) || is_too_slow {
         run.stop();
     }
     Ok(())

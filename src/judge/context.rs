@@ -27,7 +27,7 @@ pub struct Judge<'a> {
     /// Identifies this build of podium, on which cached answers and times depend.
     pub(super) own_hash: ContentHash,
     /// What each program's `Overtime` allows.
-    pub overtime: Duration,
+    pub overtime: Option<Duration>,
     events: Events<'a>,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Judge<'a> {
             own_hash: ContentHash::default()
                 .with_file(Path::new(OWN_PROGRAM))
                 .cannot("identify this build, which needs Linux's /proc")?,
-            overtime: config.patience.overtime(),
+            overtime: config.patience.overtime.map(|seconds| seconds.0),
             events,
         };
         judge.machine.memory_bytes /=
@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
     pub fn with_config<'b>(&'b self, config: &'b Config) -> Judge<'b> {
         Judge {
             config,
-            overtime: config.patience.overtime(),
+            overtime: config.patience.overtime.map(|seconds| seconds.0),
             ..self.clone()
         }
     }

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::case::Case;
-use super::case_run::{CaseRun, INSTRUMENTED_FACTOR, Role, RunMode};
+use super::case_run::{CaseRun, INSTRUMENTED_FACTOR, Role, RunMode, TimeLimit};
 use super::runnable::Runnable;
 use super::{Judge, PreparedSuite, Verdict};
-use crate::config::GpuUse;
+use crate::config::{CORE, CaseKind, GpuUse};
 use crate::support::mutex::lock;
 
 /// For the start of any program, of CUDA or MPI, and of an interpreter or another launcher.
@@ -44,16 +44,21 @@ impl Overtime {
         mut mode: RunMode,
     ) -> CaseRun {
         let is_bounded = mode.role != Role::Reference && suite.options.time_limit.is_none();
-        let Some(entitled) = entitlement(judge, runnable, case, mode).filter(|_| is_bounded) else {
+        let entitled = entitlement(judge, runnable, case, mode).filter(|_| is_bounded);
+        let Some((entitled, allowance)) = entitled.zip(judge.overtime) else {
             return CaseRun::of(judge, suite, runnable, case, mode);
         };
-        let cut_off = entitled + judge.overtime.saturating_sub(lock(&self.0).time);
+        let cut_off = entitled + allowance.saturating_sub(lock(&self.0).time);
         mode.cut_off = Some(cut_off);
         let case_run = CaseRun::of(judge, suite, runnable, case, mode);
         let timed_out =
             (case_run.outcome.as_ref()).is_err_and(|failure| failure.verdict == Verdict::TimeLimit);
         let mut used = lock(&self.0);
-        used.time += case_run.took.saturating_sub(entitled);
+        // Failing such a check costs only its group's points, and `checks.rs` bounds those failures.
+        let is_rare_check = case.spec.kind == CaseKind::Check && case.spec.group() != CORE;
+        if case_run.outcome.is_ok() || !is_rare_check {
+            used.time += case_run.took.saturating_sub(entitled);
+        }
         used.cut_offs_in_a_row = match timed_out && case_run.took >= cut_off {
             true => used.cut_offs_in_a_row + 1,
             false => 0,
@@ -63,12 +68,16 @@ impl Overtime {
 
     /// A clause for the message of the latest run, if it was cut off.
     pub fn explanation(&self, judge: &Judge) -> Option<String> {
-        (lock(&self.0).cut_offs_in_a_row > 0).then(|| {
+        judge.overtime.filter(|_| lock(&self.0).cut_offs_in_a_row > 0).map(|allowance| {
             format!(
                 "its runs so far were so slow that they used up the program's {:.0} s of overtime (patience.overtime)",
-                judge.overtime.as_secs_f64()
+                allowance.as_secs_f64()
             )
         })
+    }
+
+    pub fn forget_cut_offs(&self) {
+        lock(&self.0).cut_offs_in_a_row = 0;
     }
 
     pub fn is_hopeless(&self) -> bool {
@@ -92,5 +101,11 @@ fn entitlement(judge: &Judge, runnable: &Runnable, case: &Case, mode: RunMode) -
     } else {
         1
     };
-    Some((start + Duration::try_from_secs_f64(work_s.min(1e9)).ok()?) * factor)
+    // It is podium that runs a program on fewer workers, so the time for that is no overtime.
+    let on_few_workers = match mode.time_limit {
+        TimeLimit::AtLeast(granted) => granted,
+        TimeLimit::Usual | TimeLimit::LessPatient(_) => Duration::ZERO,
+    };
+    let work = Duration::try_from_secs_f64(work_s.min(1e9)).ok()?;
+    Some((start + work.max(on_few_workers)) * factor)
 }

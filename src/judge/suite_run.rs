@@ -280,13 +280,13 @@ impl SuiteRun {
         self.explained.is_none() || suite.place_of(&case.name) < self.explained
     }
 
-    /// `and` holds nothing of the case, so it is shown for a hidden one too.
+    /// `overtime` holds nothing of the case, so it is shown for a hidden one too.
     fn fail(
         &mut self,
         suite: &PreparedSuite,
         case: &Case,
         mut failure: Failure,
-        and: Option<String>,
+        overtime: Option<String>,
     ) {
         let is_secret = case.hidden && !suite.options.reveal;
         if is_secret {
@@ -295,7 +295,7 @@ impl SuiteRun {
                 "the input and output of a hidden case are shown only to staff, with --reveal",
             );
         }
-        if let Some(clause) = &and {
+        if let Some(clause) = &overtime {
             failure.cause += &format!("; {clause}");
         }
         let result = self.result_for(case);
@@ -309,7 +309,10 @@ impl SuiteRun {
         }
         self.explained = suite.place_of(&case.name);
         self.entry.input = (!is_secret).then(|| shell_line(case.inputs.original_words()));
-        self.entry.repeat = (!is_secret).then(|| shell_line(self.repeat_command(suite, case)));
+        // One case alone would not use up the overtime.
+        let is_alone = overtime.is_none();
+        self.entry.repeat =
+            (!is_secret).then(|| shell_line(self.repeat_command(suite, case, is_alone)));
         // A crash often has nothing to do with what its case tests.
         let about = match failure.verdict == Verdict::WrongAnswer && !case.spec.about.is_empty() {
             true => format!(" ({})", case.spec.about),
@@ -319,7 +322,7 @@ impl SuiteRun {
         self.explain(failure);
     }
 
-    fn repeat_command(&self, suite: &PreparedSuite, case: &Case) -> Vec<String> {
+    fn repeat_command(&self, suite: &PreparedSuite, case: &Case, is_alone: bool) -> Vec<String> {
         let mut words = vec!["podium".to_owned()];
         let (runnable, workers) = (
             self.contestant.runnable.as_ref().ok(),
@@ -352,6 +355,7 @@ impl SuiteRun {
         );
         match &suite.options.selection {
             Selection::Own(own) => words.extend(["--".to_owned()].iter().chain(own).cloned()),
+            Selection::Suite if !is_alone => {}
             _ => words.extend(["--case".to_owned(), case.name.clone()]),
         }
         words

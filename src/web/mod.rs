@@ -128,6 +128,11 @@ pub fn serve(
             ));
         }
     }
+    if site.config.patience.overtime.is_none() {
+        log::event(
+            "one slow program can hold up the queue for minutes; `patience.overtime = 35` in judge.toml bounds that",
+        );
+    }
     Slot::describe_all().into_iter().for_each(log::event);
     ready(address)?;
     let work = || -> Result<Infallible> {

@@ -303,6 +303,74 @@ fn a_sleeper_is_stopped_when_its_overtime_is_used_up() {
 }
 
 #[test]
+fn overtime_is_bounded_only_where_the_course_says_so() {
+    let course = Course::new("");
+    course.run("init new").success();
+    assert!(
+        course
+            .read("new/judge.toml")
+            .contains("\n[patience]\novertime = 35\n")
+    );
+    course.write("a.c", program(&format!("sleep(1); {ANSWER}")));
+    fs::remove_file(course.path("secret")).unwrap();
+    let settings = course.read("judge.toml");
+    let judge = |patience: &str| {
+        course.write(
+            "judge.toml",
+            format!("patience = {{ times_reference = 1{patience} }}\n{settings}"),
+        );
+        course.run("judge echo a.c --json")
+    };
+    judge("").success();
+    let report = judge(", overtime = 0.01").exits(1).json();
+    let repeat = entry(&report, "a.c")["repeat"].as_str().unwrap();
+    assert!(!repeat.contains("--case"), "{repeat}");
+}
+
+#[test]
+fn hanging_on_edge_checks_costs_no_overtime() {
+    let course = Course::new("patience = { overtime = 3, at_least = 3 }");
+    let check = |number| {
+        format!(
+            "cases.e{number} = {{ kind = 'check', group = 'edge', generate = '', args = '{{input}} hang' }}\n"
+        )
+    };
+    course.write(
+        "judge.toml",
+        course.read("judge.toml") + &String::from_iter((0..4).map(check)),
+    );
+    course.write("a.c", program(&format!("if (argc > 2) sleep(9); {ANSWER}")));
+    let report = course.run("judge echo a.c --json").exits(1).json();
+    let verdicts = entry(&report, "a.c")["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| case["verdict"].as_str().unwrap());
+    let mut verdicts = Vec::from_iter(verdicts);
+    verdicts.sort();
+    assert_eq!(
+        verdicts,
+        [&["accepted"; 2][..], &["time-limit"; 4]].concat()
+    );
+}
+
+#[test]
+fn the_time_granted_on_one_worker_is_no_overtime() {
+    let course = Course::new("patience = { overtime = 2.5, times_reference = 1 }");
+    if have_two_slots(&course) {
+        // On one worker the timed case takes more than the overtime that is left.
+        let body = r#"if (word[4] != '7' || word[5]) usleep(atoi(getenv("PODIUM_THREADS")) > 1 ? 1000000 : 2500000);"#;
+        course.write("a.c", program(&format!("{body} {ANSWER}")));
+        fs::remove_file(course.path("secret")).unwrap();
+        let report = course
+            .run("judge echo a.c --scale 2 --json")
+            .success()
+            .json();
+        assert_eq!(entry(&report, "a.c")["scaling"][0]["workers"], 1);
+    }
+}
+
+#[test]
 fn turns_go_to_whoever_has_used_the_least_time() {
     let course = Course::serving("");
     let [quick, slow, other] = ["quick", "slow", "other"].map(|who| course.enrol(who));
