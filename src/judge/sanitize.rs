@@ -42,7 +42,7 @@ pub fn check(
         run,
         source,
     };
-    let (mut remarks, mut rejected) = (Vec::new(), None);
+    let (mut remarks, mut rejected, mut is_too_slow) = (Vec::new(), None, false);
     let Some(passes) = subject.passes()? else {
         return Ok(());
     };
@@ -53,6 +53,13 @@ pub fn check(
     );
     for (name, pass) in passes {
         let (mut found, pass) = match pass {
+            // Each further tool would hold the machine for as long again.
+            Ok(_) if is_too_slow => {
+                remarks.push(format!(
+                    "not run under {name}: it ran out of time under the tool before"
+                ));
+                continue;
+            }
             Ok(pass) => (subject.run_under(&name, &pass)?, pass),
             Err(cause) => {
                 remarks.push(format!("not run under {name}: {}", cause.trim_end()));
@@ -69,6 +76,7 @@ pub fn check(
             continue;
         };
         let is_wrong = matches!(found.verdict, Verdict::WrongAnswer | Verdict::BadOutput);
+        is_too_slow |= found.verdict == Verdict::TimeLimit;
         // These tools take much time and memory, and clang may round differently from gcc.
         if matches!(found.verdict, Verdict::TimeLimit | Verdict::MemoryLimit)
             || (is_wrong && is_for_races)

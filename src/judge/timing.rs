@@ -235,9 +235,13 @@ fn run_once(
         (&stand_in.runnable, stand_in.case)
     });
     // Counters can slow a virtual machine down, so only one run has them.
-    let observation = match progress.count {
-        1 => Observation::UsageAndCounters,
-        _ => Observation::Usage,
+    let observation = match run
+        .entry
+        .case(&case.name)
+        .and_then(|result| result.judged_s)
+    {
+        None => Observation::UsageAndCounters,
+        Some(so_far_s) => Observation::Usage(Duration::from_secs_f64(so_far_s)),
     };
     let mode = RunMode {
         observation,

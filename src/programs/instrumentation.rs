@@ -13,7 +13,7 @@ use crate::runner::Process;
 use crate::support::content_hash::ContentHash;
 use crate::support::embedded::reference;
 use crate::support::error::Context;
-use crate::support::{files, text};
+use crate::support::files;
 
 const STAND_IN: &str = "podium_build.sh";
 /// In the program's folder. The script adds each file that it has compiled.
@@ -62,7 +62,7 @@ pub fn instrumented_files(
     if is_direct && instrumentation == Instrumentation::Sanitizers {
         return None;
     }
-    let listed = text::read(&program.folder.join(COMPILED_LIST), 1 << 20).unwrap_or_default();
+    let listed = program.report(COMPILED_LIST.as_ref()).unwrap_or_default();
     let name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
     let compiled = BTreeSet::from_iter(listed.lines().filter_map(|line| name(line.as_ref())));
     let own = BTreeSet::from_iter(source.files.keys().filter_map(|path| name(path)));

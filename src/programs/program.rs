@@ -1,10 +1,14 @@
 //! A built program: a folder, and the command that runs it.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::tools::Tools;
 use crate::config::Toolchain;
 use crate::support::error::Error;
+use crate::support::text;
+
+const LONGEST_REPORT: u64 = 32 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Program {
@@ -27,6 +31,14 @@ impl Program {
             .iter()
             .flat_map(expand)
             .collect()
+    }
+
+    /// A text file that the build left at the top of `folder`. A link is not followed, because the
+    /// build could point it at one of the judge's files.
+    pub fn report(&self, name: &OsStr) -> Option<String> {
+        let path = self.folder.join(name);
+        let is_plain = path.symlink_metadata().ok()?.is_file();
+        is_plain.then(|| text::read(&path, LONGEST_REPORT).ok())?
     }
 
     /// Replaces the placeholders in a word of the toolchain's `run` or `env`.

@@ -34,6 +34,15 @@ pub fn blocks<'a>(report: &Report, entry: &'a Entry) -> Vec<Block<'a>> {
         )));
         blocks.push(Block::Findings(&entry.findings));
     }
+    if entry.findings.is_empty()
+        && entry.explanation.is_none()
+        && entry
+            .capacity
+            .is_some_and(|own| own.on_gpu || own.cores > 1)
+    {
+        let hint = "--explain shows where its time goes. A thread that spins while it waits counts as busy here.";
+        blocks.push(Block::Paragraph(hint.to_owned()));
+    }
     blocks.extend(entry.explanation.iter().flat_map(explanation));
     blocks
 }
@@ -258,7 +267,11 @@ fn gpu_activity(gpu: &GpuActivity) -> Vec<Block<'_>> {
     let gaps = gpu.gaps.iter().map(|gap| {
         vec![
             time(gap.time_s),
-            time(gap.start_s),
+            if gap.start_s > 0.0 {
+                time(gap.start_s)
+            } else {
+                "the start".to_owned()
+            },
             gap.before.clone().unwrap_or("the answer".to_owned()),
         ]
     });

@@ -79,10 +79,10 @@ impl Process {
 pub enum Observation {
     #[default]
     None,
-    /// `Run::observed`.
-    Usage,
-    /// That, with the processor's counters.
+    /// `Run::observed`, with the processor's counters.
     UsageAndCounters,
+    /// `Run::observed`, of a run whose clock is expected to run this long.
+    Usage(Duration),
     /// The files that a tool inside the program writes. They are the run's `product`.
     Traces,
 }

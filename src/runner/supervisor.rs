@@ -77,8 +77,8 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
         timing: Timing::default(),
         cpu_before: Duration::ZERO,
         usage: match process.observation {
-            Observation::Usage => Some(UsageWatch::new(launcher, false)),
-            Observation::UsageAndCounters => Some(UsageWatch::new(launcher, true)),
+            Observation::Usage(expected) => Some(UsageWatch::new(launcher, false, expected)),
+            Observation::UsageAndCounters => Some(UsageWatch::new(launcher, true, Duration::ZERO)),
             Observation::None | Observation::Traces => None,
         },
         scanner: AnswerScanner::default(),

@@ -15,6 +15,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// The pause after a look is this many times as long as the look, so that the looks take little
 /// from a program that needs every core.
 const PAUSE_PER_LOOK: u32 = 300;
+const LATE: f64 = 0.85;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct UsageWatch {
@@ -25,6 +26,8 @@ pub struct UsageWatch {
     start: Instant,
     /// `None` while the clock does not run.
     next_look: Option<Instant>,
+    /// Threads are often gone by the time that the answer arrives, so one look comes just before.
+    late_look: Duration,
     cpu_before: Duration,
     threads_before: BTreeMap<i32, ThreadTime>,
     threads: BTreeMap<i32, ThreadTime>,
@@ -36,13 +39,14 @@ pub struct UsageWatch {
 
 impl UsageWatch {
     /// The launcher must not have started the program yet.
-    pub fn new(launcher: Pid, counts_events: bool) -> Self {
+    pub fn new(launcher: Pid, counts_events: bool, expected: Duration) -> Self {
         Self {
             launcher,
             family: Vec::new(),
             counters: counts_events.then(|| OpenCounters::on(launcher)),
             start: Instant::now(),
             next_look: None,
+            late_look: expected.mul_f64(LATE),
             cpu_before: Duration::ZERO,
             threads_before: BTreeMap::new(),
             threads: BTreeMap::new(),
@@ -82,6 +86,11 @@ impl UsageWatch {
         self.last_look = now - self.start;
         let cost = processor_time::of_this_process().saturating_sub(cpu_before);
         let pause = (cost * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let until_late = self
+            .late_look
+            .checked_sub(self.last_look)
+            .filter(|left| *left >= SHORTEST_PAUSE);
+        let pause = until_late.map_or(pause, |left| if left < 2 * pause { left } else { pause });
         self.next_look = Some(now + pause);
         pause
     }

@@ -170,3 +170,20 @@ fn the_flags_reach_makefile_and_cmake_projects_or_nothing_is_called_clean() {
         "{hidden}"
     );
 }
+
+#[test]
+fn a_link_that_a_build_leaves_does_not_make_podium_show_its_target() {
+    let Some(workspace) = workspace().filter(|_| have_program("make")) else {
+        return;
+    };
+    let private = workspace.write("private.txt", "for-staff-only");
+    let link = format!("ln -sf {} podium-compiled.txt", private.display());
+    workspace.write("linked/main.c", OVERRUN.replace("bytes[argc]", "bytes[0]"));
+    workspace.write(
+        "linked/Makefile",
+        format!("program:\n\tcc main.c -o $@\n\t{link}"),
+    );
+    let report = judge(&workspace, "linked");
+    assert!(!report.to_string().contains("for-staff-only"), "{report}");
+    assert!(remarks(&report, "linked").contains("not run under"));
+}

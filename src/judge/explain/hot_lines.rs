@@ -3,16 +3,17 @@
 use super::code::Code;
 use super::results::{Cause, Finding, HotLine, Place};
 use super::samples::{Activity, Profile};
-use super::timed::ASK_FOR_LINE;
+use super::timed::{ASK_FOR_LINE, READING_ADVICE};
 use super::traced_run::{Subject, largest, totals};
 use crate::support::units::percent;
 
 const MOST_LISTED: usize = 8;
 const LEAST_LISTED_SHARE: f64 = 0.01;
 const NOTABLE_SHARE: f64 = 0.5;
-/// How source lines that read or parse text are recognised.
-const READING_WORDS: [&str; 9] = [
-    "scanf", "getc", "read", "fgets", "getline", "strto", "atoi", ">>", "parse",
+const NOTABLE_READING: f64 = 0.4;
+/// How source lines that call a library to read or parse text are recognised.
+const READING_WORDS: [&str; 10] = [
+    "scanf", "getc", "read(", "fgets", "getline", "strto", "atoi", "atol", "atof", ">>",
 ];
 
 pub fn table(profile: &Profile, code: &Code) -> Vec<HotLine> {
@@ -47,21 +48,46 @@ pub fn table(profile: &Profile, code: &Code) -> Vec<HotLine> {
         .collect()
 }
 
-/// Gives a line to a finding from the timed runs.
-pub fn locate(finding: &mut Finding, profile: &Profile, code: &Code) {
-    let is_wanted = |place: &&Place| match finding.code {
-        Cause::ReadingDominates => READING_WORDS
-            .iter()
-            .any(|word| code.quote(place).contains(word)),
-        _ => finding.code == Cause::OneThread,
-    };
-    let placed = profile
+/// Gives lines to the findings from the timed runs, and finds reading that no `Time:` line shows.
+pub fn locate(subject: &Subject, (profile, code): (&Profile, &Code), findings: &mut Vec<Finding>) {
+    let first = profile
         .computing()
-        .filter_map(|sample| Some((sample.places.iter().find(is_wanted)?, sample.span_s)));
-    if let Some((place, _)) = largest(placed) {
-        finding.text =
-            finding.text.replace(ASK_FOR_LINE, "") + &format!(" Most of that time is at {place}.");
-        *finding = finding.clone().at(Some(place));
+        .filter(|sample| (sample.rank, sample.thread) == (0, 0) && sample.library.is_some());
+    let mut reading =
+        totals(first.filter_map(|sample| Some((sample.places.first()?, sample.span_s))));
+    reading.retain(|(place, _)| {
+        READING_WORDS
+            .iter()
+            .any(|word| code.quote(place).contains(word))
+    });
+    let share = reading.iter().map(|(_, span_s)| span_s).sum::<f64>() / profile.time_s;
+    let is_known = findings
+        .iter()
+        .any(|finding| finding.code == Cause::ReadingDominates);
+    if share >= NOTABLE_READING && !is_known && !profile.is_rough() && subject.case.input_bytes > 0
+    {
+        let text = format!(
+            "{} of the time went to reading the input and converting its numbers. {READING_ADVICE}",
+            percent(share)
+        );
+        findings.push(subject.finding(Cause::ReadingDominates, share, text));
+    }
+    let hottest = largest(
+        profile
+            .computing()
+            .filter_map(|sample| Some((sample.places.first()?, sample.span_s))),
+    );
+    for finding in findings {
+        let place = match finding.code {
+            Cause::ReadingDominates => reading.first(),
+            Cause::OneThread => hottest.as_ref(),
+            _ => None,
+        };
+        finding.text = finding.text.replace(ASK_FOR_LINE, "");
+        if let Some((place, _)) = place {
+            finding.text += &format!(" The largest part of that time is at {place}.");
+            *finding = finding.clone().at(Some(place));
+        }
     }
 }
 

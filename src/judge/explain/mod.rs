@@ -155,9 +155,7 @@ fn trace(
             let note = "Its threads often had to wait for a core, because the machine is busy or has too few. So they also waited longer for each other than they otherwise would.";
             explanation.notes.push(note.to_owned());
         }
-        findings
-            .iter_mut()
-            .for_each(|finding| hot_lines::locate(finding, profile, &code));
+        hot_lines::locate(subject, (profile, &code), findings);
     }
     if subject.on_gpu {
         let activity = gpu_trace::take(subject, &code)?;
@@ -178,6 +176,14 @@ fn trace(
             Cause::SerialPart | Cause::Imbalance => false,
             Cause::OneThread => !explains_idle_cores,
             _ => true,
+        });
+        let reading = findings
+            .iter()
+            .find(|timed| timed.code == Cause::ReadingDominates);
+        // Reading is a serial part too, and its finding has the better advice.
+        found.retain(|own| {
+            own.code != Cause::SerialPart
+                || reading.is_none_or(|reading| own.cost > 1.5 * reading.cost)
         });
         findings.append(&mut found);
         let report = vectoriser::hot_loop(subject, profile, &code);

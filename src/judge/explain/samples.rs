@@ -297,6 +297,13 @@ fn profile(
             .iter()
             .filter_map(|address| places.get(address));
         let mut own = Vec::from_iter(own.flatten().take(MOST_PLACES).cloned());
+
+        if activity == Activity::Gpu && own.len() > 1 && code.quote(&own[0]).contains("__global__")
+        {
+            // nvcc puts the code that starts a kernel on that kernel's first line.
+            let stub = own[0].clone();
+            own.retain(|place| *place != stub);
+        }
         let inlined = tick
             .addresses
             .first()

@@ -20,6 +20,8 @@ const ONE_CORE: f64 = 1.15;
 pub(super) const NOTABLE_SERIAL: f64 = 0.3;
 pub(super) const NOTABLE_IMBALANCE: f64 = 0.25;
 pub(super) const ASK_FOR_LINE: &str = " --explain names the line.";
+pub(super) const READING_ADVICE: &str = "Reading is timed too. Read each file with one call, convert the numbers with a loop of \
+    your own instead of the C library, and read files or pieces in parallel.";
 const LEAST_COST: f64 = 0.1;
 const NOTABLE_READING: f64 = 0.5;
 /// Less time than this outside a program's own timer is not worth a word.
@@ -160,8 +162,7 @@ fn reading(subject: &Subject, result: &CaseResult) -> Option<Finding> {
     let is_notable = share >= NOTABLE_READING && outside_s >= LEAST_READING_S;
     (is_notable && is_reading && bytes > 0 && subject.case.answer_file.is_none()).then(|| {
         let text = format!(
-            "{} of the judged time ({}) passed outside the program's own timer, where it reads {} of input. Reading is timed too. \
-             Read each file with one call, convert the numbers with a loop of your own instead of scanf, and read files or pieces in parallel.",
+            "{} of the judged time ({}) passed outside the program's own timer, where it reads {} of input. {READING_ADVICE}",
             percent(share), time(outside_s), quantity(bytes as f64, "B")
         );
         subject.finding(Cause::ReadingDominates, share, text)

@@ -147,19 +147,13 @@ pub fn hot_loop(subject: &Subject, profile: &Profile, code: &Code) -> Option<Hot
 }
 
 fn reports(subject: &Subject) -> Option<String> {
-    let files = fs::read_dir(&subject.program()?.folder).ok()?.flatten();
-    // The build could have made a link with such a name.
-    let files = files.filter(|file| {
-        file.file_name()
-            .to_string_lossy()
-            .ends_with(".vectoriser.txt")
-            && file.file_type().is_ok_and(|kind| kind.is_file())
-    });
-    Some(
-        files
-            .filter_map(|file| fs::read_to_string(file.path()).ok())
-            .collect(),
-    )
+    let program = subject.program()?;
+    let names = fs::read_dir(&program.folder)
+        .ok()?
+        .flatten()
+        .map(|file| file.file_name());
+    let names = names.filter(|name| name.to_string_lossy().ends_with(".vectoriser.txt"));
+    Some(names.filter_map(|name| program.report(&name)).collect())
 }
 
 fn starts_loop(text: &str) -> bool {

@@ -156,7 +156,17 @@ impl Team<'_> {
     }
 
     fn mpi_waiting(&self) -> Option<Finding> {
-        let waiting = self.doing(|activity| matches!(activity, Activity::Mpi(_)));
+        let work = totals(
+            self.profile
+                .computing()
+                .map(|sample| (sample.rank, sample.cpu_s)),
+        );
+        let &(busiest, most_s) = work.first()?;
+        let mean_s = self.profile.computing_s() / self.subject.ranks as f64;
+        // Unlike waiting, processor time shows uneven work on a busy machine too.
+        let is_uneven = 1.0 - mean_s / most_s >= NOTABLE_WAITING;
+        // Ending MPI takes its time in any program, but ranks that finish early wait there too.
+        let waiting = self.doing(|activity| matches!(activity, Activity::Mpi(call) if is_uneven || call != "MPI_Finalize"));
         let calls = waiting.iter().map(|sample| {
             (
                 (sample.activity.name(), sample.places.first()),
@@ -170,15 +180,6 @@ impl Team<'_> {
             ..*self
         };
         let (share, sure_share) = ranks.share_of(&waiting);
-        let work = totals(
-            self.profile
-                .computing()
-                .map(|sample| (sample.rank, sample.cpu_s)),
-        );
-        let &(busiest, most_s) = work.first()?;
-        let mean_s = self.profile.computing_s() / self.subject.ranks as f64;
-        // Unlike waiting, processor time shows uneven work on a busy machine too.
-        let is_uneven = 1.0 - mean_s / most_s >= NOTABLE_WAITING;
         let advice = match is_uneven {
             true => format!("Rank {busiest} computed {} as long as the average rank, so the others wait for it. Divide the work evenly.", factor(most_s / mean_s)),
             false => "Send fewer and larger messages, use one collective call for many single ones, and compute while messages travel.".to_owned(),

@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
 #pragma omp parallel reduction(+ : total)
     {
         volatile unsigned *own = &counts[omp_get_thread_num()];
-        int share = 30000000 / omp_get_num_threads();
+        int share = 8000000 / omp_get_num_threads();
         for (int i = 0; i < share; i++) __atomic_fetch_add(own, 1, __ATOMIC_RELAXED); /* HERE */
         total += *own;
     }
