@@ -177,7 +177,6 @@ impl<'a> Grader<'a> {
         let mut slow = job.gpu_toolchains(config);
         slow.retain(|name| has_gpu && config.toolchains[name].gpu == GpuUse::Required);
         for name in slow {
-            Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
             self.for_job(job, |judge| SelfTest::ahead_of_use(judge, &name))?;
         }
         Ok(())
@@ -200,9 +199,8 @@ impl<'a> Grader<'a> {
         known: &[KnownLandmarks],
     ) -> Result<()> {
         let config = self.judge.config;
-        if !job.gpu_toolchains(config).is_empty() {
-            Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
-        }
+        // Before the variants run, so that they are timed under the same conditions as submissions.
+        Slot::gpu_of_this_thread().inspect(|card| card.hold_open());
         for (key, suite) in suite_keys(job).zip(&job.suites) {
             let Fingerprint { cases, .. } = current.of(job, suite, None)?;
             let is_current =

@@ -10,7 +10,7 @@ use super::runnable::{Runnable, Workers};
 use super::start::ClockFiles;
 use super::verify::{Given, Rejection, is_exact, verify};
 use super::{Flag, Judge, PreparedSuite, Verdict, explain, set_up, warm_up};
-use crate::config::{CaseKind, Clock, Seconds, Start};
+use crate::config::{CaseKind, Clock, Seconds};
 use crate::runner::{self, Ending, Observation, Process, Run};
 use crate::support::error::{Error, Exit};
 
@@ -31,6 +31,8 @@ pub struct RunMode {
     pub memory_factor: u64,
     /// The run ends here at the latest, because the program has little overtime left.
     pub cut_off: Option<Duration>,
+    /// Asks for `Sample::cpu_s`.
+    pub meters_cpu: bool,
     /// For a timed case that is not hidden.
     pub observation: Observation,
 }
@@ -43,6 +45,7 @@ impl RunMode {
             time_limit: TimeLimit::Usual,
             memory_factor: 1,
             cut_off: None,
+            meters_cpu: false,
             observation: Observation::None,
         }
     }
@@ -254,14 +257,7 @@ fn limited_process(
     process.time_limit = process
         .time_limit
         .min(mode.cut_off.unwrap_or(Duration::MAX));
-    // A hidden case has no `usage` to show that a program is sequential. Counting takes a moment,
-    // which would be charged to the set-up before a mark.
-    process.meters_cpu |= mode.role == Role::Contestant
-        && runnable.toolchain().is_some()
-        && case.hidden
-        && !suite.options.reveal
-        && case.spec.kind == CaseKind::Ranked
-        && suite.problem.spec.start != Start::Mark;
+    process.meters_cpu |= mode.meters_cpu;
     process
 }
 

@@ -1,12 +1,13 @@
 //! A program that uses only one core is not parallel, and needs no series of runs to show that.
 
+use super::case::Case;
 use super::repeats::Effort;
 use super::results::Sample;
 use super::scaling::Timed;
 use super::series::{Series, fastest, lacks_cores};
 use super::short_runs::SHORT_S;
-use super::{Entry, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun};
-use crate::config::{CaseKind, Clock};
+use super::{CaseResult, Entry, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun};
+use crate::config::{CaseKind, Clock, Start};
 use crate::support::error::Result;
 
 /// The most processor time for each second, in a run that uses just one core.
@@ -14,6 +15,19 @@ const ONE_CORE: f64 = 1.05;
 
 fn cpu_s(run: &Sample) -> Option<f64> {
     run.cpu_s.or(run.usage.map(|usage| usage.cpu_s))
+}
+
+/// A hidden case has no `usage`, so its runs must be metered. That keeps the program waiting a
+/// moment before its clock starts, which could show in a short run, or in the set-up before a mark.
+pub fn needs_metering(suite: &PreparedSuite, run: &SuiteRun, case: &Case) -> bool {
+    let is_short =
+        |result: &CaseResult| result.judged_s.is_some_and(|time_s| time_s < 2.0 * SHORT_S);
+    run.needs_several_cores
+        && case.hidden
+        && !suite.options.reveal
+        && case.spec.kind == CaseKind::Ranked
+        && suite.problem.spec.start != Start::Mark
+        && !run.entry.case(&case.name).is_some_and(is_short)
 }
 
 /// Whether no run of a ranked case has used more than one core.

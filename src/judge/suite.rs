@@ -119,7 +119,6 @@ impl<'a> PreparedSuite<'a> {
         for entry in &mut entries {
             let is_estimated = entry.cases.iter().any(|result| result.estimate.is_some());
             entry.flags.extend(is_estimated.then_some(Flag::Estimated));
-            entry.forget_processor_times();
             // What a solution prints as it fails may quote its source.
             if entry.built_in && self.problem.spec.is_withheld(&entry.name) && !self.options.reveal
             {

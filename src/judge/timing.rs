@@ -237,6 +237,7 @@ fn run_once(
     };
     let mode = RunMode {
         observation,
+        meters_cpu: sequential::needs_metering(suite, run, case),
         ..run.mode
     };
     let gpu = watch_gpu(runnable);
