@@ -134,7 +134,19 @@ pub fn hot_loop(subject: &Subject, profile: &Profile, code: &Code) -> Option<Hot
     let is_by_hand = by_hand.map(|(_, sample)| sample.cpu_s).sum::<f64>() >= BY_HAND * cpu_s;
     let refusal = match is_by_hand {
         true => None,
-        false => verdict(&reports(subject)?, code, file, first..=last)?,
+        false => {
+            let reports = reports(subject)?;
+            // The compiler says nothing of a loop that it unrolls whole, and may vectorise the next one.
+            let of_outer = || {
+                let outer = loop_around(
+                    code.lines_of(file),
+                    first.checked_sub(1).filter(|&line| line > 0)?,
+                )?;
+                verdict(&reports, code, file, outer.clone())
+                    .filter(|refusal| refusal.is_none() && outer.contains(&last))
+            };
+            verdict(&reports, code, file, first..=last).or_else(of_outer)?
+        }
     };
     Some(HotLoop {
         place: Place {
@@ -199,12 +211,9 @@ fn verdict(
     lines: RangeInclusive<usize>,
 ) -> Option<Option<String>> {
     let text = code.lines_of(file);
-    if text[*lines.start()..*lines.end()]
+    let is_innermost = !text[*lines.start()..*lines.end()]
         .iter()
-        .any(|line| starts_loop(line))
-    {
-        return None;
-    }
+        .any(|line| starts_loop(line));
     let has_pragma = text
         .get(lines.start().wrapping_sub(2))
         .is_some_and(|above| directive(above).is_some());
@@ -248,7 +257,7 @@ fn verdict(
         }
         is_about_loop = false;
     }
-    reason.map(Some)
+    reason.filter(|_| is_innermost).map(Some)
 }
 
 #[cfg(test)]
