@@ -5,6 +5,7 @@ use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::statistics::median;
 use crate::runner::{Cores, own_processor_time};
 use crate::support::error::Result;
 
@@ -30,8 +31,8 @@ pub fn slowdown(workers: usize) -> f64 {
         let work = work_done(cores, threads);
         (own_processor_time() - before).as_secs_f64() / work as f64
     };
-    let trials = (0..3).map(|_| cost(workers) / cost(1));
-    trials.fold(1.0, f64::max)
+    let trials = (0..5).map(|_| cost(workers) / cost(1));
+    median(trials.filter(|ratio| ratio.is_finite())).unwrap_or(1.0)
 }
 
 /// One trial may be disturbed, so two must agree.

@@ -15,8 +15,9 @@ use crate::support::units::{count, factor, percent};
 const MOST_LISTED: usize = 64;
 const NOTABLE_LOCKING: f64 = 0.15;
 const NOTABLE_WAITING: f64 = 0.25;
-/// Work is inflated if it grows by this factor beyond what a plain loop's does on this machine.
-const NOTABLE_INFLATION: f64 = 1.6;
+/// Work is inflated if it grows by the first factor, and by the second beyond a plain loop's.
+const NOTABLE_INFLATION: f64 = 1.7;
+const BEYOND_THE_MACHINE: f64 = 1.3;
 /// A program with more work than this is not run on a single worker.
 const LONGEST_ALONE_S: f64 = 20.0;
 const CONFIRMATIONS: usize = 2;
@@ -351,7 +352,7 @@ impl Team<'_> {
         // Hardware threads of one core slow each other down, whatever the program does.
         if !inflation.is_finite()
             || inflation < NOTABLE_INFLATION
-            || inflation < NOTABLE_INFLATION * shared_cores::slowdown(self.subject.cores())
+            || inflation < BEYOND_THE_MACHINE * shared_cores::slowdown(self.subject.cores())
         {
             return Ok(None);
         }
