@@ -42,6 +42,9 @@ pub struct Arguments {
     /// Practise, and say where the time goes, with the assembly and with what perf or ncu print
     #[arg(long, visible_aliases = ["explain", "assembly"])]
     profile: bool,
+    /// Practise, and say whether it is faster than your earlier submission with this number
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["own_case", "follow", "repeat"])]
+    baseline: Option<i64>,
     /// Build with this toolchain, whatever the files suggest
     #[arg(long)]
     toolchain: Option<String>,
@@ -264,7 +267,11 @@ impl Arguments {
         let own_case = (!self.own_case.is_empty())
             .then(|| own_case(&self.own_case, input_bytes))
             .transpose()?;
-        let is_practice = self.practice || self.sanitize || self.profile || own_case.is_some();
+        let is_practice = self.practice
+            || self.sanitize
+            || self.profile
+            || self.baseline.is_some()
+            || own_case.is_some();
         Ok(UploadOptions {
             queue: if is_practice {
                 Queue::Practice
@@ -274,6 +281,7 @@ impl Arguments {
             toolchain: self.toolchain.clone(),
             sanitize: self.sanitize,
             profile: self.profile,
+            baseline: self.baseline,
             own_case,
         })
     }

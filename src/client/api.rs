@@ -19,6 +19,8 @@ pub struct UploadOptions {
     pub profile: bool,
     /// For practice, in place of the public cases.
     pub own_case: Option<OwnCase>,
+    /// For practice, the number of an earlier submission to time it against.
+    pub baseline: Option<i64>,
 }
 
 /// The course as one person sees it.

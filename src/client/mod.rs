@@ -98,6 +98,11 @@ impl<'a> Client<'a> {
             ("sanitize", options.sanitize.to_string()),
             ("profile", options.profile.to_string()),
         ];
+        fields.extend(
+            options
+                .baseline
+                .map(|number| ("baseline", number.to_string())),
+        );
         let own_case = options.own_case.as_ref();
         fields.extend(own_case.map(|case| ("arguments", shell_line(&case.arguments))));
         let problem =

@@ -8,7 +8,7 @@ use std::sync::{Arc, Once};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::job::{Fingerprints, Job};
+use super::job::{EarlierSubmission, Fingerprints, Job};
 use super::own_case;
 use super::ready_suite::{ReadySuite, SharedLandmarks, SuiteKey};
 use super::round::Round;
@@ -293,7 +293,12 @@ impl<'a> Grader<'a> {
             })
         }));
         let entry = self.for_job(job, |judge| {
+            let program = run.contestant.clone();
             let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
+            if let Some(earlier) = job.baseline.as_ref().filter(|_| entry.is_accepted()) {
+                let earlier = build_baseline(judge, job, earlier, entry.part.as_deref())?;
+                entry.baseline = Some(ready.timed.compare(judge, program, earlier)?);
+            }
             entry.forget_processor_times();
             if ranked_time(&entry, ready.landmarks.clock).is_some() {
                 let rival = rubric.map_or(REFERENCE, |rubric| &rubric.speed.against);
@@ -319,6 +324,23 @@ impl<'a> Grader<'a> {
             entry,
         })
     }
+}
+
+fn build_baseline(
+    judge: &Judge,
+    job: &Job,
+    earlier: &EarlierSubmission,
+    part: Option<&str>,
+) -> Result<Contestant> {
+    let source = Source {
+        name: format!("submission {}", earlier.id),
+        files: earlier.files.clone(),
+    };
+    let problem = (judge.config.problem(&job.problem)?.1, Author::Student);
+    let part = judge
+        .config
+        .part(&job.problem, part, earlier.toolchain.as_deref());
+    Contestant::build_part(judge, problem, &source, &part, Instrumentation::None)
 }
 
 /// Whether both ends of the interval of an entry's time earn nearly the same points for speed.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,16 @@ pub struct Job {
     /// A practice run uses this case in place of the suite's.
     #[serde(default)]
     pub own_case: Option<OwnCase>,
+    /// A practice run is timed against this one too.
+    #[serde(default)]
+    pub baseline: Option<EarlierSubmission>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EarlierSubmission {
+    pub id: i64,
+    pub toolchain: Option<String>,
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 impl Job {
@@ -82,6 +93,7 @@ impl Job {
                 .collect(),
             round,
             own_case: None,
+            baseline: None,
         }
     }
 

@@ -164,6 +164,22 @@ impl TimedSuite<'_> {
         )
     }
 
+    /// Times `program`, which has passed, in turn with an `earlier` version of it.
+    pub fn compare(
+        &self,
+        judge: &Judge,
+        program: Contestant,
+        earlier: Contestant,
+    ) -> Result<Baseline> {
+        let suite = &self.suite;
+        let mut runs = [program, earlier].map(|contestant| SuiteRun::new(suite, contestant));
+        for case in suite.cases_of_kind(CaseKind::Ranked) {
+            timing::time_on(judge, suite, case, &mut runs, Effort::UntilSteady)?;
+        }
+        let [program, earlier] = runs.map(|run| run.entry);
+        Ok(Baseline::of(&program, earlier, None, suite.options.clock))
+    }
+
     /// Checks a further contestant. Several may be checked at once.
     pub fn check(
         &self,

@@ -71,6 +71,19 @@ impl UserView<'_> {
             case.check(config, config.problem(&served.name)?.1)
                 .map_err(Refusal::bad)?;
         }
+        if let Some(earlier) = upload.options.baseline {
+            let earlier = self.submission(earlier)?;
+            if upload.options.queue == Queue::Ranked || upload.options.own_case.is_some() {
+                return Err(Refusal::bad(
+                    "a baseline is for the practice queue, on its public cases",
+                ));
+            } else if earlier.problem != served.name || earlier.refusal.is_some() {
+                return Err(Refusal::bad(format_args!(
+                    "submission {} is not a program for {}",
+                    earlier.id, served.name
+                )));
+            }
+        }
         let HandIn {
             source, left_out, ..
         } = upload.hand_in(&self.site.config, &served.name)?;
@@ -109,7 +122,8 @@ impl UserView<'_> {
                 .own_case
                 .iter()
                 .map(|case| format!("{case:?}"));
-            own_case.fold(hash, ContentHash::with).key()
+            let baseline = upload.options.baseline.map(|earlier| earlier.to_string());
+            own_case.chain(baseline).fold(hash, ContentHash::with).key()
         });
         let accepted = self.store.atomically(|| {
             if let Some(earlier) = self.store.submission_of_upload(key.as_deref())? {
@@ -121,6 +135,9 @@ impl UserView<'_> {
             self.store.set_left_out(id, &left_out)?;
             if let Some(case) = &upload.options.own_case {
                 self.store.set_own_case(id, case)?;
+            }
+            if let Some(earlier) = upload.options.baseline {
+                self.store.set_baseline(id, earlier)?;
             }
             self.store.enqueue_upload(id, &round, key.as_deref())?;
             let author = self.you.student.identity.label();
@@ -198,7 +215,7 @@ impl UserView<'_> {
         let (is_ranked, name) = (queue == Queue::Ranked, &served.name);
         Ok(Some(
             if is_ranked && (upload.options.sanitize || upload.options.profile) {
-                Refusal::bad("sanitizers and the profiler are for the practice queue")
+                Refusal::bad("sanitizers and explanations are for the practice queue")
             } else if is_ranked && upload.options.own_case.is_some() {
                 Refusal::bad("your own arguments and input files are for the practice queue")
             } else if is_ranked && self.you.staff {

@@ -167,7 +167,10 @@ impl Upload {
                 self.options.profile = switch == "true"
             }
             ("toolchain", _) => self.options.toolchain = given,
-            ("arguments", "") => {}
+            ("arguments" | "baseline", "") => {}
+            ("baseline", number) if let Ok(number) = number.parse() => {
+                self.options.baseline = Some(number)
+            }
             ("arguments", _) => {
                 let words = shlex::split(value);
                 self.own_case().arguments =

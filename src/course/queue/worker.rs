@@ -13,6 +13,7 @@ use super::slurm::Cluster;
 use super::turns::waiting_line;
 use crate::config::Config;
 use crate::course::grader::JobEvents;
+use crate::course::job::EarlierSubmission;
 use crate::course::store::{Owner, QueuedJob};
 use crate::course::{Grader, Job, Queue, Round, Store, SuiteResult, adopt_secret};
 use crate::judge::Verdict;
@@ -274,6 +275,13 @@ impl Jobs<'_> {
         }
         let mut job = Job::new(self.config, &submission, queued.round.clone());
         job.own_case = self.store.own_case(submission.id)?;
+        if let Some(earlier) = self.store.baseline(submission.id)? {
+            job.baseline = Some(EarlierSubmission {
+                id: earlier.id,
+                files: self.store.source(&earlier)?.files,
+                toolchain: earlier.toolchain,
+            });
+        }
         job.suites
             .retain(|suite| queued.suites.as_ref().is_none_or(|due| due.contains(suite)));
         Ok(job)

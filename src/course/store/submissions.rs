@@ -68,6 +68,20 @@ impl Store {
             .unwrap_or_default())
     }
 
+    pub fn set_baseline(&self, id: i64, earlier: i64) -> Result<()> {
+        self.execute(
+            "UPDATE submissions SET baseline = ? WHERE id = ?",
+            (earlier, id),
+        )
+    }
+
+    /// The earlier submission that this one is timed against.
+    pub fn baseline(&self, id: i64) -> Result<Option<Submission>> {
+        let query = "SELECT baseline FROM submissions WHERE id = ? AND baseline IS NOT NULL";
+        let earlier = self.row(query, [id], |row| row.get(0))?;
+        earlier.map_or(Ok(None), |earlier| self.submission(earlier))
+    }
+
     pub fn set_own_case(&self, id: i64, case: &OwnCase) -> Result<()> {
         let inputs = Source::from_files(case.inputs.clone());
         self.keep_files(&inputs)?;

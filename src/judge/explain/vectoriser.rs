@@ -247,7 +247,8 @@ fn verdict(
             .or(message.split_once("missed: ").filter(|_| is_about_loop));
         // gcc may put the reason for an outer loop on an inner loop's line.
         let given = given.filter(|(_, given)| !given.contains("nest") && !given.contains("outer"));
-        if let Some((_, given)) = given.filter(|_| is_about_loop || is_inside && message.contains("remark"))
+        if let Some((_, given)) =
+            given.filter(|_| is_about_loop || is_inside && message.contains("remark"))
         {
             let given = given
                 .split(" [-R")

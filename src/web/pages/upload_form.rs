@@ -9,11 +9,14 @@ use crate::client::api::Problem;
 use crate::config::Counts;
 use crate::course::Deadline;
 use crate::judge::OwnCase;
+use crate::report::html::Plain;
 use crate::support::error::Result;
 use crate::support::secret;
 use crate::support::units::{self, count};
 use crate::web::served_problem::ServedProblem;
 use crate::web::view::UserView;
+
+const LISTED_BASELINES: u32 = 20;
 
 pub fn form(
     view: &UserView,
@@ -63,6 +66,7 @@ pub fn form(
                         label.choice { input type="checkbox" name="sanitize" value="true"; "Sanitizers" }
                     }
                     label.choice { input type="checkbox" name="profile" value="true"; "Explain its speed" }
+                    (baseline(view, &served.name)?)
                     @if serve.input_bytes() > 0 { (own_case(view, &served.name)?) }
                 } }
                 @if serve.ranked_per_day > 0 && !view.you.staff { div {
@@ -82,6 +86,24 @@ pub fn form(
                         }
                     }
                 } }
+            }
+        }
+    })
+}
+
+/// Offers to time a practice run against one of the team's latest submissions.
+fn baseline(view: &UserView, problem: &str) -> Result<Markup> {
+    let team = view.own_team(problem)?;
+    let mut earlier =
+        view.store
+            .newest_submissions(Some(&team), problem, i64::MAX, LISTED_BASELINES)?;
+    earlier.retain(|other| other.refusal.is_none());
+    Ok(html! {
+        @if !earlier.is_empty() {
+            label for="baseline" { "Time it against" }
+            select #baseline name="baseline" {
+                option value="" { "no earlier submission" }
+                @for other in &earlier { option value=(other.id) { (other.id) ": " (Plain(&other.name)) } }
             }
         }
     })

@@ -119,6 +119,38 @@ fn a_downloaded_starter_can_be_submitted_and_ranks_with_its_own_toolchain() {
 }
 
 #[test]
+fn practice_is_explained_and_timed_against_an_earlier_submission_of_ones_own() {
+    let course = Course::serving("");
+    let (student, other) = (course.enrol("student"), course.enrol("other"));
+    course.submit(&student, "echo right.c --practice").success();
+    let json = course
+        .submit(&student, "echo right.c --baseline 1 --explain --json")
+        .success()
+        .json();
+    let entry = crate::common::entry(&json, "right.c");
+    assert!(
+        entry["baseline"]["name"] == "submission 1"
+            && entry["baseline"]["comparison"]["pairs"].as_u64() >= Some(3),
+        "{entry:#}"
+    );
+    assert!(
+        entry["explanation"]["case"] == "large" && entry["capacity"].is_object(),
+        "{entry:#}"
+    );
+
+    let refused = course.submit(&other, "echo right.c --baseline 1");
+    assert!(
+        refused.code != 0 && refused.stderr.contains("you have no submission 1"),
+        "{refused:?}"
+    );
+    let ranked = course
+        .submit(&student, "echo right.c --json")
+        .success()
+        .stdout;
+    assert!(!ranked.contains("busy_cores"), "{ranked}");
+}
+
+#[test]
 fn a_profile_is_taken_on_request() {
     let course = Course::serving(
         "[toolchains.c]\nprofiler = ['sh', '-c', 'echo counted; exec \"$@\"', 'sh']",

@@ -10,6 +10,7 @@ const STEPS: &[M] = &[
     M::up(include_str!("3.sql")),
     M::up(include_str!("4.sql")),
     M::up(include_str!("5.sql")),
+    M::up(include_str!("6.sql")),
 ];
 
 /// The error completes a sentence about the store's file.
