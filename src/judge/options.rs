@@ -28,8 +28,6 @@ pub struct Options {
     pub clock: Clock,
     /// A fixed number of timed runs, instead of as many as it takes.
     pub runs: Option<NonZeroU16>,
-    /// The programs are compared with baselines, so even a slow one needs runs enough to show its noise.
-    pub compares: bool,
     pub time_limit: Option<Seconds>,
     pub ranks: Option<NonZeroU16>,
     pub threads: Option<NonZeroU16>,
@@ -54,7 +52,6 @@ impl Options {
             draw: Draw::Public,
             clock,
             runs: None,
-            compares: false,
             time_limit: None,
             ranks: None,
             threads: None,

@@ -102,6 +102,13 @@ impl<'a> CheckedSuite<'a> {
         runs.extend(
             (baselines.iter()).map(|earlier| SuiteRun::new(&suite, earlier.contestant.clone())),
         );
+        for place in baselines
+            .iter()
+            .map(|earlier| earlier.of)
+            .chain(ranked..runs.len())
+        {
+            runs[place].is_compared = true;
+        }
         timing::time(judge, &suite, &mut runs, Effort::UntilSteady)?;
         for (EarlierVersion { of, commit, .. }, run) in
             baselines.into_iter().zip(runs.split_off(ranked))
@@ -173,6 +180,7 @@ impl TimedSuite<'_> {
     ) -> Result<Baseline> {
         let suite = &self.suite;
         let mut runs = [program, earlier].map(|contestant| SuiteRun::new(suite, contestant));
+        runs.iter_mut().for_each(|run| run.is_compared = true);
         for case in suite.cases_of_kind(CaseKind::Ranked) {
             timing::time_on(judge, suite, case, &mut runs, Effort::UntilSteady)?;
         }

@@ -37,6 +37,8 @@ pub struct SuiteRun {
     pub is_settled: Option<Settled>,
     /// On one core it earns no points for speed, whatever its time.
     pub needs_several_cores: bool,
+    /// It is one side of `--baseline`, so even if it is slow it needs runs enough to show its noise.
+    pub(super) is_compared: bool,
     is_stopped: bool,
     /// The place in the suite of the failure that the entry explains.
     explained: Option<usize>,
@@ -80,6 +82,7 @@ impl SuiteRun {
             overtime: Overtime::default(),
             is_settled: None,
             needs_several_cores: false,
+            is_compared: false,
             is_stopped: false,
             explained: None,
             cleared: Vec::new(),

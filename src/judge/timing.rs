@@ -187,9 +187,7 @@ fn due(
             (Some(fixed), role) => {
                 *count < fixed.get().into() && (affordable || role != Role::Reference)
             }
-            (None, _) if suite.options.compares && !run.entry.built_in && *count < LEAST_PAIRS => {
-                true
-            }
+            (None, _) if run.is_compared && *count < LEAST_PAIRS => true,
             (None, _) if earlier.is_some() => Effort::Brief.allows_more(*count, *spent, budget),
             (None, Role::Reference) if effort == Effort::UntilSteady => {
                 reference_may_repeat(*count, *spent, budget)

@@ -285,7 +285,6 @@ impl Arguments {
             selection,
             draw,
             runs: self.runs,
-            compares: self.baseline.is_some(),
             time_limit: self.time_limit,
             ranks: self.ranks,
             threads: self.threads,
