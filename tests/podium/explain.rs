@@ -1,6 +1,7 @@
 //! Usage, findings and `--explain`, on the programs in tests/programs/slow.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
@@ -316,6 +317,25 @@ fn what_cannot_be_measured_is_named_and_the_rest_is_reported() {
     workspace
         .run("judge chores quits.c good.c --save-profile out")
         .refused("one program");
+}
+
+/// A stand-in writes the report, because many machines forbid perf.
+#[test]
+fn the_profilers_own_report_is_saved() {
+    let workspace = workspace();
+    let script = "#!/bin/sh\nwhile [ $1 != --output ]; do shift; done\necho samples >$2\nshift 3\nexec \"$@\"";
+    let perf = workspace.write("tools/bin/perf", script);
+    fs::set_permissions(&perf, fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!(
+        "{}:{}",
+        workspace.path("tools/bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let mut command =
+        workspace.command("judge chores reference.c --runs 1 --save-profile out.data");
+    let said = finish(command.env("PATH", path)).success().stdout;
+    assert!(said.contains("perf report --input out.data"), "{said}");
+    assert_eq!(workspace.read("out.data"), "samples\n");
 }
 
 #[test]

@@ -18,9 +18,10 @@ pub fn save(subject: &Subject, path: &Path) -> Result<String> {
             "ncu-ui",
             "Nsight Compute comes with the CUDA toolkit",
         ),
+        // The sandbox has no privileges, and without them perf refuses to record call graphs.
         false => (
             format!(
-                "perf record --call-graph dwarf,4096 --freq 500 --mmap-pages 32 --output {TRACE} --"
+                "perf record --event task-clock:u --freq 1000 --mmap-pages 32 --output {TRACE} --"
             ),
             "perf report --input",
             "on Debian it is in linux-perf, and on Ubuntu in linux-tools-generic",

@@ -136,7 +136,18 @@ impl Team<'_> {
                 .iter()
                 .map(|sample| (sample.activity.name(), sample.span_s)),
         )?;
-        let place = busiest_place(locked).cloned();
+        // Waking the next thread takes time too, but the line to change is the one that takes the lock.
+        let releases = |place: &Place| {
+            ["unlock", "unset"]
+                .iter()
+                .any(|word| self.code.quote(place).contains(word))
+        };
+        let taking = locked
+            .iter()
+            .filter(|sample| !sample.places.first().is_some_and(releases));
+        let place = busiest_place(taking.copied())
+            .or(busiest_place(locked))
+            .cloned();
         let text = format!(
             "Only {:.1} of your {} threads were computing at a time. {} of their time went to waiting{} (`{kind}`). \
              Let each thread collect a result of its own, and combine them once at the end, as OpenMP's `reduction` does.",
