@@ -15,6 +15,7 @@ use crate::course::{
     open_store, slot_warnings,
 };
 use crate::judge::Event;
+use crate::machine::Machine;
 use crate::report::class_terminal;
 use crate::report::intake::{DryRun, summary};
 use crate::report::progress::Progress;
@@ -174,8 +175,28 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
     };
     let book = Gradebook::load(&store, &config, problem, view)?;
     book.warnings.iter().for_each(warn);
+    if !arguments.slurm {
+        let cores = slots.first().map(|slot| slot.cores.count());
+        warn_of_fewer_cores(&book, cores.unwrap_or_else(|| Machine::detect(None).cores));
+    }
     out.line(class_terminal::Class(&book))?;
     Ok(book.exit())
+}
+
+/// Staff who grade again with fewer slots must not believe that the programs ran on more cores.
+fn warn_of_fewer_cores(book: &Gradebook, cores: usize) {
+    let graded = book.rows.iter().filter(|row| row.score.points.is_some());
+    let had_fewer = graded.filter(|row| {
+        row.results
+            .iter()
+            .any(|result| result.landmarks.machine.cores < cores)
+    });
+    if let kept @ 1.. = had_fewer.count() {
+        warn(format_args!(
+            "{kept} of the grades were kept from a run on fewer than the {} that podium has now; a new `draw` in judge.toml runs the whole class again",
+            count(cores, "core")
+        ));
+    }
 }
 
 impl Arguments {

@@ -74,7 +74,8 @@ impl<'a> Grader<'a> {
     /// As many as there are cores, and memory for their programs.
     pub fn parallel_jobs(&self) -> usize {
         let machine = &self.judge.machine;
-        let fitting = machine.memory_bytes / self.judge.config.limits.memory_mb.bytes();
+        let own_memory = machine.memory_bytes / Slot::all().len().max(1) as u64;
+        let fitting = own_memory / self.judge.config.limits.memory_mb.bytes();
         machine.cores.min(fitting as usize).max(1)
     }
 
@@ -278,7 +279,8 @@ impl<'a> Grader<'a> {
         );
         let rubric = Some(rubric).filter(|rubric| rubric.suite == key.1);
         rubric.inspect(|rubric| self.warn_of_few_cores(job, rubric, run.entry.nodes.unwrap_or(1)));
-        let rival_s = rubric.and_then(|rubric| ready.last_baseline_s(&rubric.speed.against));
+        // With landmarks from the store, the rival has no time from this sitting yet.
+        let rival_s = rubric.map(|rubric| ready.last_baseline_s(&rubric.speed.against));
         let (stakes, is_final) = (
             rubric.cloned().zip(rival_s),
             matches!(job.round, Round::Final(_)),
@@ -289,7 +291,9 @@ impl<'a> Grader<'a> {
             && toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Hidden);
         run.is_settled = Some(Arc::new(move |interval_s| {
             (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
-                has_settled_points((rubric, *rival_s), interval_s, is_final)
+                rival_s.is_some_and(|rival_s| {
+                    has_settled_points((rubric, rival_s), interval_s, is_final)
+                })
             })
         }));
         let entry = self.for_job(job, |judge| {

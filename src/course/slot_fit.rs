@@ -6,8 +6,7 @@ use crate::config::{Config, GpuUse, Part, REFERENCE, Scale, Variant};
 use crate::problems::Hardware;
 use crate::support::units::count;
 
-const REMEDY: &str =
-    "use fewer slots, or a rubric that fits one; `podium init --slots N` writes such a rubric";
+const REMEDY: &str = "use fewer slots, or a rubric that fits one; `podium init --slots N` writes such a rubric, and a new `draw` runs a graded class again";
 
 /// What staff must know before `problem` is judged in slots of so many `cores`.
 pub fn slot_warnings(config: &Config, problem: &str, cores: usize) -> BTreeSet<String> {

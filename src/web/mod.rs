@@ -136,7 +136,7 @@ pub fn serve(
     Slot::describe_all().into_iter().for_each(log::event);
     ready(address)?;
     let work = || -> Result<Infallible> {
-        let store = Store::open(&site.config).inspect_err(|error| log::warning(error))?;
+        let store = queue::persist(&on_progress, || Store::open(&site.config));
         // Each set of settings gets a worker of its own.
         loop {
             let site = live.current();

@@ -18,6 +18,6 @@ pub use server_loop::serve;
 pub use shared::{Notifier, Shared};
 pub use slurm::Batch;
 pub use turns::waiting_line;
-pub use worker::{Place, Worker, lock};
+pub use worker::{Place, Worker, lock, persist};
 
 pub use super::store::Owner;

@@ -322,7 +322,7 @@ impl Jobs<'_> {
 }
 
 /// What fails, such as a write to a full disk, is tried again until staff have mended it.
-pub(super) fn persist<T>(progress: &dyn Fn(Progress), mut step: impl FnMut() -> Result<T>) -> T {
+pub fn persist<T>(progress: &dyn Fn(Progress), mut step: impl FnMut() -> Result<T>) -> T {
     let mut told = String::new();
     loop {
         match step() {

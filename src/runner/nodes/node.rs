@@ -130,7 +130,10 @@ fn serve() -> Result<NodeRun> {
         }
     }
     Ok(NodeRun {
-        answer_hash: run.answer_file.as_deref().map(hash_of),
+        // Ranks often all open the file, although only the first writes to it.
+        answer_hash: (run.answer_file.as_deref())
+            .filter(|file| !file.is_empty())
+            .map(hash_of),
         run: Some(run),
         shortage: lack,
     })

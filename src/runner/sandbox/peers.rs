@@ -23,6 +23,7 @@ use super::system_calls;
 pub const LOWEST_SAFE_PORT: u16 = 49152;
 /// The first kernel that lets the launcher give a program a socket.
 const OLDEST_LINUX: [u32; 2] = [5, 9];
+const MOST_WAITING_CALLS: usize = 400;
 /// The size of a `sockaddr_in`.
 const ADDRESS_BYTES: usize = 16;
 
@@ -104,6 +105,11 @@ impl Gate {
                 Ok(_) => {}
                 Err(Errno::INTR | Errno::NOENT) => continue,
                 Err(_) => return,
+            }
+            // Each call that waits holds a clone, a thread and descriptors that no limit counts.
+            if Arc::strong_count(&self) > MOST_WAITING_CALLS {
+                self.reply(call.id, Err(Errno::AGAIN.into()));
+                continue;
             }
             // `connect` and `accept` may wait.
             let gate = self.clone();

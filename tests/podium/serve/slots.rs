@@ -240,6 +240,11 @@ fn grade_in_slots_survives_a_crash_and_grades_nothing_that_needs_more_cores() {
         csv.contains("use fewer --slots") && csv.contains("`scaling` needs"),
         "{csv}"
     );
+    let whole = course.run("grade echo").stderr;
+    assert!(
+        whole.contains("6 of the grades were kept from a run on fewer"),
+        "{whole}"
+    );
     course
         .run("grade echo --slots 9999")
         .refused("9999 slots need 9999 physical cores");
