@@ -11,6 +11,7 @@ use super::spawn::run_here;
 use super::{Ending, Limit, Process, Run, nodes};
 use crate::support::error::{Error, Result};
 
+const FINALIZE_TRIES: usize = 3;
 /// The signals with which people and daemons end a process.
 const OUTSIDE_SIGNALS: [i32; 5] = [SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT];
 /// How compilers, make and shells report a child that SIGKILL or SIGTERM ended.
@@ -33,6 +34,11 @@ pub fn run(process: &Process) -> Result<Run> {
             true => Err(killed_from_outside(process, &run)),
             false => Ok(run),
         };
+    }
+    for _ in 0..FINALIZE_TRIES {
+        if may_hang_in_finalize(process, &run) {
+            run = run_on_sound_machine(process, Inquiry::None)?;
+        }
     }
     let was_paused = run.timing.paused && run.ending == Ending::Exceeded(Limit::Time);
     if was_paused || seems_killed(process, &run) {
@@ -98,6 +104,12 @@ fn has_failed(process: &Process, run: &Run) -> bool {
     let has_answer = run.answer.result.is_some() || run.answer_file.is_some();
     let is_done = process.is_build() || has_answer || run.timing.marked.is_some();
     run.ending != Ending::Exited(0) || !is_done
+}
+
+/// Across nodes, MPICH with UCX at times hangs in `MPI_Finalize` (pmodels/mpich, pull request 6596).
+fn may_hang_in_finalize(process: &Process, run: &Run) -> bool {
+    let may_have_answered = run.answer.result.is_some() || process.answer_file.is_some();
+    process.spread.is_some() && run.ending == Ending::Exceeded(Limit::Time) && may_have_answered
 }
 
 fn is_killed(run: &Run) -> bool {

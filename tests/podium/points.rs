@@ -417,7 +417,7 @@ fn too_few_cores_is_not_graded_and_a_new_rubric_runs_only_what_it_lacks() {
             graded,
         )
     };
-    course.edit(|_| SMALL_SUITE.to_owned());
+    course.edit(|_| format!("patience.overtime = 35\n{SMALL_SUITE}"));
     course.grade(&[
         ("right.c", storms_program(&[])),
         ("broken.c", "int".to_owned()),
