@@ -16,7 +16,7 @@ const MOST_LISTED: usize = 64;
 const NOTABLE_LOCKING: f64 = 0.15;
 const NOTABLE_WAITING: f64 = 0.25;
 /// Work is inflated if it grows by the first factor, and by the second beyond a plain loop's.
-const NOTABLE_INFLATION: f64 = 1.7;
+const NOTABLE_INFLATION: f64 = 1.5;
 const BEYOND_THE_MACHINE: f64 = 1.3;
 /// A program with more work than this is not run on a single worker.
 const LONGEST_ALONE_S: f64 = 20.0;

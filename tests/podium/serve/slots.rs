@@ -110,7 +110,10 @@ fn each_slot_has_its_own_cores_and_gpu_and_a_program_cannot_leave_them() {
 
 #[test]
 fn a_program_for_the_processor_does_not_wait_for_the_gpu() {
-    let mut course = Course::new(&format!("{GATE}{ON_GPU}"));
+    // The reference is a script, which could otherwise use the GPU, and would wait for it.
+    let mut course = Course::new(&format!(
+        "toolchains.executable.gpu = 'hidden'\n{GATE}{ON_GPU}"
+    ));
     if !have_two_slots(&course) {
         return;
     }
