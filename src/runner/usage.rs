@@ -15,7 +15,10 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// The pause after a look is this many times as long as the look, so that the looks take little
 /// from a program that needs every core.
 const PAUSE_PER_LOOK: u32 = 300;
-const LATE: f64 = 0.85;
+/// The late look comes after this part of the expected time.
+const LATE: f64 = 0.8;
+/// In a shorter run, it would cost more than it shows.
+const EARLIEST_LATE_LOOK: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct UsageWatch {
@@ -86,11 +89,15 @@ impl UsageWatch {
         self.last_look = now - self.start;
         let cost = processor_time::of_this_process().saturating_sub(cpu_before);
         let pause = (cost * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        let until_late = self
-            .late_look
-            .checked_sub(self.last_look)
-            .filter(|left| *left >= SHORTEST_PAUSE);
-        let pause = until_late.map_or(pause, |left| if left < 2 * pause { left } else { pause });
+        let pause = match self.late_look.checked_sub(self.last_look) {
+            _ if self.late_look < EARLIEST_LATE_LOOK => pause,
+            Some(left) if left >= 2 * pause => pause,
+            Some(left) if left >= SHORTEST_PAUSE => left,
+            // The run may last longer than expected, and the next look must still be a late one.
+            _ => pause
+                .min(self.last_look.mul_f64(1.0 / LATE - 1.0))
+                .max(SHORTEST_PAUSE),
+        };
         self.next_look = Some(now + pause);
         pause
     }

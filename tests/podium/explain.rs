@@ -90,7 +90,7 @@ fn the_timed_runs_alone_show_usage_and_idle_cores() {
     let names = flawed.map(|name| format!("{name}.c")).join(" ");
     let report = workspace
         .run(&format!(
-            "judge chores good.c {names} --runs 3 --threads 2 --json"
+            "judge chores good.c {names} --runs 5 --threads 2 --json"
         ))
         .success()
         .json();

@@ -169,9 +169,12 @@ fn trace(
         .filter(|own| own.has_lines() && !own.is_rough())
     {
         let mut found = workers::findings(subject, profile, &code)?;
-        let explains_idle_cores = found
-            .iter()
-            .any(|own| matches!(own.code, Cause::LockContention | Cause::SerialPart));
+        let explains_idle_cores = found.iter().any(|own| {
+            matches!(
+                own.code,
+                Cause::LockContention | Cause::SerialPart | Cause::Imbalance
+            )
+        });
         findings.retain(|timed| match timed.code {
             Cause::SerialPart | Cause::Imbalance => false,
             Cause::OneThread => !explains_idle_cores,

@@ -191,7 +191,8 @@ fn threads(
     let serial = middle(|own| own.serial).unwrap_or(0.0) - reading_share;
     let imbalance = middle(|own| own.imbalance).unwrap_or(0.0);
 
-    let takes_turns = serial < NOTABLE_SERIAL && reading_share == 0.0;
+    let takes_turns =
+        serial < NOTABLE_SERIAL && imbalance < NOTABLE_IMBALANCE && reading_share == 0.0;
 
     let (cause, cost, text) = if wanted_cores <= ONE_CORE && (active == 1 || takes_turns) {
         let why = match active {
