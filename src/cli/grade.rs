@@ -185,12 +185,7 @@ pub fn run(arguments: &Arguments, out: &mut Output) -> Result<Exit> {
 
 /// Staff who grade again with fewer slots must not believe that the programs ran on more cores.
 fn warn_of_fewer_cores(book: &Gradebook, cores: usize) {
-    let graded = book.rows.iter().filter(|row| row.score.points.is_some());
-    let had_fewer = graded.filter(|row| {
-        row.results
-            .iter()
-            .any(|result| result.landmarks.machine.cores < cores)
-    });
+    let had_fewer = (book.rows.iter()).filter(|row| row.was_graded_on_fewer_than(cores));
     if let kept @ 1.. = had_fewer.count() {
         warn(format_args!(
             "{kept} of the grades were kept from a run on fewer than the {} that podium has now; a new `draw` in judge.toml runs the whole class again",

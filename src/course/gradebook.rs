@@ -48,6 +48,15 @@ pub struct Row {
 }
 
 impl Row {
+    fn fewest_cores(&self) -> Option<usize> {
+        let machines = self.results.iter().map(|result| &result.landmarks.machine);
+        machines.map(|machine| machine.cores).min()
+    }
+
+    pub fn was_graded_on_fewer_than(&self, cores: usize) -> bool {
+        self.score.points.is_some() && self.fewest_cores().is_some_and(|own| own < cores)
+    }
+
     /// On the ranked suite, with its rank on its leaderboard. An assignment with several parts has none.
     pub fn entry(&self) -> Option<&Entry> {
         self.ranked()
@@ -180,15 +189,8 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
     let had_busy_gpu = |row: &&Row| {
         (row.results.iter()).any(|result| result.entry.flags.contains(&Flag::GpuDisturbed))
     };
-    let cores = |row: &Row| {
-        row.results
-            .iter()
-            .map(|result| result.landmarks.machine.cores)
-            .min()
-    };
-    let most_cores = rows.iter().filter_map(cores).max();
-    let had_fewer_cores =
-        |row: &&Row| row.score.points.is_some() && cores(row).is_some() && cores(row) < most_cores;
+    let most_cores = rows.iter().filter_map(Row::fewest_cores).max().unwrap_or(0);
+    let had_fewer_cores = |row: &&Row| row.was_graded_on_fewer_than(most_cores);
     let counts = [
         (
             rows.iter().filter(is_undated).count(),

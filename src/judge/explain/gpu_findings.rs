@@ -42,7 +42,7 @@ pub fn of(
         found.extend(gpu_idle(
             subject,
             gpu,
-            host,
+            host.0,
             idle_s - explained * subject.judged_s,
         ));
     }
@@ -124,7 +124,7 @@ fn copies_dominate(
 fn gpu_idle(
     subject: &Subject,
     gpu: &GpuActivity,
-    (profile, _): (Option<&Profile>, &Code),
+    profile: Option<&Profile>,
     idle_s: f64,
 ) -> Option<Finding> {
     let share = idle_s / subject.judged_s;

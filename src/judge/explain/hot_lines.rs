@@ -5,6 +5,7 @@ use super::results::{Cause, Finding, HotLine, Place};
 use super::samples::{Activity, Profile};
 use super::timed::{ASK_FOR_LINE, READING_ADVICE};
 use super::traced_run::{Subject, largest, totals};
+use super::vectoriser::HotLoop;
 use crate::support::units::percent;
 
 const MOST_LISTED: usize = 8;
@@ -95,10 +96,11 @@ pub fn locate(subject: &Subject, (profile, code): (&Profile, &Code), findings: &
 pub fn add_findings(
     subject: &Subject,
     (profile, code): (&Profile, &Code),
-    unvectorised: Option<Finding>,
+    hot_loop: Option<&HotLoop>,
     findings: &mut Vec<Finding>,
 ) {
-    let hot = hot_line(subject, profile, code).filter(|(hot, _)| {
+    let unvectorised = hot_loop.and_then(|own| own.finding(subject));
+    let hot = hot_line(subject, (profile, code), hot_loop).filter(|(hot, _)| {
         // Another finding has given the reason why this line is hot.
         let explains = |other: &Finding| {
             other.code != Cause::OneThread && (&other.file, other.line) == (&hot.file, hot.line)
@@ -112,7 +114,11 @@ pub fn add_findings(
 }
 
 /// The finding, and whether the line's time goes to a library.
-fn hot_line(subject: &Subject, profile: &Profile, code: &Code) -> Option<(Finding, bool)> {
+fn hot_line(
+    subject: &Subject,
+    (profile, code): (&Profile, &Code),
+    hot_loop: Option<&HotLoop>,
+) -> Option<(Finding, bool)> {
     let placed = || {
         profile
             .computing()
@@ -125,7 +131,7 @@ fn hot_line(subject: &Subject, profile: &Profile, code: &Code) -> Option<(Findin
         Some(library) => format!(
             "Most of that is in its call to {library}. Move the call out of the loop, keep its results in a table, or replace it with plain arithmetic."
         ),
-        None if super::vectoriser::is_vectorised(subject, profile, code) => return None,
+        None if hot_loop.is_some_and(HotLoop::is_vectorised) => return None,
         None => "Only a change there can make the program much faster. Run it less often, move out what does not change, \
                  replace divisions and roots, and go through memory in order.".to_owned(),
     };

@@ -62,7 +62,6 @@ pub fn add_to(
     };
     let workers = run.mode.workers.on_case(case.spec.threads);
     let (ranks, threads) = runnable.layout(judge, workers).unwrap_or((1, 1));
-    let uses_gpu = |gpu: GpuUse| gpu == GpuUse::Required;
     let subject = Subject {
         judge,
         suite,
@@ -73,10 +72,12 @@ pub fn add_to(
         threads,
         judged_s,
         start_up: start_up(run, case),
-        on_gpu: runnable.toolchain().is_some_and(|own| uses_gpu(own.gpu)),
+        on_gpu: runnable
+            .toolchain()
+            .is_some_and(|own| own.gpu == GpuUse::Required),
     };
     let mut findings = timed::findings(&subject, run);
-    let (capacity, mut remarks) = (capacity::of(&subject)?, Vec::new());
+    let capacity = capacity::of(&subject)?;
     if is_traced {
         judge.tell(Event::Stage(format!("explaining {}", run.entry.name)));
     }
@@ -84,13 +85,12 @@ pub fn add_to(
         run.entry.explanation = Some(trace(&subject, &run.contestant, wanted, &mut findings)?);
     }
     if let Some(path) = wanted.profile_file {
-        remarks.push(profile_file::save(&subject, path)?);
+        run.entry.remarks.push(profile_file::save(&subject, path)?);
     }
     // The sort is stable, so findings whose cost is unknown keep their order, behind the others.
     findings.sort_by(|a, b| b.cost.total_cmp(&a.cost));
     findings.truncate(MOST_FINDINGS);
     (run.entry.findings, run.entry.capacity) = (findings, Some(capacity));
-    run.entry.remarks.extend(remarks);
     Ok(())
 }
 
@@ -193,9 +193,8 @@ fn trace(
         explanation
             .notes
             .extend(report.as_ref().map(|own| own.describe()));
-        let unvectorised = report.and_then(|own| own.finding(subject));
         if profile.mostly_computes() {
-            hot_lines::add_findings(subject, (profile, &code), unvectorised, findings);
+            hot_lines::add_findings(subject, (profile, &code), report.as_ref(), findings);
         }
     }
     if wanted.assembly {

@@ -60,6 +60,10 @@ pub struct HotLoop {
 }
 
 impl HotLoop {
+    pub fn is_vectorised(&self) -> bool {
+        self.refusal.is_none()
+    }
+
     pub fn describe(&self) -> String {
         let Self { place, share, .. } = self;
         let verdict = match &self.refusal {
@@ -92,10 +96,6 @@ impl HotLoop {
                 .at(Some(&self.place)),
         )
     }
-}
-
-pub fn is_vectorised(subject: &Subject, profile: &Profile, code: &Code) -> bool {
-    hot_loop(subject, profile, code).is_some_and(|hot| hot.refusal.is_none())
 }
 
 /// `None` if the hottest code is in no innermost loop that the compiler has reported on.

@@ -79,7 +79,10 @@ pub fn findings(subject: &Subject, profile: &Profile, code: &Code) -> Result<Vec
     );
     // Threads that wait for a lock take turns unevenly, and ranks that wait have been dealt with.
     if found.is_empty() && subject.ranks == 1 {
-        found.extend([team.serial_part(), team.imbalance()].into_iter().flatten());
+        let (serial, parallel) = team.serial_and_parallel();
+        let (serial_share, thread_shares) = team.critical_path(&serial, &parallel);
+        found.extend(team.serial_part(&serial, serial_share));
+        found.extend(team.imbalance(&parallel, &thread_shares));
     }
     if found.is_empty() {
         found.extend(team.barrier_waiting());
@@ -224,8 +227,7 @@ impl Team<'_> {
     }
 
     /// How long the run would take with a core for each thread: its serial part, and each thread's work.
-    fn critical_path(&self) -> (f64, Vec<f64>) {
-        let (serial, parallel) = self.serial_and_parallel();
+    fn critical_path(&self, serial: &[&Sample], parallel: &[&Sample]) -> (f64, Vec<f64>) {
         let threads = totals(parallel.iter().map(|sample| (sample.thread, sample.cpu_s)));
         let kept_off_s = self.profile.kept_off_s();
         let pace = self.profile.computing_s() / (self.profile.computing_s() + kept_off_s);
@@ -238,13 +240,11 @@ impl Team<'_> {
         )
     }
 
-    fn serial_part(&self) -> Option<Finding> {
-        let ((share, _), workers) = (self.critical_path(), self.workers as f64);
+    fn serial_part(&self, serial: &[&Sample], share: f64) -> Option<Finding> {
         // A function that the threads call too is not the cause, but the line that calls it is.
         let others = self.profile.computing().filter(|sample| sample.thread > 0);
         let shared = BTreeSet::from_iter(others.flat_map(|sample| &sample.places));
-        let serial = self.serial_and_parallel().0.into_iter();
-        let own = serial.filter_map(|sample| {
+        let own = serial.iter().filter_map(|sample| {
             Some((
                 sample.places.iter().find(|place| !shared.contains(place))?,
                 sample.span_s,
@@ -256,7 +256,7 @@ impl Team<'_> {
             percent(share),
             at(Some(place?))
         );
-        let cost = share * (1.0 - 1.0 / workers);
+        let cost = share * (1.0 - 1.0 / self.workers as f64);
         (share >= NOTABLE_SERIAL).then(|| {
             self.subject
                 .finding(Cause::SerialPart, cost, text)
@@ -264,12 +264,11 @@ impl Team<'_> {
         })
     }
 
-    fn imbalance(&self) -> Option<Finding> {
-        let (_, threads) = self.critical_path();
+    /// `threads` has each thread's part of the critical path, the largest first.
+    fn imbalance(&self, parallel: &[&Sample], threads: &[f64]) -> Option<Finding> {
         let mean = threads.iter().sum::<f64>() / self.workers as f64;
         let imbalance = threads.first()? - mean;
         // Threads that take work as they become free do unequal work on a busy machine, but in equal time.
-        let (_, parallel) = self.serial_and_parallel();
         let spans = totals(parallel.iter().map(|sample| (sample.thread, sample.span_s)));
         let mean_s = spans.iter().map(|(_, span_s)| span_s).sum::<f64>() / self.workers as f64;
         let imbalance = imbalance.min((spans.first()?.1 - mean_s) / self.profile.time_s);
