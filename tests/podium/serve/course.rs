@@ -153,8 +153,16 @@ impl Course {
         ))
     }
 
-    /// Nothing is judged until the file is dropped.
+    pub fn wait_until_ready(&self) {
+        wait_for("the server", || {
+            self.log().contains("ready to judge").then_some(())
+        });
+    }
+
+    /// The next job starts, but nothing is judged until the file is dropped.
     pub fn hold_machine(&self) -> File {
+        // A server that is still preparing would wait for the machine, and start no job.
+        self.wait_until_ready();
         let machine = File::create(self.path("../lock")).unwrap();
         machine.lock().unwrap();
         machine

@@ -15,8 +15,7 @@ fn turns_are_fair_and_a_crash_loses_and_doubles_nothing() {
     let mut course = Course::serving("[serve]\nwaiting = 2");
     let [eager, patient] = ["eager", "patient"].map(|who| course.enrol(who));
     // While this lock is held, the judge gets no further with its first job.
-    let machine = File::create(course.workspace.path("../lock")).unwrap();
-    machine.lock().unwrap();
+    let machine = course.hold_machine();
     let source = program(ANSWER);
     let send = |course: &Course, token, key| {
         course.upload(token, &[("key", key)], &[("a.c", source.as_bytes())])
@@ -282,8 +281,7 @@ fn slurm_judges_both_queues_and_a_restart_picks_its_jobs_up() {
 fn a_queued_leaderboard_job_never_replaces_a_final_result() {
     let mut course = Course::serving("");
     let token = course.enrol("student");
-    let machine = File::create(course.path("../lock")).unwrap();
-    machine.lock().unwrap();
+    let machine = course.hold_machine();
     course.submit(&token, "echo right.c --no-wait").success();
     wait_for("its start", || {
         (course.count("jobs WHERE starts") == 1).then_some(())

@@ -461,9 +461,7 @@ fn a_stopped_podium_is_named_and_holds_nobody_up() {
 #[test]
 fn the_server_prepares_an_assigned_problem_before_its_first_submission() {
     let course = Course::serving("[grading.echo]");
-    wait_for("the server", || {
-        course.log().contains("ready to judge").then_some(())
-    });
+    course.wait_until_ready();
     let generated = || fs::read_dir(course.cache().join("cases")).unwrap().count();
     assert_eq!(generated(), 4, "two cases for each queue");
     let token = course.enrol("student");
