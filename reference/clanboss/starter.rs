@@ -36,6 +36,7 @@ struct Ranges {
 struct Champion {
     kind: Kind,
     speed: i32,
+    buffed_speed: i32,
     delay: i32,
     meter: i32,
     cooldown: i32,
@@ -77,6 +78,7 @@ fn wins(ranges: &Ranges, mut index: u64) -> bool {
     for (champion, range) in team.iter_mut().zip(&ranges.team) {
         champion.kind = range.kind;
         champion.speed = (range.speed_min + index % range.speeds) as i32;
+        champion.buffed_speed = 13 * champion.speed / 10;
         index /= range.speeds;
         champion.delay = (range.delay_min + index % range.delays) as i32;
         index /= range.delays;
@@ -86,8 +88,11 @@ fn wins(ranges: &Ranges, mut index: u64) -> bool {
     while boss_turns < ranges.turns {
         // 1. The meters grow.
         for champion in &mut team {
-            let tenths = if champion.buff > 0 { 13 } else { 10 };
-            champion.meter += tenths * champion.speed / 10;
+            champion.meter += if champion.buff > 0 {
+                champion.buffed_speed
+            } else {
+                champion.speed
+            };
         }
         boss_meter += ranges.boss_speed;
 

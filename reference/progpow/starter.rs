@@ -135,13 +135,18 @@ fn score(program: &[Step], dataset: &[u32], header: &[u32; 8], nonce: u64) -> u6
     for round in 0..ROUNDS {
         let row = &dataset[lanes[round % LANES][0] as usize % rows * ROW_WORDS..];
         for step in program {
-            for (lane, r) in lanes.iter_mut().enumerate() {
-                let value = match step.source {
-                    Source::Table { src } => dataset[r[src] as usize % TABLE_WORDS],
-                    Source::Arithmetic { a, b, op } => calc(r[a], r[b], op),
-                    Source::Row { word } => row[4 * ((lane ^ round) % LANES) + word],
-                };
-                r[step.dst] = fold(r[step.dst], value, step.how);
+            let values: [u32; LANES] = match step.source {
+                Source::Table { src } => lanes
+                    .each_ref()
+                    .map(|r| dataset[r[src] as usize % TABLE_WORDS]),
+                Source::Arithmetic { a, b, op } => lanes.each_ref().map(|r| calc(r[a], r[b], op)),
+                Source::Row { word } => {
+                    array::from_fn(|lane| row[4 * ((lane ^ round) % LANES) + word])
+                }
+            };
+            let (dst, how) = (step.dst, step.how);
+            for (r, value) in lanes.iter_mut().zip(values) {
+                r[dst] = fold(r[dst], value, how);
             }
         }
     }

@@ -17,15 +17,18 @@ fn simulate(size: usize, storms: &[Vec<Particle>]) -> Vec<(usize, f32)> {
     let mut peaks = Vec::new();
     for storm in storms {
         // 1. Every particle adds energy to every cell.
-        for particle in storm {
-            let energy = particle.energy as f32 * 1000.0;
-            for (k, cell) in layer.iter_mut().enumerate() {
+        let amplitude = |particle: &Particle| particle.energy as f32 * 1000.0 / size as f32;
+        let amplitudes: Vec<f32> = storm.iter().map(amplitude).collect();
+        for (k, cell) in layer.iter_mut().enumerate() {
+            let mut sum = *cell;
+            for (particle, amplitude) in storm.iter().zip(&amplitudes) {
                 let distance = (particle.position - k as i64).abs() + 1;
-                let share = energy / size as f32 / (distance as f32).sqrt();
+                let share = amplitude / (distance as f32).sqrt();
                 if share.abs() >= 0.001 / size as f32 {
-                    *cell += share;
+                    sum += share;
                 }
             }
+            *cell = sum;
         }
 
         // 2. Each interior cell becomes the mean of three.
