@@ -41,7 +41,7 @@ fn main() {
 /// A ready server for the course that `podium init` writes, without practice. With everyone's token.
 fn new_course(flags: &str) -> (Course, Vec<String>) {
     let mut course = Course::in_workspace(Workspace::new());
-    course.run("init").success();
+    course.run(&format!("init {flags}")).success();
     course.write(
         "judge.toml",
         course.read("judge.toml") + "\n[serve]\npractice_per_day = 0\n",

@@ -4,7 +4,7 @@
 #   PODIUM_PATH     the PATH that leads to the real compilers
 #   PODIUM_PURPOSE  lines, sanitizers or races
 #   PODIUM_FLAGS    the flags to add
-#   PODIUM_REPORTS  where to leave the vectoriser's reports and the list of compiled files
+#   PODIUM_REPORTS  where to leave the vectoriser's reports and the lists of compiled files
 set -f
 name=${0##*/}
 PATH=$PODIUM_PATH
@@ -22,11 +22,13 @@ fi
 
 builds=
 sources=
+level=-O0
 for word; do
     shift
     case $PODIUM_PURPOSE:$word in
     *:-s | *:-Wl,-s | *:-Wl,--strip-* | *:-fopt-info* | races:-lgomp) continue ;;
     races:-static | races:-fsanitize=* | sanitizers:-static | sanitizers:-fsanitize=thread) continue ;;
+    *:-O*) level=$word ;;
     *:-*) ;;
     *.[cCfF] | *.cc | *.cpp | *.cxx | *.c++ | *.[fF][09][0358] | *.for | *.ftn)
         builds=yes
@@ -51,6 +53,7 @@ mkdir -p "$folder"
 printf %s "$sources" >>"$folder/podium-compiled.txt"
 [ "$PODIUM_PURPOSE" = lines ] || exec "$compiler" "$@"
 
+[ "$level" = -O0 ] && printf %s "$sources" >>"$folder/podium-unoptimised.txt"
 report=$folder/$name-$$.vectoriser.txt
 case $("$compiler" --version 2>&1) in
 *clang*)

@@ -55,7 +55,47 @@ impl Problem {
         };
         let has_mark = self.start == Start::Mark;
         let prints_arguments = self.generator_prints == GeneratorPrints::Arguments;
+        let is_file_name =
+            |name: &str| !["", ".", ".."].contains(&name) && !name.contains(['/', '\0']);
+        let is_label = |label: &str| {
+            !label.is_empty() && label.trim() == label && !label.contains(char::is_control)
+        };
+        let own_only = "only a course's own problem has this key";
         let faults = [
+            (
+                "answer_file",
+                self.answer_file.is_some() && self.is_built_in(),
+                own_only,
+            ),
+            (
+                "result_label",
+                self.result_label.is_some() && self.is_built_in(),
+                own_only,
+            ),
+            (
+                "reference_ranks",
+                self.reference_ranks.is_some() && self.is_built_in(),
+                own_only,
+            ),
+            (
+                "answer_file",
+                self.answer_file
+                    .as_deref()
+                    .is_some_and(|name| !is_file_name(name)),
+                "expected the name of a file in the program's own folder, such as output.txt",
+            ),
+            (
+                "result_label",
+                self.result_label
+                    .as_deref()
+                    .is_some_and(|label| !is_label(label)),
+                "expected the words that start the answer's line, without blanks around them, such as \"Checksum:\"",
+            ),
+            (
+                "result_label",
+                self.result_label.is_some() && self.answer_file.is_some(),
+                "the answer is either a line or the file in `answer_file`, so set only one of the two",
+            ),
             (
                 "start",
                 has_mark && self.is_built_in(),

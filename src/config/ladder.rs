@@ -1,7 +1,10 @@
 //! A built-in problem's ladder: standalone solutions, the rungs, each of which adds one idea.
 
-use super::{Config, Problem};
+use std::collections::BTreeMap;
+
+use super::{Config, Problem, pick};
 use crate::support::embedded::reference_files;
+use crate::support::error::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Rung {
@@ -9,6 +12,27 @@ pub struct Rung {
     pub name: &'static str,
     pub file: &'static str,
     pub code: &'static str,
+}
+
+/// The variant in `known` that has this name, or else the rung.
+pub fn pick_variant<T: Copy>(
+    name: &str,
+    known: &BTreeMap<String, T>,
+    rungs: &[Rung],
+    of_rung: fn(Rung) -> T,
+) -> Result<T> {
+    if let Some(rung) = rungs
+        .iter()
+        .find(|rung| rung.name.eq_ignore_ascii_case(name))
+    {
+        return Ok(of_rung(*rung));
+    }
+    let names = Vec::from_iter(rungs.iter().map(|rung| rung.name)).join(", ");
+    match pick("variant", name, known) {
+        Ok((_, variant)) => Ok(*variant),
+        Err(unknown) if rungs.is_empty() => Err(unknown),
+        Err(unknown) => Err(Error::input(format_args!("{unknown}; or a rung: {names}"))),
+    }
 }
 
 impl Problem {
@@ -58,6 +82,14 @@ impl Config {
                 .any(|part| part.rubric.speed.against == rung.name)
         };
         problem.rungs().into_iter().filter(is_rival).collect()
+    }
+
+    /// The rungs that `--variants` may name.
+    pub fn choosable_rungs(&self, problem: &Problem) -> Vec<Rung> {
+        match problem.ladder {
+            Some(false) => self.rival_rungs(problem),
+            _ => problem.rungs(),
+        }
     }
 
     /// The variants that programs are ranked beside, unless the user chooses.

@@ -28,14 +28,14 @@ pub use arguments::{GeneratorPrints, Start};
 pub use case::{CORE, CaseKind, CaseSpec, Suite};
 pub use course::{CourseSpec, Moment};
 pub use grading::{Counts, Exception, Grading, Late};
-pub use ladder::Rung;
+pub use ladder::{Rung, pick_variant};
 pub use part::{BuildTool, Part, ProgramChoice, check_target};
 pub use problem::{FieldKind, FieldRule, Problem, REFERENCE, Variant, is_plain_name};
 pub use problem_files::{FilePattern, Mention, PROBLEM_FILE, Starter, edit_paths};
 pub use rubric::{Rubric, Scale, Scaling, ScalingKind, Speed, Target};
 pub use serve::LeaderboardSpec;
 pub use slurm::SlurmSpec;
-pub use toolchain::{GpuUse, Toolchain};
+pub use toolchain::{GpuUse, Toolchain, is_mpi_launcher};
 pub use values::{Amount, Megabytes, Seconds, Words};
 
 use self::layers::Origin;

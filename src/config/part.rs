@@ -100,20 +100,57 @@ impl Config {
         counts.max().unwrap_or(1)
     }
 
-    /// A staff solution gets the `nodes` of the part that has its name, or that is compared with it.
+    /// A variant with MPI gets the nodes of the part that has its name, or that is compared with it.
     pub fn nodes_of_variant(&self, problem: &str, variant: &str) -> Option<NonZeroU16> {
-        let mut parts = self.parts(problem, None);
-        parts.retain(|_| variant != REFERENCE);
-        let namesake = parts
+        if variant == REFERENCE {
+            return self.problems[problem]
+                .reference_ranks
+                .map(|_| NonZeroU16::MIN);
+        }
+        Some(self.parts_that_set_nodes(problem, variant).first()?.1)
+    }
+
+    /// A variant with MPI has one time, so it cannot be the rival of parts on different numbers of nodes.
+    pub fn check_nodes_of_variant(&self, problem: &str, variant: &str) -> Result<()> {
+        let parts = self.parts_that_set_nodes(problem, variant);
+        let Some([(one, nodes), (other, others)]) = parts.array_windows().find(|[a, b]| a.1 != b.1)
+        else {
+            return Ok(());
+        };
+        Err(self.fault(
+            &["grading", problem, "parts", other],
+            format_args!(
+                "the parts `{one}` and `{other}` measure speed against `{variant}`, but run on {nodes} and \
+                 {others} nodes; name that solution once for each part in `variants`"
+            ),
+        ))
+    }
+
+    fn parts_that_set_nodes(&self, problem: &str, variant: &str) -> Vec<(String, NonZeroU16)> {
+        let parts = self.parts(problem, None);
+        let with_nodes = |part: &Part| {
+            let toolchain = part
+                .toolchain
+                .as_ref()
+                .and_then(|name| self.toolchains.get(name));
+            let of_toolchain =
+                (toolchain.filter(|own| own.mpi)).map(|own| own.nodes.unwrap_or(NonZeroU16::MIN));
+            Some((part.name.clone()?, part.nodes.or(of_toolchain)?))
+                .filter(|_| variant != REFERENCE)
+        };
+        match parts
             .iter()
-            .find(|part| part.name.as_deref() == Some(variant));
-        let rivals = parts
-            .iter()
-            .filter(|part| part.rubric.speed.against == variant);
-        namesake
-            .into_iter()
-            .chain(rivals)
-            .find_map(|part| part.nodes)
+            .filter_map(with_nodes)
+            .find(|(name, _)| name == variant)
+        {
+            Some(namesake) => vec![namesake],
+            None => {
+                let rivals = parts
+                    .iter()
+                    .filter(|part| part.rubric.speed.against == variant);
+                rivals.filter_map(with_nodes).collect()
+            }
+        }
     }
 
     /// Puts every MPI program on this many nodes, whatever the settings say.

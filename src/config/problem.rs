@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use super::arguments::{GeneratorPrints, Start};
 use super::case::{CaseKind, CaseSpec, Suite};
 use super::problem_files::{FilePattern, Starter};
 use super::values::{Amount, Words};
-use super::{Config, DEFAULT_SUITE, Rung, pick};
+use super::{Config, DEFAULT_SUITE, Rung, pick, pick_variant};
 use crate::problems::{self, BuiltInCode, Hardware, Tolerance};
 use crate::support::error::{Error, Result};
 
@@ -56,6 +57,12 @@ pub struct Problem {
     pub mark: Option<String>,
     /// Use the method of this name, which knows the default.
     pub set_up_allowance: Option<Amount>,
+    /// The fixed name of the file to which programs write their answer.
+    pub answer_file: Option<String>,
+    /// What starts the answer's line, in place of `Result:`.
+    pub result_label: Option<String>,
+    /// For a reference that uses MPI, in place of its toolchain's `ranks` and `nodes`.
+    pub reference_ranks: Option<NonZeroU16>,
     /// Files that a program may load before its clock starts.
     pub public_data: Vec<PathBuf>,
     pub tolerance: Tolerance,
@@ -143,14 +150,11 @@ impl Problem {
     }
 
     pub fn variant(&self, name: &str) -> Result<Variant<'_>> {
-        if let Some(rung) = self.rung(name) {
-            return Ok(Variant::Rung(rung));
-        }
         let named = self
             .variants()
             .into_iter()
             .map(|(name, variant)| (name.to_owned(), variant));
-        pick("variant", name, &named.collect()).map(|(_, variant)| *variant)
+        pick_variant(name, &named.collect(), &self.rungs(), Variant::Rung)
     }
 
     /// A problem that names no suite has the default one, with all its cases.

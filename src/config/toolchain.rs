@@ -86,6 +86,12 @@ pub enum GpuUse {
     Required,
 }
 
+/// Whether this word of a command is a program such as `/usr/bin/mpirun.mpich`, and no shell command.
+pub fn is_mpi_launcher(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    (name.contains("mpirun") || name.contains("mpiexec")) && !name.contains(char::is_whitespace)
+}
+
 impl Toolchain {
     /// The command that runs a program, with its placeholders.
     pub fn run_template(&self) -> Vec<String> {
@@ -99,15 +105,13 @@ impl Toolchain {
 
     /// Why its programs could not be spread over nodes.
     pub fn spreading_fault(&self) -> Option<&'static str> {
-        let counts_ranks = self
-            .run_template()
-            .iter()
-            .any(|word| word.contains("{ranks}"));
-        match (self.mpi, counts_ranks) {
+        let words = self.run_template().into_iter();
+        let mut from_launcher = words.skip_while(|word| !is_mpi_launcher(word));
+        match (self.mpi, from_launcher.any(|word| word.contains("{ranks}"))) {
             (false, _) => Some("only a toolchain with `mpi = true` can use several nodes"),
-            (_, false) => {
-                Some("on several nodes, the toolchain's `run` must give mpirun `-np {ranks}`")
-            }
+            (_, false) => Some(
+                "on several nodes, the toolchain's `run` must have the words `mpirun -np {ranks}`, outside any shell command or script",
+            ),
             _ => None,
         }
     }

@@ -183,11 +183,13 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
         let mut draws = row.results.iter().filter_map(|result| result.draw.clone());
         draws.any(|label| Round::Final(label) != wanted)
     };
-    let has_short_runs = |row: &&Row| {
-        (row.results.iter()).any(|result| result.entry.flags.contains(&Flag::ShortRuns))
-    };
-    let had_busy_gpu = |row: &&Row| {
-        (row.results.iter()).any(|result| result.entry.flags.contains(&Flag::GpuDisturbed))
+    let with_flag = |flag: Flag| {
+        let has_it = |row: &&Row| {
+            row.results
+                .iter()
+                .any(|result| result.entry.flags.contains(&flag))
+        };
+        rows.iter().filter(has_it).count()
     };
     let most_cores = rows.iter().filter_map(Row::fewest_cores).max().unwrap_or(0);
     let had_fewer_cores = |row: &&Row| row.was_graded_on_fewer_than(most_cores);
@@ -213,13 +215,18 @@ fn doubts(config: &Config, problem: &str, rows: &[Row]) -> Vec<String> {
              was measured. The CSV export flags them; run `podium grade --again STUDENT` on a quiet machine",
         ),
         (
-            rows.iter().filter(has_short_runs).count(),
+            with_flag(Flag::ShortRuns),
             "grades may be too low, because their runs are too short to show parallelism. They have the flag \
              `short-runs`; give the suite larger cases, or let its cases grow with `grow_power`",
         ),
         (
-            rows.iter().filter(had_busy_gpu).count(),
-            "grades may be too low, because the GPU was throttled or busy while they were timed. They have the \
+            with_flag(Flag::FasterWhenRepeated),
+            "grades may be too high, because a first run took far longer than its repeats. They have the flag \
+             `faster-when-repeated`; check that those programs keep no answer between runs",
+        ),
+        (
+            with_flag(Flag::GpuDisturbed),
+            "grades may be wrong, because the GPU was throttled or busy while they were judged. They have the \
              flag `gpu-disturbed`; run `podium grade --again STUDENT` when the GPU is free",
         ),
         (

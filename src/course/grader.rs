@@ -28,7 +28,7 @@ use crate::support::text::shell_line;
 /// total: for a grade, and before the final grading.
 const FINAL_MARGIN: f64 = 0.005;
 const PROVISIONAL_MARGIN: f64 = 0.03;
-/// Beside others, a program gets this part of its overtime. If it needs more, it is checked alone.
+/// Beside others, a program gets this part of its overtime. If it uses any, it is checked again alone.
 const OVERTIME_BESIDE_OTHERS: f64 = 1.0 / 3.0;
 
 /// Gets each of the judge's events, with the submission that it is about.
@@ -135,10 +135,7 @@ impl<'a> Grader<'a> {
         })?;
         for ((job, source), mut runs) in batch.iter().zip(checked) {
             // Its neighbours may have slowed it down, so it is checked again without them.
-            if threads > 1
-                && (runs.iter().flat_map(|run| &run.entry.cases))
-                    .any(|case| case.verdict == Verdict::TimeLimit)
-            {
+            if threads > 1 && runs.iter().any(SuiteRun::may_have_been_hindered) {
                 runs = self.check(job, source, true)?;
             }
             let mut results = Vec::new();
@@ -257,9 +254,6 @@ impl<'a> Grader<'a> {
                         sanitize,
                     )?);
                 }
-            }
-            if !is_alone {
-                runs.iter_mut().for_each(SuiteRun::forgive_overtime);
             }
             Ok(runs)
         })

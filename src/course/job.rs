@@ -10,7 +10,7 @@ use super::round::Round;
 use super::submission::Submission;
 use super::suite_result::SuiteResult;
 use crate::config::{Config, GpuUse, Part};
-use crate::judge::{Fingerprint, OwnCase, fingerprint};
+use crate::judge::{Fingerprint, Needs, OwnCase, fingerprint};
 use crate::support::error::Result;
 
 /// A suite, and the part of the assignment that runs it.
@@ -110,6 +110,12 @@ impl Job {
                 .is_some_and(|own| own.gpu != GpuUse::Hidden)
         };
         names.filter(sees_gpu).collect()
+    }
+
+    pub fn needs_of_rivals(&self, config: &Config) -> Needs {
+        let parts = self.suites.iter().map(|run| self.part(config, run));
+        let each = parts.map(|part| Needs::of_rivals(config, &self.problem, &part));
+        each.fold(Needs::NOTHING, Needs::and)
     }
 
     pub fn part(&self, config: &Config, run: &PartSuite) -> Part {

@@ -8,7 +8,7 @@ use super::round::Round;
 use super::suite_result::KnownLandmarks;
 use crate::config::{Config, REFERENCE};
 use crate::judge::{
-    CheckedSuite, Draw, Entry, Judge, Options, Pace, PreparedSuite, Report, TimedSuite,
+    CheckedSuite, Draw, Entry, Flag, Judge, Options, Pace, PreparedSuite, Report, TimedSuite,
 };
 use crate::support::error::{Error, Result};
 use crate::support::mutex::lock;
@@ -37,18 +37,21 @@ pub struct ReadySuite<'a> {
 }
 
 /// A variant's latest time.
+#[derive(Clone, Copy)]
 struct Baseline {
     time_s: Option<f64>,
+    had_disturbed_gpu: bool,
     measured_at: Instant,
     life: Duration,
     pace: Option<Pace>,
 }
 
 impl Baseline {
-    fn new(judge: &Judge, name: &str, time_s: Option<f64>, took: Duration) -> Result<Self> {
-        let is_slow = name == REFERENCE && time_s >= Some(SLOW_REFERENCE_S);
+    fn new(judge: &Judge, variant: &Entry, took: Duration) -> Result<Self> {
+        let is_slow = variant.name == REFERENCE && variant.time_s >= Some(SLOW_REFERENCE_S);
         Ok(Self {
-            time_s,
+            time_s: variant.time_s,
+            had_disturbed_gpu: variant.flags.contains(&Flag::GpuDisturbed),
             measured_at: Instant::now(),
             life: LONGEST_BASELINE_LIFE.min(took * BASELINE_LIFE_FACTOR),
             pace: is_slow.then(|| Pace::measure(judge)).transpose()?,
@@ -58,6 +61,10 @@ impl Baseline {
     fn holds(&self, judge: &Judge, asked_at: Instant) -> Result<bool> {
         let age = asked_at.saturating_duration_since(self.measured_at);
         match self.pace {
+            // One passing fault must not decide the points of all who come after it.
+            _ if self.time_s.is_none() || self.had_disturbed_gpu => {
+                Ok(self.measured_at >= asked_at)
+            }
             Some(pace) if age > self.life && age < LIFE_AT_ONE_PACE => pace.holds(judge),
             _ => Ok(age <= self.life),
         }
@@ -115,10 +122,7 @@ impl<'a> ReadySuite<'a> {
                     "the reference of {problem} failed: {cause}"
                 )));
             }
-            baselines.insert(
-                entry.name.clone(),
-                Baseline::new(judge, &entry.name, entry.time_s, took)?,
-            );
+            baselines.insert(entry.name.clone(), Baseline::new(judge, entry, took)?);
         }
         if let Some(mut first) = first {
             *first = Arc::downgrade(&own);
@@ -133,21 +137,20 @@ impl<'a> ReadySuite<'a> {
     }
 
     /// The time of the variant `name` at this moment, because the store's may be from another day.
-    /// `None` if it cannot run here.
-    pub fn baseline_s(&self, judge: &Judge, name: &str, asked_at: Instant) -> Result<Option<f64>> {
+    fn baseline(&self, judge: &Judge, name: &str, asked_at: Instant) -> Result<Baseline> {
         let mut known = lock(&self.baselines);
         if !known
             .get(name)
             .map_or(Ok(false), |known| known.holds(judge, asked_at))?
         {
             let start = Instant::now();
-            let time_s = self.timed.time_variant(judge, name)?;
+            let variant = self.timed.time_variant(judge, name)?;
             known.insert(
                 name.to_owned(),
-                Baseline::new(judge, name, time_s, start.elapsed())?,
+                Baseline::new(judge, &variant, start.elapsed())?,
             );
         }
-        Ok(known[name].time_s)
+        Ok(known[name])
     }
 
     pub fn add_baselines(
@@ -158,10 +161,14 @@ impl<'a> ReadySuite<'a> {
     ) -> Result<()> {
         let asked_at = Instant::now();
         for name in variants {
-            let time_s = self.baseline_s(judge, name, asked_at)?;
+            let baseline = self.baseline(judge, name, asked_at)?;
             entry
-                .baselines_s
-                .extend(time_s.map(|time| (name.to_owned(), time)));
+                .flags
+                .extend(baseline.had_disturbed_gpu.then_some(Flag::GpuDisturbed));
+            match baseline.time_s {
+                Some(time_s) => drop(entry.baselines_s.insert(name.to_owned(), time_s)),
+                None => entry.untimed_rival = Some(name.to_owned()),
+            }
         }
         Ok(())
     }

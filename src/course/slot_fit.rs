@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::{Config, GpuUse, Part, REFERENCE, Scale, Variant};
+use crate::config::{Config, GpuUse, Part, Scale, Variant};
 use crate::problems::Hardware;
 use crate::support::units::count;
 
@@ -38,8 +38,11 @@ pub fn slot_warnings(config: &Config, problem: &str, cores: usize) -> BTreeSet<S
         let rival = config
             .problem(problem)
             .and_then(|(_, spec)| spec.variant(&speed.against));
-        let keeps_its_time = speed.against == REFERENCE
-            || !matches!(rival, Ok(Variant::BuiltIn(Hardware::AllCores)));
+        let keeps_its_time = match rival {
+            Ok(Variant::BuiltIn(hardware)) => hardware != Hardware::AllCores,
+            Ok(Variant::Rung(rung)) => rung.file.ends_with(".cu"),
+            _ => true,
+        };
         if keeps_its_time && speed.scale.most() > 0.0 && top > cores as f64 {
             findings.insert(format!(
                 "gives all points for speed at {top}× the speed of {}, so programs may earn less than on the whole machine",

@@ -1,7 +1,9 @@
 //! A starter is a right program, so it earns points for correctness. Staff should know who handed one in.
 
+use std::path::Path;
+
 use super::{Store, Student, Submission};
-use crate::config::Config;
+use crate::config::{Config, Part};
 use crate::programs::Starters;
 use crate::support::error::Result;
 use crate::support::text::one_line;
@@ -9,7 +11,7 @@ use crate::support::text::one_line;
 /// A longer file is no starter, and is not loaded.
 const MAX_STARTER_BYTES: u32 = 256 << 10;
 
-/// Names the students whose submission that counts is the starter.
+/// Names the students whose submission that counts is the starter, wholly or in one of its parts.
 pub fn warning<'a>(
     store: &Store,
     config: &Config,
@@ -17,6 +19,7 @@ pub fn warning<'a>(
     counted: impl Iterator<Item = (&'a Student, &'a Option<Submission>)>,
 ) -> Result<Option<String>> {
     let (starters, mut names) = (Starters::of(config, problem), Vec::new());
+    let parts = config.parts(problem, None);
     for (student, submission) in counted {
         let Some(submission) = submission else {
             continue;
@@ -24,6 +27,20 @@ pub fn warning<'a>(
         let files = store.short_files(submission, MAX_STARTER_BYTES)?;
         if starters.are_all(files.iter().map(|(path, bytes)| (path, bytes))) {
             names.push(one_line(&student.identity.label()));
+            continue;
+        }
+        for part in &parts {
+            let own = files.iter().filter(|(path, _)| is_named_for(part, path));
+            if let Some(name) = part
+                .name
+                .as_ref()
+                .filter(|_| starters.are_all(own.map(|(path, bytes)| (path, bytes))))
+            {
+                names.push(format!(
+                    "{} (part {name})",
+                    one_line(&student.identity.label())
+                ));
+            }
         }
     }
     Ok((!names.is_empty()).then(|| {
@@ -32,4 +49,19 @@ pub fn warning<'a>(
             names.join(", ")
         )
     }))
+}
+
+/// Whether the settings of `part` point to this file. A target is mostly called after its source.
+fn is_named_for(part: &Part, path: &Path) -> bool {
+    let choice = &part.choice;
+    let is_in_folder =
+        (choice.folder.as_ref()).map(|folder| path.ancestors().any(|own| own.ends_with(folder)));
+    let is_listed = (choice.files.as_ref()).map(|patterns| {
+        patterns
+            .iter()
+            .any(|pattern| pattern.matches(&path.to_string_lossy()))
+    });
+    let is_target = (choice.target.as_ref())
+        .map(|target| path.ends_with(target) || path.with_extension("").ends_with(target));
+    is_in_folder.or(is_listed).or(is_target).unwrap_or(false)
 }

@@ -1,6 +1,7 @@
 //! One run of one contestant on one case, verified.
 
 use std::ops::Range;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::case::Case;
@@ -10,8 +11,10 @@ use super::runnable::{Runnable, Workers};
 use super::start::ClockFiles;
 use super::verify::{Given, Rejection, is_exact, verify};
 use super::{Flag, Judge, PreparedSuite, Verdict, explain, set_up, warm_up};
-use crate::config::{CaseKind, Clock, Seconds};
-use crate::runner::{self, Ending, Observation, Process, Run};
+use crate::config::{CaseKind, Clock, GpuUse, Seconds};
+use crate::gpu::{GpuState, GpuWatch};
+use crate::problems::Hardware;
+use crate::runner::{self, Ending, Observation, Process, Run, Slot};
 use crate::support::error::{Error, Exit};
 
 const SHOWN_LINES: usize = 24;
@@ -80,6 +83,8 @@ pub struct CaseRun {
     pub took: Duration,
     /// When the judge's clock ran.
     pub clock: Option<Range<SystemTime>>,
+    /// For a program that needs the GPU.
+    pub gpu: Option<GpuState>,
 }
 
 impl CaseRun {
@@ -103,6 +108,7 @@ impl CaseRun {
         prepare: &dyn Fn(&mut Process),
     ) -> CaseRun {
         let mut process = limited_process(judge, suite, runnable, case, mode);
+        let mut gpu = None;
         let mut prepare_and_run = || {
             let workers = mode.workers.on_case(case.spec.threads);
             let is_warm = warm_up::supply(judge, suite, (runnable, workers), case, &mut process)?;
@@ -116,7 +122,10 @@ impl CaseRun {
                 Role::Instrumented => ClockFiles::default(),
                 _ => ClockFiles::arrange(judge, (problem, case), (runnable, inputs), &mut process)?,
             };
+            let watch = watch_gpu(runnable);
             let run = runner::run(&process)?;
+            gpu = watch.map(GpuWatch::finish);
+            check_start(runnable, &process, &run)?;
             let is_charged = mode.role == Role::Contestant && case.spec.kind != CaseKind::Check;
 
             let charged = (run.timing.set_up().filter(|_| is_charged)).map(|time| {
@@ -141,6 +150,7 @@ impl CaseRun {
                     printed: Default::default(),
                     took: Duration::ZERO,
                     clock: None,
+                    gpu: None,
                 };
             }
         };
@@ -201,7 +211,28 @@ impl CaseRun {
             printed,
             took: run.timing.ended,
             clock: run.timing.clock(),
+            gpu,
         }
+    }
+}
+
+fn watch_gpu(runnable: &Runnable) -> Option<GpuWatch> {
+    let needs_gpu = runnable.hardware() == Some(Hardware::Gpu)
+        || runnable
+            .toolchain()
+            .is_some_and(|toolchain| toolchain.gpu == GpuUse::Required);
+    GpuWatch::start(needs_gpu.then(Slot::gpu_of_this_thread)??)
+}
+
+/// Only the program's own file can be at fault if it does not start, by its format or its interpreter.
+fn check_start(runnable: &Runnable, process: &Process, run: &Run) -> Result<(), Error> {
+    let (Ending::NotStarted(cause), file) = (&run.ending, &process.command[0]) else {
+        return Ok(());
+    };
+    let is_own = matches!(runnable, Runnable::Program { program, .. } if Path::new(file).starts_with(&program.folder));
+    match is_own && !cause.contains("Permission denied") {
+        true => Ok(()),
+        false => Err(Error::failure(format_args!("cannot start {file}: {cause}"))),
     }
 }
 
@@ -270,15 +301,6 @@ fn examine(
     process: &Process,
 ) -> Result<Sample, Rejection> {
     let toolchain = runnable.toolchain();
-    if let Ending::NotStarted(cause) = &run.ending {
-        // Only an executable that was handed in can be at fault itself, by its format or its interpreter.
-        let is_as_given =
-            toolchain.is_some_and(|toolchain| toolchain.build.is_none() && toolchain.run.is_none());
-        if !is_as_given || cause.contains("Permission denied") {
-            let cause = format!("cannot start {}: {cause}", process.command[0]);
-            return Err(Rejection::new(Verdict::JudgeError, cause));
-        }
-    }
     let given = Given::by(run, process).map_err(|mut rejection| {
         if run.answer.result_lines > 1 && toolchain.is_some_and(|toolchain| toolchain.mpi) {
             rejection.cause +=

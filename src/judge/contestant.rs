@@ -11,7 +11,7 @@ use super::results::Verdict;
 use super::runnable::Runnable;
 use super::self_test::SelfTest;
 use super::{blame, fingerprint, part_source};
-use crate::config::{GpuUse, Part, Problem, Toolchain};
+use crate::config::{GpuUse, Part, Problem, Rung, Toolchain};
 use crate::programs::{Author, BuildFailure, Instrumentation, Source, describe_programs, detect};
 use crate::support::error::{Error, Result};
 
@@ -96,6 +96,12 @@ impl Contestant {
             .unwrap_or(built))
     }
 
+    /// A rung stands alone, so it gets none of the course's provided files.
+    pub fn build_rung(judge: &Judge, problem: &Problem, rung: Rung) -> Result<Self> {
+        let nodes = judge.config.nodes_of_variant(&problem.name, rung.name);
+        Self::build_alone(judge, &Source::of_rung(rung), nodes)
+    }
+
     pub fn has_compile_error(&self) -> bool {
         (self.runnable.as_ref()).is_err_and(|failure| failure.verdict == Verdict::CompileError)
     }
@@ -148,14 +154,13 @@ impl Contestant {
     pub(super) fn build_alone(
         judge: &Judge,
         source: &Source,
-        toolchain: Option<&str>,
-        instrumentation: Instrumentation,
+        nodes: Option<NonZeroU16>,
     ) -> Result<Self> {
         Self::build_target(
             judge,
             (source, None),
-            (toolchain, None),
-            (Author::Staff, instrumentation),
+            (None, nodes),
+            (Author::Staff, Instrumentation::None),
         )
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::draw::Draw;
 use super::named_files::NamedFiles;
+use super::needs::Needs;
 use crate::config::{
     CaseSpec, Config, FieldKind, FieldRule, FilePattern, GeneratorPrints, GpuUse, Limits,
     Megabytes, Part, Patience, Problem, ProgramChoice, Seconds, Start, Suite, Toolchain,
@@ -44,6 +45,9 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         start,
         mark,
         set_up_allowance,
+        answer_file,
+        result_label,
+        reference_ranks,
         public_data,
         tolerance,
         exact,
@@ -87,10 +91,13 @@ pub fn of_problem(config: &Config, problem: &Problem) -> Result<String> {
         "starts_at_mark": *start == Start::Mark,
         "mark": mark,
         "set_up_allowance": set_up_allowance.map(|factor| factor.0.to_bits()),
+        "answer_file": answer_file,
+        "result_label": result_label,
+        "reference_ranks": reference_ranks,
         "validator": validator.as_deref(),
         "public_data": public_data,
         "targets": Vec::from_iter(targets),
-    "provided": provided.map(ContentHash::key),
+        "provided": provided.map(ContentHash::key),
         "editable": Vec::from_iter(editable.iter().flatten().map(FilePattern::as_str)),
         "tolerance": margins(tolerance),
         "exact": exact,
@@ -164,6 +171,7 @@ pub fn of_cases(
         "problem": of_problem(config, problem)?,
         "suite": suite_name,
         "rungs": Vec::from_iter(config.rival_rungs(problem).iter().map(|rung| rung.code)),
+        "variants_on_nodes": variants_on_nodes(config, problem),
         "cases": cases,
         "files": files.key(),
         "draw": draw,
@@ -174,6 +182,19 @@ pub fn of_cases(
         "budget": budget.map(seconds),
         "memory": memory_mb.map(Megabytes::bytes),
     })))
+}
+
+/// A variant's time is stored with the cases, and depends on its number of nodes.
+fn variants_on_nodes(config: &Config, problem: &Problem) -> Vec<(String, usize)> {
+    let parts = config.parts(&problem.name, None);
+    let any_nodes = parts.iter().any(|part| part.nodes.is_some())
+        || config.toolchains.values().any(|own| own.nodes.is_some());
+    let on_nodes = |name: String| {
+        let nodes = Needs::of_variant(config, &problem.name, &name)?.nodes;
+        (nodes > 1).then_some((name, nodes))
+    };
+    let variants = config.landmarks(problem).into_iter().filter(|_| any_nodes);
+    variants.filter_map(on_nodes).collect()
 }
 
 /// That of the toolchain, with what chooses a named part's program. `built_with` is the toolchain
@@ -253,34 +274,34 @@ pub fn of_toolchain(config: &Config, name: Option<&str>) -> Result<String> {
         .iter()
         .try_for_each(|path| files.add_readable(path))?;
     Ok(digest(json!({
-           "name": name,
-           "sources": sources,
-           "needs": needs,
-           "wants": wants,
-           "home": home.as_deref(),
-    "interpreter": interpreter,
-    "warm_up": warm_up,
-           "build": build.as_deref(),
-           "product_folder": product_folder,
-           "crates": crates.as_ref().map(|names| [names]),
-           "run": run,
-           "env": Vec::from_iter(env),
-           "pass_env": pass_env,
-           "gpu": match gpu {
-               GpuUse::Hidden => "",
-               GpuUse::Visible => "visible",
-               GpuUse::Required => "required",
-           },
-           "mpi": mpi,
-           "cores": cores,
-           "ranks": ranks,
-           "threads": threads,
-           "nodes": nodes.filter(|count| count.get() > 1),
-           "time_limit": time_limit.map(seconds),
-           "build_limits": limits(&config.build_limits),
-           "readable": config.sandbox.readable,
-           "files": files.key(),
-       })))
+        "name": name,
+        "sources": sources,
+        "needs": needs,
+        "wants": wants,
+        "home": home.as_deref(),
+        "interpreter": interpreter,
+        "warm_up": warm_up,
+        "build": build.as_deref(),
+        "product_folder": product_folder,
+        "crates": crates.as_ref().map(|names| [names]),
+        "run": run,
+        "env": Vec::from_iter(env),
+        "pass_env": pass_env,
+        "gpu": match gpu {
+            GpuUse::Hidden => "",
+            GpuUse::Visible => "visible",
+            GpuUse::Required => "required",
+        },
+        "mpi": mpi,
+        "cores": cores,
+        "ranks": ranks,
+        "threads": threads,
+        "nodes": nodes.filter(|count| count.get() > 1),
+        "time_limit": time_limit.map(seconds),
+        "build_limits": limits(&config.build_limits),
+        "readable": config.sandbox.readable,
+        "files": files.key(),
+    })))
 }
 
 fn limits(limits: &Limits) -> Value {

@@ -13,6 +13,9 @@ const SLACK_S: f64 = 0.005;
 const PLAIN_STARTUP_S: f64 = 0.15;
 /// The start-up time that is allowed with a CUDA context or `mpirun`.
 const HEAVY_STARTUP_S: f64 = 2.0;
+/// A first run is far slower than the median if it takes this many times as long, and so much longer.
+const FIRST_RUN_FACTOR: f64 = 1.5;
+const FIRST_RUN_SLACK_S: f64 = 0.02;
 
 /// The flags that a timed case's medians earn.
 pub fn of_times(result: &CaseResult, case: &Case, runnable: &Runnable) -> Vec<Flag> {
@@ -28,8 +31,19 @@ pub fn of_times(result: &CaseResult, case: &Case, runnable: &Runnable) -> Vec<Fl
             PLAIN_STARTUP_S
         };
     // Any other program need not print a time, and its clock includes writing a file and exiting.
-    let prints_answer = case.answer_file.is_none();
+    let prints_answer = case.answer_file.is_none() && case.inputs.result_label.is_none();
+    let mut later = result.samples.iter().map(|sample| sample.judged_s);
+    let is_first_far_slower = later
+        .next()
+        .zip(median(later))
+        .is_some_and(|(first, later)| {
+            first > later * FIRST_RUN_FACTOR && first > later + FIRST_RUN_SLACK_S
+        });
     let flags = [
+        (
+            Flag::FasterWhenRepeated,
+            is_first_far_slower && runnable.can_remember(),
+        ),
         (
             Flag::NoReportedTime,
             result.reported_s.is_none() && prints_answer,

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::config::Problem;
 use crate::config::placeholders::{self, OUTPUT};
 use crate::problems::Argument;
 use crate::support::cache;
@@ -23,8 +24,9 @@ pub struct Inputs {
     pub staged: Vec<Argument>,
     /// The hash of the arguments and the files' contents.
     pub hash: ContentHash,
-    /// The name of the file that holds the answer, if the arguments have `{output}`.
+    /// The name of the file that holds the answer, if the arguments have `{output}` or the problem names one.
     pub answer_file: Option<String>,
+    pub result_label: Option<String>,
     /// The files that programs read, each as it was when it was staged.
     files: Vec<(PathBuf, Option<FileStamp>)>,
     scratch: Scratch,
@@ -99,6 +101,7 @@ impl Inputs {
             answer_file: texts
                 .iter()
                 .find_map(|text| placeholders::output_name(text)),
+            result_label: None,
             files: Vec::new(),
             scratch,
         };
@@ -110,6 +113,13 @@ impl Inputs {
             .map(|path| (path.clone(), FileStamp::of(&path)))
             .collect();
         Ok(inputs)
+    }
+
+    /// Says where programs give their answer to `problem`.
+    pub fn answered_as_in(mut self, problem: &Problem) -> Self {
+        self.answer_file = self.answer_file.or(problem.answer_file.clone());
+        self.result_label = problem.result_label.clone();
+        self
     }
 
     /// Fails if something, such as a cleaner of the temporary folder, has touched the inputs.
@@ -126,7 +136,11 @@ impl Inputs {
 
     /// The same arguments with copies of their own, which a second program can open at the same time.
     pub fn restage(&self) -> Result<Self> {
-        Self::stage(self.original.clone())
+        Ok(Self {
+            answer_file: self.answer_file.clone(),
+            result_label: self.result_label.clone(),
+            ..Self::stage(self.original.clone())?
+        })
     }
 
     /// Whether a program that is given these learns one of `other`'s inputs, or all its arguments.

@@ -76,6 +76,10 @@ impl Overtime {
         })
     }
 
+    pub fn is_touched(&self) -> bool {
+        !lock(&self.0).time.is_zero()
+    }
+
     pub fn forget_cut_offs(&self) {
         lock(&self.0).cut_offs_in_a_row = 0;
     }

@@ -23,6 +23,9 @@ pub struct Parallelism {
     pub growth: Option<f64>,
     /// Other software took cores that the program needed.
     pub was_busy: bool,
+    /// It is built to start threads, or runs as several ranks.
+    #[serde(default)]
+    pub has_workers: bool,
     /// All its `cores` are hardware threads of one physical core.
     pub shares_one_core: bool,
     /// For a program that is judged as a GPU program.

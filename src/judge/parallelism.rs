@@ -71,6 +71,7 @@ pub fn measure(
     let nodes = toolchain.node_count();
     let mut found = Parallelism {
         cores,
+        has_workers: is_mpi || run.runnable().is_some_and(Runnable::has_threads),
         shares_one_core: physical_cores() * nodes < 2,
         ..Parallelism::default()
     };

@@ -215,13 +215,14 @@ impl Preparation<'_> {
     ) -> Result<Case> {
         let arguments =
             outputs::named_plainly(self.judge, self.problem, baseline.as_ref(), arguments)?;
-        let inputs = Inputs::stage(arguments)?;
+        let inputs = Inputs::stage(arguments)?.answered_as_in(self.problem.spec);
         let cache_key = self
             .problem
             .cache_key
             .clone()
             .with(inputs.hash.clone().key())
             .with(spec.baseline.as_deref().unwrap_or(REFERENCE))
+            .with(format!("{:?}", spec.threads))
             .key();
         let file_key = ContentHash::default().with(&cache_key).key();
         let known =
@@ -234,7 +235,8 @@ impl Preparation<'_> {
         let (mut key, answer_file) = match known {
             Some(known) => known,
             None => {
-                let answered = (self.problem).answer_key(self.judge, &inputs, baseline.as_ref());
+                let answered =
+                    (self.problem).answer_key(self.judge, (&inputs, spec), baseline.as_ref());
                 // A reference may print an answer even though its input has gone.
                 inputs.check_files()?;
                 let (key, file) = answered?;

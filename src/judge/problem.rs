@@ -9,6 +9,7 @@ use std::path::Path;
 use super::case::Case;
 use super::contestant::Contestant;
 use super::context::Judge;
+use super::event::Event;
 use super::failure::Failure;
 use super::fingerprint;
 use super::inputs::Inputs;
@@ -24,7 +25,7 @@ use crate::config::{
 };
 use crate::gpu::Nvrtc;
 use crate::problems::{self, AnswerKey, Argument, Hardware, Token};
-use crate::programs::{Instrumentation, Source, detect};
+use crate::programs::{Source, detect};
 use crate::runner;
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Context, Error, Result};
@@ -62,6 +63,7 @@ impl<'a> LoadedProblem<'a> {
                 ContentHash::default().with(program.folder.as_os_str().as_encoded_bytes())
             }
         };
+        (reference.runnable.iter()).for_each(|own| warn_of_parallel_reference(judge, spec, own));
         let tool = |key, words: &Option<Words>| {
             let time_limit = widest_limits(judge.config, spec).time_limit.0;
             let load =
@@ -160,7 +162,7 @@ impl<'a> LoadedProblem<'a> {
     pub fn answer_key(
         &self,
         judge: &Judge,
-        inputs: &Inputs,
+        (inputs, case): (&Inputs, &CaseSpec),
         baseline: Option<&Runnable>,
     ) -> Result<(AnswerKey, Option<Vec<u8>>)> {
         if let Some(code) = self.spec.code {
@@ -176,14 +178,21 @@ impl<'a> LoadedProblem<'a> {
             .runnable
             .as_ref()
             .map_err(|failure| Error::failure(&failure.cause))?;
-        let process =
-            baseline
-                .unwrap_or(reference)
-                .process(judge, inputs, Workers::Default, limits);
+        let workers = Workers::Default.on_case(case.threads);
+        let process = baseline
+            .unwrap_or(reference)
+            .process(judge, inputs, workers, limits);
         let run = runner::run(&process)?;
         let who = baseline.map_or("the reference program", |_| "the `baseline` variant");
         let result = Given::by(&run, &process).map(Given::summary).map_err(
-            |Rejection { cause, .. }| {
+            |Rejection { mut cause, .. }| {
+                let is_for_shell = |word: &String| ["<", ">", "|"].contains(&word.as_str());
+                if inputs.original_words().iter().any(is_for_shell) {
+                    cause += "; no shell runs it, so `<`, `>` and `|` in `args` are plain words";
+                } else if run.ending == runner::Ending::Exited(0) && run.answer.result.is_none() && inputs.answer_file.is_none() {
+                    cause += "; if its answer has another label, set `result_label`, and if that is a file, put \
+                              {output} in `args` or set `answer_file`";
+                }
                 Error::input(format_args!(
                     "{who} failed: {cause}\n{}",
                     run.stderr.shown(12)
@@ -246,7 +255,7 @@ pub fn contestant(judge: &Judge, problem: &Problem, name: &str) -> Result<Contes
             (built.toolchain, built.runnable)
         }
         Variant::Rung(rung) => {
-            let built = build_rung(judge, rung)?;
+            let built = build_rung(judge, problem, rung)?;
             (built.toolchain, built.runnable)
         }
         Variant::BuiltIn(hardware) => {
@@ -262,6 +271,12 @@ pub fn contestant(judge: &Judge, problem: &Problem, name: &str) -> Result<Contes
             )
         }
     };
+    if toolchain
+        .as_ref()
+        .is_some_and(|own| judge.config.toolchains[own].mpi)
+    {
+        judge.config.check_nodes_of_variant(&problem.name, name)?;
+    }
     Ok(Contestant {
         name: name.to_owned(),
         toolchain,
@@ -284,7 +299,7 @@ pub fn runnable(judge: &Judge, problem: &Problem, name: &str) -> Result<Runnable
         Variant::Rung(rung) => staff_tools::needed(
             judge,
             &["problems", &problem.name],
-            build_rung(judge, rung)?,
+            build_rung(judge, problem, rung)?,
         ),
         Variant::BuiltIn(hardware) => Ok(Runnable::BuiltIn {
             problem: problem.name.clone(),
@@ -300,6 +315,11 @@ fn build_variant(judge: &Judge, problem: &Problem, name: &str, path: &Path) -> R
     let keys = keys_of(problem, name);
     let source = staff_tools::read(judge, &keys, path)?;
     let mut built = Contestant::build_solution(judge, problem, name, &source)?;
+    if let (Ok(Runnable::Program { program, .. }), Some(ranks), REFERENCE) =
+        (&mut built.runnable, problem.reference_ranks, name)
+    {
+        program.toolchain.ranks = ranks.get();
+    }
     if let (Err(failure), false) = (&mut built.runnable, name == REFERENCE) {
         failure.output = format!("`podium problem check {}` shows why", problem.name);
         built.remarks.clear();
@@ -307,19 +327,30 @@ fn build_variant(judge: &Judge, problem: &Problem, name: &str, path: &Path) -> R
     staff_tools::compiled(judge, &keys, built)
 }
 
-/// A rung stands alone, so it gets none of the course's provided files.
-fn build_rung(judge: &Judge, rung: Rung) -> Result<Contestant> {
-    let source = Source {
-        name: rung.name.to_owned(),
-        ..Source::from_files([(rung.file.to_owned(), rung.code.into())])
-    };
+/// An MPI program's time on all cores is no sequential time, although reports call it `seq`.
+fn warn_of_parallel_reference(judge: &Judge, problem: &Problem, reference: &Runnable) {
+    let ranks = reference
+        .layout(judge, Workers::Default)
+        .map_or(1, |(ranks, _)| ranks * reference.nodes());
+    if ranks > 1 && problem.reference_ranks.is_none() {
+        judge.tell(Event::Warning(format!(
+            "the reference of {} uses MPI and runs on {ranks} ranks, so a speedup of 1 is that parallel time; \
+             set the problem's `reference_ranks` to 1, or to the number that you mean",
+            problem.name
+        )));
+    }
+}
+
+/// A rung that cannot run with this machine or this course is skipped.
+fn build_rung(judge: &Judge, problem: &Problem, rung: Rung) -> Result<Contestant> {
+    let source = Source::of_rung(rung);
     let skipped = |cause: &str| Err(Failure::new(Verdict::Skipped, cause));
     if let (Err(cause), Some((name, toolchain))) = (&*judge.device, detect(judge.config, &source))
         && toolchain.gpu == GpuUse::Required
     {
         return Ok(Contestant::new(&source, Some(name), skipped(cause)));
     }
-    let mut built = Contestant::build_alone(judge, &source, None, Instrumentation::None)?;
+    let mut built = Contestant::build_rung(judge, problem, rung)?;
     if built.has_compile_error() {
         built.runnable = skipped("it does not compile with this course's toolchain");
     }

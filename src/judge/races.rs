@@ -1,10 +1,7 @@
 //! Finds data races between a program's threads, with clang's ThreadSanitizer. gcc's own reports races
 //! in right OpenMP programs. clang's learns of barriers and locks from Archer, which comes with libomp.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-
-use memchr::memmem;
 
 use super::diagnose::wrapped;
 use super::inputs::Inputs;
@@ -33,31 +30,17 @@ const SETTINGS: [&str; 2] = [
      strip_path_prefix=/work/ stack_trace_format='    #%n %L in %f'",
     "OMP_WAIT_POLICY=passive",
 ];
-const OPENMP_CALLS: [&str; 2] = ["GOMP_", "__kmpc_"];
-/// Of POSIX, C and C++.
-const THREAD_CALLS: [&str; 3] = ["pthread_create", "thrd_create", "_M_start_thread"];
 
-pub fn has_threads(runnable: &Runnable) -> bool {
-    calls(runnable, &OPENMP_CALLS) || calls(runnable, &THREAD_CALLS)
-}
-
-/// Whether the program, or a library that was built with it, names one of `functions`.
-fn calls(runnable: &Runnable, functions: &[&str]) -> bool {
-    let Runnable::Program { program, .. } = runnable else {
-        return false;
-    };
-    let files = walkdir::WalkDir::new(&program.folder).into_iter().flatten();
-    let files = files.filter(|found| found.file_type().is_file());
-    let mut contents = files.filter_map(|found| fs::read(found.path()).ok());
-    contents.any(|bytes| {
-        let names = |name: &&str| memmem::find(&bytes, name.as_bytes()).is_some();
-        runner::is_native_program(&bytes) && functions.iter().any(names)
-    })
+/// What a reader of "clean" must know about this program. It is a clause.
+pub fn caveat(runnable: &Runnable) -> Option<&'static str> {
+    runnable
+        .calls(&["omp_set_num_threads"])
+        .then_some("it sets its own number of threads, and if that was 1, no race could show")
 }
 
 pub(super) fn pass(subject: &Subject) -> Result<Result<Pass, String>> {
     let (judge, run) = (subject.judge, subject.run);
-    let has_openmp = run.runnable().is_some_and(|own| calls(own, &OPENMP_CALLS));
+    let has_openmp = run.runnable().is_some_and(Runnable::has_openmp);
     let workers = match run.mode.workers {
         Workers::Chosen { ranks, threads: 0 } => Workers::Chosen {
             ranks,

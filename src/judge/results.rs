@@ -64,6 +64,7 @@ pub enum Flag {
     ShortRuns,
     GrownCases,
     GpuDisturbed,
+    FasterWhenRepeated,
 }
 
 impl Flag {
@@ -101,8 +102,12 @@ impl Flag {
                  check that it runs the same code on both"
             }
             Self::GpuDisturbed => {
-                "the GPU was throttled or worked for another process while it was timed, so its time may be too long; \
+                "the GPU was throttled or worked for another process while it or its rival ran, so its time or its verdict may be wrong; \
                  judge it again when the GPU is free"
+            }
+            Self::FasterWhenRepeated => {
+                "its first run on a case took far longer than the later ones, and this sandbox cannot stop a program from \
+                 keeping an answer between runs; staff should check that it computes the answer every time"
             }
             Self::NoReportedTime => "it prints no Time: line with a number of seconds",
             Self::SlowStart => {
@@ -228,6 +233,9 @@ pub struct Entry {
     pub failed_in: Option<String>,
     /// The times of variants in the same sitting, where the report's own are from an earlier one.
     pub baselines_s: BTreeMap<String, f64>,
+    /// The variant in `speed.against`, if it could not be timed in that sitting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untimed_rival: Option<String>,
     /// With `--baseline`, the earlier version that it took turns with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,

@@ -9,8 +9,12 @@ pub use super::layout::Workers;
 use crate::config::{Limits, Toolchain};
 use crate::problems::{Argument, Hardware};
 use crate::programs::{Program, mpi};
-use crate::runner::{Confinement, OWN_PROGRAM, Process, Spread};
+use crate::runner::{Confinement, Isolation, OWN_PROGRAM, Process, Spread, is_native_program};
 use crate::support::cache;
+
+const OPENMP_CALLS: [&str; 2] = ["GOMP_", "__kmpc_"];
+/// Of POSIX, C and C++.
+const THREAD_CALLS: [&str; 3] = ["pthread_create", "thrd_create", "_M_start_thread"];
 
 #[derive(Debug, Clone)]
 pub enum Runnable {
@@ -54,10 +58,61 @@ impl Runnable {
         }
     }
 
+    pub fn has_threads(&self) -> bool {
+        self.has_openmp() || self.calls(&THREAD_CALLS)
+    }
+
+    pub fn has_openmp(&self) -> bool {
+        self.calls(&OPENMP_CALLS)
+    }
+
+    /// Whether the program, or a library that was built with it, names one of `functions`.
+    pub fn calls(&self, functions: &[&str]) -> bool {
+        let Self::Program { program, .. } = self else {
+            return false;
+        };
+        let files = walkdir::WalkDir::new(&program.folder).into_iter().flatten();
+        let files = files.filter(|found| found.file_type().is_file());
+        let mut contents = files.filter_map(|found| std::fs::read(found.path()).ok());
+        contents.any(|bytes| {
+            let names = |name: &&str| memchr::memmem::find(&bytes, name.as_bytes()).is_some();
+            is_native_program(&bytes) && functions.iter().any(names)
+        })
+    }
+
+    /// Whether a run can leave something for the next: in a node's network, /dev/shm or any file.
+    pub fn can_remember(&self) -> bool {
+        let Self::Program { confinement, .. } = self else {
+            return false;
+        };
+        match confinement.isolation {
+            Isolation::Full => self.nodes() > 1,
+            Isolation::Partial => confinement.loopback,
+            Isolation::Off => true,
+        }
+    }
+
     /// A program's number of ranks on one node, and of threads in each.
     pub fn layout(&self, judge: &Judge, workers: Workers) -> Option<(usize, usize)> {
-        let layout = Layout::of(self.toolchain()?, judge.machine.cores, workers);
+        let layout = self.whole_layout(judge, self.toolchain()?, workers);
         Some((layout.most_on_a_node(), layout.threads))
+    }
+
+    /// A project's toolchain gives each rank one thread, but only its build shows whether it could use more.
+    fn whole_layout(&self, judge: &Judge, toolchain: &Toolchain, workers: Workers) -> Layout {
+        let asks_for_threads = matches!(workers, Workers::Chosen { threads: 2.., .. });
+        if asks_for_threads
+            && toolchain.mpi
+            && toolchain.build_tool().is_some()
+            && self.has_threads()
+        {
+            let hybrid = Toolchain {
+                threads: 0,
+                ..toolchain.clone()
+            };
+            return Layout::of(&hybrid, judge.machine.cores, workers);
+        }
+        Layout::of(toolchain, judge.machine.cores, workers)
     }
 
     /// The nodes that its timed runs are spread over.
@@ -133,8 +188,9 @@ impl Runnable {
                 confinement,
                 wrapper,
             } => {
+                let layout = self.whole_layout(judge, &program.toolchain, workers);
                 let mut process =
-                    program_process(judge, program, arguments.collect(), workers, limits);
+                    program_process(judge, program, arguments.collect(), layout, limits);
                 process.command.splice(..0, wrapper.iter().cloned());
                 process.confinement = confinement.clone();
                 process
@@ -146,6 +202,7 @@ impl Runnable {
         };
         process.inputs = inputs.staged_inputs();
         process.answer_file = inputs.answer_file.clone();
+        process.result_label = inputs.result_label.clone();
         if let Workers::Scaled(cores) = workers {
             let on_a_node = self
                 .layout(judge, workers)
@@ -160,11 +217,10 @@ fn program_process(
     judge: &Judge,
     program: &Program,
     arguments: Vec<String>,
-    workers: Workers,
+    layout: Layout,
     limits: Limits,
 ) -> Process {
     let toolchain = &program.toolchain;
-    let layout = Layout::of(toolchain, judge.machine.cores, workers);
     let Layout { ranks, threads, .. } = layout;
     let mut process = limits.process();
     process.cores = Some(usize::from(toolchain.cores)).filter(|&cores| cores > 0);

@@ -72,7 +72,14 @@ pub fn check(
         }
         let Some(message) = found.message.take() else {
             let files = pass.files.map(|files| format!(", in {files}"));
-            remarks.push(format!("clean under {name}{}", files.unwrap_or_default()));
+            let caveat = is_for_races
+                .then(|| races::caveat(&pass.runnable))
+                .flatten();
+            let caveat = caveat.map_or(String::new(), |clause| format!("; but {clause}"));
+            remarks.push(format!(
+                "clean under {name}{}{caveat}",
+                files.unwrap_or_default()
+            ));
             continue;
         };
         let is_wrong = matches!(found.verdict, Verdict::WrongAnswer | Verdict::BadOutput);
@@ -130,7 +137,7 @@ impl Subject<'_> {
                 }
             });
             passes.push((COMPILERS_OWN.to_owned(), pass));
-            if races::has_threads(runnable) {
+            if runnable.has_threads() {
                 passes.push((races::TOOL.to_owned(), races::pass(self)?));
             }
         }

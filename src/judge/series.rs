@@ -8,7 +8,7 @@ use super::case::Case;
 use super::case_run::TimeLimit;
 use super::rank::times_on;
 use super::results::Sample;
-use super::runnable::Workers;
+use super::runnable::{Runnable, Workers};
 use super::scaling::Timed;
 use super::statistics::{geometric_mean, median};
 use super::timing::{Effort, time_on};
@@ -70,10 +70,23 @@ impl Series {
     ) -> Result<bool> {
         let (cores, mut was_busy) = (judge.machine.cores, false);
         let nodes = run.entry.nodes.unwrap_or(1);
+        let own_cores = run
+            .runnable()
+            .and_then(Runnable::toolchain)
+            .map(|toolchain| usize::from(toolchain.cores));
+        let usual_workers = nodes
+            * own_cores
+                .filter(|&most| most > 0)
+                .unwrap_or(cores)
+                .min(cores);
         for &(case, growth) in cases {
             for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
-                scaled.mode.time_limit =
-                    allowance(run, case, growth * (cores * nodes) as f64 / count as f64);
+                let samples = run
+                    .entry
+                    .case(&case.name)
+                    .map_or(&[][..], |result| &result.samples);
+                let factor = growth * usual_workers as f64 / count as f64;
+                scaled.mode.time_limit = TimeLimit::AtLeast(allowance(samples, factor));
                 if growth > 1.0 {
                     scaled.mode.memory_factor = count.max(growth.ceil() as usize) as u64;
                 }
@@ -171,10 +184,24 @@ fn timed(results: &[CaseResult], workers: usize, clock: Clock, pick: Pick) -> Op
     })
 }
 
-/// For a run that should take up to `factor` times as long as the program's own on `case`.
-fn allowance(run: &SuiteRun, case: &Case, factor: f64) -> TimeLimit {
-    let samples = run.entry.case(&case.name).into_iter();
-    let samples = samples.flat_map(|result| &result.samples);
-    let usual_s = median(samples.map(|sample| sample.process_s)).unwrap_or(0.0);
-    TimeLimit::AtLeast(Duration::from_secs_f64(TIME_ALLOWANCE * factor * usual_s))
+/// For a run whose work should take up to `factor` times as long as in `samples`. The start of a
+/// program, or of mpirun, takes no longer on fewer workers.
+fn allowance(samples: &[Sample], factor: f64) -> Duration {
+    let expected_s = |sample: &Sample| {
+        let start_s = sample.startup_s.unwrap_or(0.0);
+        start_s + factor * (sample.process_s - start_s).max(0.0)
+    };
+    Duration::from_secs_f64(TIME_ALLOWANCE * median(samples.iter().map(expected_s)).unwrap_or(0.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_work_gets_more_time_on_fewer_workers() {
+        let sample = serde_json::json!({ "judged_s": 0.25, "startup_s": 3.0, "process_s": 3.25 });
+        let samples = [serde_json::from_value(sample).unwrap()];
+        assert_eq!(allowance(&samples, 64.0), Duration::from_secs(38));
+    }
 }

@@ -18,8 +18,9 @@ use crate::runner::{self, Process};
 use crate::support::error::{Error, Result};
 use crate::support::mutex::lock;
 
-pub const NO_MARK: &str = "the problem has start = \"mark\", but the reference never reaches the mark; call \
-    podium_start() from podium.h in it, or set `mark` to the name of its timer function";
+pub const NO_MARK: &str = "the problem has start = \"mark\", but the reference never reaches the mark; in C, C++ \
+    or CUDA, call podium_start() from podium.h, or set `mark` to the name of its timer function; in Python, call \
+    podium.start(); in any other language, open the file that the variable PODIUM_MARK names";
 /// How often a staff program's set-up is timed.
 const RUNS: usize = 3;
 /// Added to the allowance, because a short set-up is mostly noise.

@@ -13,7 +13,7 @@ use super::runnable::Runnable;
 use super::verify::Rejection;
 
 use crate::programs::hand_in::HandIn;
-use crate::programs::{Instrumentation, Source, Tools};
+use crate::programs::{Source, Tools};
 use crate::runner::{self, Ending, Process};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::Scratch;
@@ -79,12 +79,7 @@ impl StaffTool {
         let (first, path) = (&words[0], judge.config.resolve(&words[0]));
         let mut flags = command.split_off(program_length(&command));
         if path.exists() && !runs_in_place(judge, &path) {
-            let built = Contestant::build_alone(
-                judge,
-                &read(judge, keys, &path)?,
-                None,
-                Instrumentation::None,
-            )?;
+            let built = Contestant::build_alone(judge, &read(judge, keys, &path)?, None)?;
             if let Runnable::Program { program, .. } = needed(judge, keys, built)? {
                 flags.splice(..0, command.drain(1..));
                 command = program.command(&[], 1, 1);

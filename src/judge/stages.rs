@@ -198,8 +198,8 @@ impl TimedSuite<'_> {
         check(judge, &self.suite, contestant, sanitize)
     }
 
-    /// The time of the variant `name` at this moment, from a few runs. `None` if it cannot run here.
-    pub fn time_variant(&self, judge: &Judge, name: &str) -> Result<Option<f64>> {
+    /// The variant `name` at this moment, from a few runs. It has no `time_s` if it cannot run here.
+    pub fn time_variant(&self, judge: &Judge, name: &str) -> Result<Entry> {
         let suite = &self.suite;
         let mut run = [match name {
             REFERENCE => reference_run(suite),
@@ -209,7 +209,8 @@ impl TimedSuite<'_> {
             timing::time_on(judge, suite, case, &mut run, Effort::Brief)?;
         }
         let [SuiteRun { entry, .. }] = run;
-        Ok(rank::ranked_time(&entry, suite.options.clock))
+        let time_s = rank::ranked_time(&entry, suite.options.clock);
+        Ok(Entry { time_s, ..entry })
     }
 
     /// Times a contestant that `check` has checked.

@@ -109,9 +109,11 @@ impl SuiteRun {
             .filter(|_| result.is_none_or(|result| result.verdict == Verdict::Accepted))
     }
 
-    /// For a contestant that other programs may have slowed down so far.
-    pub fn forgive_overtime(&mut self) {
-        self.overtime = Overtime::default();
+    /// Whether its record so far could be better if no other program had run beside it.
+    pub fn may_have_been_hindered(&self) -> bool {
+        self.overtime.is_touched()
+            || self.entry.flags.contains(&Flag::GpuDisturbed)
+            || (self.entry.cases.iter()).any(|case| case.verdict == Verdict::TimeLimit)
     }
 
     pub(super) fn stop(&mut self) {
@@ -206,7 +208,21 @@ impl SuiteRun {
                 rank::summarise(result, suite.options.clock);
             }
             Err(mut failure) => {
-                if let Some(fault) = self.judge_fault(judge, case, &failure, case_run.took) {
+                let shared_gpu = case_run.gpu.is_some_and(|gpu| gpu.busy_processes > 0);
+                self.entry
+                    .flags
+                    .extend(shared_gpu.then_some(Flag::GpuDisturbed));
+                let fault = match failure.verdict {
+                    Verdict::TimeLimit if shared_gpu => Some(Failure::new(
+                        Verdict::JudgeError,
+                        format_args!(
+                            "case {} passed its time limit, but another process was at work on the GPU",
+                            case.name
+                        ),
+                    )),
+                    _ => self.judge_fault(judge, case, &failure, case_run.took),
+                };
+                if let Some(fault) = fault {
                     self.result_for(case).verdict = fault.verdict;
                     return self.reject(fault);
                 }
@@ -221,7 +237,7 @@ impl SuiteRun {
                                 case_run.took,
                             )))
                 {
-                    failure.cause += "; answers differ between runs: likely a race";
+                    failure.cause += "; answers differ between runs: likely a race, or a variable that is read before it is set";
                 }
                 let overtime = self
                     .overtime

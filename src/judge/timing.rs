@@ -12,11 +12,9 @@ use super::repeats::{is_steady, reference_may_repeat};
 use super::results::{CaseResult, Sample};
 use super::runnable::Runnable;
 use super::statistics::{geometric_mean, median};
-use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, Verdict, flags, rank, sequential};
-use crate::config::{CaseKind, Clock, GpuUse};
-use crate::gpu::GpuWatch;
-use crate::problems::Hardware;
-use crate::runner::{LoadWatch, Observation, Slot};
+use super::{Event, Flag, Judge, PreparedSuite, SuiteRun, flags, rank, sequential};
+use crate::config::{CaseKind, Clock};
+use crate::runner::{LoadWatch, Observation};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::Result;
 
@@ -246,7 +244,6 @@ fn run_once(
         meters_cpu: sequential::needs_metering(suite, run, case),
         ..run.mode
     };
-    let gpu = watch_gpu(runnable);
     let is_first = progress.disturbed_runs == 0
         && run
             .entry
@@ -256,7 +253,7 @@ fn run_once(
         true => run.overtime.run(judge, suite, runnable, timed, mode),
         false => CaseRun::of(judge, suite, runnable, timed, mode),
     };
-    let gpu = gpu.map(GpuWatch::finish);
+    let gpu = case_run.gpu;
     if let Ok(sample) = &mut case_run.outcome {
         sample.gpu = gpu;
     }
@@ -267,13 +264,6 @@ fn run_once(
         (progress.count, progress.disturbed_runs) =
             (progress.count - 1, progress.disturbed_runs + 1);
         return;
-    }
-    if let Err(failure) = &mut case_run.outcome
-        && failure.verdict == Verdict::TimeLimit
-        && gpu.is_some_and(|gpu| gpu.busy_processes > 0)
-    {
-        failure.verdict = Verdict::JudgeError;
-        failure.cause += ", but another process was at work on the GPU";
     }
     run.entry
         .flags
@@ -321,14 +311,6 @@ fn budget(suite: &PreparedSuite) -> Duration {
         .spec
         .budget
         .map_or(DEFAULT_BUDGET, |seconds| seconds.0)
-}
-
-fn watch_gpu(runnable: &Runnable) -> Option<GpuWatch> {
-    let needs_gpu = runnable.hardware() == Some(Hardware::Gpu)
-        || runnable
-            .toolchain()
-            .is_some_and(|toolchain| toolchain.gpu == GpuUse::Required);
-    GpuWatch::start(needs_gpu.then(Slot::gpu_of_this_thread)??)
 }
 
 fn reference_key(judge: &Judge, suite: &PreparedSuite, case: &Case) -> String {

@@ -25,9 +25,26 @@ pub fn rule(problem: &Problem, index: usize, text: &str) -> Rule {
     }
 }
 
+/// The tokens of such a problem have no stated kind, so the reference's text must show it.
+fn has_plain_tolerance(problem: &Problem) -> bool {
+    !problem.is_built_in() && problem.fields.is_empty() && problem.tolerance != Tolerance::default()
+}
+
+/// `%g` and C++'s `<<` print a number such as 1.0000001 as `1`, which then looks like an integer. A
+/// fraction that rounds to another integer is still wrong, whatever the tolerance.
+fn rule_for_pair(problem: &Problem, index: usize, expected: &str, found: &str) -> Rule {
+    let rounds_to_it = found.parse::<i128>().is_err()
+        && (found.parse::<f64>().ok().zip(expected.parse::<f64>().ok()))
+            .is_some_and(|(found, expected)| (found - expected).abs() < 0.5);
+    match rounds_to_it && has_plain_tolerance(problem) {
+        true => Rule::Number(problem.tolerance),
+        false => rule(problem, index, expected),
+    }
+}
+
 pub fn check_line(problem: &Problem, key: &AnswerKey, line: &str) -> Result<(), Rejection> {
     let expected = key.text();
-    match commas_separate(problem, &expected) {
+    match commas_separate(problem, &expected) || has_plain_tolerance(problem) {
         true => compare(problem, &expected, line, false),
         false => verify::verify(key, line, problem.exact),
     }
@@ -129,7 +146,7 @@ fn compare(problem: &Problem, expected: &str, found: &str, is_file: bool) -> Res
         let token = Token {
             label: String::new(),
             text: wanted.text.to_owned(),
-            rule: rule(problem, index, wanted.text),
+            rule: rule_for_pair(problem, index, wanted.text, given.text),
         };
         let (verdict, cause) = match verify::fault(&token, given.text, problem.exact) {
             Some((verdict, hint)) => {
@@ -176,6 +193,12 @@ mod tests {
             (near, "7, 2.50, 3", "7, nan, 3", false),
             (near, "7, 2.50, 3", "7,, 2.50, 3", false),
             (near, "7 2.50", "7, 2.50", false),
+            (near, "1 2.50", "0.999999 2.50", true),
+            ("tolerance.absolute = 1e-9", "0", "1e-17", true),
+            (near, "1 2.50", "0.9 2.50", false),
+            (near, "37030", "37029.0", false),
+            (near, "37030", "37029", false),
+            ("", "1", "1.0", false),
             (near, "1 2, 3.0", "1 2,3.01", true),
             (near, "1 2, 3", "1, 2 3", false),
             ("", "a,,b", "a,b,", false),

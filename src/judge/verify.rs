@@ -38,8 +38,7 @@ impl<'a> Given<'a> {
         };
         ended_well(run, process)?;
         run.answer_file.as_deref().map(Self::File).ok_or_else(|| {
-            let cause =
-                format!("it did not write its answer to `{name}`, the file in its arguments");
+            let cause = format!("it did not write its answer to `{name}` in its working folder");
             Rejection::new(Verdict::BadOutput, cause)
         })
     }
@@ -59,15 +58,16 @@ impl<'a> Given<'a> {
 /// The one `Result:` line of a run that ended well.
 pub fn result_line<'a>(run: &'a Run, process: &Process) -> Result<&'a str, Rejection> {
     ended_well(run, process)?;
+    let label = process.result_label();
     match (&run.answer.result, run.answer.result_lines) {
         (Some(result), 1) => Ok(result),
         (None, _) => Err(Rejection::new(
             Verdict::BadOutput,
-            "it printed no line that starts with Result:",
+            format!("it printed no line that starts with {label}"),
         )),
         (_, count) => Err(Rejection::new(
             Verdict::BadOutput,
-            format!("it printed {count} Result: lines instead of one"),
+            format!("it printed {count} {label} lines instead of one"),
         )),
     }
 }

@@ -152,7 +152,8 @@ impl WarmUp<'_> {
             draw: &draw,
         };
         let arguments = preparation.arguments(name, spec, spec.generate.as_deref(), &draw)?;
-        let inputs = Inputs::stage(outputs::named_plainly(judge, problem, None, arguments)?)?;
+        let inputs = Inputs::stage(outputs::named_plainly(judge, problem, None, arguments)?)?
+            .answered_as_in(problem.spec);
         // A generator may ignore its seed, and cases may share a file.
         let is_timed_too =
             |case: &Case| case.spec.kind != CaseKind::Check && inputs.overlap(&case.inputs);

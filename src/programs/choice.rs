@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::hand_in::{has_main, includes};
+use super::source::is_compiled;
 use super::{Source, c_code, detect, fortran};
 use crate::config::{BuildTool, Config, FilePattern, GpuUse, ProgramChoice, Toolchain};
 use crate::support::text::{self, quote};
@@ -43,11 +44,11 @@ pub fn choose_program(
         source = named_program(config, source, &name)?;
     }
     if let Some(patterns) = &choice.files {
-        keep_matching(config, &mut source, patterns, shared)?;
         // A build file describes other programs too, and must not decide the toolchain.
         source
             .files
             .retain(|path, _| given.is_some() || target.is_some() || !is_build_file(config, path));
+        keep_matching(config, &mut source, patterns, shared)?;
     }
     if let Some(name) = toolchain.filter(|_| given.is_some_and(|own| own.builds_with("{sources}")))
     {
@@ -222,17 +223,30 @@ pub fn in_folder(source: Source, folder: &str) -> Result<Source, String> {
         .ok_or_else(|| format!("it has no folder {}", quote(folder)))
 }
 
-/// Drops the sources that `is_kept` does not want, unless a kept one includes them.
+/// Drops the sources that `is_kept` does not want, and their headers, unless a kept file needs them.
+/// Another program's header could otherwise decide the toolchain.
 fn keep_sources(config: &Config, source: &mut Source, is_kept: impl Fn(&Path) -> bool) {
     let (mut kept, mut dropped): (Vec<_>, Vec<_>) = source
         .files
         .iter()
         .partition(|(path, _)| !is_source(config, path) || is_kept(path));
-    let is_code = |path: &Path| super::is_code(path) || is_source(config, path);
-    while let Some(index) = dropped.iter().position(|(path, _)| {
-        kept.iter()
-            .any(|(own, code)| is_code(own) && includes(code, name_of(path)))
+    let is_header = |path: &Path| is_compiled(path) && !is_source(config, path);
+    while let Some(index) = kept.iter().position(|(path, _)| {
+        is_header(path)
+            && dropped
+                .iter()
+                .any(|(_, code)| includes(code, name_of(path)))
     }) {
+        dropped.push(kept.swap_remove(index));
+    }
+    let is_code = |path: &Path| super::is_code(path) || is_source(config, path);
+    let needs = |(own, code): &(&PathBuf, &Vec<u8>), path: &Path| match is_build_file(config, own) {
+        true if is_header(path) => memchr::memmem::find(code, name_of(path).as_bytes()).is_some(),
+        _ => is_code(own) && includes(code, name_of(path)),
+    };
+    while let Some(index) =
+        (dropped.iter()).position(|(path, _)| kept.iter().any(|own| needs(own, path)))
+    {
         kept.push(dropped.swap_remove(index));
     }
     let dropped = BTreeSet::from_iter(dropped.into_iter().map(|(path, _)| path.clone()));
@@ -279,10 +293,10 @@ fn program_at(config: &Config, source: &Source, main: &Path, mains: &[PathBuf]) 
     let is_cuda = |path: &Path| path.extension().is_some_and(|extension| extension == "cu");
     let lacks_cuda = !is_cuda(main) && others.iter().any(|other| is_cuda(other));
     let mut own = source.clone();
+    own.files.retain(|path, _| !is_build_file(config, path));
     keep_sources(config, &mut own, |path| {
         !(is_theirs(path) || lacks_cuda && is_cuda(path))
     });
-    own.files.retain(|path, _| !is_build_file(config, path));
     own
 }
 
@@ -466,6 +480,46 @@ mod tests {
                 choose_program(&config, whole.clone(), &choice, toolchain, &[])
                     .map_or_else(|cause| cause, names),
                 expected
+            );
+        }
+    }
+
+    #[test]
+    fn another_programs_header_does_not_decide_the_toolchain() {
+        let config = Config::defaults().unwrap();
+        let whole = source(&[
+            (
+                "omp.c",
+                "#include \"util.h\"\n#include <omp.h>\nint main(void) {}",
+            ),
+            (
+                "ranks.c",
+                "#include \"util.h\"\n#include \"ranks.h\"\nint main(void) {}",
+            ),
+            ("ranks.h", "#include \"types.h\""),
+            ("types.h", "#include <mpi.h>"),
+            ("util.h", ""),
+            ("Makefile", "ranks: ranks.c ranks.h"),
+        ]);
+        let by_files = ProgramChoice {
+            files: Some(vec!["omp.c".to_owned().try_into().unwrap()]),
+            ..ProgramChoice::default()
+        };
+        let by_target = ProgramChoice {
+            target: Some("omp.c".into()),
+            ..ProgramChoice::default()
+        };
+        for (choice, toolchain) in [
+            (by_files, None),
+            (by_target, None),
+            (ProgramChoice::default(), Some("openmp")),
+        ] {
+            let own = choose_program(&config, whole.clone(), &choice, toolchain, &[])
+                .unwrap()
+                .source;
+            assert!(
+                own.files.keys().eq(["omp.c", "util.h"].map(Path::new)),
+                "{own:?}"
             );
         }
     }

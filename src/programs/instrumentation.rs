@@ -18,7 +18,8 @@ use crate::support::files;
 const STAND_IN: &str = "podium_build.sh";
 /// In the program's folder. The script adds each file that it has compiled.
 const COMPILED_LIST: &str = "podium-compiled.txt";
-const RACE_FLAGS: &str = "-O1 -g -ffp-contract=off -fsanitize=thread -w -Qunused-arguments";
+const UNOPTIMISED_LIST: &str = "podium-unoptimised.txt";
+const RACE_FLAGS: &str = "-g -ffp-contract=off -fsanitize=thread -w -Qunused-arguments";
 /// nvcc and cargo take their flags from the environment.
 const LINE_SETTINGS: [(&str, &str); 3] = [
     ("NVCC_APPEND_FLAGS", "-g -lineinfo -Xcompiler -gdwarf-4"),
@@ -74,6 +75,31 @@ pub fn instrumented_files(
     Some(files).filter(|files| files.is_empty() || !is_direct)
 }
 
+/// The files that a build with `Instrumentation::Lines` compiled without optimisation.
+pub fn unoptimised_files(program: &Program, source: &Source) -> Vec<String> {
+    let listed = program
+        .report(UNOPTIMISED_LIST.as_ref())
+        .unwrap_or_default();
+    let is_listed = |path: &&PathBuf| {
+        listed
+            .lines()
+            .any(|line| Path::new(line).file_name() == path.file_name())
+    };
+    let own = source.files.keys().filter(is_listed);
+    own.map(|path| path.display().to_string()).collect()
+}
+
+/// Optimised code loses the lines of shared variables, such as a loop's counter. But C's plain
+/// `inline` functions do not link without optimisation.
+fn race_optimisation(source: &Source) -> &'static str {
+    let is_inline = |line: &[u8]| line.trim_ascii_start().starts_with(b"inline ");
+    let mut code = source.with_extensions(&["c", "h"]);
+    match code.any(|(_, bytes)| bytes.split(|&byte| byte == b'\n').any(is_inline)) {
+        true => "-O1",
+        false => "-O0",
+    }
+}
+
 impl Instrumentation {
     /// Makes the compilers that `build` starts add their flags.
     pub(super) fn apply(
@@ -89,7 +115,10 @@ impl Instrumentation {
                 let flags = sanitize_flags(config, toolchain).unwrap_or_default();
                 ("sanitizers", flags.join(" "))
             }
-            Self::Races => ("races", RACE_FLAGS.to_owned()),
+            Self::Races => (
+                "races",
+                format!("{} {RACE_FLAGS}", race_optimisation(source)),
+            ),
             // With DWARF 5, addr2line 2.40 gives the lines of a header to the file that includes it.
             Self::Lines => ("lines", "-g -gdwarf-4".to_owned()),
         };

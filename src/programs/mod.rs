@@ -32,7 +32,7 @@ pub use choice::{
 };
 pub use detect::{choose_toolchain, detect, detect_as_first_released, is_written_for};
 pub use handout::{Handout, staff_only_paths, write_new_files};
-pub use instrumentation::{Instrumentation, instrumented_files, sanitize_flags};
+pub use instrumentation::{Instrumentation, instrumented_files, sanitize_flags, unoptimised_files};
 pub use preload::{LATE_ARGUMENT, Preload, loads_glibc, preload_library, shared_library};
 pub use product::{cached, discard, is_intact};
 pub use program::{BuildFailure, Program};

@@ -1,6 +1,7 @@
 //! Adapts Open MPI and MPICH to the sandbox, and to programs that end without `MPI_Finalize`.
 
 use super::{Program, Tools};
+use crate::config::is_mpi_launcher;
 
 /// A toolchain's `env` overrides these. They are not in judge.toml, because they would change every
 /// MPI toolchain's fingerprint.
@@ -40,7 +41,7 @@ pub fn wrap_ranks(program: &Program, command: &mut Vec<String>) {
     if let Some(place @ 1..) = command.iter().position(is_executable) {
         let mut before = command[..place]
             .iter()
-            .skip_while(|word| !is_launcher(word));
+            .skip_while(|word| !is_mpi_launcher(word));
         if before.next().is_some() && !before.any(|word| Tools::default().add(word)) {
             let wrapper = ["/bin/sh", "-c", IF_MPICH, SIGN_OFF];
             command.splice(place..place, wrapper.map(String::from));
@@ -50,14 +51,10 @@ pub fn wrap_ranks(program: &Program, command: &mut Vec<String>) {
 
 /// Makes each rank start in its own node's working folder. mpirun would look for the first node's.
 pub fn keep_own_folders(command: &mut Vec<String>) {
-    if let Some(place) = command.iter().position(|word| is_launcher(word)) {
+    if let Some(place) = command.iter().position(|word| is_mpi_launcher(word)) {
         command.splice(
             place + 1..place + 1,
             ["-wdir", "/proc/self/cwd"].map(String::from),
         );
     }
-}
-
-pub(super) fn is_launcher(word: &str) -> bool {
-    word.contains("mpirun") || word.contains("mpiexec")
 }

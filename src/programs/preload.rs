@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::{BuildFailure, Builder, Instrumentation, Program, Source, mpi, python};
-use crate::config::{Toolchain, Words};
+use super::{BuildFailure, Builder, Instrumentation, Program, Source, python};
+use crate::config::{Toolchain, Words, is_mpi_launcher};
 use crate::runner::Process;
 use crate::support::embedded::reference;
 use crate::support::error::{Context, Error, Result};
@@ -114,7 +114,7 @@ fn is_started_plainly(toolchain: &Toolchain) -> bool {
     let (Some(program), Some(arguments)) = (place("{program}"), place("{args}")) else {
         return false;
     };
-    let is_plain = |word: &String| mpi::is_launcher(word) || PLAIN_WRAPPERS.contains(&&**word);
+    let is_plain = |word: &String| is_mpi_launcher(word) || PLAIN_WRAPPERS.contains(&&**word);
     let is_program = |word: &String| super::Tools::default().add(word);
     let before = &words[..program];
     program < arguments

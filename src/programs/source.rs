@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use zip::write::{SimpleFileOptions, ZipWriter};
 
+use crate::config::Rung;
 use crate::config::Toolchain;
 use crate::runner::is_native_program;
 use crate::support::content_hash::ContentHash;
@@ -40,6 +41,13 @@ impl Source {
         let only = files.keys().next().filter(|_| files.len() == 1);
         let name = only.map_or("project".into(), |path| path.to_string_lossy().into_owned());
         Self { name, files }
+    }
+
+    pub fn of_rung(rung: Rung) -> Self {
+        Self {
+            name: rung.name.to_owned(),
+            ..Self::from_files([(rung.file.to_owned(), rung.code.into())])
+        }
     }
 
     /// The name for the program at `path`, which may be `.`.

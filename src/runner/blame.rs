@@ -23,6 +23,11 @@ const KILL_REPORTS: [&str; 6] = [
     "signal 9",
     "signal 15",
 ];
+/// How the mpirun of Open MPI and of MPICH report that a daemon on another node has gone.
+const LOST_DAEMON_REPORTS: [&str; 2] = [
+    "lost communication with a remote daemon",
+    "assert (!closed) failed",
+];
 
 /// Runs `process` in a fresh folder. When this returns, none of its processes is left. A failure
 /// that is not the program's own is an error.
@@ -118,8 +123,12 @@ fn is_killed(run: &Run) -> bool {
 
 fn seems_killed(process: &Process, run: &Run) -> bool {
     // mpirun also reports the ranks that it killed itself, after another rank had failed.
-    let is_reported = !process.confinement.loopback
-        && KILL_REPORTS.iter().any(|words| run.stderr.contains(words));
+    let reports = match (&process.spread, process.confinement.loopback) {
+        (Some(_), _) => &LOST_DAEMON_REPORTS[..],
+        (None, true) => &[],
+        (None, false) => &KILL_REPORTS,
+    };
+    let is_reported = reports.iter().any(|words| run.stderr.contains(words));
     let has_exited_badly = matches!(run.ending, Ending::Exited(_)) && has_failed(process, run);
     (has_exited_badly && is_reported)
         || fatal_signal(run).is_some_and(|signal| OUTSIDE_SIGNALS.contains(&signal))
@@ -134,7 +143,7 @@ fn may_have_overflowed(process: &Process, run: &Run) -> bool {
 }
 
 /// Shells and mpirun pass on the signal that ended their child as the exit status 128 + signal.
-fn fatal_signal(run: &Run) -> Option<i32> {
+pub(super) fn fatal_signal(run: &Run) -> Option<i32> {
     match run.ending {
         Ending::Signalled(signal) => Some(signal),
         Ending::Exited(status @ 129..) => Some(status - 128),

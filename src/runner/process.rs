@@ -12,6 +12,7 @@ use super::{Answer, Confinement, Excerpt, Spread};
 
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
+pub(super) const RESULT_LABEL: &str = "Result:";
 /// As podium's only argument, makes it the supervisor.
 pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";
 /// How the names of the variables start that tune OpenMP's and Rust's threads.
@@ -30,6 +31,8 @@ pub struct Process {
     pub mark: Option<Mark>,
     /// The name of the file, in the program's own folder, that holds its answer.
     pub answer_file: Option<String>,
+    /// Use the method of this name, which knows the default.
+    pub result_label: Option<String>,
     pub time_limit: Duration,
     /// Bytes on standard output and standard error together.
     pub output_limit: u64,
@@ -49,6 +52,11 @@ impl Process {
     /// Each line costs a system call, so endless short ones would reach the time limit first.
     pub fn line_limit(&self) -> u64 {
         self.output_limit / 16
+    }
+
+    /// What starts the line with the answer.
+    pub fn result_label(&self) -> &str {
+        self.result_label.as_deref().unwrap_or(RESULT_LABEL)
     }
 
     pub(super) fn is_build(&self) -> bool {

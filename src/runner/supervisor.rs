@@ -81,7 +81,7 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
             Observation::UsageAndCounters => Some(UsageWatch::new(launcher, true, Duration::ZERO)),
             Observation::None | Observation::Traces => None,
         },
-        scanner: AnswerScanner::default(),
+        scanner: AnswerScanner::new(process.result_label.clone()),
         outputs: [Stream::new(stdout)?, Stream::new(stderr.into())?],
     };
     let ending = watch.until_the_end(launcher, channel);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::process::RESULT_LABEL;
 use crate::support::text::printable;
 
 /// Bytes kept from each end of a stream.
@@ -22,6 +23,8 @@ pub struct Answer {
 /// Finds the answer in standard output as it arrives.
 #[derive(Default)]
 pub struct AnswerScanner {
+    /// In place of `Result:`.
+    label: Option<String>,
     answer: Answer,
     line: Vec<u8>,
     last_arrival: Duration,
@@ -29,6 +32,13 @@ pub struct AnswerScanner {
 }
 
 impl AnswerScanner {
+    pub fn new(label: Option<String>) -> Self {
+        Self {
+            label,
+            ..Self::default()
+        }
+    }
+
     pub fn push(&mut self, bytes: &[u8], arrival: Duration) {
         self.last_arrival = arrival;
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
@@ -57,7 +67,7 @@ impl AnswerScanner {
             true => console::strip_ansi_codes(&text),
             false => Cow::Borrowed(&*text),
         };
-        let mut end = text.len();
+        let (mut end, label) = (text.len(), self.label.as_deref().unwrap_or(RESULT_LABEL));
         let mut labelled = Vec::new();
         // After a carriage return or a backspace, a label starts a line of its own.
         let starts = text.rmatch_indices(['\r', '\x08']).map(|(at, _)| at + 1);
@@ -65,19 +75,19 @@ impl AnswerScanner {
             let rest = &text[start..end];
             let line = rest.strip_prefix('\u{feff}').unwrap_or(rest);
             let line = line.trim_start_matches([' ', '\t', '\x0c']);
-            if line.starts_with("Time:") || line.starts_with("Result:") {
+            if line.starts_with("Time:") || line.starts_with(label) {
                 labelled.push(line.trim_end_matches('\x08'));
                 end = start;
             }
         }
         for line in labelled.into_iter().rev() {
             let after = |label| line.strip_prefix(label).map(str::trim_ascii);
-            if let Some(time) = after("Time:") {
-                self.answer.time = Some(time.to_owned());
-            } else if let Some(result) = after("Result:") {
+            if let Some(result) = after(label) {
                 self.answer.result_lines += 1;
                 self.answer.result.get_or_insert_with(|| result.to_owned());
                 self.answered.get_or_insert(self.last_arrival);
+            } else if let Some(time) = after("Time:") {
+                self.answer.time = Some(time.to_owned());
             }
         }
     }

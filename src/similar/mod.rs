@@ -163,7 +163,13 @@ impl Overlap {
     fn of(works: &[Work], handed_out: &[Work], counts: fn(&Work) -> bool) -> Self {
         let submissions = works.iter().filter(|work| !work.is_published).count();
         let mut holders = index(works, counts);
-        let ignored = ignored_kgrams(works, handed_out, &holders, submissions);
+        let mut ignored = ignored_kgrams(works, handed_out, &holders, submissions);
+        let offered = works.iter().filter(|work| work.is_offered && !counts(work));
+        ignored.extend(
+            offered
+                .flat_map(Work::kgrams_with_starts)
+                .map(|(_, kgram)| kgram),
+        );
         holders.retain(|kgram, holders| holders.len() > 1 && !ignored.contains(kgram));
 
         let own = Vec::from_iter(works.iter().map(|work| own_tokens(work, &ignored)));

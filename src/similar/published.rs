@@ -33,6 +33,7 @@ pub fn solutions(problem: &Problem) -> Vec<Work> {
         let mut work = Work::new(&format!("podium's ladder/{}", rung.file));
         work.add(Path::new(rung.file), rung.code);
         (work.is_published, work.rung) = (true, Some(rung.name));
+        work.is_offered = problem.ladder == Some(true);
         work
     });
     works.chain(rungs).collect()

@@ -23,6 +23,8 @@ pub struct Work {
     pub is_published: bool,
     /// For a rung of a ladder, its name.
     pub rung: Option<&'static str>,
+    /// The course hands this rung out, so classmates who share its code have not copied from each other.
+    pub is_offered: bool,
     pub files: Vec<SourceFile>,
     /// The tokens of all files, one file after another.
     pub tokens: Vec<Token>,
@@ -42,6 +44,7 @@ impl Work {
             name: name.to_owned(),
             is_published: false,
             rung: None,
+            is_offered: false,
             files: Vec::new(),
             tokens: Vec::new(),
             kgrams: Vec::new(),

@@ -1,6 +1,6 @@
 //! Problems whose programs take only arguments, or write their answers to files.
 
-use crate::common::{Workspace, assert_verdict, entry, finish};
+use crate::common::{Workspace, assert_verdict, entry, finish, have_program};
 
 /// A workspace with the problem `mine`, and a shell script for each name and body.
 fn course(settings: &str, scripts: &[(&str, &str)]) -> Workspace {
@@ -46,6 +46,78 @@ fn an_answer_in_a_file_is_compared_by_the_problems_rule() {
         assert_eq!(entry(&report, "near")["flags"], serde_json::json!([]));
         assert_eq!(entry(&report, "early")["bit_exact"], true);
         assert!(entry(&report, "early")["time_s"].as_f64().unwrap() >= 0.3);
+    }
+}
+
+#[test]
+fn an_answer_may_have_a_fixed_file_name_or_another_label() {
+    let scripts = [
+        (
+            "reference",
+            "echo 7 >state.dat; echo 'Sum of all:' 7; echo Result: 1",
+        ),
+        ("right", "echo 7 >state.dat; echo 'Sum of all:' 7"),
+        (
+            "wrong",
+            "echo 8 >state.dat; echo 'Sum of all:' 8; echo Result: 1",
+        ),
+        ("silent", "echo Result: 1"),
+    ];
+    for (key, lack) in [
+        ("answer_file = 'state.dat'", "its answer to `state.dat`"),
+        (
+            "result_label = 'Sum of all:'",
+            "no line that starts with Sum of all:",
+        ),
+    ] {
+        let workspace = course(&format!("{key}\ncases.only.args = '7'"), &scripts);
+        let report = workspace
+            .run("judge mine right wrong silent --runs 1 --json")
+            .exits(1)
+            .json();
+        assert_verdict(&report, "right", "accepted", "");
+        assert_eq!(entry(&report, "right")["flags"], serde_json::json!([]));
+        assert_verdict(&report, "wrong", "wrong-answer", "expected `7`, got `8`");
+        assert_verdict(&report, "silent", "bad-output", lack);
+    }
+    for (settings, cause) in [
+        ("answer_file = '../state.dat'", "judge.toml:3"),
+        ("result_label = ''", "judge.toml:3"),
+        ("cases.only.args = '7'", "set `result_label`"),
+        ("cases.only.args = '< 7'", "no shell runs it"),
+    ] {
+        let settings = format!("{settings}\ncases.other.args = '< 8'");
+        course(&settings, &[("reference", "echo 7")])
+            .run("judge mine")
+            .refused(cause);
+    }
+}
+
+#[test]
+fn a_reference_with_mpi_runs_on_the_ranks_that_the_settings_name() {
+    if !have_program("mpirun") {
+        return;
+    }
+    let code = "#include <mpi.h>\n#include <stdio.h>\nint main(int n, char **v) { int rank, size; MPI_Init(&n, &v);\n\
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank); MPI_Comm_size(MPI_COMM_WORLD, &size);\n\
+        if (!rank) printf(\"Result: %d\\n\", size); return MPI_Finalize(); }";
+    for (key, ranks, warns) in [("", 2, true), ("reference_ranks = 1", 1, false)] {
+        let cases =
+            "cases.usual.args = '1'\ncases.wide = { kind = 'check', args = '1', threads = 3 }";
+        let workspace = course(&format!("{key}\n{cases}\n[toolchains.mpi]\nranks = 2"), &[]);
+        workspace.write("reference/main.c", code);
+        let listed = workspace.run("list mine --answers").success();
+        let expected = format!("usual\tResult: {ranks}");
+        assert!(
+            listed.stdout.contains(&expected) && listed.stdout.contains("wide\tResult: 3"),
+            "{listed:?}"
+        );
+        let judged = workspace.run("judge mine --runs 1").success();
+        assert_eq!(
+            judged.stderr.contains("`reference_ranks`"),
+            warns,
+            "{judged:?}"
+        );
     }
 }
 

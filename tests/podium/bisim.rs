@@ -165,6 +165,7 @@ fn files_read_alike_however_they_were_saved() {
     for text in [
         EXAMPLE.replace('\n', "\r\n"),
         EXAMPLE.replace('\n', "\r"),
+        EXAMPLE.replace('\n', "\r").replacen('\r', "\n", 1),
         format!("\u{feff}{EXAMPLE}"),
         format!("\n \n{}", EXAMPLE.replace('\n', "  \n\n")),
         EXAMPLE.trim_end().replace(' ', ""),
@@ -196,6 +197,11 @@ fn bad_files_are_refused_with_line_and_cause() {
         ("\n(0,a,1)\n", ":2: expected the header"),
         ("des (0,1)\n", ":1: expected the header"),
         ("des (0,1,2)\r(0,a,2)\r", ":2: the target state `2`"),
+        (
+            "des (0,2,2)\r(0,a,1)\r\n(1,b,9)\r\n",
+            ":3: the target state `9`",
+        ),
+        ("\r\rdes (0,x,1)\r", ":3: "),
         ("d\0e\0s\0", ":1: the file is UTF-16"),
         ("des (0,0,0)", ":1: the initial state `0` is out of range"),
         (

@@ -297,6 +297,46 @@ fn a_stripped_makefile_project_is_explained_in_every_format_and_its_source_stays
 }
 
 #[test]
+fn a_makefile_without_openmp_or_optimisation_is_told_so() {
+    if !have_program("make") || !have_two_cores() {
+        return;
+    }
+    let workspace = workspace();
+    workspace.write("project/main.c", workspace.read("lock-contention.c"));
+    workspace.write(
+        "project/Makefile",
+        "program:\n\tcc -I. main.c -o program -lm\n",
+    );
+    let report = judge(&workspace, "project", "--explain --json").json();
+    let said = diagnosis(entry(&report, "project"));
+    assert!(
+        said.contains("Add -fopenmp") && said.contains("compiles main.c without optimisation"),
+        "{said}"
+    );
+}
+
+#[test]
+fn more_threads_than_cores_are_counted_as_they_are() {
+    if !have_two_cores() {
+        return;
+    }
+    let workspace = workspace();
+    workspace.write(
+        "crowd.c",
+        workspace
+            .read("lock-contention.c")
+            .replace("schedule(dynamic)", "schedule(dynamic) num_threads(8)"),
+    );
+    let report = judge(&workspace, "crowd.c", "--threads 2 --explain --json").json();
+    let said = diagnosis(entry(&report, "crowd.c"));
+    assert!(
+        codes(entry(&report, "crowd.c")).contains(&"lock-contention")
+            && !said.contains("of your 2 threads"),
+        "{said}"
+    );
+}
+
+#[test]
 fn what_cannot_be_measured_is_named_and_the_rest_is_reported() {
     let workspace = workspace();
     workspace.write(

@@ -71,6 +71,31 @@ fn the_ladder_is_ranked_from_the_binary_alone() {
     workspace
         .run("judge clanboss --ladder")
         .refused("these problems have one: bisim, deti, storms");
+    // That is a rung of deti.
+    workspace
+        .run("judge storms --variants cuda-3-rows")
+        .refused("cuda-3-rows");
+    workspace.write("judge.toml", "problems.storms.ladder = false");
+    workspace
+        .run("judge storms --variants openmp-1-naive")
+        .refused("openmp-1-naive");
+}
+
+#[test]
+fn problem_check_judges_the_rung_that_points_depend_on() {
+    let workspace = Workspace::with_tiny_suite(
+        "toolchains.openmp.build = 'cc -Dfind_peak=1 {sources} -fopenmp -o program -lm'",
+    );
+    let rubric =
+        "\n[grading.storms]\nspeed = { against = 'openmp-2-tiles', thresholds = [[1, 7]] }";
+    workspace.write("judge.toml", workspace.read("judge.toml") + rubric);
+    let checked = workspace.run("problem check storms --suite quick");
+    assert!(
+        checked
+            .stdout
+            .contains("the rung `openmp-2-tiles` in `speed.against` fails: compile-error"),
+        "{checked:?}"
+    );
 }
 
 #[test]
@@ -131,5 +156,15 @@ fn similar_names_the_one_rung_that_a_submission_copies() {
     assert!(
         text.contains("my-mpi-1-naive.c is a copy of the ladder's rung mpi-1-naive"),
         "{text}"
+    );
+    let classmates = |found: serde_json::Value| {
+        let pairs = found["pairs"].as_array().unwrap().iter();
+        pairs.filter(|pair| pair["published"] == false).count()
+    };
+    assert!(classmates(found) > 0);
+    workspace.write("judge.toml", "problems.storms.ladder = true");
+    assert_eq!(
+        classmates(workspace.run(&format!("{line} --json")).json()),
+        0
     );
 }

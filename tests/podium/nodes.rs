@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::common::slurm::Slurm;
 use crate::common::{
     Finished, PODIUM, Workspace, assert_verdict, entry, finish, have_program, is_running, wait_for,
@@ -28,6 +30,9 @@ speed.thresholds = []
 "#;
 /// The nodes share this machine's cores, so each gets one rank.
 const TWO_NODES: &str = "[toolchains.mpi]\nnodes = 2\ncores = 1\n";
+
+/// Right, and without MPI.
+const PLAIN: &str = "#include <stdio.h>\nint main(int n, char **v) { char w[99]; fscanf(fopen(v[1], \"r\"), \"%98s\", w); printf(\"Result: %s\\n\", w); }";
 
 /// Fails unless its first and last ranks are on different nodes, if it has several. The last rank
 /// runs `before` and `after` it reads the input, and rank 0 prints the answer.
@@ -103,12 +108,20 @@ fn grades(course: &Workspace, columns: &[&str]) -> Vec<String> {
         .collect()
 }
 
-/// Whether a process is alive that has given itself this name.
-fn is_named(name: &str) -> bool {
+/// A living process that has given itself this name.
+fn named(name: &str) -> Option<i32> {
     let processes = fs::read_dir("/proc").unwrap().flatten();
-    let mut names =
-        processes.filter_map(|process| fs::read_to_string(process.path().join("comm")).ok());
-    names.any(|own| own.trim() == name)
+    let mut ids = processes.filter_map(|process| process.file_name().to_str()?.parse().ok());
+    ids.find(|&id| status_of(id, "Name") == name)
+}
+
+/// Empty if the process has ended.
+fn status_of(process: i32, key: &str) -> String {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.strip_prefix(":\t"));
+    value.unwrap_or_default().to_owned()
 }
 
 /// Each attempt that succeeds has an exit status of its own. The addresses are the test's cluster's.
@@ -183,7 +196,7 @@ fn ranks_on_a_second_node_are_timed_confined_and_limited() {
         "{slow:#}"
     );
 
-    assert!(!is_named(&name) && !is_running(course.cache().join("").to_str().unwrap()));
+    assert!(named(&name).is_none() && !is_running(course.cache().join("").to_str().unwrap()));
     let left = format!(
         "srun --nodes=2 find '{}' -mindepth 1",
         course.temporary().display()
@@ -248,7 +261,7 @@ fn a_node_that_is_lost_midway_costs_no_points() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    wait_for("a rank on node2", || is_named(&name).then_some(()));
+    wait_for("a rank on node2", || named(&name));
     slurm.switch_off("node2");
     let mut said = String::new();
     for line in BufReader::new(grading.stderr.take().unwrap()).lines() {
@@ -272,12 +285,72 @@ fn a_node_that_is_lost_midway_costs_no_points() {
     // The cluster can no longer give three nodes, but it can judge another part.
     let more = "\n[grading.echo.parts.plain]\nfiles = ['plain.c']\ntoolchain = 'c'\n[slurm]\nnode_wait = 0.001";
     configure(&course, &(parts.replace("nodes = 2", "nodes = 3") + more));
-    let plain = "#include <stdio.h>\nint main(int n, char **v) { char w[99]; fscanf(fopen(v[1], \"r\"), \"%98s\", w); printf(\"Result: %s\\n\", w); }";
-    course.write("class/ann/plain.c", plain);
+    course.write("class/ann/plain.c", PLAIN);
     let said = finish(&mut grade(&slurm, &course)).stderr;
     assert!(said.contains("has only 2 nodes in working order"), "{said}");
     let columns = ["mpi_verdict", "mpi_points", "plain_points", "points"];
     assert_eq!(grades(&course, &columns), ["skipped,,10,"]);
+}
+
+#[test]
+fn a_daemon_that_is_killed_on_another_node_costs_no_points() {
+    let Some(mpi) = WithMpi::in_workspace(course(TWO_NODES), "openmpi") else {
+        return;
+    };
+    let Some(slurm) = Slurm::with_nodes(2, &[]) else {
+        return;
+    };
+    for signal in [Signal::KILL, Signal::TERM] {
+        let name = format!("hit{}-{}", signal.as_raw(), std::process::id());
+        let linger = format!("prctl(PR_SET_NAME, \"{name}\"); sleep(2)");
+        mpi.0.write("right.c", program("", &linger));
+        let report = thread::scope(|scope| {
+            let judging = scope.spawn(|| judge_on_two_nodes(&slurm, &mpi, "right.c"));
+            let mut process = wait_for("a rank on node2", || named(&name));
+            while status_of(process, "Name") != "orted" {
+                process = status_of(process, "PPid").parse().unwrap();
+            }
+            kill_process(Pid::from_raw(process).unwrap(), signal).unwrap();
+            judging.join().unwrap().json()
+        });
+        assert_verdict(&report, "right.c", "accepted", "");
+    }
+}
+
+#[test]
+fn a_program_on_one_node_is_timed_beside_a_rival_on_two() {
+    let Some(slurm) = Slurm::with_nodes(2, &[]).filter(|_| have_program("mpirun")) else {
+        return;
+    };
+    let course = course(TWO_NODES);
+    let settings = (course.read("judge.toml"))
+        .replace(
+            "suites.quick",
+            "variants = { staff = 'staff.c' }\nsuites.quick",
+        )
+        .replace(
+            "speed.thresholds = []",
+            "speed = { against = 'staff', thresholds = [[0.0001, 5]] }",
+        );
+    course.write("judge.toml", &settings);
+    course.write("staff.c", program("", ""));
+    course.write("class/ann/plain.c", PLAIN);
+    finish(&mut grade(&slurm, &course)).success();
+    assert_eq!(grades(&course, &["points"]), ["15"]);
+    let shown = course.run("show echo ann").success().stdout;
+    assert!(shown.contains("the speed of staff on 2 nodes"), "{shown}");
+
+    course.write("judge.toml", settings.replace("nodes = 2", "nodes = 1"));
+    assert!(grades(&course, &["flags"])[0].contains("stale"));
+
+    let part = |name: &str, nodes: u8| format!("[grading.echo.parts.{name}]\nnodes = {nodes}\n");
+    course.write(
+        "judge.toml",
+        settings + &part("narrow", 1) + &part("wide", 2),
+    );
+    course
+        .run("judge echo --variants staff --runs 1")
+        .refused("run on 1 and 2 nodes");
 }
 
 #[test]
@@ -394,6 +467,10 @@ fn nodes_that_could_not_be_used_are_refused_in_the_settings() {
             "-np {ranks}",
         ),
         (
+            "[toolchains.own]\nlike = 'mpi'\nrun = \"sh -c 'mpirun -np {ranks} {program}'\"\nnodes = 2",
+            "outside any shell command",
+        ),
+        (
             "[grading.echo.parts.a]\ntoolchain = 'c'\nnodes = 2",
             "only a toolchain with `mpi = true`",
         ),
@@ -406,4 +483,15 @@ fn nodes_that_could_not_be_used_are_refused_in_the_settings() {
         );
         refused.refused(cause);
     }
+}
+
+#[test]
+fn a_program_that_can_keep_its_answer_is_flagged_if_it_does() {
+    let course = course("");
+    let memo = course.path("memo").display().to_string();
+    let answer = "read -r word <\"$1\"; [ -e MEMO ] || sleep 1; touch MEMO; echo \"Result: $word\"";
+    write_script(&course, "keeps", &answer.replace("MEMO", &memo));
+    let judged = course.run("judge echo keeps --runs 3 --sandbox off --json");
+    let flags = entry(&judged.success().json(), "keeps")["flags"].to_string();
+    assert!(flags.contains("faster-when-repeated"), "{flags}");
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::common::course::{BROKEN, Course, RIGHT, WRONG};
-use crate::common::{Workspace, assert_verdict, entry, have_program};
+use crate::common::{Workspace, assert_verdict, entry, have_program, repo};
 
 const MAKEFILE: &str = "help:\n\t@echo choose a target\nclean:\n\trm -f one two\n\
     one: one.c\n\t$(CC) -ffp-contract=off $< -o $@ -lm\n\
@@ -241,6 +241,26 @@ fn one_program_does_not_earn_the_points_of_another_toolchains_part() {
     assert_eq!(
         course.summary(&["seq_points", "omp_points"]),
         ["ann: 60 0", "bob: 60 60"]
+    );
+}
+
+#[test]
+fn a_part_that_is_still_the_starter_is_named() {
+    let course = Course::new(
+        "[grading.storms]\nspeed = {}\n[grading.storms.parts]\none.target = 'one'\ntwo.files = ['two.c']",
+    );
+    course.write("class/ann/one.c", format!("int own;\n{RIGHT}"));
+    course.write(
+        "class/ann/two.c",
+        std::fs::read(repo("reference/storms/starter.c")).unwrap(),
+    );
+    for name in ["one", "two"] {
+        course.write(&format!("class/bob/{name}.c"), format!("int own;\n{RIGHT}"));
+    }
+    let said = course.run("grade storms class").success().stderr;
+    assert!(
+        said.contains("graded like any other: ann (part two)\n"),
+        "{said}"
     );
 }
 

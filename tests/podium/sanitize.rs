@@ -104,6 +104,38 @@ fn a_race_is_rejected_with_both_its_lines_and_a_right_program_is_clean() {
 }
 
 #[test]
+fn a_shared_counter_is_named_on_its_line_also_in_a_project_with_mpi() {
+    let Some(workspace) =
+        workspace().filter(|_| ["clang", "make", "mpirun"].into_iter().all(have_program))
+    else {
+        return;
+    };
+    let code = "#include <stdio.h>\nint cells[64], j;\nint main(int n, char **v) {\n#pragma omp parallel for\n\
+        for (int k = 0; k < 64; k++)\nfor (j = 0; j < 9999 * n; j++) cells[k] ^= j;\nputs(\"Result: 1\"); }";
+    workspace.write("counter.c", code);
+    workspace.write("hybrid/counter.c", format!("{code}\n#include <mpi.h>"));
+    workspace.write(
+        "hybrid/Makefile",
+        "program:\n\tmpicc -O3 -fopenmp counter.c -o $@",
+    );
+    let start = "inline int one(void) { return 1; }\nint main(void) { omp_set_num_threads(one());";
+    workspace.write("alone.c", openmp("").replace("int main(void) {", start));
+    let report = judge(&workspace, "counter.c hybrid alone.c --ranks 1");
+    for name in ["counter.c", "hybrid"] {
+        assert_verdict(
+            &report,
+            name,
+            "runtime-error",
+            "at counter.c:6 and another's",
+        );
+    }
+    assert!(
+        remarks(&report, "alone.c").contains("no race could show"),
+        "{report:#}"
+    );
+}
+
+#[test]
 fn without_a_working_clang_races_are_said_to_be_unchecked() {
     let Some(workspace) = workspace() else {
         return;

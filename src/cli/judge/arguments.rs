@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use crate::cli::ConfigFlag;
-use crate::config::{Clock, Config, Problem, Seconds, check_target, pick};
+use crate::config::{Clock, Config, Problem, Seconds, check_target, pick_variant};
 use crate::judge::{Draw, Options, Selection};
 use crate::report::saved::Request;
 use crate::runner::Isolation;
@@ -220,22 +220,22 @@ impl Arguments {
         }
     }
 
-    /// A name that only another problem has is no error, so that one command line suits them all.
-    pub(super) fn check_variants(&self, config: &Config) -> Result<()> {
+    /// A variant that only another problem has is no error, so that one command line suits them all.
+    /// A rung must be one of `judged`.
+    pub(super) fn check_variants(&self, config: &Config, judged: &[&str]) -> Result<()> {
         let all = config
             .problems
             .values()
             .flat_map(|problem| problem.variants());
         let names = all.map(|(name, _)| name).chain([NO_VARIANT]);
         let known = BTreeMap::from_iter(names.map(|name| (name.to_owned(), ())));
-        let is_rung = |name: &str| {
-            config
-                .problems
-                .values()
-                .any(|problem| problem.rung(name).is_some())
-        };
-        let mut others = self.variants.iter().flatten().filter(|name| !is_rung(name));
-        others.try_for_each(|name| pick("variant", name, &known).map(drop))
+        let rungs = Vec::from_iter(
+            judged
+                .iter()
+                .flat_map(|name| config.choosable_rungs(&config.problems[*name])),
+        );
+        let mut chosen = self.variants.iter().flatten();
+        chosen.try_for_each(|name| pick_variant(name, &known, &rungs, drop))
     }
 
     /// With `all`, a problem that offers no ladder is judged without one.

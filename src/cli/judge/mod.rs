@@ -88,7 +88,7 @@ fn judge_and_print(
     if nodes > 1 {
         Allocation::enter()?;
     }
-    arguments.check_variants(&config)?;
+    arguments.check_variants(&config, &problems)?;
     arguments.check_ladder(&config)?;
     for request in &arguments.report {
         request.prepare(&config, &arguments.programs)?;

@@ -40,21 +40,40 @@ fn for_speedup(speed: &Speed, result: &SuiteVerdict) -> Result<(f64, String), Un
     let (against, suite) = (&speed.against, result.suite);
     let mut landmarks = result.landmarks.entries.iter();
     let rival = landmarks.find(|entry| entry.built_in && entry.name == *against);
-    let rival_s =
+    let stored_s =
         rival.and_then(|rival| Some(rival.time_s? * drift(result.entry, rival).unwrap_or(1.0)));
+    let rival_s = stored_s.or_else(|| result.entry.baselines_s.get(against).copied());
     let own_s = (result.entry.time_s).or_else(|| ranked_time(result.entry, result.landmarks.clock));
     let speedup = own_s
         .zip(rival_s)
         .map(|(own, rival)| rival / own)
         .ok_or_else(|| {
-            Unscored::new(format!(
-                "speed is measured against {against}, which has no time on suite {suite} here"
-            ))
+            let failed = rival.filter(|rival| !rival.is_accepted());
+            let why = failed.map_or(String::new(), |rival| {
+                format!(", because its verdict is {}", rival.verdict)
+            });
+            let why = format!(
+                "speed is measured against {against}, which has no time on suite {suite} here{why}"
+            );
+            Unscored {
+                needs_another_run: result.entry.untimed_rival.as_ref() == Some(against),
+                why,
+            }
         })?;
+    if result.entry.untimed_rival.as_ref() == Some(against) {
+        return Err(Unscored::not_measured(format!(
+            "speed is measured against {against}, which could not run where this program did"
+        )));
+    }
     let (points, rule) = speed.scale.apply(speedup);
+    let nodes = rival.and_then(|rival| rival.nodes);
+    let on_nodes = nodes.map_or(String::new(), |nodes| format!(" on {nodes} nodes"));
     Ok((
         points,
-        format!("{} the speed of {against}; {rule}", units::factor(speedup)),
+        format!(
+            "{} the speed of {against}{on_nodes}; {rule}",
+            units::factor(speedup)
+        ),
     ))
 }
 
@@ -149,7 +168,9 @@ fn lack_of_parallelism(result: &SuiteVerdict, workers: usize) -> Result<Option<S
         result.entry.lack_of_parallelism(workers),
     );
     let point = result.entry.scaling_on(workers);
-    if lack.is_none() || !point.is_some_and(ScalingPoint::uses_several_cores) {
+    // Other software can take so much that even a parallel program gets no more than one core.
+    let may_be_starved = found.was_busy && found.has_workers;
+    if lack.is_none() || !(may_be_starved || point.is_some_and(ScalingPoint::uses_several_cores)) {
         Ok(lack)
     } else if found.shares_one_core {
         Err(Unscored::too_few_cores("speed.parallel", 2, 1))

@@ -230,6 +230,37 @@ fn what_was_not_measured_is_not_graded_and_never_a_zero() {
 }
 
 #[test]
+fn a_rivals_stored_time_earns_nothing_where_the_rival_could_not_run() {
+    let config =
+        load("[grading.storms]\nspeed = { against = 'cuda', thresholds = [[0.001, 10]] }").unwrap();
+    let mut report = program(0.1, [4.0; 2], &[]).report(&config);
+    assert!(score(&config, "c", &report).points.is_some());
+    let own = report.entries.iter_mut().find(|entry| !entry.built_in);
+    own.unwrap().untimed_rival = Some("cuda".to_owned());
+    let why = score(&config, "c", &report).not_graded.unwrap();
+    assert!(why.contains("cuda, which could not run"), "{why}");
+}
+
+#[test]
+fn a_rival_that_failed_only_at_first_counts_with_its_later_time() {
+    let config =
+        load("[grading.storms]\nspeed = { against = 'cuda', thresholds = [[0.001, 10]] }").unwrap();
+    let mut report = program(0.1, [4.0; 2], &[]).report(&config);
+    let sound = score(&config, "c", &report).points;
+    let rival = report
+        .entries
+        .iter_mut()
+        .find(|entry| entry.name == "cuda")
+        .unwrap();
+    (rival.verdict, rival.time_s) = (crate::judge::Verdict::RuntimeError, None);
+    let why = score(&config, "c", &report).not_graded.unwrap();
+    assert!(why.contains("its verdict is runtime-error"), "{why}");
+    let own = report.entries.iter_mut().find(|entry| !entry.built_in);
+    own.unwrap().baselines_s.insert("cuda".to_owned(), 0.001);
+    assert_eq!(score(&config, "c", &report).points, sound);
+}
+
+#[test]
 fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_cores() {
     let config = new_course("storms", 16);
     for (was_busy, shares_one_core, cores_used, expected) in [
@@ -250,6 +281,16 @@ fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_
             point.cpu_s = Some(cores_used * point.time_s);
         }
         assert_eq!(score(&config, "openmp", &report).points, expected);
+        let own = report
+            .entries
+            .iter_mut()
+            .find(|entry| !entry.built_in)
+            .unwrap();
+        own.parallelism.as_mut().unwrap().has_workers = true;
+        assert_eq!(
+            score(&config, "openmp", &report).points,
+            expected.filter(|_| !was_busy)
+        );
     }
 }
 

@@ -3,7 +3,7 @@
 //! The two queues alternate. Within one, the student who has used the judge for the least time in
 //! the last hour is first. Among equals, it is whoever has gone longest without a turn.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -28,6 +28,23 @@ pub fn waiting_line(store: &Store, owner: Owner) -> Result<Vec<i64>> {
         }
         _ => waiting.iter().map(|job| job.id).collect(),
     })
+}
+
+/// Those of `waiting_line` that may start now. A running job cannot be interrupted, so one student
+/// gets at most half of the `slots`.
+pub fn may_start(store: &Store, owner: Owner, slots: usize) -> Result<Vec<i64>> {
+    let mut line = waiting_line(store, owner)?;
+    if owner == Owner::Server && slots > 1 && !line.is_empty() {
+        let mut running = HashMap::new();
+        for ((student, _), usage) in store.judging_times(Timestamp::now())? {
+            *running.entry(student).or_insert(0) += usage.running as usize;
+        }
+        let has_share = |job: &Waiting| running.get(&job.student) >= Some(&(slots / 2));
+        let held_back = store.waiting_jobs(owner)?.into_iter().filter(has_share);
+        let held_back = HashSet::<i64>::from_iter(held_back.map(|job| job.id));
+        line.retain(|id| !held_back.contains(id));
+    }
+    Ok(line)
 }
 
 /// The order in which `waiting` will be judged if nothing else arrives. `latest` had the last turn.

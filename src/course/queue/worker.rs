@@ -10,7 +10,7 @@ use super::executor::{Delivery, Executor, Progress};
 use super::local::ThisMachine;
 use super::shared::Shared;
 use super::slurm::Cluster;
-use super::turns::waiting_line;
+use super::turns::may_start;
 use crate::config::Config;
 use crate::course::grader::JobEvents;
 use crate::course::job::EarlierSubmission;
@@ -229,7 +229,8 @@ impl Jobs<'_> {
     /// At most `room` waiting submissions for this thread's slot. Where only some slots have a GPU,
     /// those take the GPU's jobs first, and the others never take one.
     fn next_in_turn(&self, room: usize) -> Result<Vec<i64>> {
-        let (mut line, slots) = (waiting_line(self.store, self.owner)?, Slot::all());
+        let slots = Slot::all();
+        let mut line = may_start(self.store, self.owner, slots.len())?;
         // Batches shrink towards the end, so that all slots finish together.
         let room = match slots.len() {
             0 => room,
@@ -255,7 +256,9 @@ impl Jobs<'_> {
     fn uses_gpu(&self, id: i64) -> Result<bool> {
         let job = (self.store.submission(id)?)
             .map(|found| Job::new(self.config, &found, Round::Leaderboard));
-        Ok(job.is_some_and(|job| !job.gpu_toolchains(self.config).is_empty()))
+        Ok(job.is_some_and(|job| {
+            !job.gpu_toolchains(self.config).is_empty() || job.needs_of_rivals(self.config).gpu
+        }))
     }
 
     fn describe(&self, queued: &QueuedJob) -> Result<Job> {

@@ -132,7 +132,7 @@ fn hot_line(
             "Most of that is in its call to {library}. Move the call out of the loop, keep its results in a table, or replace it with plain arithmetic."
         ),
         None if hot_loop.is_some_and(HotLoop::is_vectorised) => return None,
-        None => "Only a change there can make the program much faster. Run it less often, move out what does not change, \
+        None => "That includes waiting for a division, a root or a load on the lines just before it. Run these lines less often, move out what does not change, \
                  replace divisions and roots, and go through memory in order.".to_owned(),
     };
     let share = cpu_s / profile.computing_s();

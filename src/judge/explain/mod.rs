@@ -26,10 +26,12 @@ pub use timed::{summarise, usage_of};
 use self::code::Code;
 use self::traced_run::Subject;
 use super::case::Case;
+use super::runnable::Runnable;
 use super::{Contestant, Event, Judge, PreparedSuite, SuiteRun, Verdict, part_source};
 use crate::config::{CaseKind, GpuUse};
-use crate::programs::{Author, Instrumentation};
+use crate::programs::{Author, Instrumentation, unoptimised_files};
 use crate::support::error::Result;
+use crate::support::text::one_line;
 
 const MOST_FINDINGS: usize = 3;
 /// Threads lack cores if they wait for one for this part of the time that they compute.
@@ -127,6 +129,15 @@ fn trace(
         ..Explanation::default()
     };
     let (rebuilt, code) = rebuild(subject, contestant)?;
+    if let (Ok(Runnable::Program { program, .. }), Some(hand_in)) =
+        (&rebuilt.runnable, &contestant.hand_in)
+        && let files @ [_, ..] = &unoptimised_files(program, hand_in)[..]
+    {
+        explanation.notes.push(format!(
+            "Its build compiles {} without optimisation. Add -O3 to that command first: it often makes a program several times faster.",
+            one_line(&files.join(", "))
+        ));
+    }
     // Only this node's ranks can be traced, and some of the ranks would give a wrong picture.
     let runnable = &(rebuilt.runnable.as_ref().unwrap_or(subject.runnable)).on_one_node();
     let (ranks, threads) = (runnable.layout(subject.judge, subject.workers)).unwrap_or((1, 1));
@@ -145,7 +156,7 @@ fn trace(
         (explanation.lines, explanation.workers) =
             (hot_lines::table(profile, &code), workers::table(profile));
         if !profile.has_lines() {
-            let note = "No source line is known for most of its time. Hand in its source, and do not strip it when you build.";
+            let note = "No source line is known for most of its time. Hand in its source, do not strip it, and link your own libraries statically.";
             explanation.notes.push(note.to_owned());
         } else if profile.is_rough() {
             let note = "The run is too short for precise figures. Try a larger suite with --suite.";

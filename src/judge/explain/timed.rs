@@ -2,11 +2,13 @@
 
 use super::results::{Cause, Finding, ThreadUse, Usage};
 use super::traced_run::Subject;
+use crate::config::ProgramChoice;
 use crate::judge::flags::READ_BYTES_PER_S;
 use crate::judge::results::Sample;
 use crate::judge::series::lacks_cores;
 use crate::judge::statistics::{SHORTEST, median};
 use crate::judge::{CaseResult, SuiteRun};
+use crate::programs::is_compiled;
 use crate::runner::{Counters, Run, ThreadTime};
 use crate::support::units::{count, percent, quantity, time};
 
@@ -169,6 +171,26 @@ fn reading(subject: &Subject, result: &CaseResult) -> Option<Finding> {
     })
 }
 
+/// Where a project has several programs, the pragmas may be another one's.
+fn ignores_its_pragmas(subject: &Subject, run: &SuiteRun) -> bool {
+    let is_whole =
+        (run.contestant.part.as_ref()).is_some_and(|part| part.choice == ProgramChoice::default());
+    let hand_in = run.contestant.hand_in.as_ref().filter(|_| is_whole);
+    let has_pragma = |code: &Vec<u8>| {
+        code.split(|&byte| byte == b'\n')
+            .any(|line| line.trim_ascii_start().starts_with(b"#pragma omp parallel"))
+    };
+    hand_in.is_some_and(|own| {
+        own.files
+            .iter()
+            .any(|(path, code)| is_compiled(path) && has_pragma(code))
+    }) && subject
+        .runnable
+        .toolchain()
+        .is_some_and(|own| own.build_tool().is_some())
+        && !subject.runnable.has_openmp()
+}
+
 fn threads(
     subject: &Subject,
     run: &SuiteRun,
@@ -196,6 +218,9 @@ fn threads(
 
     let (cause, cost, text) = if wanted_cores <= ONE_CORE && (active == 1 || takes_turns) {
         let why = match active {
+            1 if ignores_its_pragmas(subject, run) => {
+                "it was built without OpenMP, so its `#pragma omp` lines do nothing. Add -fopenmp where you compile and link"
+            }
             1 => {
                 "one thread did all the work. Divide the main loop among threads, for instance with `#pragma omp parallel for`"
             }

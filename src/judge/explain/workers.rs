@@ -60,9 +60,11 @@ pub fn findings(subject: &Subject, profile: &Profile, code: &Code) -> Result<Vec
         .iter()
         .filter(is_working)
         .map(|sample| (sample.rank, sample.thread));
-    let workers = BTreeSet::from_iter(workers)
-        .len()
-        .min(subject.ranks * subject.threads);
+    // A program may start its threads anew for each step, or more of them than it was offered.
+    let working = profile.samples.iter().filter(is_working);
+    let at_once = working.map(|sample| sample.span_s).sum::<f64>() / profile.time_s;
+    let most = (subject.ranks * subject.threads).max(at_once.round() as usize);
+    let workers = BTreeSet::from_iter(workers).len().min(most);
     if workers < 2 {
         return Ok(Vec::new());
     }

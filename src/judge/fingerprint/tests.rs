@@ -163,6 +163,9 @@ fn each_setting_that_bears_on_a_result_makes_it_stale() {
         ("--strict", "--lax"),
         ("validator = \"check --strict\"", ""),
         ("validator = \"check --strict\"", "exact = true"),
+        ("about = \"Add up\"", "answer_file = \"sum.txt\""),
+        ("about = \"Add up\"", "result_label = \"Sum:\""),
+        ("about = \"Add up\"", "reference_ranks = 1"),
         ("validator = \"check --strict\"", "fields = [\"text\"]"),
         (
             "validator = \"check --strict\"",

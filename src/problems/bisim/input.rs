@@ -82,16 +82,28 @@ pub fn find_header(path: &Path, text: &[u8]) -> Result<(Header, usize)> {
 }
 
 pub fn parse(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
+    // Lines that end in a lone carriage return are rare, so only a file that fails is searched for them.
+    parse_lines(path, text, piece_bytes).or_else(|error| {
+        let mut lone = memchr::memchr_iter(b'\r', text)
+            .filter(|&at| text.get(at + 1) != Some(&b'\n'))
+            .peekable();
+        lone.peek().ok_or(error)?;
+        let mut unified = text.to_vec();
+        lone.for_each(|at| unified[at] = b'\n');
+        parse_lines(path, &unified, piece_bytes)
+    })
+}
+
+/// For lines that end in a line feed.
+fn parse_lines(path: &Path, text: &[u8], piece_bytes: usize) -> Result<Aut> {
     let refuse = |at: usize, cause: String| Error::at_line(path, 1 + line_ends(&text[..at]), cause);
     let (header, header_end) = find_header(path, text)?;
     let body_start = next_line(text, header_end);
     if !text[header_end..body_start].trim_ascii().is_empty() {
-        // The lines end in a lone carriage return. That is rare, so convert the text and start
-        // again.
-        let unified = text
-            .iter()
-            .map(|&byte| if byte == b'\r' { b'\n' } else { byte });
-        return parse(path, &Vec::from_iter(unified), piece_bytes);
+        return Err(refuse(
+            header_end,
+            "expected a new line after the header".to_owned(),
+        ));
     }
     let declared = header.transitions as usize;
 

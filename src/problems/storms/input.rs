@@ -276,7 +276,10 @@ impl<'a, R: Read> Words<'a, R> {
                 self.next += length;
                 Ok(Some(value))
             }
-            _ => Err(self.bad_word(role, "does not fit in 32 bits")),
+            Ok(_) => {
+                Err(self.bad_word(role, &format!("is longer than {MAX_WORD_BYTES} characters")))
+            }
+            Err(_) => Err(self.bad_word(role, "does not fit in 32 bits")),
         }
     }
 

@@ -17,6 +17,7 @@ use super::outcome::hash_of;
 use crate::machine::Machine;
 use crate::runner::clock::{Leases, Moment};
 use crate::runner::process::Inquiry;
+use crate::runner::process_tree::recent_descendants;
 use crate::runner::shortage::{out_of_memory_kills, shortage};
 use crate::runner::spawn::{Lifeline, Supervisor};
 use crate::runner::{Ending, Limit, Observation, Process, Run, processor_time};
@@ -208,7 +209,8 @@ impl Daemon<'_> {
         let is_news = !self.reached.contains(&moment) && !self.reached.contains(&Moment::Mark);
         self.reached.push(moment);
         if is_news && self.process.meters_cpu {
-            self.cpu_before = processor_time::of_living_descendants();
+            // The clock runs already, so there is no time to read about every process of the node.
+            self.cpu_before = processor_time::of(recent_descendants());
         }
     }
 }

@@ -3,6 +3,7 @@
 use libc::{SIGKILL, SIGTERM};
 
 use super::messages::NodeRun;
+use crate::runner::blame::fatal_signal;
 use crate::runner::{Ending, Limit, Process, Run};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Error, Result};
@@ -25,7 +26,7 @@ pub fn combine(
             _ if was_cut_short => true,
             // All that mpirun can say then is that it has lost a daemon.
             Ending::Exceeded(_) => !matches!(run.ending, Ending::Exceeded(_)),
-            Ending::Signalled(SIGKILL | SIGTERM) => {
+            _ if matches!(fatal_signal(other), Some(SIGKILL | SIGTERM)) => {
                 !matches!(run.ending, Ending::Exceeded(_) | Ending::Exited(0))
             }
             _ => false,
@@ -104,6 +105,8 @@ mod tests {
                 Exceeded(Limit::Disk),
             ),
             (Exited(1), false, Signalled(SIGKILL), Signalled(SIGKILL)),
+            // The shell that starts the daemon reports its signal.
+            (Exited(1), false, Exited(137), Exited(137)),
             (
                 Exceeded(Limit::Time),
                 false,

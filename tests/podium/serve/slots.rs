@@ -11,7 +11,7 @@ use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process, setrlimit}
 use serde_json::Value;
 
 use super::course::{ANSWER, Course, Daemon, program};
-use crate::common::{PODIUM, assert_verdict, entry, finish, have, repo, wait_for};
+use crate::common::{PODIUM, assert_verdict, entry, finish, have, have_program, repo, wait_for};
 
 /// A toolchain that needs a GPU, and builds plain C.
 const ON_GPU: &str = "[toolchains.gpu]\nlike = 'c'\ngpu = 'required'\ndetect = { priority = 99, lines = ['// GPU'] }\n";
@@ -76,18 +76,20 @@ fn each_slot_has_its_own_cores_and_gpu_and_a_program_cannot_leave_them() {
         "-DGPUS=3 -DODD",
         "serve --slots 2 --listen 127.0.0.1:0",
     ));
-    let (token, machine) = (course.enrol("student"), course.hold_machine());
+    let [eager, other] = ["eager", "other"].map(|who| course.enrol(who));
+    let machine = course.hold_machine();
     course.write("a.c", telltale("// GPU"));
-    for _ in 0..2 {
+    for token in [&eager, &eager, &other] {
         course
-            .submit(&token, "echo a.c --practice --no-wait")
+            .submit(token, "echo a.c --practice --no-wait")
             .success();
     }
-    wait_for("both to start", || {
-        (course.count("jobs WHERE state = 'running'") == 2).then_some(())
+    wait_for("one job of each student to start", || {
+        (course.count("jobs WHERE state = 'running' AND submission != 2") == 2).then_some(())
     });
     drop(machine);
-    let reports = [1, 2].map(|id| course.verdict(&token, id)["reports"][0].clone());
+    let reports = [(&eager, 1), (&other, 3)]
+        .map(|(token, id)| course.verdict(token, id)["reports"][0].clone());
     let mut told = reports.each_ref().map(|report| {
         let output = entry(report, "a.c")["output"].as_str().unwrap();
         let [first, count, gpu] = Vec::from_iter(output.split_whitespace())[..] else {
@@ -162,12 +164,14 @@ fn crashes_at_random_moments_lose_and_double_nothing_in_any_slot() {
     if !have_two_slots(&course) {
         return;
     }
-    let token = course.enrol("student");
+    let tokens = ["even", "odd"].map(|who| course.enrol(who));
     course.start("--slots 2");
     let mut moment = 7_u64;
     for id in 1..=CLASS {
         course.write("a.c", program(&format!("/* {id} */ {ANSWER}")));
-        course.submit(&token, "echo a.c --no-wait").success();
+        course
+            .submit(&tokens[id as usize % 2], "echo a.c --no-wait")
+            .success();
         // A job is given up after five starts, which a very slow machine could reach.
         if id % 2 == 0 && course.count("jobs WHERE starts > 3") == 0 {
             moment = moment * 48_271 % 0x7fff_ffff;
@@ -262,7 +266,8 @@ fn a_disturbed_gpu_run_is_repeated_and_flagged_if_that_does_not_help() {
         ("idle 99", false, 0, [1, 0]),
         ("busy 99", true, 0, [1, 1]),
         ("hot 99", true, 0x20, [0, 0]),
-        ("busy 1", false, 0, [0, 0]),
+        // The check, and the first timed run.
+        ("busy 2", false, 0, [0, 0]),
     ] {
         course.write("trouble", trouble);
         let report = finish(&mut judge).success().json();
@@ -284,6 +289,88 @@ fn a_disturbed_gpu_run_is_repeated_and_flagged_if_that_does_not_help() {
             "{trouble}"
         );
     }
+}
+
+#[test]
+fn a_check_that_times_out_beside_a_busy_gpu_is_no_zero() {
+    let course = Course::new(&format!(
+        "patience = {{ at_least = 0.5, times_reference = 1 }}\n{ON_GPU}"
+    ));
+    course.write(
+        "class/ann.c",
+        format!("// GPU\n{}", program(&format!("sleep(9); {ANSWER}"))),
+    );
+    course.write("trouble", "busy 99");
+    let graded = finish(&mut with_gpus(&course, "-DGPUS=1", "grade echo class")).exits(3);
+    assert!(
+        graded
+            .stderr
+            .contains("case small passed its time limit, but another process"),
+        "{graded:?}"
+    );
+}
+
+#[test]
+fn a_rivals_time_from_a_busy_gpu_is_flagged_and_not_kept() {
+    let course = Course::new(&format!(
+        "{ON_GPU}[grading.echo]\nspeed = {{ against = 'fast', thresholds = [[0.001, 5]] }}"
+    ));
+    let settings = (course.read("judge.toml"))
+        .replace("suites.quick", "variants.fast = 'fast.c'\nsuites.quick");
+    course.write("judge.toml", settings);
+    course.write("fast.c", format!("// GPU\n{}", program(ANSWER)));
+    course.write("class/ann.c", program(ANSWER));
+    course.write("trouble", "busy 99");
+    let graded = finish(&mut with_gpus(&course, "-DGPUS=1", "grade echo class")).success();
+    assert!(graded.stderr.contains("`gpu-disturbed`"), "{graded:?}");
+    // The trouble lasts only while the rival is timed beside the first of these two.
+    course.write("trouble", "busy 2");
+    for name in ["bo", "cy"] {
+        course.write(
+            &format!("class/{name}.c"),
+            program(&format!("/* {name} */ {ANSWER}")),
+        );
+    }
+    let graded = finish(&mut with_gpus(&course, "-DGPUS=1", "grade echo class")).success();
+    assert!(
+        graded.stderr.contains("2 of the grades may be wrong"),
+        "{graded:?}"
+    );
+}
+
+#[test]
+fn overtime_counts_alike_wherever_a_program_stands_in_the_class() {
+    let course = Course::new("patience = { overtime = 6, times_reference = 1 }");
+    let settings = (course.read("judge.toml")).replace(
+        "args = \"{input}\", seed = 8",
+        "args = \"{input} long\", seed = 8",
+    );
+    course.write("judge.toml", settings);
+    course.write(
+        "class/slow.c",
+        program(&format!("usleep(argc > 2 ? 5600000 : 1700000); {ANSWER}")),
+    );
+    course.write("class/quick.c", program(ANSWER));
+    for line in ["grade echo class", "grade echo --again slow"] {
+        course.run(line).exits(1);
+        let shown = course.run("show echo slow").stdout;
+        assert!(shown.contains("time-limit"), "{line}: {shown}");
+    }
+}
+
+#[test]
+fn a_program_whose_own_recipe_makes_it_unstartable_is_rejected() {
+    if !have_program("make") {
+        return;
+    }
+    let course = Course::new("");
+    course.write("own/main.c", program(ANSWER));
+    course.write(
+        "own/Makefile",
+        "program:\n\tcc main.c -Wl,--dynamic-linker=/lib/none.so -o program\n",
+    );
+    let report = course.run("judge echo own --json").exits(1).json();
+    assert_verdict(&report, "own", "runtime-error", "");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Checker, Outcome, explain};
 use crate::config::{CaseKind, Clock, REFERENCE};
-use crate::judge::{Contestant, Draw, Entry, Flag, PreparedSuite, Report};
+use crate::judge::{Contestant, Draw, Entry, Flag, NO_MARK, PreparedSuite, Report};
 use crate::support::error::Result;
 use crate::support::units::{count, time};
 
@@ -41,10 +41,11 @@ impl Checker<'_> {
         let reference = report.entries.iter().find(|entry| entry.name == REFERENCE);
         match reference.filter(|entry| !entry.is_accepted()) {
             Some(entry) => {
-                let text = format!(
-                    "{suite}: the reference does not repeat its own answer: {}",
-                    explain(entry)
-                );
+                let fault = match explain(entry) {
+                    cause if cause.contains(NO_MARK) => cause,
+                    cause => format!("the reference does not repeat its own answer: {cause}"),
+                };
+                let text = format!("{suite}: {fault}");
                 return self.say(Outcome::Failed, text).map(|()| None);
             }
             None if reference.is_some_and(|entry| entry.flags.contains(&Flag::AnswersVary)) => {
@@ -85,9 +86,17 @@ impl Checker<'_> {
                 fixed.retain(|case| first.get(*case) == other.get(*case));
             }
         }
+        let advice = match fixed
+            .iter()
+            .any(|case| self.problem.cases[*case].is_drawn())
+        {
+            true => {
+                "Generate the case from all 63 bits of the seed, and let the answer depend on it"
+            }
+            false => "Only a case with `generate`, or with {seed} in its `args`, is drawn anew",
+        };
         let text = format!(
-            "{suite}: every draw gives the same answer to {}, so a program could print that from a table. \
-             Generate the case from all 63 bits of the seed, and let the answer depend on it",
+            "{suite}: every draw gives the same answer to {}, so a program could print that from a table. {advice}",
             fixed.join(", ")
         );
         // One fast answer from a table lifts the mean of all timed cases. Of checks, one hidden is enough.

@@ -57,15 +57,24 @@ impl Checker<'_> {
     }
 
     pub(super) fn staff_solutions(&self) -> Result<Vec<Contestant>> {
-        let each = self.problem.staff_variants.iter();
-        each.map(|(name, path)| {
+        let own = self.problem.staff_variants.iter().map(|(name, path)| {
             self.build_file(
                 format!("the staff solution `{name}`"),
                 &["variants", name],
                 path,
             )
-        })
-        .collect()
+        });
+        let rungs = self
+            .judge
+            .config
+            .rival_rungs(self.problem)
+            .into_iter()
+            .map(|rung| {
+                let built = Contestant::build_rung(self.judge, self.problem, rung)?;
+                let name = format!("the rung `{}` in `speed.against`", rung.name);
+                Ok(Contestant { name, ..built })
+            });
+        own.chain(rungs).collect()
     }
 
     pub(super) fn wrong_programs(&self) -> Result<Vec<Contestant>> {

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::options::{self, Needs};
+use super::options;
 use crate::config::SlurmSpec;
+use crate::judge::Needs;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::shell_line;
 

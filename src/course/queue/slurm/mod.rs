@@ -17,14 +17,13 @@ pub use batch::Batch;
 
 use self::batch::{Manifest, Ticket};
 use self::commands::Array;
-use self::options::Needs;
-use self::shortage::NodeShortage;
+use self::shortage::{NodeShortage, is_unusual};
 use super::executor::{Delivery, Executor, Progress};
 use crate::config::{Config, GpuUse};
 use crate::course::grader::JobEvents;
 use crate::course::job::Fingerprints;
 use crate::course::{Job, Store};
-use crate::judge::Event;
+use crate::judge::{Event, Needs};
 use crate::runner::Isolation;
 use crate::support::error::{Error, Result};
 use crate::support::files::remove_all;
@@ -48,8 +47,10 @@ pub struct Cluster<'a> {
     losses: HashMap<i64, u16>,
     /// When each task was first seen to have ended. Its files may show much later, as over NFS.
     ended: HashMap<(String, usize), Instant>,
-    /// Since when each array has waited for nodes that are not there.
+    /// Since when each array has waited for something other than its turn.
     starved: HashMap<String, Instant>,
+    /// Slurm's reasons for such waits that the user has been warned of.
+    told_reasons: HashSet<String>,
     /// The submissions that the cluster cannot give their nodes.
     on_one_node: HashSet<i64>,
     last_sent: Instant,
@@ -100,6 +101,7 @@ impl<'a> Cluster<'a> {
             losses: HashMap::new(),
             ended: HashMap::new(),
             starved: HashMap::new(),
+            told_reasons: HashSet::new(),
             on_one_node: HashSet::new(),
             last_sent: Instant::now(),
             failing_since: None,
@@ -197,25 +199,43 @@ impl<'a> Cluster<'a> {
     }
 
     /// The names of the arrays that have waited long enough for nodes that the cluster lacks.
+    /// Any other unusual wait gets a warning.
     fn give_up_on_starved_arrays(&mut self) -> HashSet<String> {
         let (mut starved, mut given_up) = (HashMap::new(), HashSet::new());
         for batch in &self.batches {
             let (name, clusters) = (batch.name().to_owned(), batch.manifest.clusters.as_deref());
-            if let Some(nodes) = batch.manifest.nodes
-                && let Some(shortage) = NodeShortage::of(&name, nodes, clusters)
-            {
-                let since = self
-                    .starved
-                    .get(&name)
-                    .copied()
-                    .unwrap_or_else(Instant::now);
-                if shortage.may_pass && since.elapsed() < self.config.slurm.node_wait.0 {
-                    starved.insert(name, since);
-                } else {
+            let nodes = batch.manifest.nodes;
+            let is_worth_asking =
+                nodes.is_some() || self.last_sent.elapsed() >= self.config.slurm.node_wait.0;
+            let pending = is_worth_asking.then(|| commands::why_pending(&name, clusters));
+            let Some((partition, reason)) = pending.flatten() else {
+                continue;
+            };
+            let shortage =
+                nodes.and_then(|nodes| NodeShortage::of(nodes, (&partition, &reason), clusters));
+            if shortage.is_none() && !is_unusual(&reason) {
+                continue;
+            }
+            let since = self
+                .starved
+                .get(&name)
+                .copied()
+                .unwrap_or_else(Instant::now);
+            let is_overdue = since.elapsed() >= self.config.slurm.node_wait.0;
+            match nodes.zip(shortage) {
+                Some((nodes, shortage)) if is_overdue || !shortage.may_pass => {
                     self.warn_of_shortage(nodes, &shortage.cause);
                     given_up.insert(name);
+                    continue;
                 }
+                None if is_overdue && self.told_reasons.insert(reason.clone()) => {
+                    (self.progress)(Progress::Warning(format!(
+                        "Slurm does not start job array {name}, and its reason is {reason}; podium goes on waiting"
+                    )));
+                }
+                _ => {}
             }
+            starved.insert(name, since);
         }
         self.starved = starved;
         given_up
@@ -302,11 +322,13 @@ impl<'a> Cluster<'a> {
     fn needs(&self, job: &Job) -> Needs {
         let parts = job.suites.iter().map(|run| job.part(self.config, run));
         let nodes = parts.map(|part| self.config.most_nodes(&part)).max();
-        Needs {
+        let needs = job.needs_of_rivals(self.config).and(Needs {
             gpu: self.needs_gpu(job),
-            nodes: nodes
-                .filter(|_| !self.on_one_node.contains(&job.submission))
-                .unwrap_or(1),
+            nodes: nodes.unwrap_or(1),
+        });
+        match self.on_one_node.contains(&job.submission) {
+            true => Needs { nodes: 1, ..needs },
+            false => needs,
         }
     }
 

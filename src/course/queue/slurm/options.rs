@@ -4,6 +4,7 @@
 use std::env;
 
 use crate::config::SlurmSpec;
+use crate::judge::Needs;
 
 /// Each of podium's flags, with the course's flags that take its place.
 const RIVALS: [(&str, &[&str]); 4] = [
@@ -56,13 +57,6 @@ fn flags(options: &[String]) -> impl Iterator<Item = Flag<'_>> {
             value: value.or(words.get(1).map(String::as_str)),
         }
     })
-}
-
-/// What the submissions of one array need of the cluster.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Needs {
-    pub gpu: bool,
-    pub nodes: usize,
 }
 
 /// The flags that say what each task is to get.

@@ -7,6 +7,14 @@ use crate::support::units::count;
 /// How the states of a node start that takes no jobs. A `*` after a state means that it does not answer.
 const OUT_OF_ORDER: [&str; 6] = ["down", "drain", "fail", "future", "inval", "unknown"];
 
+/// Slurm's reasons for a wait that ends by itself.
+const USUAL_REASONS: [&str; 4] = ["None", "Priority", "Resources", "JobArrayTaskLimit"];
+
+/// A limit on the user or the account may end with another job, or never. Only the user can tell.
+pub fn is_unusual(reason: &str) -> bool {
+    !USUAL_REASONS.contains(&reason)
+}
+
 #[derive(Debug, PartialEq)]
 pub struct NodeShortage {
     pub cause: String,
@@ -15,13 +23,16 @@ pub struct NodeShortage {
 }
 
 impl NodeShortage {
-    /// `None` also while one of its tasks runs, or Slurm does not answer.
-    pub fn of(array: &str, nodes: usize, clusters: Option<&str>) -> Option<Self> {
-        let (partition, reason) = commands::why_pending(array, clusters)?;
-        let states = commands::node_states(&partition, clusters).ok()?;
+    /// `None` also while Slurm does not answer.
+    pub fn of(
+        nodes: usize,
+        (partition, reason): (&str, &str),
+        clusters: Option<&str>,
+    ) -> Option<Self> {
+        let states = commands::node_states(partition, clusters).ok()?;
         Self::from(
             nodes,
-            (&partition, &reason),
+            (partition, reason),
             &Vec::from_iter(states.into_values()),
         )
     }
@@ -39,7 +50,7 @@ impl NodeShortage {
                 true,
             )
         } else if ["PartitionConfig", "PartitionNodeLimit"].contains(&reason)
-            || reason.ends_with("NodePerJobLimit")
+            || reason.contains("PerJob")
         {
             (format!("does not allow such a job ({reason})"), true)
         } else {
@@ -65,6 +76,12 @@ mod tests {
                 "Resources",
                 "idle completing* drained",
                 Some(("1 node in working order", true)),
+            ),
+            ("QOSMaxJobsPerUserLimit", "idle idle", None),
+            (
+                "AssocMaxCpuPerJobLimit",
+                "idle idle",
+                Some(("does not allow", true)),
             ),
             (
                 "QOSMaxNodePerJobLimit",
