@@ -101,7 +101,11 @@ fn public_quotients_have_their_known_size_and_reduce_to_themselves() {
 
 #[test]
 fn the_families_give_their_known_answers() {
-    let variants = variants();
+    // These families take seq about as many rounds as they have states.
+    assert_generates(&["seq"], "chain 500", "500 41791750");
+    assert_generates(&["seq"], "fibonacci 11", "377 17932005");
+    assert_generates(&["seq"], "fan-out 500", "499 41791748");
+    let variants = fast_variants();
     assert_generates(&variants, "chain 5000", "5000 41679167500");
     assert_generates(&variants, "fibonacci 16", "4181 24371094991");
     assert_generates(&variants, "fan-out 5000", "4999 41679167498");
