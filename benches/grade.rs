@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench grade -- SUITE:SIZE…` chooses the classes. Every student hands in the
 //! storms starter with a change of their own, so that nothing is built twice.
+//!
+//! `cargo bench --bench grade -- spread` shows instead how much the points of one program vary.
 
 #[path = "../tests/common/mod.rs"]
 mod harness;
@@ -13,7 +15,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use harness::course::{Course, RIGHT, zip};
-use harness::finish;
+use harness::{Workspace, finish};
 
 const CLASSES: [&str; 3] = ["quick:150", "tiny:150", "tiny:1500"];
 /// `quick` is as a new course has it. The others leave less work for the overhead to hide behind.
@@ -27,7 +29,14 @@ tiny = { generate = "--cells 500 --storms 2 --particles 50" }
 /// As the `c` toolchain has it. The `tiny` classes go without optimisation, to save time.
 const BUILD: &str = "-march=native -ffp-contract=off -g1 -pthread energy.c -o program -lm";
 
+/// Its points for speed and for scaling are below the most on 16 cores, so both can vary.
+const HONEST: &str = include_str!("../reference/storms/ladder/openmp-1-naive.c");
+const GRADINGS: usize = 10;
+
 fn main() {
+    if std::env::args().any(|word| word == "spread") {
+        return spread();
+    }
     let mut classes = Vec::from_iter(std::env::args().skip(1).filter(|word| word.contains(':')));
     if classes.is_empty() {
         classes = CLASSES.map(String::from).into();
@@ -37,6 +46,43 @@ fn main() {
         let (suite, size) = class.split_once(':').unwrap();
         measure(suite, size.parse().expect("a class size"));
     }
+}
+
+/// Grades copies of one program in a new course.
+fn spread() {
+    let course = Workspace::new();
+    course.run("init").success();
+    for number in 0..GRADINGS {
+        course.write(&format!("class/copy-{number}.c"), HONEST);
+    }
+    let total_s = seconds(|| drop(course.run("grade storms class").success()));
+    let export = course.run("export storms --format json").json();
+    let mut points = Vec::new();
+    for student in export["students"].as_array().unwrap() {
+        let entry = &student["outcomes"][0]["entry"];
+        let measured = [
+            &entry["time_s"],
+            &entry["baselines_s"]["seq"],
+            &entry["parallelism"]["one_worker_s"],
+        ];
+        let [own_s, seq_s, one_worker_s] = measured.map(|time| time.as_f64().unwrap());
+        print!(
+            "{}: {own_s:.3} s, seq {seq_s:.3} s, one worker {one_worker_s:.3} s",
+            student["points"]
+        );
+        for part in student["parts"].as_array().unwrap() {
+            print!("; {} {}", part["name"].as_str().unwrap(), part["points"]);
+        }
+        println!("; was_busy {}", entry["parallelism"]["was_busy"]);
+        points.extend(student["points"].as_f64());
+    }
+    points.sort_by(f64::total_cmp);
+    let (least, most) = (points[0], points[points.len() - 1]);
+    println!(
+        "= {} grades in {total_s:.0} s, from {least} to {most}: a spread of {:.2} points",
+        points.len(),
+        most - least
+    );
 }
 
 fn measure(suite: &str, size: usize) {

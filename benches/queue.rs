@@ -9,7 +9,7 @@ mod course;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use common::course::{RIGHT, right_after};
+use common::course::RIGHT;
 use common::{Workspace, finish};
 use course::Course;
 use serde_json::Value;
@@ -120,8 +120,24 @@ fn verdicts() {
 
 fn sleeper() {
     let (course, tokens) = new_course("");
-    let source = format!("#include <unistd.h>\n{}", right_after("sleep(9);"));
-    judge_alone(&course, &tokens[0], ("sleeper.c", &source));
+    let before_main = |source: &str, code: &str| {
+        let start = "int main(int argc, char **argv) {";
+        format!(
+            "#include <unistd.h>\n{}",
+            source.replace(start, &format!("{start} {code}"))
+        )
+    };
+    let alone = "if (omp_get_max_threads() == 1) sleep(9);";
+    let on_edge = "if (atoi(argv[1]) <= 20) return sleep(9);";
+    let sleepers = [
+        ("always.c", before_main(RIGHT, "sleep(9);")),
+        ("on-one-worker.c", before_main(OPENMP, alone)),
+        ("on-edge-checks.c", before_main(RIGHT, on_edge)),
+        ("Makefile", "program:\n\tsleep 999\n#".to_owned()),
+    ];
+    for ((name, source), token) in sleepers.iter().zip(&tokens) {
+        judge_alone(&course, token, (name, source));
+    }
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -283,6 +283,7 @@ impl<'a> Grader<'a> {
             (run.entry.toolchain.as_ref()).and_then(|name| self.judge.config.toolchains.get(name));
         run.needs_several_cores = rubric.is_some_and(|rubric| rubric.speed.parallel)
             && toolchain.is_some_and(|toolchain| toolchain.gpu == GpuUse::Hidden);
+        run.is_final = is_final;
         run.is_settled = Some(Arc::new(move |interval_s| {
             (stakes.as_ref()).is_none_or(|(rubric, rival_s)| {
                 rival_s.is_some_and(|rival_s| {
@@ -292,16 +293,18 @@ impl<'a> Grader<'a> {
         }));
         let entry = self.for_job(job, |judge| {
             let program = run.contestant.clone();
-            let mut entry = ready.timed.time_for_points(judge, run, profile, rubric)?;
+            ready.timed.time(judge, &mut run)?;
+            // The rival runs at once, so that both times are from the same state of the machine.
+            if ranked_time(&run.entry, ready.landmarks.clock).is_some() {
+                let rival = rubric.map_or(REFERENCE, |rubric| &rubric.speed.against);
+                ready.add_baselines(judge, &mut run, rival)?;
+            }
+            let mut entry = ready.timed.finish(judge, run, profile, rubric)?;
             if let Some(earlier) = job.baseline.as_ref().filter(|_| entry.is_accepted()) {
                 let earlier = build_baseline(judge, job, earlier, entry.part.as_deref())?;
                 entry.baseline = Some(ready.timed.compare(judge, program, earlier)?);
             }
             entry.forget_processor_times();
-            if ranked_time(&entry, ready.landmarks.clock).is_some() {
-                let rival = rubric.map_or(REFERENCE, |rubric| &rubric.speed.against);
-                ready.add_baselines(judge, &mut entry, [REFERENCE, rival])?;
-            }
             Ok::<_, Error>(entry)
         })?;
         let commands = toolchain.into_iter().flat_map(|toolchain| {

@@ -8,7 +8,8 @@ use super::round::Round;
 use super::suite_result::KnownLandmarks;
 use crate::config::{Config, REFERENCE};
 use crate::judge::{
-    CheckedSuite, Draw, Entry, Flag, Judge, Options, Pace, PreparedSuite, Report, TimedSuite,
+    CheckedSuite, Draw, Entry, Flag, Judge, Options, Pace, PreparedSuite, Report, SuiteRun,
+    TimedSuite,
 };
 use crate::support::error::{Error, Result};
 use crate::support::mutex::lock;
@@ -138,30 +139,32 @@ impl<'a> ReadySuite<'a> {
 
     /// The time of the variant `name` at this moment, because the store's may be from another day.
     fn baseline(&self, judge: &Judge, name: &str, asked_at: Instant) -> Result<Baseline> {
-        let mut known = lock(&self.baselines);
-        if !known
-            .get(name)
-            .map_or(Ok(false), |known| known.holds(judge, asked_at))?
-        {
-            let start = Instant::now();
-            let variant = self.timed.time_variant(judge, name)?;
-            known.insert(
-                name.to_owned(),
-                Baseline::new(judge, &variant, start.elapsed())?,
-            );
+        let known = lock(&self.baselines).get(name).copied();
+        match known {
+            Some(known) if known.holds(judge, asked_at)? => Ok(known),
+            _ => self.time_again(judge, name, false),
         }
-        Ok(known[name])
     }
 
-    pub fn add_baselines(
-        &self,
-        judge: &Judge,
-        entry: &mut Entry,
-        variants: [&str; 2],
-    ) -> Result<()> {
+    fn time_again(&self, judge: &Judge, name: &str, is_thorough: bool) -> Result<Baseline> {
+        let start = Instant::now();
+        let variant = self.timed.time_variant(judge, name, is_thorough)?;
+        let baseline = Baseline::new(judge, &variant, start.elapsed())?;
+        lock(&self.baselines).insert(name.to_owned(), baseline);
+        Ok(baseline)
+    }
+
+    /// Notes the times of the reference and of `rival` in a `run` that has just been timed.
+    pub fn add_baselines(&self, judge: &Judge, run: &mut SuiteRun, rival: &str) -> Result<()> {
         let asked_at = Instant::now();
-        for name in variants {
-            let baseline = self.baseline(judge, name, asked_at)?;
+        if self
+            .timed
+            .needs_fresh_rival(run, self.last_baseline_s(rival).unwrap_or(0.0))
+        {
+            self.time_again(judge, rival, true)?;
+        }
+        for name in [REFERENCE, rival] {
+            let (baseline, entry) = (self.baseline(judge, name, asked_at)?, &mut run.entry);
             entry
                 .flags
                 .extend(baseline.had_disturbed_gpu.then_some(Flag::GpuDisturbed));

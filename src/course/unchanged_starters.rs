@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Store, Student, Submission};
 use crate::config::{Config, Part};
-use crate::programs::Starters;
+use crate::programs::{Starters, is_source_of_target};
 use crate::support::error::Result;
 use crate::support::text::one_line;
 
@@ -51,7 +51,7 @@ pub fn warning<'a>(
     }))
 }
 
-/// Whether the settings of `part` point to this file. A target is mostly called after its source.
+/// Whether the settings of `part` point to this file.
 fn is_named_for(part: &Part, path: &Path) -> bool {
     let choice = &part.choice;
     let is_in_folder =
@@ -61,7 +61,6 @@ fn is_named_for(part: &Part, path: &Path) -> bool {
             .iter()
             .any(|pattern| pattern.matches(&path.to_string_lossy()))
     });
-    let is_target = (choice.target.as_ref())
-        .map(|target| path.ends_with(target) || path.with_extension("").ends_with(target));
+    let is_target = (choice.target.as_ref()).map(|target| is_source_of_target(path, target));
     is_in_folder.or(is_listed).or(is_target).unwrap_or(false)
 }

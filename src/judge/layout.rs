@@ -42,10 +42,7 @@ impl Layout {
     /// `cores` are those of one node.
     pub fn of(toolchain: &Toolchain, cores: usize, workers: Workers) -> Self {
         let or = |chosen: usize, fallback: usize| if chosen > 0 { chosen } else { fallback };
-        let (node_cores, nodes) = (
-            or(toolchain.cores.into(), cores).min(cores),
-            toolchain.node_count(),
-        );
+        let (node_cores, nodes) = (cores_on_a_node(toolchain, cores), toolchain.node_count());
         let (ranks, threads) = (fixed_ranks(toolchain), usize::from(toolchain.threads));
         let is_pure_mpi = toolchain.mpi && threads == 1;
         let (ranks, threads) = match workers {
@@ -82,6 +79,14 @@ impl Layout {
     pub fn ranks_by_node(self) -> Vec<usize> {
         let on = |node: usize| (self.ranks - node).div_ceil(self.nodes);
         (0..self.nodes).map(on).collect()
+    }
+}
+
+/// How many of a node's `cores` the toolchain's programs get.
+pub fn cores_on_a_node(toolchain: &Toolchain, cores: usize) -> usize {
+    match toolchain.cores {
+        0 => cores,
+        most => cores.min(most.into()),
     }
 }
 

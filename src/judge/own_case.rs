@@ -118,8 +118,9 @@ impl OwnCase {
                 match landmarks.entries.iter().find_map(|own| own.message.clone()) {
                     Some(cause) => format!("the reference failed: {cause}"),
                     None => {
-                        let run = timed.check(judge, contestant, sanitize)?;
-                        return Ok((landmarks, timed.time(judge, run, profile)?));
+                        let mut run = timed.check(judge, contestant, sanitize)?;
+                        timed.time(judge, &mut run)?;
+                        return Ok((landmarks, timed.finish(judge, run, profile, None)?));
                     }
                 }
             }

@@ -112,9 +112,22 @@ impl ScalingPoint {
     pub fn uses_several_cores(&self) -> bool {
         self.cpu_s > Some(SEVERAL_CORES * self.time_s)
     }
+
+    fn uses_one_core(&self) -> bool {
+        self.cpu_s.is_some() && !self.uses_several_cores() && !self.is_parallel()
+    }
 }
 
 impl Entry {
+    /// The point that shows whether it is parallel on `workers`. A program without threads that uses
+    /// one of many cores does the same with fewer.
+    pub fn evidence_for(&self, workers: usize) -> Option<&ScalingPoint> {
+        let found = self.parallelism?;
+        let on_more = (self.scaling_on(found.cores))
+            .filter(|point| workers <= found.cores && !found.has_workers && point.uses_one_core());
+        self.scaling_on(workers).or(on_more)
+    }
+
     /// A clause that says why the program does not count as parallel on `workers`, if it was
     /// measured there and does not.
     pub fn lack_of_parallelism(&self, workers: usize) -> Option<String> {
@@ -123,10 +136,11 @@ impl Entry {
             return (!gpu.does_the_work).then(|| gpu.describe());
         }
         let point = self
-            .scaling_on(workers)
+            .evidence_for(workers)
             .filter(|point| workers > 1 && !point.is_parallel())?;
         let lack = format!(
-            "on {workers} cores it is {} as fast as on one ({} against {}); parallel means at least {PARALLEL_SPEEDUP}× and 1 ms less",
+            "on {} cores it is {} as fast as on one ({} against {}); parallel means at least {PARALLEL_SPEEDUP}× and 1 ms less",
+            point.workers,
             units::factor(point.speedup),
             units::time(point.time_s),
             units::time(found.one_worker_s),

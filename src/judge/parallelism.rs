@@ -2,15 +2,15 @@
 
 use super::case::Case;
 use super::growth::Grown;
-use super::layout::fixed_ranks;
+use super::layout::{cores_on_a_node, fixed_ranks};
 use super::parallel_results::{OneWorker, PARALLEL_SPEEDUP};
 use super::runnable::Runnable;
-use super::scaling::one_worker_time;
+use super::scaling::{one_worker_time, usual_one_worker_time};
 use super::series::{Series, fastest, lacks_cores};
 use super::short_runs::Standing;
 use super::statistics::{geometric_mean, median};
 use super::tally::Eligibility;
-use super::timing::Effort;
+use super::timing::{Effort, budget};
 use super::{
     Flag, Judge, Parallelism, PreparedSuite, ScalingPoint, SuiteRun, gpu_work, sequential,
     short_runs,
@@ -22,6 +22,10 @@ use crate::support::error::Result;
 
 /// A speedup within this factor of `PARALLEL_SPEEDUP` is measured a second time.
 const CLOSE_CALL: f64 = 1.2;
+/// A series that has taken so many of the suite's budgets for each case goes on only if it is in
+/// doubt whether the program is parallel.
+const PROVISIONAL_BUDGETS: u32 = 4;
+const FINAL_BUDGETS: u32 = 16;
 
 fn ranked_cases<'a>(suite: &'a PreparedSuite) -> Vec<(&'a Case, f64)> {
     let ranked = suite.cases_of_kind(CaseKind::Ranked);
@@ -146,17 +150,27 @@ impl Plan<'_> {
         let (judge, suite, mut found) = (self.judge, self.suite, self.known);
         let mut series = Series::new(suite, run, &self.counts);
         (series.may_need_two, series.deciding) = (self.is_mpi, Some(self.most));
-        let (mut points, mut busy_rounds) = (Vec::new(), 0);
+        let (mut points, mut busy_rounds, mut focused_rounds) = (Vec::new(), 0, 0);
+        let (wanted_focused_rounds, budgets) = match run.is_final {
+            true => (2, FINAL_BUDGETS),
+            false => (1, PROVISIONAL_BUDGETS),
+        };
+        let affordable = budget(suite) * budgets * cases.len() as u32;
         // The first round is a single run, which is too little to show that the machine is quiet.
         for (round, effort) in (0..).zip([Effort::Once, Effort::Brief, Effort::Brief]) {
             let is_busy = series.time(judge, suite, run, cases, effort)?;
             found.was_busy = is_busy && (round < 2 || found.was_busy);
             busy_rounds += usize::from(is_busy && round > 0);
+            focused_rounds += usize::from(series.is_focused);
             let times = series.times(suite.options.clock, fastest);
             if series.has_failed() || times.is_empty() {
                 return Ok(Err(series));
             }
             (found.one_worker_s, found.one_worker) = one_worker_time(&times, found.was_busy);
+            if series.is_focused && !found.was_busy && found.one_worker == OneWorker::Works {
+                let medians = series.times(suite.options.clock, median);
+                found.one_worker_s = usual_one_worker_time(&times, &medians, self.most);
+            }
             points = Vec::from_iter(times.iter().map(|timed| timed.point(found.one_worker_s)));
             let decides = |point: &&ScalingPoint| [found.cores, self.most].contains(&point.workers);
             let deciding = || points.iter().filter(decides);
@@ -172,13 +186,17 @@ impl Plan<'_> {
             let works = found.one_worker == OneWorker::Works;
             let is_enough = match round {
                 0 => works && standing.is_clearly_full(),
-                _ => series.is_focused || !standing.loses_points(),
+                _ if focused_rounds > 0 && !deciding().any(ScalingPoint::is_parallel) => true,
+                _ => focused_rounds >= wanted_focused_rounds || !standing.loses_points(),
             };
-            if is_settled && is_enough {
+            if is_settled && (is_enough || series.time_spent() > affordable) {
                 break;
             }
             series.is_focused =
                 is_settled && works && (round > 0 || deciding().all(ScalingPoint::is_parallel));
+            let delays = matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls);
+            series.leaves_out_one =
+                delays && !found.was_busy && times[0].time_s > budget(suite).as_secs_f64();
         }
         found.was_busy |= lacks_cores(
             found.cores.div_ceil(run.entry.nodes.unwrap_or(1)),
@@ -232,10 +250,12 @@ fn cores_of(toolchain: &Toolchain, available: usize) -> usize {
         ranks * usize::from(toolchain.threads),
         toolchain.node_count(),
     );
-    let limits = [usize::from(toolchain.cores) * nodes, workers].into_iter();
-    limits
-        .filter(|&limit| limit > 0)
-        .fold(available * nodes, usize::min)
+    let cores = cores_on_a_node(toolchain, available) * nodes;
+    if workers > 0 {
+        cores.min(workers)
+    } else {
+        cores
+    }
 }
 
 /// Times each ranked case with each of `counts` workers, grown to as many times its work. Returns

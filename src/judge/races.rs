@@ -34,7 +34,8 @@ const SETTINGS: [&str; 2] = [
 /// What a reader of "clean" must know about this program. It is a clause.
 pub fn caveat(runnable: &Runnable) -> Option<&'static str> {
     runnable
-        .calls(&["omp_set_num_threads"])
+        .thread_use()
+        .sets_thread_count
         .then_some("it sets its own number of threads, and if that was 1, no race could show")
 }
 

@@ -8,13 +8,9 @@ use super::layout::Layout;
 pub use super::layout::Workers;
 use crate::config::{Limits, Toolchain};
 use crate::problems::{Argument, Hardware};
-use crate::programs::{Program, mpi};
-use crate::runner::{Confinement, Isolation, OWN_PROGRAM, Process, Spread, is_native_program};
+use crate::programs::{Program, ThreadUse, mpi};
+use crate::runner::{Confinement, Isolation, OWN_PROGRAM, Process, Spread};
 use crate::support::cache;
-
-const OPENMP_CALLS: [&str; 2] = ["GOMP_", "__kmpc_"];
-/// Of POSIX, C and C++.
-const THREAD_CALLS: [&str; 3] = ["pthread_create", "thrd_create", "_M_start_thread"];
 
 #[derive(Debug, Clone)]
 pub enum Runnable {
@@ -58,26 +54,20 @@ impl Runnable {
         }
     }
 
+    /// A built-in variant has none.
+    pub fn thread_use(&self) -> ThreadUse {
+        match self {
+            Self::BuiltIn { .. } => ThreadUse::default(),
+            Self::Program { program, .. } => program.thread_use,
+        }
+    }
+
     pub fn has_threads(&self) -> bool {
-        self.has_openmp() || self.calls(&THREAD_CALLS)
+        self.thread_use().starts_threads
     }
 
     pub fn has_openmp(&self) -> bool {
-        self.calls(&OPENMP_CALLS)
-    }
-
-    /// Whether the program, or a library that was built with it, names one of `functions`.
-    pub fn calls(&self, functions: &[&str]) -> bool {
-        let Self::Program { program, .. } = self else {
-            return false;
-        };
-        let files = walkdir::WalkDir::new(&program.folder).into_iter().flatten();
-        let files = files.filter(|found| found.file_type().is_file());
-        let mut contents = files.filter_map(|found| std::fs::read(found.path()).ok());
-        contents.any(|bytes| {
-            let names = |name: &&str| memchr::memmem::find(&bytes, name.as_bytes()).is_some();
-            is_native_program(&bytes) && functions.iter().any(names)
-        })
+        self.thread_use().has_openmp
     }
 
     /// Whether a run can leave something for the next: in a node's network, /dev/shm or any file.

@@ -63,7 +63,7 @@ impl ScalingPoint {
 /// The time that counts for one worker. `series` rises, from one worker unless that run failed. On
 /// a machine that `was_busy`, a program that waits for the processor looks like one that sleeps.
 pub fn one_worker_time(series: &[Timed], was_busy: bool) -> (f64, OneWorker) {
-    let least_work_s = series.iter().map(Timed::work_s).fold(f64::MAX, f64::min);
+    let least_work_s = least_work_s(series);
     let is_far_above = |time: f64, reason: f64| time > SUSPECT_FACTOR * reason + 2.0 * NOISE_S;
     let sleeps_long = matches!(series, [alone, few, ..] if alone.time_s > BEYOND_LOAD * few.workers as f64 * few.time_s);
     let (conduct, few, more) = match series {
@@ -86,6 +86,21 @@ pub fn one_worker_time(series: &[Timed], was_busy: bool) -> (f64, OneWorker) {
         (None, _) => few.time_s,
     };
     (SUSPECT_SHARE * estimate.min(least_work_s), conduct)
+}
+
+/// The time that counts for one worker of a program that works on one, from the `fastest` and the
+/// `medians` of its runs. One core is sometimes lucky, as when its other hardware thread rests, and
+/// many never are all at once. So the median counts, unless it could decide who is parallel on `workers`.
+pub fn usual_one_worker_time(fastest: &[Timed], medians: &[Timed], workers: usize) -> f64 {
+    let least_s = least_work_s(fastest);
+    let deciding = fastest.iter().find(|timed| timed.workers == workers);
+    deciding
+        .filter(|timed| timed.point(least_s).is_parallel())
+        .map_or(least_s, |timed| least_work_s(medians).min(timed.work_s()))
+}
+
+fn least_work_s(series: &[Timed]) -> f64 {
+    series.iter().map(Timed::work_s).fold(f64::MAX, f64::min)
 }
 
 /// The time on one worker, if the time is a serial part plus a part that the workers share.
@@ -153,6 +168,22 @@ mod tests {
         let speedup = last_point(&[2, 4, 8, 16].map(on)).speedup;
         assert!((14.0..15.0).contains(&speedup), "{speedup}");
         assert!(!last_point(&[on(2)]).is_parallel());
+    }
+
+    #[test]
+    fn a_lucky_run_on_one_worker_costs_nothing_and_unlucky_ones_make_nobody_parallel() {
+        for (serial, lucky_s, usual_s, expected) in [
+            (0.1, 0.8, 1.0, 1.0),
+            (0.0, 1.0, 1.3, 1.0),
+            (1.0, 1.0, 1.3, 1.0),
+        ] {
+            let [fastest, medians] = [lucky_s, usual_s].map(|alone_s| {
+                let mut series = program(&[1, 8], serial, true);
+                (series[0].time_s, series[0].cpu_s) = (alone_s, alone_s);
+                series
+            });
+            assert_eq!(usual_one_worker_time(&fastest, &medians, 8), expected);
+        }
     }
 
     #[test]

@@ -43,8 +43,8 @@ pub fn uses_one_core(entry: &Entry) -> bool {
         && runs.all(|run| cpu_s(run).is_some_and(|cpu_s| cpu_s <= ONE_CORE * run.judged_s))
 }
 
-/// The scaling of a program that used one core in its timed runs, and does so on the rubric's number
-/// of `workers` too. It is for the first ranked case. `None` if there is any doubt.
+/// The scaling of a program that used one core in its timed runs. If it has threads, it must do so on
+/// the rubric's number of `workers` too. It is for the first ranked case. `None` if there is any doubt.
 pub fn confirm(
     judge: &Judge,
     suite: &PreparedSuite,
@@ -79,7 +79,7 @@ pub fn confirm(
         return Ok(None);
     };
     let mut times = vec![on_all];
-    if workers < found.cores {
+    if workers < found.cores && found.has_workers {
         let mut series = Series::new(suite, run, &[workers]);
         let was_busy = series.time(judge, suite, run, &[(case, 1.0)], Effort::Once)?;
         match series.times(Clock::Judged, fastest)[..] {

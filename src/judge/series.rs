@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::case_run::TimeLimit;
+use super::layout::cores_on_a_node;
 use super::rank::times_on;
 use super::results::Sample;
 use super::runnable::{Runnable, Workers};
@@ -35,6 +36,8 @@ pub struct Series {
     pub deciding: Option<usize>,
     /// Only the efficiency on `deciding` workers is still in doubt, so the other numbers get no runs.
     pub is_focused: bool,
+    /// The run on one worker is long, and its time does not count.
+    pub leaves_out_one: bool,
 }
 
 impl Series {
@@ -55,6 +58,7 @@ impl Series {
             may_need_two: false,
             deciding: None,
             is_focused: false,
+            leaves_out_one: false,
         }
     }
 
@@ -70,15 +74,8 @@ impl Series {
     ) -> Result<bool> {
         let (cores, mut was_busy) = (judge.machine.cores, false);
         let nodes = run.entry.nodes.unwrap_or(1);
-        let own_cores = run
-            .runnable()
-            .and_then(Runnable::toolchain)
-            .map(|toolchain| usize::from(toolchain.cores));
-        let usual_workers = nodes
-            * own_cores
-                .filter(|&most| most > 0)
-                .unwrap_or(cores)
-                .min(cores);
+        let toolchain = run.runnable().and_then(Runnable::toolchain);
+        let usual_workers = nodes * toolchain.map_or(cores, |own| cores_on_a_node(own, cores));
         for &(case, growth) in cases {
             for (scaled, &count) in self.runs.iter_mut().zip(&self.counts) {
                 let samples = run
@@ -121,10 +118,16 @@ impl Series {
         let place = |workers| self.counts.iter().position(|&count| count == workers);
         let focus = self.deciding.filter(|_| self.is_focused).and_then(place);
         let Some(deciding) = focus else {
-            return Vec::from_iter(once(0..self.runs.len()));
+            return Vec::from_iter(once(usize::from(self.leaves_out_one)..self.runs.len()));
         };
         let places = once(0).chain(repeat_n(deciding, PARALLEL_TRIES));
         places.map(|place| place..place + 1).collect()
+    }
+
+    pub fn time_spent(&self) -> Duration {
+        let results = self.runs.iter().flat_map(|scaled| &scaled.entry.cases);
+        let samples = results.flat_map(|result| &result.samples);
+        Duration::from_secs_f64(samples.map(|sample| sample.process_s).sum())
     }
 
     pub fn has_failed(&self) -> bool {

@@ -198,15 +198,22 @@ impl TimedSuite<'_> {
         check(judge, &self.suite, contestant, sanitize)
     }
 
-    /// The variant `name` at this moment, from a few runs. It has no `time_s` if it cannot run here.
-    pub fn time_variant(&self, judge: &Judge, name: &str) -> Result<Entry> {
+    /// The variant `name` at this moment, from a few runs or, if `is_thorough`, from as many as a
+    /// submission gets. It has no `time_s` if it cannot run here.
+    pub fn time_variant(&self, judge: &Judge, name: &str, is_thorough: bool) -> Result<Entry> {
         let suite = &self.suite;
         let mut run = [match name {
             REFERENCE => reference_run(suite),
             _ => SuiteRun::new(suite, problem::contestant(judge, suite.problem.spec, name)?),
         }];
+        run[0].is_fresh |= is_thorough;
+        let effort = if is_thorough {
+            Effort::Half
+        } else {
+            Effort::Brief
+        };
         for case in suite.cases_of_kind(CaseKind::Ranked) {
-            timing::time_on(judge, suite, case, &mut run, Effort::Brief)?;
+            timing::time_on(judge, suite, case, &mut run, effort)?;
         }
         let [SuiteRun { entry, .. }] = run;
         let time_s = rank::ranked_time(&entry, suite.options.clock);
@@ -214,24 +221,23 @@ impl TimedSuite<'_> {
     }
 
     /// Times a contestant that `check` has checked.
-    pub fn time(&self, judge: &Judge, run: SuiteRun, profile: bool) -> Result<Entry> {
-        self.time_for_points(judge, run, profile, None)
+    pub fn time(&self, judge: &Judge, run: &mut SuiteRun) -> Result<()> {
+        timing::time(judge, &self.suite, std::slice::from_mut(run), Effort::Brief)
     }
 
-    /// `time`, and whatever else `rubric` needs to be measured.
-    pub fn time_for_points(
+    /// See `timing::needs_fresh_rival`.
+    pub fn needs_fresh_rival(&self, run: &SuiteRun, rival_s: f64) -> bool {
+        timing::needs_fresh_rival(&self.suite, run, rival_s)
+    }
+
+    /// After `time`, measures whatever else `rubric` needs.
+    pub fn finish(
         &self,
         judge: &Judge,
         mut run: SuiteRun,
         profile: bool,
         rubric: Option<&Rubric>,
     ) -> Result<Entry> {
-        timing::time(
-            judge,
-            &self.suite,
-            std::slice::from_mut(&mut run),
-            Effort::Brief,
-        )?;
         if let Some(rubric) = rubric {
             parallelism::measure(judge, &self.suite, &mut run, (rubric, &[]))?;
         }

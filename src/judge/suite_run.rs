@@ -35,6 +35,10 @@ pub struct SuiteRun {
     pub(super) overtime: Overtime,
     /// With this, its timed runs may end early.
     pub is_settled: Option<Settled>,
+    /// Its points are a grade, and so are worth more runs.
+    pub is_final: bool,
+    /// Cached times must not stand in for its runs.
+    pub(super) is_fresh: bool,
     /// On one core it earns no points for speed, whatever its time.
     pub needs_several_cores: bool,
     /// It is one side of `--baseline`, so even if it is slow it needs runs enough to show its noise.
@@ -81,6 +85,8 @@ impl SuiteRun {
             free_cores: None,
             overtime: Overtime::default(),
             is_settled: None,
+            is_final: false,
+            is_fresh: options.fresh,
             needs_several_cores: false,
             is_compared: false,
             is_stopped: false,

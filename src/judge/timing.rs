@@ -22,6 +22,8 @@ use crate::support::error::Result;
 const DEFAULT_BUDGET: Duration = Duration::from_secs(5);
 /// How many of a contestant's runs on one case are thrown away because the GPU was disturbed.
 const MOST_DISTURBED_RUNS: usize = 3;
+/// On a shared machine, a time may change by this factor within a minute.
+const RIVAL_DRIFT: f64 = 1.2;
 
 /// One contestant's runs on one case.
 #[derive(Default)]
@@ -85,6 +87,15 @@ fn has_settled_points(run: &SuiteRun) -> bool {
     };
     let interval = end(0).zip(end(1)).zip(run.is_settled.as_ref());
     earns_no_speed(run) || interval.is_none_or(|(ends, is_settled)| is_settled(ends.into()))
+}
+
+/// Whether an error in the time of its rival, which took `rival_s` last, would change its grade, and
+/// the suite's budget has room to time that rival.
+pub fn needs_fresh_rival(suite: &PreparedSuite, run: &SuiteRun, rival_s: f64) -> bool {
+    let own = rank::ranked_time(&run.entry, suite.options.clock).zip(run.is_settled.as_ref());
+    let is_sensitive = own
+        .is_some_and(|(own_s, is_settled)| !is_settled([own_s / RIVAL_DRIFT, own_s * RIVAL_DRIFT]));
+    run.is_final && is_sensitive && !earns_no_speed(run) && rival_s < budget(suite).as_secs_f64()
 }
 
 fn earns_no_speed(run: &SuiteRun) -> bool {
@@ -306,7 +317,7 @@ fn cache_key(judge: &Judge, suite: &PreparedSuite, run: &SuiteRun, case: &Case) 
     Some(ContentHash::default().with(what.to_string()).key())
 }
 
-fn budget(suite: &PreparedSuite) -> Duration {
+pub fn budget(suite: &PreparedSuite) -> Duration {
     suite
         .spec
         .budget
@@ -329,7 +340,7 @@ fn reference_key(judge: &Judge, suite: &PreparedSuite, case: &Case) -> String {
 }
 
 fn load_reference(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun, case: &Case) -> bool {
-    let is_wanted = run.mode.role == Role::Reference && !suite.options.fresh;
+    let is_wanted = run.mode.role == Role::Reference && !run.is_fresh;
     let Some(runnable) = run.runnable().filter(|_| is_wanted) else {
         return false;
     };

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::choice::mpi_compilers;
 use super::named_compilers::{missed_by, named_compilers};
 use super::program::{BuildFailure, Program};
-use super::{Instrumentation, Source, Tools, cargo, compiled_files, product, python};
+use super::{Instrumentation, Source, ThreadUse, Tools, cargo, compiled_files, product, python};
 use crate::config::{BuildTool, Config, GpuUse, Toolchain};
 use crate::gpu::Device;
 use crate::machine::Machine;
@@ -22,6 +23,10 @@ const CUDA_START: &str = "podium_start.cu";
 const CMAKE_BUILD: &str = "podium_build.cmake";
 const CXX_EXTENSIONS: [&str; 3] = ["cc", "cpp", "cxx"];
 const SHOWN_LINES: usize = 40;
+/// A compiler that works uses the processor. So a build may idle only for one part in so many of its
+/// time limit, or for the shortest idle limit.
+const IDLE_PARTS: u32 = 9;
+const SHORTEST_IDLE_LIMIT: Duration = Duration::from_secs(3);
 
 pub struct Builder<'a> {
     pub config: &'a Config,
@@ -201,6 +206,7 @@ impl Builder<'_> {
             }
         };
         Ok(Program {
+            thread_use: ThreadUse::in_folder(&folder),
             folder,
             executable,
             toolchain: toolchain.clone(),
@@ -219,6 +225,7 @@ impl Builder<'_> {
         instrumentation: Instrumentation,
     ) -> Result<Process, BuildFailure> {
         let mut process = self.config.build_limits.process();
+        process.idle_limit = Some(SHORTEST_IDLE_LIMIT.max(process.time_limit / IDLE_PARTS));
         process.environment = tools.environment(toolchain);
         process.confinement = Confinement {
             loopback: false,
@@ -316,7 +323,7 @@ fn compile(
                 .and_then(unpack)
                 .cannot("keep a built program")?);
         }
-        Ending::Exceeded(Limit::Time) => {
+        Ending::Exceeded(Limit::Time | Limit::Idle) => {
             let cause = format!("the build {}", run.ending.describe(&process));
             return Err(BuildFailure::TimedOut { cause, output });
         }

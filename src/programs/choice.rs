@@ -302,12 +302,8 @@ fn program_at(config: &Config, source: &Source, main: &Path, mains: &[PathBuf]) 
 
 /// The folder called `name`, or the program whose `main` is in a file of that name.
 fn named_program(config: &Config, source: Source, name: &str) -> Result<Source, String> {
-    let (mains, wanted) = (
-        mains(config, &source),
-        Path::new(name.trim_start_matches("./")),
-    );
-    let is_named =
-        |path: &&PathBuf| path.ends_with(wanted) || path.with_extension("").ends_with(wanted);
+    let mains = mains(config, &source);
+    let is_named = |path: &&PathBuf| is_source_of_target(path, name);
     match Vec::from_iter(mains.iter().filter(is_named))[..] {
         [main] => Ok(program_at(config, &source, main, &mains)),
         _ => {
@@ -321,6 +317,12 @@ fn named_program(config: &Config, source: Source, name: &str) -> Result<Source, 
             })
         }
     }
+}
+
+/// A target is mostly called after its source file.
+pub fn is_source_of_target(path: &Path, target: &str) -> bool {
+    let wanted = target.trim_start_matches("./");
+    path.ends_with(wanted) || path.with_extension("").ends_with(wanted)
 }
 
 /// Of several programs, the one that is written for the toolchain `name`.

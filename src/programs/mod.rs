@@ -23,12 +23,13 @@ mod shell_settings;
 mod source;
 mod starter;
 mod test_program;
+mod thread_use;
 mod tools;
 
 pub use build::Builder;
 pub use choice::{
-    Chosen, SEVERAL_PROGRAMS, choose_program, cmake_recipe, describe_programs, in_folder, mains,
-    toolchain_for_recipe,
+    Chosen, SEVERAL_PROGRAMS, choose_program, cmake_recipe, describe_programs, in_folder,
+    is_source_of_target, mains, toolchain_for_recipe,
 };
 pub use detect::{choose_toolchain, detect, detect_as_first_released, is_written_for};
 pub use handout::{Handout, staff_only_paths, write_new_files};
@@ -40,6 +41,7 @@ pub use provided::{Author, Provided};
 pub use source::{Source, is_code, is_compiled, is_tool_folder};
 pub use starter::{Starters, starter_project, starter_toolchains, statement, write_project};
 pub use test_program::{TEST_ANSWER, other_languages, test_program};
+pub use thread_use::ThreadUse;
 pub use tools::Tools;
 
 #[cfg(test)]

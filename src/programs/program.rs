@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
+use super::thread_use::ThreadUse;
 use super::tools::Tools;
 use crate::config::Toolchain;
 use crate::support::error::Error;
@@ -18,6 +19,7 @@ pub struct Program {
     pub executable: Option<PathBuf>,
     pub toolchain: Toolchain,
     pub tools: Tools,
+    pub thread_use: ThreadUse,
 }
 
 impl Program {

@@ -12,7 +12,7 @@ use super::{Answer, Confinement, Excerpt, Spread};
 
 /// This very program, even if its file has since been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
-pub(super) const RESULT_LABEL: &str = "Result:";
+const RESULT_LABEL: &str = "Result:";
 /// As podium's only argument, makes it the supervisor.
 pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";
 /// How the names of the variables start that tune OpenMP's and Rust's threads.
@@ -34,6 +34,8 @@ pub struct Process {
     /// Use the method of this name, which knows the default.
     pub result_label: Option<String>,
     pub time_limit: Duration,
+    /// The run ends when its processes have hardly used the processor for this long.
+    pub idle_limit: Option<Duration>,
     /// Bytes on standard output and standard error together.
     pub output_limit: u64,
     pub resources: Option<Resources>,
@@ -205,6 +207,10 @@ impl Ending {
                     process.time_limit.as_secs_f64()
                 )
             }
+            Self::Exceeded(Limit::Idle) => format!(
+                "did no work for {:.0} s; it may sleep, or wait for the keyboard or the network",
+                process.idle_limit.unwrap_or_default().as_secs_f64()
+            ),
             Self::Exceeded(Limit::Memory) => {
                 format!("used more than {} MiB of memory", most.memory >> 20)
             }
@@ -249,6 +255,7 @@ fn describe_signal(signal: i32) -> String {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Limit {
     Time,
+    Idle,
     Memory,
     Stack,
     Output,

@@ -12,6 +12,8 @@ use crate::support::mutex::lock;
 
 /// Over a shorter time, the kernel's counters are too coarse to tell the load.
 const SHORTEST_WATCH: Duration = Duration::from_millis(300);
+/// Processes that use less of one core are idle. Even a very busy machine leaves them more.
+const IDLE_SHARE: f64 = 0.01;
 
 /// What this process's living descendants have used so far, with the children that they have reaped.
 pub fn of_living_descendants() -> Duration {
@@ -92,6 +94,25 @@ fn reaped_time(pid: Pid) -> Option<Duration> {
 fn from_ticks<'a>(counts: impl Iterator<Item = &'a str>) -> Duration {
     let ticks: u64 = counts.filter_map(|count| count.parse::<u64>().ok()).sum();
     Duration::from_secs_f64(ticks as f64 / clock_ticks_per_second() as f64)
+}
+
+/// Notices when this process's descendants only wait.
+#[derive(Default)]
+pub struct IdleWatch {
+    /// The moment of the last look, and the processor time that they had used by then.
+    last_look: (Duration, Duration),
+}
+
+impl IdleWatch {
+    /// Whether they have idled for `limit`. Where the system hides the `launcher`'s time, they never have.
+    pub fn has_idled(&mut self, launcher: Pid, now: Duration, limit: Duration) -> bool {
+        let (then, used_then) = self.last_look;
+        if now < then + limit || own_time(launcher).is_none() {
+            return false;
+        }
+        self.last_look = (now, of_living_descendants());
+        self.last_look.1.abs_diff(used_then) < limit.mul_f64(IDLE_SHARE)
+    }
 }
 
 /// Watches what other software does on the processors that podium may use.

@@ -21,6 +21,7 @@ use super::clock::{Leases, Moment};
 use super::launcher::{self, Channel, Streams};
 use super::process::{Inquiry, Observation};
 use super::process_tree::{end_descendants, signal_pipe};
+use super::processor_time::IdleWatch;
 use super::sandbox::NOBODY;
 use super::transcript::AnswerScanner;
 use super::usage::UsageWatch;
@@ -81,7 +82,7 @@ fn supervise(process: &Process, inquiry: Inquiry, scratch: &Path) -> Result<Run>
             Observation::UsageAndCounters => Some(UsageWatch::new(launcher, true, Duration::ZERO)),
             Observation::None | Observation::Traces => None,
         },
-        scanner: AnswerScanner::new(process.result_label.clone()),
+        scanner: AnswerScanner::new(process.result_label()),
         outputs: [Stream::new(stdout)?, Stream::new(stderr.into())?],
     };
     let ending = watch.until_the_end(launcher, channel);
@@ -184,7 +185,7 @@ impl Watch<'_> {
         self.start = Instant::now();
         channel.proceed()?;
 
-        let mut last_look = Duration::ZERO;
+        let (mut last_look, mut idleness) = (Duration::ZERO, IdleWatch::default());
         loop {
             let now = self.start.elapsed();
             self.timing.paused |= now - last_look > 2 * HEARTBEAT;
@@ -192,6 +193,10 @@ impl Watch<'_> {
             let left = self.process.time_limit.saturating_sub(now);
             if left.is_zero() {
                 return Ok(Ending::Exceeded(Limit::Time));
+            } else if let Some(limit) = self.process.idle_limit.filter(|_| !self.timing.paused)
+                && idleness.has_idled(launcher, now, limit)
+            {
+                return Ok(Ending::Exceeded(Limit::Idle));
             }
             let until_look = self.usage.as_mut().map_or(Duration::MAX, UsageWatch::look);
             let [is_opening, stopped, orphaned, ended] = self.wait(

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::process::RESULT_LABEL;
 use crate::support::text::printable;
 
 /// Bytes kept from each end of a stream.
@@ -23,8 +22,7 @@ pub struct Answer {
 /// Finds the answer in standard output as it arrives.
 #[derive(Default)]
 pub struct AnswerScanner {
-    /// In place of `Result:`.
-    label: Option<String>,
+    label: String,
     answer: Answer,
     line: Vec<u8>,
     last_arrival: Duration,
@@ -32,9 +30,9 @@ pub struct AnswerScanner {
 }
 
 impl AnswerScanner {
-    pub fn new(label: Option<String>) -> Self {
+    pub fn new(label: &str) -> Self {
         Self {
-            label,
+            label: label.to_owned(),
             ..Self::default()
         }
     }
@@ -67,7 +65,7 @@ impl AnswerScanner {
             true => console::strip_ansi_codes(&text),
             false => Cow::Borrowed(&*text),
         };
-        let (mut end, label) = (text.len(), self.label.as_deref().unwrap_or(RESULT_LABEL));
+        let (mut end, label) = (text.len(), self.label.as_str());
         let mut labelled = Vec::new();
         // After a carriage return or a backspace, a label starts a line of its own.
         let starts = text.rmatch_indices(['\r', '\x08']).map(|(at, _)| at + 1);
@@ -159,7 +157,7 @@ mod tests {
     use crate::testing::{feed_damaged, seeded};
 
     fn scan(pieces: &[&[u8]]) -> (Answer, Option<u64>) {
-        let mut scanner = AnswerScanner::default();
+        let mut scanner = AnswerScanner::new("Result:");
         for (second, piece) in (0..).zip(pieces) {
             scanner.push(piece, Duration::from_secs(second));
         }

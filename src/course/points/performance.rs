@@ -117,7 +117,7 @@ pub fn scaling(
             "it has not been timed for scaling on {workers} workers"
         ))
     };
-    if found.gpu.is_none() && entry.scaling_on(workers).is_none() {
+    if found.gpu.is_none() && entry.evidence_for(workers).is_none() {
         return Err(unmeasured());
     } else if let Some(lack) = lack_of_parallelism(result, workers)? {
         return earned(

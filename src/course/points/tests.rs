@@ -295,6 +295,24 @@ fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_
 }
 
 #[test]
+fn only_a_program_without_threads_needs_no_run_on_the_rubrics_workers() {
+    let config = new_course("storms", 16);
+    for (has_workers, cores_used, expected) in [
+        (false, 1.0, Some(40.0)),
+        (true, 1.0, None),
+        (false, 3.0, None),
+    ] {
+        let mut report = program(1.0, [1.0; 2], &[]).report(&config);
+        let own = report.entries.iter_mut().find(|entry| !entry.built_in);
+        let own = own.unwrap();
+        own.scaling.retain(|point| point.workers == 16);
+        own.scaling[0].cpu_s = Some(cores_used);
+        own.parallelism.as_mut().unwrap().has_workers = has_workers;
+        assert_eq!(score(&config, "c", &report).points, expected);
+    }
+}
+
+#[test]
 fn a_program_that_scales_on_the_rubrics_workers_is_parallel_whatever_more_cores_do() {
     let score = program(0.125, [6.4, 1.1], &[]).score(&new_course("storms", 16), "openmp");
     assert_eq!(points(&score), [30.0, 10.0, 33.47, 20.0]);

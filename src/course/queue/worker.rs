@@ -1,5 +1,7 @@
 //! Takes jobs from the queue to an executor, and their results to the store.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
@@ -52,6 +54,8 @@ struct Jobs<'a> {
     config: &'a Config,
     owner: Owner<'a>,
     progress: &'a dyn Fn(Progress),
+    /// By problem and toolchain. Finding it out reads the staff's solutions.
+    gpu_use: RefCell<HashMap<(String, Option<String>), bool>>,
 }
 
 /// Keeps a second process from working on the same owner's jobs, until the file is dropped.
@@ -133,6 +137,7 @@ impl<'a> Worker<'a> {
                 config,
                 owner,
                 progress,
+                gpu_use: RefCell::default(),
             },
             executor,
             shared: place.shared,
@@ -254,9 +259,13 @@ impl Jobs<'_> {
     }
 
     fn uses_gpu(&self, id: i64) -> Result<bool> {
-        let job = (self.store.submission(id)?)
-            .map(|found| Job::new(self.config, &found, Round::Leaderboard));
-        Ok(job.is_some_and(|job| {
+        let Some(submission) = self.store.submission(id)? else {
+            return Ok(false);
+        };
+        let job = Job::new(self.config, &submission, Round::Leaderboard);
+        let mut known = self.gpu_use.borrow_mut();
+        let kind = known.entry((submission.problem, submission.toolchain));
+        Ok(*kind.or_insert_with(|| {
             !job.gpu_toolchains(self.config).is_empty() || job.needs_of_rivals(self.config).gpu
         }))
     }

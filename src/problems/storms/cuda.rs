@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{
-    CudaFunction, CudaModule, CudaSlice, DeviceRepr, LaunchConfig, PinnedHostSlice, PushKernelArg,
-    ValidAsZeroBits,
+    CudaFunction, CudaModule, CudaSlice, DeviceRepr, HostSlice, LaunchConfig, PinnedHostSlice,
+    PushKernelArg, ValidAsZeroBits,
 };
 use rayon::prelude::*;
 
@@ -81,7 +81,13 @@ impl<'a> Simulator<'a> {
             Ok((function, MAX_TABLE.min(room / size_of::<f32>())))
         });
         // SAFETY: any bits are valid particles, and each is written before it is read.
-        let pinned = unsafe { gpu.stream.context().alloc_pinned(PINNED_PARTICLES) }?;
+        let mut pinned = unsafe { gpu.stream.context().alloc_pinned(PINNED_PARTICLES) }?;
+        // The first write to each page is slow.
+        let nothing = Particle {
+            position: 0,
+            energy: 0,
+        };
+        pinned.as_mut_slice()?.fill(nothing);
         Ok(Self {
             gpu,
             pinned: RefCell::new(pinned),
@@ -166,8 +172,7 @@ impl<'a> Simulator<'a> {
         let spans = stream.clone_htod(&spans)?;
         if (1..=PINNED_PARTICLES).contains(&total) {
             let mut pinned = self.pinned.borrow_mut();
-            let gathered = &mut pinned.as_mut_slice()?[..total];
-            let mut free = &mut *gathered;
+            let mut free = &mut pinned.as_mut_slice()?[..total];
             let places = distinct.iter().map(|(_, storm)| {
                 free.split_off_mut(..storm.len())
                     .expect("a place for each storm")
@@ -175,9 +180,11 @@ impl<'a> Simulator<'a> {
             (Vec::from_iter(places), &distinct)
                 .into_par_iter()
                 .for_each(|(place, (_, storm))| place.copy_from_slice(storm));
-            stream.memcpy_htod(&*gathered, &mut particles)?;
-            // The copy must end before the buffer can be used again or freed.
-            stream.synchronize()?;
+            // The host prepares the launch while the copy runs.
+            // SAFETY: only this stream reads the slice. `_in_use` makes the buffer's next use, and
+            // its release, wait for the copy.
+            let (gathered, _in_use) = unsafe { pinned.stream_synced_slice(stream) };
+            stream.memcpy_htod(&gathered[..total], &mut particles)?;
         } else {
             for (start, storm) in distinct.into_iter().filter(|(_, storm)| !storm.is_empty()) {
                 stream.memcpy_htod(

@@ -91,12 +91,14 @@ impl Scenario {
     /// memory and code is slow, and on a GPU that would be a large part of the judged time.
     pub fn rehearsal() -> Result<Self> {
         const PARTICLES: usize = 1 << 15;
+        // Enough for every multiprocessor of a large GPU to get a block.
+        const CELLS: usize = 1 << 15;
         let text = format!("{PARTICLES}{}", "\n0 1".repeat(PARTICLES));
         let parse = || parse(Path::new(""), text.as_bytes());
         // The allocator keeps a block of this size only from its second use on.
         rayon::broadcast(|_| (0..2).for_each(|_| drop(parse())));
         Ok(Self {
-            size: 1,
+            size: CELLS,
             storms: vec![parse()?.storm],
         })
     }

@@ -450,6 +450,51 @@ fn hanging_on_edge_checks_costs_no_overtime() {
 }
 
 #[test]
+fn slow_failures_on_edge_checks_borrow_overtime_and_give_it_back() {
+    let course = Course::new("patience = { overtime = 2, times_reference = 1 }");
+    let check = |(name, group, word)| {
+        format!(
+            "cases.{name} = {{ kind = 'check', group = '{group}', generate = '', args = '{{input}} {word}' }}\n"
+        )
+    };
+    let checks = [
+        ("e1", "edge", "wrong"),
+        ("e2", "edge", "wrong"),
+        ("later", "later", "right"),
+    ];
+    course.write(
+        "judge.toml",
+        course.read("judge.toml") + &checks.map(check).concat(),
+    );
+    let body = "if (argc > 2) usleep(1500000); if (argc > 2 && argv[2][0] == 'w') return 1;";
+    course.write("a.c", program(&format!("{body} {ANSWER}")));
+    let report = course.run("judge echo a.c --json").exits(1).json();
+    let cases = entry(&report, "a.c")["cases"].as_array().unwrap();
+    let verdict = |name| &cases.iter().find(|case| case["case"] == name).unwrap()["verdict"];
+    assert_eq!(
+        ["e1", "e2", "later"].map(verdict),
+        ["runtime-error", "time-limit", "accepted"]
+    );
+}
+
+#[test]
+fn a_build_that_only_waits_is_stopped_early_and_one_that_works_is_not() {
+    if !have_program("make") {
+        return;
+    }
+    let course = Course::new("build_limits.time_limit = 27");
+    let work = "timeout 3.5 sh -c 'while :; do :; done' || true";
+    for (name, first) in [("waits", "sleep 25"), ("works", work)] {
+        course.write(&format!("{name}/main.c"), program(ANSWER));
+        let recipe = format!("program:\n\t{first}\n\tcc main.c -o program\n");
+        course.write(&format!("{name}/Makefile"), recipe);
+    }
+    let report = course.run("judge echo waits works --json").exits(1).json();
+    assert_verdict(&report, "waits", "compile-error", "did no work for 3 s");
+    assert_verdict(&report, "works", "accepted", "");
+}
+
+#[test]
 fn the_time_granted_on_one_worker_is_no_overtime() {
     let course = Course::new("patience = { overtime = 2.5, times_reference = 1 }");
     if have_two_slots(&course) {
