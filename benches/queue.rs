@@ -15,8 +15,9 @@ use course::Course;
 use serde_json::Value;
 
 const CUDA: &str = include_str!("../reference/storms/ladder/cuda-5-readers.cu");
-/// About 100 ms a case on four cores.
-const OPENMP: &str = include_str!("../reference/storms/ladder/openmp-2-tiles.c");
+const OPENMP: &str = include_str!("../reference/storms/ladder/openmp-3-table.c");
+/// What each of the class's programs takes on a case, in a slot alone.
+const CASE_S: f64 = 0.1;
 const CLASS: usize = 200;
 const SLOTS: usize = 4;
 
@@ -145,6 +146,15 @@ fn median(mut values: Vec<f64>) -> f64 {
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
 
+/// `OPENMP`, made to do the work on each tile so many `times`.
+fn repeating(times: f64) -> String {
+    let work = "memcpy(cells, layer + first, count * sizeof(float));\n        strike_tile(cells, count, first, storm);";
+    assert!(OPENMP.contains(work));
+    let keep = r#"__asm__ volatile("" : : "r"(cells) : "memory");"#;
+    let repeated = format!("for (int i = 0; i < {times:.0}; i++) {{ {work} {keep} }}");
+    OPENMP.replace(work, &repeated)
+}
+
 fn slots() {
     let (course, tokens) = new_course(&format!("--slots {SLOTS}"));
     // Without a PATH, it tests no toolchain.
@@ -154,9 +164,11 @@ fn slots() {
         .lines()
         .filter(|line| line.contains("slots"))
         .for_each(|line| println!("{line}"));
-    let program = ("openmp.c", OPENMP);
+    let trial_s = judge_alone(&course, &tokens[0], ("trial.c", &repeating(8.0))).unwrap();
+    let source = repeating((8.0 * CASE_S / trial_s).ceil());
+    let program = ("openmp.c", source.as_str());
     let alone_s = median(Vec::from_iter(
-        (0..2).filter_map(|_| judge_alone(&course, &tokens[0], program)),
+        (0..3).filter_map(|_| judge_alone(&course, &tokens[0], program)),
     ));
 
     let size = std::env::args().find_map(|word| word.parse().ok());

@@ -466,7 +466,8 @@ fn slow_failures_on_edge_checks_borrow_overtime_and_give_it_back() {
         "judge.toml",
         course.read("judge.toml") + &checks.map(check).concat(),
     );
-    let body = "if (argc > 2) usleep(1500000); if (argc > 2 && argv[2][0] == 'w') return 1;";
+    let body =
+        "if (argc > 2) usleep(500000); if (argc > 2 && argv[2][0] == 'w') return sleep(1), 1;";
     course.write("a.c", program(&format!("{body} {ANSWER}")));
     let report = course.run("judge echo a.c --json").exits(1).json();
     let cases = entry(&report, "a.c")["cases"].as_array().unwrap();
