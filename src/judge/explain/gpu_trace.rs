@@ -118,16 +118,7 @@ fn sum_up(
     gpu: Option<Resources>,
     code: &Code,
 ) -> GpuActivity {
-    let name_of = |span: &Span| -> String {
-        let name = names
-            .get(span.name)
-            .unwrap_or(&span.name)
-            .trim_start_matches("void ");
-        name.replace("(anonymous namespace)::", "")
-            .chars()
-            .take(MOST_NAME_LETTERS)
-            .collect()
-    };
+    let name_of = |span: &Span| short_name(names.get(span.name).unwrap_or(&span.name));
     let (launches, copies): (Vec<_>, Vec<_>) = spans.iter().partition(|span| span.launch.is_some());
     let by_name = |spans: &[&Span]| {
         totals(
@@ -231,6 +222,23 @@ fn timeline(spans: &[&Span], time_s: f64) -> Vec<f64> {
         .collect()
 }
 
+/// The kernels of CUB and Thrust have names of hundreds of letters. Of such a name, only the library
+/// and the function are kept.
+fn short_name(name: &str) -> String {
+    let name = name
+        .trim_start_matches("void ")
+        .replace("(anonymous namespace)::", "");
+    if name.len() <= MOST_NAME_LETTERS {
+        return name;
+    }
+    let path = Vec::from_iter(name.split('<').next().unwrap_or_default().split("::"));
+    let short = match path[..] {
+        [library, _, .., function] => format!("{library}::{function}"),
+        _ => name.clone(),
+    };
+    short.chars().take(MOST_NAME_LETTERS).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -274,6 +282,15 @@ mod tests {
         assert_eq!(
             found.kernel_timeline.iter().sum::<f64>(),
             0.375 * TIMELINE_STEPS as f64
+        );
+    }
+
+    #[test]
+    fn only_a_long_name_loses_its_namespaces_and_template_arguments() {
+        let of_cub = "void cub::CUB_300001_SM_900::detail::scan::DeviceScanKernel<cub::CUB_300001_SM_900::detail::scan::policy_hub<int> >";
+        assert_eq!(
+            [of_cub, "void a::b::add<4>"].map(short_name),
+            ["cub::DeviceScanKernel", "a::b::add<4>"]
         );
     }
 

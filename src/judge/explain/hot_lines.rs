@@ -12,6 +12,8 @@ const MOST_LISTED: usize = 8;
 const LEAST_LISTED_SHARE: f64 = 0.01;
 const NOTABLE_SHARE: f64 = 0.5;
 const NOTABLE_READING: f64 = 0.4;
+/// A call with less of the reading time is not named. Most of that is then in the program's own parser.
+const LARGE_PART: f64 = 0.25;
 /// How source lines that call a library to read or parse text are recognised.
 const READING_WORDS: [&str; 10] = [
     "scanf", "getc", "read(", "fgets", "getline", "strto", "atoi", "atol", "atof", ">>",
@@ -80,7 +82,8 @@ pub fn locate(subject: &Subject, (profile, code): (&Profile, &Code), findings: &
     );
     for finding in findings {
         let place = match finding.code {
-            Cause::ReadingDominates => reading.first(),
+            Cause::ReadingDominates => (reading.first())
+                .filter(|(_, span_s)| *span_s >= LARGE_PART * finding.cost * profile.time_s),
             Cause::OneThread => hottest.as_ref(),
             _ => None,
         };

@@ -155,14 +155,15 @@ fn trace(
     if let Some(profile) = &profile {
         (explanation.lines, explanation.workers) =
             (hot_lines::table(profile, &code), workers::table(profile));
-        if !profile.has_lines() {
+        // A host that only waits for its GPU computes too little for that to have lines.
+        if !profile.has_lines() && (profile.mostly_computes() || explanation.lines.is_empty()) {
             let note = "No source line is known for most of its time. Hand in its source, do not strip it, and link your own libraries statically.";
             explanation.notes.push(note.to_owned());
         } else if profile.is_rough() {
             let note = "The run is too short for precise figures. Try a larger suite with --suite.";
             explanation.notes.push(note.to_owned());
         }
-        if profile.kept_off_s() > CROWDED * profile.computing_s() {
+        if !profile.is_rough() && profile.kept_off_s() > CROWDED * profile.computing_s() {
             let note = "Its threads often had to wait for a core, because the machine is busy or has too few. So they also waited longer for each other than they otherwise would.";
             explanation.notes.push(note.to_owned());
         }
