@@ -3,7 +3,7 @@
 use super::case::Case;
 use super::growth::Grown;
 use super::layout::{cores_on_a_node, fixed_ranks};
-use super::parallel_results::{OneWorker, PARALLEL_SPEEDUP};
+use super::parallel_results::OneWorker;
 use super::runnable::Runnable;
 use super::scaling::{one_worker_time, usual_one_worker_time};
 use super::series::{Series, fastest, lacks_cores};
@@ -20,8 +20,6 @@ use crate::machine::physical_cores;
 use crate::problems::Hardware;
 use crate::support::error::Result;
 
-/// A speedup within this factor of `PARALLEL_SPEEDUP` is measured a second time.
-const CLOSE_CALL: f64 = 1.2;
 /// A series that has taken so many of the suite's budgets for each case goes on only if it is in
 /// doubt whether the program is parallel.
 const PROVISIONAL_BUDGETS: u32 = 4;
@@ -174,15 +172,12 @@ impl Plan<'_> {
             points = Vec::from_iter(times.iter().map(|timed| timed.point(found.one_worker_s)));
             let decides = |point: &&ScalingPoint| [found.cores, self.most].contains(&point.workers);
             let deciding = || points.iter().filter(decides);
-            let is_close = |point: &ScalingPoint| {
-                (point.speedup / PARALLEL_SPEEDUP).ln().abs() < CLOSE_CALL.ln() / 2.0
-            };
             // Many points hang on this, so one quiet round of the two is not enough.
             let gains_nothing =
                 deciding().any(|point| point.uses_several_cores() && !point.is_parallel());
             found.was_busy |= gains_nothing && busy_rounds > 0;
             let standing = Standing::of(self.scaling, self.most, &found, &points);
-            let is_settled = !found.was_busy && !deciding().any(is_close);
+            let is_settled = !found.was_busy && !deciding().any(ScalingPoint::is_close_call);
             let works = found.one_worker == OneWorker::Works;
             let is_enough = match round {
                 0 => works && standing.is_clearly_full(),

@@ -8,6 +8,8 @@ use super::results::ScalingPoint;
 const SUSPECT_FACTOR: f64 = 1.5;
 /// The part of its estimated time that a suspect run counts with, so that it never pays off.
 const SUSPECT_SHARE: f64 = 0.9;
+/// Noise can put a speedup on the wrong side of `PARALLEL_SPEEDUP`, by up to this factor.
+const CLOSE_CALL: f64 = 1.1;
 /// A smaller difference between two times may be noise.
 const NOISE_S: f64 = 0.001;
 /// No load on the machine makes one worker this many times as slow as perfect scaling suggests.
@@ -58,6 +60,14 @@ impl ScalingPoint {
     pub fn is_parallel(&self) -> bool {
         self.speedup >= PARALLEL_SPEEDUP && self.time_s * (self.speedup - 1.0) >= NOISE_S
     }
+
+    pub fn is_close_call(&self) -> bool {
+        (PARALLEL_SPEEDUP / CLOSE_CALL..PARALLEL_SPEEDUP * CLOSE_CALL).contains(&self.speedup)
+    }
+
+    pub fn is_clearly_parallel(&self) -> bool {
+        self.is_parallel() && !self.is_close_call()
+    }
 }
 
 /// The time that counts for one worker. `series` rises, from one worker unless that run failed. On
@@ -95,7 +105,7 @@ pub fn usual_one_worker_time(fastest: &[Timed], medians: &[Timed], workers: usiz
     let least_s = least_work_s(fastest);
     let deciding = fastest.iter().find(|timed| timed.workers == workers);
     deciding
-        .filter(|timed| timed.point(least_s).is_parallel())
+        .filter(|timed| timed.point(least_s).is_clearly_parallel())
         .map_or(least_s, |timed| least_work_s(medians).min(timed.work_s()))
 }
 
@@ -176,6 +186,7 @@ mod tests {
             (0.1, 0.8, 1.0, 1.0),
             (0.0, 1.0, 1.3, 1.0),
             (1.0, 1.0, 1.3, 1.0),
+            (0.77, 1.0, 1.3, 1.0),
         ] {
             let [fastest, medians] = [lucky_s, usual_s].map(|alone_s| {
                 let mut series = program(&[1, 8], serial, true);

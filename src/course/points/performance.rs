@@ -24,7 +24,7 @@ pub fn speed(rubric: &Rubric, result: &SuiteVerdict) -> Result<Award, Unscored> 
         let on_workers = rubric
             .scaling
             .and_then(|scaling| result.entry.scaling_on(scaling.workers));
-        if !on_workers.is_some_and(ScalingPoint::is_parallel)
+        if !on_workers.is_some_and(|point| point.is_parallel() && !is_doubtful(found, point))
             && let Some(lack) = lack_of_parallelism(result, found.cores)?
         {
             return nothing(format!(
@@ -170,17 +170,30 @@ fn lack_of_parallelism(result: &SuiteVerdict, workers: usize) -> Result<Option<S
     let point = result.entry.scaling_on(workers);
     // Other software can take so much that even a parallel program gets no more than one core.
     let may_be_starved = found.was_busy && found.has_workers;
-    if lack.is_none() || !(may_be_starved || point.is_some_and(ScalingPoint::uses_several_cores)) {
+    if point.is_some_and(|point| is_doubtful(found, point)) {
+        Err(busy_machine())
+    } else if lack.is_none()
+        || !(may_be_starved || point.is_some_and(ScalingPoint::uses_several_cores))
+    {
         Ok(lack)
     } else if found.shares_one_core {
         Err(Unscored::too_few_cores("speed.parallel", 2, 1))
     } else if found.was_busy {
-        Err(Unscored::not_measured(
-            "other software kept the machine busy while its parallelism was measured",
-        ))
+        Err(busy_machine())
     } else {
         Ok(lack)
     }
+}
+
+/// Other software can slow the run on one worker down, so that spinning threads seem to gain a little.
+fn is_doubtful(found: Parallelism, point: &ScalingPoint) -> bool {
+    found.was_busy && point.is_parallel() && point.is_close_call()
+}
+
+fn busy_machine() -> Unscored {
+    Unscored::not_measured(
+        "other software kept the machine busy while its parallelism was measured",
+    )
 }
 
 fn parallelism(result: &SuiteVerdict) -> Result<Parallelism, Unscored> {

@@ -295,6 +295,23 @@ fn a_busy_machine_or_a_shared_core_gives_no_zero_to_a_program_that_used_several_
 }
 
 #[test]
+fn a_small_gain_on_a_busy_machine_is_no_proof_of_parallelism() {
+    let config = new_course("storms", 16);
+    for (was_busy, speedup, is_graded) in
+        [(true, 1.21, false), (true, 1.4, true), (false, 1.21, true)]
+    {
+        let mut report = program(0.1, [speedup; 2], &[]).report(&config);
+        let own = report.entries.iter_mut().find(|entry| !entry.built_in);
+        own.unwrap().parallelism.as_mut().unwrap().was_busy = was_busy;
+        let points = score(&config, "openmp", &report).points;
+        assert_eq!(
+            points.map(|points| points > 70.0),
+            is_graded.then_some(true)
+        );
+    }
+}
+
+#[test]
 fn only_a_program_without_threads_needs_no_run_on_the_rubrics_workers() {
     let config = new_course("storms", 16);
     for (has_workers, cores_used, expected) in [
