@@ -131,6 +131,7 @@ fn score(program: &[Step], dataset: &[u32], header: &[u32; 8], nonce: u64) -> u6
         array::from_fn(|_| draw())
     });
 
+    let table = &dataset[..TABLE_WORDS];
     let rows = dataset.len() / ROW_WORDS;
     for round in 0..ROUNDS {
         let row = &dataset[lanes[round % LANES][0] as usize % rows * ROW_WORDS..];
@@ -138,7 +139,7 @@ fn score(program: &[Step], dataset: &[u32], header: &[u32; 8], nonce: u64) -> u6
             let values: [u32; LANES] = match step.source {
                 Source::Table { src } => lanes
                     .each_ref()
-                    .map(|r| dataset[r[src] as usize % TABLE_WORDS]),
+                    .map(|r| table[r[src] as usize % TABLE_WORDS]),
                 Source::Arithmetic { a, b, op } => lanes.each_ref().map(|r| calc(r[a], r[b], op)),
                 Source::Row { word } => {
                     array::from_fn(|lane| row[4 * ((lane ^ round) % LANES) + word])

@@ -42,8 +42,9 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
     for group in checks.chunk_by(|a, b| a.spec.group() == b.spec.group()) {
         let (mut time_outs, mut wasted) = (0, None);
         for case in group {
-            let is_hopeless =
-                (slowest_pass.is_none() && time_outs >= HOPELESS_TIME_OUTS) || is_too_slow;
+            let is_hopeless = (slowest_pass.is_none() && time_outs >= HOPELESS_TIME_OUTS)
+                || is_too_slow
+                || run.overtime.is_hopeless();
             if run.runnable().is_none() {
                 break;
             } else if is_hopeless || wasted >= Some(FAILURE_BUDGET) {
@@ -66,10 +67,10 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
                     wasted = Some(wasted.map_or(Duration::ZERO, |so_far| so_far + took));
                 }
             }
-            // Only the core group can end the judging of a program that has passed something.
-            is_too_slow = case.spec.group() == CORE && run.overtime.is_hopeless();
         }
-        run.overtime.end_group();
+        // Only the core group can end the judging of a program that has passed something.
+        is_too_slow |= group[0].spec.group() == CORE && run.overtime.is_hopeless();
+        run.overtime.forget_cut_offs();
     }
     run.mode.time_limit = TimeLimit::Usual;
     (run.entry.cases).sort_by_key(|result| suite.place_of(&result.case));

@@ -29,15 +29,7 @@ pub struct Overtime(Arc<Mutex<Used>>);
 #[derive(Default)]
 struct Used {
     time: Duration,
-    /// By failed checks outside `core`. It is given back when their group ends.
-    borrowed: Duration,
     cut_offs_in_a_row: usize,
-}
-
-impl Used {
-    fn left_of(&self, allowance: Duration) -> Duration {
-        allowance.saturating_sub(self.time + self.borrowed)
-    }
 }
 
 impl Overtime {
@@ -56,18 +48,16 @@ impl Overtime {
         let Some((entitled, allowance)) = entitled.zip(judge.overtime) else {
             return CaseRun::of(judge, suite, runnable, case, mode);
         };
-        let cut_off = entitled + lock(&self.0).left_of(allowance);
+        let cut_off = entitled + allowance.saturating_sub(lock(&self.0).time);
         mode.cut_off = Some(cut_off);
         let case_run = CaseRun::of(judge, suite, runnable, case, mode);
         let timed_out =
             (case_run.outcome.as_ref()).is_err_and(|failure| failure.verdict == Verdict::TimeLimit);
         let mut used = lock(&self.0);
-        // Failing such a check must cost only its group's points.
+        // Failing such a check costs only its group's points, and `checks.rs` bounds those failures.
         let is_rare_check = case.spec.kind == CaseKind::Check && case.spec.group() != CORE;
-        let overtime = case_run.took.saturating_sub(entitled);
-        match is_rare_check && case_run.outcome.is_err() {
-            true => used.borrowed += overtime,
-            false => used.time += overtime,
+        if case_run.outcome.is_ok() || !is_rare_check {
+            used.time += case_run.took.saturating_sub(entitled);
         }
         used.cut_offs_in_a_row = match timed_out && case_run.took >= cut_off {
             true => used.cut_offs_in_a_row + 1,
@@ -90,9 +80,8 @@ impl Overtime {
         !lock(&self.0).time.is_zero()
     }
 
-    pub fn end_group(&self) {
-        let mut used = lock(&self.0);
-        (used.borrowed, used.cut_offs_in_a_row) = (Duration::ZERO, 0);
+    pub fn forget_cut_offs(&self) {
+        lock(&self.0).cut_offs_in_a_row = 0;
     }
 
     pub fn is_hopeless(&self) -> bool {
