@@ -113,6 +113,8 @@ pub fn lack_of_nodes(toolchain: &Toolchain) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use proptest::prelude::*;
 
     use super::*;
@@ -125,7 +127,8 @@ mod tests {
     };
 
     fn layouts(nodes: u16, cores: usize, workers: Workers) -> [Layout; 3] {
-        let toolchains = &Config::defaults().unwrap().toolchains;
+        static DEFAULTS: LazyLock<Config> = LazyLock::new(|| Config::defaults().unwrap());
+        let toolchains = &DEFAULTS.toolchains;
         ["openmp", "mpi", "mpi-openmp"].map(|name| {
             Layout::of(
                 &toolchains[name].on_nodes(NonZeroU16::new(nodes)),

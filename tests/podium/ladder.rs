@@ -6,7 +6,7 @@ use crate::common::{
     Workspace, assert_verdict, entry, have_gpu, have_program, repo, storms_program,
 };
 
-/// Judges the rungs of `problem` whose names start with `kind`.
+/// Judges the rungs of `problem` whose names start with `kind`. Rungs that cannot run get only one small case.
 fn assert_rungs(problem: &str, kind: &str, verdict: &str, said: &str) {
     let folder = repo(&format!("reference/{problem}/ladder"));
     let names = fs::read_dir(&folder)
@@ -19,7 +19,12 @@ fn assert_rungs(problem: &str, kind: &str, verdict: &str, said: &str) {
         workspace.write(rung, fs::read(folder.join(rung)).unwrap());
     }
     // The first rungs are slow, and other tests share the machine.
-    let flags = "--suite quick --variants none --runs 1 --time-limit 300 --json";
+    let cases = match (verdict, problem) {
+        ("accepted", _) => "--suite quick",
+        (_, "storms") => "--case smoothing",
+        _ => "--case example",
+    };
+    let flags = format!("{cases} --variants none --runs 1 --time-limit 300 --json");
     let report = workspace
         .run(&format!("judge {problem} {} {flags}", rungs.join(" ")))
         .json();
