@@ -10,7 +10,7 @@ use super::{Event, Judge, PreparedSuite, SuiteRun, Verdict, quick_start};
 use crate::config::{CORE, CaseKind};
 use crate::support::error::Result;
 
-/// After a program's first time-out, the least time that a check gets: without and with the
+/// After a program's first slow failure, the least time that a check gets: without and with the
 /// start-up of CUDA or MPI, and as a multiple of the slowest check that it has passed.
 const SHORTEST_LIMIT: Duration = Duration::from_secs(1);
 const SHORTEST_LIMIT_WITH_STARTUP: Duration = Duration::from_secs(3);
@@ -37,7 +37,7 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
             .try_for_each(|case| run_timed(judge, suite, (run, &runnable), case).map(drop));
     }
     checks.sort_by_key(|case| (case.spec.group() != CORE, case.spec.group()));
-    let (mut slowest_pass, mut has_timed_out, mut gave_up) = (None, false, false);
+    let (mut slowest_pass, mut has_failed_slowly, mut gave_up) = (None, false, false);
     let mut is_too_slow = false;
     for group in checks.chunk_by(|a, b| a.spec.group() == b.spec.group()) {
         let (mut time_outs, mut wasted) = (0, None);
@@ -54,16 +54,19 @@ pub fn run_all(judge: &Judge, suite: &PreparedSuite, run: &mut SuiteRun) -> Resu
                     Some("not run, because the failures before it took too long".into());
                 gave_up = true;
                 continue;
-            } else if has_timed_out {
-                let floor = slowest_pass.unwrap_or(Duration::ZERO) * TIMES_SLOWEST_PASS;
-                run.mode.time_limit = TimeLimit::LessPatient(floor.max(shortest));
+            }
+            let floor = shortest.max(slowest_pass.unwrap_or(Duration::ZERO) * TIMES_SLOWEST_PASS);
+            if has_failed_slowly {
+                run.mode.time_limit = TimeLimit::LessPatient(floor);
             }
             let took = run_timed(judge, suite, (run, &runnable), case)?;
             match run.result_for(case).verdict {
                 Verdict::Accepted => slowest_pass = slowest_pass.max(Some(took)),
                 verdict => {
                     time_outs += usize::from(verdict == Verdict::TimeLimit);
-                    has_timed_out |= verdict == Verdict::TimeLimit;
+                    // Before its first pass, nothing shows how long the program takes to start.
+                    has_failed_slowly |=
+                        verdict == Verdict::TimeLimit || (slowest_pass.is_some() && took > floor);
                     wasted = Some(wasted.map_or(Duration::ZERO, |so_far| so_far + took));
                 }
             }

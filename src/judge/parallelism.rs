@@ -165,7 +165,8 @@ impl Plan<'_> {
                 return Ok(Err(series));
             }
             (found.one_worker_s, found.one_worker) = one_worker_time(&times, found.was_busy);
-            if series.is_focused && !found.was_busy && found.one_worker == OneWorker::Works {
+            let works = found.one_worker == OneWorker::Works;
+            if series.is_focused && works && !is_busy {
                 let medians = series.times(suite.options.clock, median);
                 found.one_worker_s = usual_one_worker_time(&times, &medians, self.most);
             }
@@ -178,20 +179,17 @@ impl Plan<'_> {
             found.was_busy |= gains_nothing && busy_rounds > 0;
             let standing = Standing::of(self.scaling, self.most, &found, &points);
             let is_settled = !found.was_busy && !deciding().any(ScalingPoint::is_close_call);
-            let works = found.one_worker == OneWorker::Works;
             let is_enough = match round {
                 0 => works && standing.is_clearly_full(),
                 _ if focused_rounds > 0 && !deciding().any(ScalingPoint::is_parallel) => true,
                 _ => focused_rounds >= wanted_focused_rounds || !standing.loses_points(),
             };
-            if is_settled && (is_enough || series.time_spent() > affordable) {
+            // One disturbed run must not cost a program all these points.
+            let is_confirmed = round > 0 || (works && deciding().all(ScalingPoint::is_parallel));
+            if is_settled && (is_enough || (is_confirmed && series.time_spent() > affordable)) {
                 break;
             }
-            series.is_focused =
-                is_settled && works && (round > 0 || deciding().all(ScalingPoint::is_parallel));
-            let delays = matches!(found.one_worker, OneWorker::Idles | OneWorker::Stalls);
-            series.leaves_out_one =
-                delays && !found.was_busy && times[0].time_s > budget(suite).as_secs_f64();
+            series.is_focused = is_settled && works && is_confirmed;
         }
         found.was_busy |= lacks_cores(
             found.cores.div_ceil(run.entry.nodes.unwrap_or(1)),

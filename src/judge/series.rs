@@ -36,8 +36,6 @@ pub struct Series {
     pub deciding: Option<usize>,
     /// Only the efficiency on `deciding` workers is still in doubt, so the other numbers get no runs.
     pub is_focused: bool,
-    /// The run on one worker is long, and its time does not count.
-    pub leaves_out_one: bool,
 }
 
 impl Series {
@@ -58,7 +56,6 @@ impl Series {
             may_need_two: false,
             deciding: None,
             is_focused: false,
-            leaves_out_one: false,
         }
     }
 
@@ -118,7 +115,7 @@ impl Series {
         let place = |workers| self.counts.iter().position(|&count| count == workers);
         let focus = self.deciding.filter(|_| self.is_focused).and_then(place);
         let Some(deciding) = focus else {
-            return Vec::from_iter(once(usize::from(self.leaves_out_one)..self.runs.len()));
+            return Vec::from_iter(once(0..self.runs.len()));
         };
         let places = once(0).chain(repeat_n(deciding, PARALLEL_TRIES));
         places.map(|place| place..place + 1).collect()

@@ -14,6 +14,7 @@ use crate::support::mutex::lock;
 const SHORTEST_WATCH: Duration = Duration::from_millis(300);
 /// Processes that use less of one core are idle. Even a very busy machine leaves them more.
 const IDLE_SHARE: f64 = 0.01;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
 /// What this process's living descendants have used so far, with the children that they have reaped.
 pub fn of_living_descendants() -> Duration {
@@ -99,19 +100,23 @@ fn from_ticks<'a>(counts: impl Iterator<Item = &'a str>) -> Duration {
 /// Notices when this process's descendants only wait.
 #[derive(Default)]
 pub struct IdleWatch {
-    /// The moment of the last look, and the processor time that they had used by then.
-    last_look: (Duration, Duration),
+    last_look: Duration,
+    /// When they were last seen to have worked, and the processor time that they had used by then.
+    last_work: (Duration, Duration),
 }
 
 impl IdleWatch {
     /// Whether they have idled for `limit`. Where the system hides the `launcher`'s time, they never have.
     pub fn has_idled(&mut self, launcher: Pid, now: Duration, limit: Duration) -> bool {
-        let (then, used_then) = self.last_look;
-        if now < then + limit || own_time(launcher).is_none() {
+        if now < self.last_look + BETWEEN_LOOKS || own_time(launcher).is_none() {
             return false;
         }
-        self.last_look = (now, of_living_descendants());
-        self.last_look.1.abs_diff(used_then) < limit.mul_f64(IDLE_SHARE)
+        self.last_look = now;
+        let used = of_living_descendants();
+        if used.abs_diff(self.last_work.1) >= limit.mul_f64(IDLE_SHARE) {
+            self.last_work = (now, used);
+        }
+        now >= self.last_work.0 + limit
     }
 }
 

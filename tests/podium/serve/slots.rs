@@ -450,30 +450,25 @@ fn hanging_on_edge_checks_costs_no_overtime() {
 }
 
 #[test]
-fn slow_failures_on_edge_checks_borrow_overtime_and_give_it_back() {
-    let course = Course::new("patience = { overtime = 2, times_reference = 1 }");
-    let check = |(name, group, word)| {
+fn after_a_slow_failure_the_next_checks_get_less_time() {
+    let course = Course::new("patience = { times_reference = 1 }");
+    let check = |(name, word)| {
         format!(
-            "cases.{name} = {{ kind = 'check', group = '{group}', generate = '', args = '{{input}} {word}' }}\n"
+            "cases.{name} = {{ kind = 'check', group = 'edge', generate = '', args = '{{input}} {word}' }}\n"
         )
     };
-    let checks = [
-        ("e1", "edge", "wrong"),
-        ("e2", "edge", "wrong"),
-        ("later", "later", "right"),
-    ];
+    let checks = [("e1", "wrong"), ("e2", "wrong"), ("e3", "right")];
     course.write(
         "judge.toml",
         course.read("judge.toml") + &checks.map(check).concat(),
     );
-    let body =
-        "if (argc > 2) usleep(500000); if (argc > 2 && argv[2][0] == 'w') return sleep(1), 1;";
+    let body = "if (argc > 2 && argv[2][0] == 'w') return sleep(4), 1;";
     course.write("a.c", program(&format!("{body} {ANSWER}")));
     let report = course.run("judge echo a.c --json").exits(1).json();
     let cases = entry(&report, "a.c")["cases"].as_array().unwrap();
     let verdict = |name| &cases.iter().find(|case| case["case"] == name).unwrap()["verdict"];
     assert_eq!(
-        ["e1", "e2", "later"].map(verdict),
+        ["e1", "e2", "e3"].map(verdict),
         ["runtime-error", "time-limit", "accepted"]
     );
 }
@@ -485,7 +480,7 @@ fn a_build_that_only_waits_is_stopped_early_and_one_that_works_is_not() {
     }
     let course = Course::new("build_limits.time_limit = 27");
     let work = "timeout 3.5 sh -c 'while :; do :; done' || true";
-    for (name, first) in [("waits", "sleep 25"), ("works", work)] {
+    for (name, first) in [("waits", "cc -c main.c; sleep 25"), ("works", work)] {
         course.write(&format!("{name}/main.c"), program(ANSWER));
         let recipe = format!("program:\n\t{first}\n\tcc main.c -o program\n");
         course.write(&format!("{name}/Makefile"), recipe);
