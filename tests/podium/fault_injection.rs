@@ -140,9 +140,14 @@ impl Rig {
             has_recovered && rejections == 0,
             "at {step:?} {before}:\n{logs}"
         );
+        // After a long pause the reference is timed again. If that fails, the program has to run again too.
+        let has_lost_rival = self
+            .course
+            .read("first.log")
+            .contains("against seq, which could not run");
         assert_eq!(
             self.course.count("results WHERE verdict = 'accepted'"),
-            1,
+            1 + i64::from(has_lost_rival),
             "{logs}"
         );
     }

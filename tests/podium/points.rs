@@ -537,3 +537,27 @@ fn a_speedup_never_rests_on_a_time_from_a_slower_day() {
         .json();
     assert!(entry(&report, "seq")["cases"][0]["cached_at"].is_null());
 }
+
+#[test]
+fn the_final_grading_times_the_rival_beside_each_program_whose_points_depend_on_it() {
+    let workspace = Workspace::new();
+    let script = "#!/bin/sh\nread -r word <\"$1\"; sleep 0.2; echo Result: \"$word\"\n";
+    for name in ["reference.sh", "class/ann.sh", "class/ben.sh"] {
+        workspace.write(name, script);
+    }
+    workspace.write("word", "one\n");
+    workspace.write(
+        "judge.toml",
+        "problems.echo = { reference = 'reference.sh', cases.only.args = 'word', suites.quick.budget = 0.8 }
+         grading.echo.speed.curve = { from = 0.01, to = 100, points = 40 }",
+    );
+    workspace
+        .run("grade echo class --toolchain executable")
+        .success();
+    let export = workspace.run("export echo --format json").json();
+    let [ann, ben] = [0, 1].map(|place| {
+        let entry = &export["students"][place]["outcomes"][0]["entry"];
+        entry["baselines_s"]["seq"].as_f64().unwrap()
+    });
+    assert!(ann != ben && ann.min(ben) >= 0.2, "{ann} and {ben}");
+}
